@@ -1,0 +1,203 @@
+"""What a module holds besides its functions: declarations, static data, kinds and metadata.
+
+None of it is an address in this process. CPython, libm and Python objects are named imports.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import struct
+from typing import Any
+
+from unboxed.backend.linker import OBJECT_PREFIX
+from unboxed.ir.nodes import Fault, Site
+from unboxed.layouts import heap
+from unboxed.layouts.engine import Layout, Layouts
+from unboxed.layouts.heap import CHARACTERS_SYMBOL, KINDS_SYMBOL
+from unboxed.types import ITEMS, STR, Instance, Scalar, Static
+
+_CODECS = ("latin-1", "utf-16-le", "utf-32-le")
+
+
+def quoted(data: bytes | str) -> str:
+    """Text for LLVM, in which nothing that a user wrote can be anything but text."""
+    raw = data.encode(errors="backslashreplace") if isinstance(data, str) else data
+    return (
+        '"'
+        + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in raw)
+        + '"'
+    )
+
+
+def zero(llvm: str) -> str:
+    return "null" if llvm.startswith("ptr") else "0" if llvm.startswith("i") else "0.0"
+
+
+def number(scalar: Scalar, value: Any) -> str:
+    if scalar.kind != "float":
+        return str(int(value))
+    if scalar.bits == 16:
+        return f"0xH{struct.pack('>e', value).hex()}"
+    return f"0x{struct.pack('>d', value).hex()}"
+
+
+class ModuleData:
+    def __init__(self, layouts: Layouts, defined: set[str]) -> None:
+        self.layouts = layouts
+        self._defined = defined | {KINDS_SYMBOL}
+        #: The Python objects that the code refers to, in the order of their import names.
+        self.objects: list[Any] = []
+        self._object_symbols: dict[Static, str] = {}
+        self._kinds: dict[Instance, int] = {
+            fixed: at + 1 for at, fixed in enumerate(heap.FIXED_KINDS)
+        }
+        self._declarations: dict[str, str] = {}
+        self._globals: dict[str, str] = {}
+        self._metadata: dict[str, str] = {}
+        self._origins: dict[tuple[Fault | None, Site | None], str] = {}
+
+    def text(self) -> str:
+        kinds = self._kind_table()
+        lines = [text for name, text in self._declarations.items() if name not in self._defined]
+        lines.append(kinds)
+        lines += [
+            f"{name} = private unnamed_addr constant {body}, align 8"
+            for body, name in self._globals.items()
+        ]
+        lines += [f"{name} = !{{{body}}}" for body, name in self._metadata.items()]
+        return "\n".join(lines)
+
+    def function(self, name: str, result: str, params: list[str], attributes: str = "") -> str:
+        self._declarations[name] = f"declare {result} @{name}({', '.join(params)}) {attributes}"
+        return f"@{name}"
+
+    def symbol(self, name: str | Static) -> str:
+        """The address of a named import, or of a Python object."""
+        if isinstance(name, Static):
+            if name not in self._object_symbols:
+                self._object_symbols[name] = f"{OBJECT_PREFIX}{len(self.objects)}"
+                self.objects.append(name.value)
+            name = self._object_symbols[name]
+        if name == CHARACTERS_SYMBOL:
+            return self._characters
+        self._declarations.setdefault(name, f"@{name} = external global [0 x i8]")
+        return f"@{name}"
+
+    def metadata(self, body: str) -> str:
+        return self._metadata.setdefault(body, f"!{len(self._metadata)}")
+
+    def region(self, name: str) -> str:
+        """Marks an access, so that LLVM knows it cannot touch memory of any other region."""
+        root = self.metadata('!"unboxed"')
+        node = self.metadata(f"!{quoted(name)}, {root}, i64 0")
+        return f", !tbaa {self.metadata(f'{node}, {node}, i64 0')}"
+
+    def kind(self, instance: Instance) -> int:
+        return self._kinds.setdefault(instance, len(self._kinds) + 1)
+
+    def header(self, instance: Instance, flags: int = 0, width: int = 0) -> int:
+        fields = (
+            (flags, heap.FLAGS_AT),
+            (width, heap.WIDTH_AT),
+            (self.kind(instance), heap.KIND_AT),
+        )
+        return sum(value << 8 * (heap.HEADER + offset) for value, offset in fields)
+
+    def fixed_size(self, instance: Instance) -> int:
+        """The bytes of an object before its items, if any. A string has a terminator as well."""
+        return heap.HEADER + self.layouts.contents(instance).size + (instance is STR)
+
+    def _constant(self, fields: list[str]) -> str:
+        types = ", ".join(
+            field[: field.index("]") + 1] if field[0] == "[" else field.split()[0]
+            for field in fields
+        )
+        return self._globals.setdefault(
+            f"<{{{types}}}> <{{{', '.join(fields)}}}>", f"@data.{len(self._globals)}"
+        )
+
+    def _boxed(self, header: int, fields: list[str]) -> str:
+        start = self._constant([f"i64 {header}", *fields])
+        return f"getelementptr inbounds (i8, ptr {start}, i64 {heap.HEADER})"
+
+    def _fields(self, layout: Layout, operands: list[str]) -> list[str]:
+        fields, size = [], 0
+        for leaf, operand in zip(layout.leaves, operands, strict=True):
+            fields += [*_padding(leaf.offset - size), f"{leaf.llvm} {operand}"]
+            size = leaf.offset + leaf.size
+        return fields + _padding(layout.size - size)
+
+    def _bytes(self, data: bytes) -> str:
+        return f"[{len(data)} x i8] c{quoted(data)}"
+
+    def string(self, text: str) -> str:
+        """Equal constants are one object. Like every string, it is as narrow as it can be."""
+        widest = ord(max(text, default="\0"))
+        width = (widest > 0xFF) + (widest > 0xFFFF)
+        data = text.encode(_CODECS[width], "surrogatepass")
+        padded = data + bytes(8 - len(data) % 8)
+        return self._boxed(
+            self.header(STR, heap.MARKS, width), [f"i64 {len(data)}", self._bytes(padded)]
+        )
+
+    @functools.cached_property
+    def _characters(self) -> str:
+        header = self.header(STR, heap.MARKS)
+        return self._constant([f"i64 {word}" for code in range(256) for word in (header, 1, code)])
+
+    def no_object(self) -> str:
+        """Stands in for a null pointer whose header is read. No class has its kind."""
+        return self._boxed(heap.MARKS, [])
+
+    def origin(self, fault: Fault | None, site: Site | None) -> str:
+        """The record that says which exception starts at a place, and which lines that is."""
+        if fault is None and site is None:
+            return "null"
+        if (fault, site) not in self._origins:
+            frames = []
+            link = site
+            while link:
+                frames.append(link[:3])
+                link = link.caller
+            place = (
+                self._constant([self._bytes(json.dumps(frames).encode() + b"\0")])
+                if frames
+                else "null"
+            )
+            self._origins[fault, site] = self._constant(
+                [f"ptr {self._failure(fault)}", f"ptr {place}"]
+            )
+        return self._origins[fault, site]
+
+    def _failure(self, fault: Fault | None) -> str:
+        if fault is None:
+            return "null"
+        cls = self.symbol(Static(fault.cls)) if fault.cls else "null"
+        operands = [cls, self.string(fault.message), "null", str(int(fault.fatal))]
+        fields = self._fields(self.layouts.contents(heap.FAILURE), operands)
+        return self._boxed(self.header(heap.FAILURE, heap.MARKS), fields)
+
+    def _kind_table(self) -> str:
+        record = heap.machine_type(heap.Kind)
+        assert isinstance(record, Instance)
+        layout = self.layouts.contents(record)
+        rows = [["0", "0", "0", "null"]]
+        for instance in self._kinds:
+            item = self.layouts.item(instance) if ITEMS in instance.fields else None
+            offsets = (item or self.layouts.contents(instance)).pointer_offsets
+            table = self._constant([f"i64 {offset}" for offset in offsets]) if offsets else "null"
+            rows.append(
+                [
+                    str(self.fixed_size(instance)),
+                    str(item.size if item else 0),
+                    str(len(offsets)),
+                    table,
+                ]
+            )
+        name = self._constant([field for row in rows for field in self._fields(layout, row)])
+        return f"@{KINDS_SYMBOL} = private alias i8, ptr {name}"
+
+
+def _padding(size: int) -> list[str]:
+    return [f"[{size} x i8] zeroinitializer"] if size else []

@@ -1,0 +1,50 @@
+"""Loads object files into this process. It needs none of the compiler."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import itertools
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import llvmlite.binding as llvm
+
+OBJECT_PREFIX = "unboxed.object."
+
+_numbers = itertools.count()
+# Code stays loaded, with the objects that it names: another thread may still be running it.
+_loaded: list[object] = []
+
+
+@dataclass(frozen=True)
+class ObjectCode:
+    image: bytes
+    exports: tuple[str, ...]
+    #: The Python objects that the code imports, by position.
+    objects: tuple[Any, ...]
+
+
+@functools.cache
+def _engine() -> llvm.LLJIT:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    for library in ("libm.so.6", "libgcc_s.so.1"):  # the second divides 128-bit integers
+        ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
+    return llvm.create_lljit_compiler(suppress_errors=True)
+
+
+def link(code: ObjectCode, imports: Mapping[str, int] | None = None) -> dict[str, int]:
+    """Load the code, and give the address of each export."""
+    builder = llvm.JITLibraryBuilder().add_object_img(code.image).add_current_process()
+    named: Iterable[tuple[str, int]] = (
+        (f"{OBJECT_PREFIX}{at}", id(value)) for at, value in enumerate(code.objects)
+    )
+    for name, address in (*named, *(imports or {}).items()):
+        builder.import_symbol(name, address)
+    for name in code.exports:
+        builder.export_symbol(name)
+    library = builder.link(_engine(), f"unboxed.{next(_numbers)}")
+    _loaded.append((library, code.objects))
+    return {name: library[name] for name in code.exports}

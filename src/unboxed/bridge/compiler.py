@@ -1,0 +1,143 @@
+"""Drives the compiler, from a function and its arguments to IR, LLVM text or object code."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import threading
+import typing
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+from unboxed import lib
+from unboxed.backend.codegen import Optimised
+from unboxed.backend.functions import Emitted, emit_module
+from unboxed.backend.linker import ObjectCode
+from unboxed.errors import CompileError, Span
+from unboxed.frontend.bindings import Binding, Lessons
+from unboxed.frontend.compile import compile_program
+from unboxed.frontend.program import Program, Specialisation
+from unboxed.ir.nodes import Module
+from unboxed.layouts.engine import Layouts
+from unboxed.layouts.heap import CONTEXT, machine_type
+from unboxed.layouts.target import Target, target_for
+from unboxed.lib.boundary.entry import enter
+from unboxed.passes.pipeline import run_passes
+from unboxed.runtime import c, dispatch, unwinding  # noqa: F401  (declare the shared functions)
+from unboxed.syntax.source import source_of
+from unboxed.types import POINTER, Static, tuple_of
+
+# LLVM's state, and the recursion limit that the front end raises, belong to the whole process.
+_lock = threading.RLock()
+
+lib.load()
+
+
+@dataclass(frozen=True)
+class Call:
+    function: FunctionType
+    args: tuple[Any, ...]
+    keywords: dict[str, Any]
+
+
+class Compilation:
+    """One program on its way to machine code. Each step runs the ones that it needs."""
+
+    def __init__(self, module: Module, guards: dict[Binding, Any], target: Target) -> None:
+        self.module = module
+        self.guards = guards
+        self.layouts = Layouts(target)
+
+    def optimise(self, skip: Collection[str] = (), until: str = "") -> Module:
+        run_passes(self.module, self.layouts, skip, until)
+        return self.module
+
+    @functools.cached_property
+    def emitted(self) -> Emitted:
+        return emit_module(
+            self.module if self.module.level == "lower" else self.optimise(), self.layouts
+        )
+
+    def native(self) -> Optimised:
+        return Optimised(self.emitted.text, self.layouts.target)
+
+    def object_code(self) -> ObjectCode:
+        image = self.native().object_file()
+        exports = tuple(f"unboxed_{f.name}" for f in self.module.functions if f.exported)
+        return ObjectCode(image, exports, tuple(self.emitted.objects))
+
+
+@contextlib.contextmanager
+def compiling(function: FunctionType) -> Iterator[None]:
+    """Whatever goes wrong inside reaches the user as a `CompileError` that has a place."""
+    code = function.__code__
+    span = Span(code.co_filename, code.co_firstlineno, code.co_name)
+    with _lock:
+        try:
+            yield
+        except CompileError as error:
+            if error.span is None:
+                with contextlib.suppress(CompileError):
+                    span = source_of(function).span(source_of(function).node)
+            refusal = CompileError(error.reason, error.fix, error.span or span, error.chain)
+        except RecursionError:
+            refusal = CompileError(
+                "this program nests too deeply to compile", "split the deepest expression.", span
+            )
+        except Exception as error:
+            if os.environ.get("UNBOXED_VERIFY"):
+                raise
+            detail = " ".join(
+                [
+                    f"{type(error).__name__}: {error}".partition("\n")[0],
+                    *getattr(error, "__notes__", []),
+                ]
+            )
+            fix = (
+                "this is a fault in unboxed. Set UNBOXED_VERIFY=1 for the details, and report them."
+            )
+            refusal = CompileError(f"the compiler failed on this function ({detail})", fix, span)
+        else:
+            return
+    raise refusal
+
+
+def entry_points(call: Call) -> Any:
+    def entries(program: Program) -> list[Specialisation]:
+        source_of(call.function)
+        values = (*call.args, *call.keywords.values())
+        kinds = tuple_of(program.observer.observe(value, (at,)) for at, value in enumerate(values))
+        arguments = (
+            CONTEXT,
+            POINTER,
+            Static(call.function),
+            Static(kinds),
+            Static(" ".join(call.keywords)),
+        )
+        return [program.specialise(source_of(enter), arguments, None, None)]  # type: ignore[arg-type]
+
+    return entries
+
+
+def compile_call(
+    call: Call, lessons: Lessons | None = None, target: Target | None = None
+) -> Compilation:
+    program, module = compile_program(entry_points(call), lessons or Lessons())
+    return Compilation(module, program.guards, target or target_for())
+
+
+def compile_runtime(target: Target | None = None) -> Compilation:
+    def entries(program: Program) -> list[Specialisation]:
+        return [program.specialise(source_of(f), _parameter_types(f), None, None) for f in c.SHARED]
+
+    with _lock:
+        _, module = compile_program(entries, Lessons())
+    return Compilation(module, {}, target or target_for())
+
+
+def _parameter_types(function: FunctionType) -> tuple[Any, ...]:
+    hints = typing.get_type_hints(function)
+    return tuple(machine_type(hints[name]) for name in source_of(function).parameters)

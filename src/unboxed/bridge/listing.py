@@ -1,0 +1,24 @@
+"""The text of a program at each stage of compiling."""
+
+from __future__ import annotations
+
+from types import FunctionType
+from typing import Any
+
+from unboxed.bridge.compiler import Call, compile_call, compiling
+from unboxed.ir.printer import print_module
+from unboxed.layouts.target import target_for
+
+STAGES = ("ir", "llvm", "asm")
+
+
+def listing(
+    function: FunctionType, args: tuple[Any, ...], stage: str, cpu: str | None, triple: str | None
+) -> str:
+    if stage not in STAGES:
+        raise ValueError(f"the stage must be one of {', '.join(STAGES)}, not {stage!r}")
+    with compiling(function):
+        compilation = compile_call(Call(function, args, {}), target=target_for(triple, cpu))
+        if stage == "ir":
+            return print_module(compilation.optimise(until="loops"))
+        return compilation.native().text() if stage == "llvm" else compilation.native().assembly()

@@ -1,0 +1,252 @@
+"""Attributes and methods, found as CPython finds them, for each member of the owner's type."""
+
+from __future__ import annotations
+
+import dataclasses
+import types
+from typing import Any, NoReturn
+
+from unboxed.errors import CompileError
+from unboxed.frontend import registry
+from unboxed.frontend.bindings import Binding
+from unboxed.frontend.calls import Calls, Keywords
+from unboxed.frontend.flow import UNBOUND
+from unboxed.frontend.lookup import Found, is_builtin, lookup
+from unboxed.ir.nodes import NOTHING, Const, Value, static
+from unboxed.layouts.heap import FAILURE
+from unboxed.syntax import generated
+from unboxed.types import STR, UNSET, Instance, Record, Static, Type, classes
+from unboxed.types.model import name_of
+
+_NAMES = ("__name__", "__qualname__", "__module__", "__doc__")
+
+
+def _is_function(value: object) -> bool:
+    return isinstance(value, types.FunctionType | registry.Intrinsic) or hasattr(
+        type(value), "__unboxed__"
+    )
+
+
+class Attributes(Calls):
+    def find(self, cls: type, name: str, after: type | None = None) -> Found | None:
+        """Look `name` up on a class, with a guard in case the class is changed later."""
+        found = lookup(cls, name, after)
+        if not is_builtin(cls) and not cls.__module__.startswith("unboxed."):
+            binding = Binding(found.owner if after and found else cls, name)
+            if found is None or hasattr(type(found.value), "__get__"):
+                self.program.guards[binding] = binding.read()
+        return found
+
+    def special(self, owner: Value, name: str, /, *args: Value, **keywords: Value) -> Value | None:
+        found = self.find(owner.type.cls, name)
+        if found is None or found.value is None:
+            return None
+        return self.call(self._bound(found, name, owner), list(args), keywords)
+
+    def has_special(self, held: Type, name: str) -> bool:
+        found = self.find(held.cls, name)
+        return found is not None and found.value is not None
+
+    def call_method(
+        self, owner: Value, name: str, args: list[Value], keywords: Keywords | None = None
+    ) -> Value:
+        return self.split(
+            owner, lambda one: self.call(self.get_attribute(one, name), args, keywords)
+        )
+
+    def is_method(self, held: Type, name: str) -> bool:
+        """Whether reading this attribute gives a bound method, with no other effect."""
+        if isinstance(held, Static) or held.cls is super:
+            return False
+        found = self.find(held.cls, name)
+        if found is None or not _is_function(found.value):
+            return False
+        return not self._has_fields(held, name) or self.read(held.field(name)) == UNSET  # type: ignore[attr-defined]
+
+    def _has_fields(self, held: Type, name: str) -> bool:
+        """Whether the program may keep an attribute of this name on objects of this type."""
+        if not isinstance(held, Instance):
+            return False
+        if held.shape.sealed:
+            return name in held.fields and self.source.is_library
+        if self.source.is_library and name.startswith("_") and not name.endswith("__"):
+            return not is_builtin(held.cls) or lookup(held.cls, name) is None
+        return not is_builtin(held.cls) or issubclass(held.cls, BaseException)
+
+    def get_attribute(self, owner: Value, name: str) -> Value:
+        return self.split(owner, lambda one: self._get(one, name))
+
+    def _get(self, owner: Value, name: str) -> Value:
+        held = owner.type
+        if isinstance(held, Static) and (known := self._get_static(held.value, name)):
+            return known
+        if held.cls is super:
+            after, me = self.parts(owner)
+            on_class = isinstance(me.type, Static) and isinstance(me.type.value, type)
+            cls = self.known(me) if on_class else me.type.cls
+            above = self.find(cls, name, self.known(after)) or self._missing(me, name)
+            return self._on_class(above, name, cls) if on_class else self._bound(above, name, me)
+        if name == "__class__":
+            return self.call(static(type), [owner])
+        visible = (
+            self.source.is_library or not is_builtin(held.cls) or self._cpython_has(held, name)
+        )
+        if isinstance(held, Record) and name in held.names and visible:
+            return self.extract(owner, name)
+        found = self.find(held.cls, name) if visible else None
+
+        def from_class() -> Value:
+            if found and not isinstance(found.value, types.MemberDescriptorType):
+                return self._bound(found, name, owner)
+            if found and found.unsupported:
+                _refuse(held.cls, name)
+            return self.special(owner, "__getattr__", Const(STR, name)) or self._missing(
+                owner, name
+            )
+
+        if self._has_fields(held, name) and not (found and self._overrides_fields(found)):
+            return self.if_set(self.get_field(owner, name), from_class)
+        return from_class()
+
+    def _cpython_has(self, held: Type, name: str) -> bool:
+        cls = BaseException if held is FAILURE else held.cls
+        return any(name in vars(base) for base in cls.__mro__)
+
+    def _overrides_fields(self, found: Found) -> bool:
+        is_storage = isinstance(found.value, types.MemberDescriptorType) or classes.is_named_tuple(
+            found.owner
+        )
+        return hasattr(type(found.value), "__set__") and (
+            isinstance(found.value, property) or not is_storage
+        )
+
+    def _missing(self, owner: Value, name: str) -> NoReturn:
+        self.fail(AttributeError, f"'{name_of(owner.type.cls)}' object has no attribute '{name}'")
+
+    def _get_static(self, value: Any, name: str) -> Value | None:
+        if isinstance(value, types.ModuleType):
+
+            def missing() -> Value:
+                if hasattr(value, name):  # through the module's own `__getattr__`
+                    registry.load_libraries()
+                    return self.constant(getattr(value, name))
+                self.fail(AttributeError, f"module '{value.__name__}' has no attribute '{name}'")
+
+            return self.load_binding(Binding(vars(value), name), missing)
+        if name in _NAMES and hasattr(value, name):
+            return self.constant(getattr(value, name))
+        if isinstance(value, type):
+            if found := self.find(value, name):
+                return self._on_class(found, name, value)
+            if not hasattr(value, name):
+                self.fail(
+                    AttributeError, f"type object '{value.__name__}' has no attribute '{name}'"
+                )
+        elif isinstance(value, types.FunctionType) and name in vars(value):
+            return self.load_binding(
+                Binding(vars(value), name), lambda: self._missing(static(value), name)
+            )
+        return None
+
+    def _on_class(self, found: Found, name: str, cls: type) -> Value:
+        """An attribute that is read from the class itself."""
+        attribute = found.value
+        if found.unsupported:
+            _refuse(found.owner, name)
+        if isinstance(attribute, staticmethod):
+            return static(attribute.__func__)
+        if isinstance(attribute, classmethod):
+            return self._method(static(attribute.__func__), static(cls))
+        if _is_function(attribute):
+            return self._function(found)
+        if hasattr(type(attribute), "__get__"):
+            raise CompileError(
+                f"the descriptor `{cls.__name__}.{name}` is not supported here",
+                "use a method, a property of an instance or a plain attribute.",
+            )
+        if is_builtin(found.owner):
+            return self.constant(attribute)
+        binding = Binding(found.owner, name)
+        if cls is not found.owner and binding not in self.program.lessons.variable:
+            self.guard(Binding(cls, name))  # a subclass may come to hide it
+        return self.load_binding(binding, lambda: self._missing(static(cls), name))
+
+    def _function(self, found: Found) -> Value:
+        if generated.is_generated(found.value):
+            return static(self.source_for(found.value, found.owner))
+        return static(found.value)
+
+    def _bound(self, found: Found, name: str, owner: Value) -> Value:
+        """A class's attribute that is read through one of its instances."""
+        attribute = found.value
+        if found.unsupported:
+            _refuse(owner.type.cls, name)
+        if _is_function(attribute):
+            return self._method(self._function(found), owner)
+        if isinstance(attribute, property) and attribute.fget:
+            return self.call(static(attribute.fget), [owner])
+        if is_builtin(type(attribute)) and (getter := lookup(type(attribute), "__read__")):
+            return self.call(static(getter.value), [static(attribute), owner])
+        return self._on_class(found, name, owner.type.cls)
+
+    def _method(self, function: Value, owner: Value) -> Value:
+        return self.make_record(types.MethodType, _function_static=function, _owner=owner)
+
+    def set_attribute(self, owner: Value, name: str, value: Value, raw: bool = False) -> Value:
+        """Assign an attribute, or delete it with UNBOUND. `raw` is `object.__setattr__`."""
+        return self.split(owner, lambda one: self._set(one, name, value, raw))
+
+    def _set(self, owner: Value, name: str, value: Value, raw: bool) -> Value:
+        held, cls = owner.type, owner.type.cls
+        if isinstance(held, Static) and held.value is not None:
+            self._set_static(held.value, name, value)
+            return NOTHING
+        found = self.find(cls, name)
+        constructing = generated.was_written_here(self.source)
+        if classes.is_frozen(cls) and not (raw or constructing):
+            self.fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
+        if found and isinstance(found.value, property):
+            accessor, args = (
+                (found.value.fdel, []) if value is UNBOUND else (found.value.fset, [value])
+            )
+            if accessor is None:
+                self.fail(
+                    AttributeError, f"property '{name}' of '{cls.__name__}' object has no setter"
+                )
+            self.call(static(accessor), [owner, *args])
+            return NOTHING
+        computed = found is not None and self._overrides_fields(found)
+        if computed or held is FAILURE or (raw and getattr(held, "frozen", True)):
+            if not (self.source.is_library and self._has_fields(held, name)):
+                _refuse(cls, name, "assigning ")
+        in_slot = found is not None and isinstance(found.value, types.MemberDescriptorType)
+        has_room = in_slot or cls.__dictoffset__ != 0 or self.source.is_library
+        if not self._has_fields(held, name) or not has_room:
+            if cls.__dictoffset__ != 0:
+                _refuse(cls, name, "assigning ")
+            self._missing(owner, name)
+        if value is UNBOUND:
+            self.if_set(self.get_field(owner, name), lambda: self._missing(owner, name))
+        self.set_field(owner, name, value)
+        return NOTHING
+
+    def _set_static(self, holder: Any, name: str, value: Value) -> None:
+        if isinstance(holder, types.ModuleType | types.FunctionType):
+            self.store_binding(Binding(vars(holder), name), value)
+        elif isinstance(holder, type) and name in vars(holder) and not is_builtin(holder):
+            if hasattr(type(vars(holder)[name]), "__get__") or value is UNBOUND:
+                _refuse(holder, name, "replacing ")
+            self.store_binding(Binding(holder, name), value)
+        else:
+            raise CompileError(
+                f"adding the attribute `{name}` to `{name_of(holder)}` is not supported",
+                "give it a first value in the body of that class.",
+            )
+
+
+def _refuse(cls: type, name: str, doing: str = "") -> NoReturn:
+    raise CompileError(
+        f"{doing}`{cls.__name__}.{name}` is not supported",
+        "write it another way, or do it outside the compiled function. "
+        "docs/supported.md lists what compiles.",
+    )

@@ -1,0 +1,51 @@
+"""The places in the running Python that a program was compiled from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from unboxed.types import Marker
+
+ABSENT = Marker.UNSET
+
+
+@dataclass(frozen=True, eq=False)
+class Binding:
+    """A name in a module's dict, or an attribute of a class, a cell or a function."""
+
+    holder: Any
+    name: str
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Binding) and other.holder is self.holder and other.name == self.name
+        )
+
+    def __hash__(self) -> int:
+        return hash((id(self.holder), self.name))
+
+    def read(self) -> Any:
+        if isinstance(self.holder, dict):
+            return self.holder.get(self.name, ABSENT)
+        if isinstance(self.holder, type):
+            tables = (vars(base) for base in self.holder.__mro__)
+            return next((table[self.name] for table in tables if self.name in table), ABSENT)
+        try:
+            return getattr(self.holder, self.name)
+        except ValueError:  # an empty cell
+            return ABSENT
+
+
+@dataclass
+class Lessons:
+    """What earlier attempts at compiling a program have shown."""
+
+    #: Frozen classes whose values hold others of their class, so cannot be inline.
+    boxed: set[type] = field(default_factory=set)
+    #: Bindings that change, so are read on each call and not compiled in.
+    variable: set[Binding] = field(default_factory=set)
+
+
+class Restart(Exception):
+    """A new lesson contradicts what has been compiled so far."""

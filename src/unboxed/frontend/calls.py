@@ -1,0 +1,275 @@
+"""Calls: what a callee is, how arguments bind, and how classes and closures make their values."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import types
+import typing
+from abc import ABC, abstractmethod
+from typing import Any, NoReturn
+
+from unboxed.errors import CompileError
+from unboxed.frontend import observer, registry
+from unboxed.frontend.bindings import Binding
+from unboxed.frontend.flow import UNBOUND, settled
+from unboxed.frontend.lookup import is_builtin, lookup
+from unboxed.frontend.names import Names
+from unboxed.frontend.program import Specialisation, instances_in
+from unboxed.ir import ops
+from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
+from unboxed.syntax import generated
+from unboxed.syntax.source import Source
+from unboxed.types import BOOL, INT, STR, Instance, Record, Static, classes
+from unboxed.types.model import name_of
+
+Keywords = dict[str, Value]
+
+
+class Spread:
+    """The class of a last argument `*items` whose length is not known when compiling."""
+
+
+class PassedKeywords:
+    """The class of a `**keywords` parameter, whose names are known when compiling."""
+
+
+@registry.intrinsic
+def _assemble(translator: Calls, cls: Value, *fields: Value) -> Value:
+    return translator.make_value(translator.known(cls), fields)
+
+
+class Calls(Names, ABC):
+    @abstractmethod
+    def special(self, owner: Value, name: str, /, *args: Value, **keywords: Value) -> Value | None:
+        """Call a method of the owner's class, or give None if there is none."""
+
+    def helper(self, name: str, /, *args: Value) -> Value:
+        return self.call(static(registry.HELPERS[name]), list(args))
+
+    def call(self, callee: Value, args: list[Value], keywords: Keywords | None = None) -> Value:
+        return self.split(callee, lambda one: self._call_member(one, args, keywords or {}))
+
+    def _call_member(self, callee: Value, args: list[Value], keywords: Keywords) -> Value:
+        match callee.type:
+            case Static(value=target):
+                return self._call_static(target, args, keywords)
+            case Record(cls=types.MethodType):
+                function, owner = self.parts(callee)
+                return self.call(function, [owner, *args], keywords)
+            case Record(cls=types.FunctionType):
+                source = self.known(self.extract(callee, "_source_static"))
+                return self.invoke(source, args, keywords, callee)
+        result = self.special(callee, "__call__", *args, **keywords)
+        return result or self.fail(
+            TypeError, f"'{name_of(callee.type.cls)}' object is not callable"
+        )
+
+    def _call_static(self, target: Any, args: list[Value], keywords: Keywords) -> Value:
+        target = observer.replacement_for(target) or target
+        if isinstance(target, registry.Intrinsic):
+            return self._expand(target, args, keywords)
+        if isinstance(target, Source):
+            return self.invoke(target, args, keywords)
+        if isinstance(target, types.FunctionType):
+            return self.invoke(self.source_for(target), args, keywords)
+        if isinstance(target, type):
+            return self._construct(target, args, keywords)
+        if hasattr(type(target), "__unboxed__"):
+            return self._call_static(target.__unboxed__, args, keywords)
+        if isinstance(origin := typing.get_origin(target), type):
+            return self._call_static(origin, args, keywords)
+        if not callable(target):
+            self.fail(TypeError, f"'{type(target).__name__}' object is not callable")
+        refuse_function(target)
+
+    def source_for(self, function: types.FunctionType, owner: type = object) -> Source:
+        if is_third_party(function):
+            refuse_function(function)
+        source = generated.method_source(owner, function)
+        if not source.is_library:
+            self.program.guards[Binding(function, "__code__")] = function.__code__
+        return source
+
+    def _expand(
+        self, intrinsic: registry.Intrinsic, args: list[Value], keywords: Keywords
+    ) -> Value:
+        def expand(*values: Value) -> Value:
+            return intrinsic.expand(self, *values, **keywords) or NOTHING
+
+        if not self.source.is_library:
+            try:
+                inspect.signature(intrinsic.expand).bind(self, *args, **keywords)
+            except TypeError as error:
+                refuse_arguments(intrinsic.expand.__name__, str(error))
+        if args and args[-1].type.cls is Spread:
+            refuse_arguments(intrinsic.expand.__name__, "their number is not known when compiling")
+        return self.split_all(args, expand) if intrinsic.splits else expand(*args)
+
+    def _construct(self, cls: type, args: list[Value], keywords: Keywords) -> Value:
+        if maker := lookup(cls, "__make__"):
+            return self.call(static(maker.value), [static(cls), *args], keywords)
+        is_error = issubclass(cls, BaseException)
+        if is_builtin(cls) and not is_error:
+            refuse_function(cls)
+        observer.check_class(cls)
+        if inspect.isabstract(cls) or getattr(cls, "_is_protocol", False):
+            self.fail(TypeError, f"Can't instantiate abstract class {cls.__name__}")
+        if classes.is_value_class(cls):
+            self.program.guards[Binding(cls, "__init__")] = Binding(cls, "__init__").read()
+            return self.invoke(
+                generated.record_constructor(cls, _assemble), [static(cls), *args], keywords
+            )
+        if getattr(cls, "__parameters__", ()) or cls.__module__.startswith("unboxed."):
+            instance = self.instance_here(cls, lambda: self.program.observer.new_instance(cls))
+        else:
+            instance = self.program.observer.class_instance(cls)
+        result = self.make_object(instance, {"_args": self._rest(args)} if is_error else {})
+        self.special(result, "__init__", *args, **keywords)
+        return result
+
+    def make_closure(self, source: Source, defaults: Keywords) -> Value:
+        captured = {
+            name: self.env.get(f".{name}" if name in self.source.cells else name, UNBOUND)
+            for name in source.captures
+        }
+        fields = {f"{name}.captured": value for name, value in captured.items()}
+        fields |= {f"{name}.default": value for name, value in defaults.items()}
+        return self.make_record(types.FunctionType, _source_static=static(source), **fields)
+
+    def invoke(
+        self, source: Source, args: list[Value], keywords: Keywords, closure: Value | None = None
+    ) -> Value:
+        bound = self._bind(source, args, keywords, closure)
+        if source.is_library:
+            for argument in source.arguments:
+                value = bound[argument.arg]
+                known = (
+                    isinstance(argument.annotation, ast.Name) and argument.annotation.id == "Known"
+                )
+                if known and isinstance(value, Const) and value.type in (INT, BOOL, STR):
+                    bound[argument.arg] = static(value.value)
+        values = [bound[name] for name in source.parameters] + ([closure] if closure else [])
+        if not source.is_generator:
+            return self.call_specialised(source, values)
+        generator = self.instance_here(
+            source, lambda: Instance(types.GeneratorType, variant=source)
+        )
+        fields = {f"_argument{index}": value for index, value in enumerate(values)}
+        return self.make_object(
+            generator, {"_state": integer(0), "_sent": NOTHING, "_returned": NOTHING, **fields}
+        )
+
+    def call_specialised(self, source: Source, values: list[Value]) -> Value:
+        types_ = tuple(value.type for value in values)
+        callee = self.program.specialise(source, types_, self.owner, (self.owner, self.node))
+        if callee.final and callee.arguments == types_:
+            return self._paste(callee, values)
+        self.owner.calls.append((callee, self.node))
+        returned = self.read(callee.result)
+        if callee.makes_result:
+            self.made += instances_in(returned)
+        result = self.emit(ops.CALL, returned, *values, attr=callee.function)
+        return callee.known or result
+
+    def _paste(self, callee: Specialisation, args: list[Value]) -> Value:
+        """Inline a small, finished library function now, so that its constants fold here."""
+        values = dict(zip(callee.function.params, args, strict=True))
+        *body, last = callee.function.entry.instrs
+        for instr in body:
+            operands = (values.get(v, v) for v in instr.args)
+            values[instr] = self.emit(instr.op, instr.type, *operands, attr=instr.attr)
+        if last.op is not ops.RETURN:
+            self.stop(last.op, *(values.get(v, v) for v in last.args), attr=last.attr)
+        return settled(values.get(last.args[0], last.args[0]))
+
+    def _bind(
+        self, source: Source, args: list[Value], keywords: Keywords, closure: Value | None
+    ) -> Keywords:
+        def mismatch(problem: str) -> NoReturn:
+            if source.is_library and not generated.was_written_here(source):
+                refuse_arguments(source.name, problem)
+            self.fail(TypeError, f"{source.qualname}() {problem}")
+
+        spec, names = source.node.args, source.positional
+        if args and args[-1].type.cls is Spread and len(args) <= len(names):
+            args = self._unspread(source, args, keywords)
+        bound = dict(zip(names, args, strict=False))
+        if spec.vararg:
+            bound[spec.vararg.arg] = self._rest(args[len(names) :])
+        elif len(args) > len(names):
+            mismatch(f"takes {len(names)} positional arguments but {len(args)} were given")
+        others: Keywords = {}
+        for name, value in keywords.items():
+            if name not in (*names[len(spec.posonlyargs) :], *source.keyword_only):
+                others[name] = value
+            elif name in bound:
+                mismatch(f"got multiple values for argument '{name}'")
+            else:
+                bound[name] = value
+        if spec.kwarg:
+            fields = {f"{name}.keyword": value for name, value in others.items()}
+            bound[spec.kwarg.arg] = self.make_record(
+                PassedKeywords, _names_static=static(" ".join(others)), **fields
+            )
+        elif others:
+            mismatch(f"got an unexpected keyword argument '{next(iter(others))}'")
+        for name in source.parameters:
+            if name not in bound:
+                default = self._default(source, name, closure)
+                bound[name] = default or mismatch(f"missing required argument '{name}'")
+        return bound
+
+    def _rest(self, args: list[Value]) -> Value:
+        if not args or args[-1].type.cls is not Spread:
+            return self.make_tuple(args)
+        return self.helper("concatenate_tuples", self.make_tuple(args[:-1]), *self.parts(args[-1]))
+
+    def _unspread(self, source: Source, args: list[Value], keywords: Keywords) -> list[Value]:
+        """Take exactly as many items from a spread as there are parameters left to fill."""
+        wanted = [name for name in source.positional[len(args) - 1 :] if name not in keywords]
+        if source.node.args.vararg or source.node.args.defaults or source.function.__defaults__:
+            refuse_arguments(source.name, "their number is not known when compiling")
+        items = self.helper("spread_arguments", *self.parts(args[-1]), integer(len(wanted)))
+        return [*args[:-1], *self.parts(items)]
+
+    def _default(self, source: Source, name: str, closure: Value | None) -> Value | None:
+        if closure is not None:
+            assert isinstance(closure.type, Record)
+            field = f"{name}.default"
+            return self.extract(closure, field) if field in closure.type.names else None
+        binding = Binding(
+            source.function, "__defaults__" if name in source.positional else "__kwdefaults__"
+        )
+        defaults: Any = binding.read() or ()
+        if not source.is_library:
+            self.program.guards[binding] = binding.read()
+        if name in source.positional:
+            defaults = dict(zip(reversed(source.positional), reversed(defaults), strict=False))
+        return self.constant(defaults[name]) if name in defaults else None
+
+    def keywords_in(self, passed: Value) -> Keywords:
+        names, *values = self.parts(passed)
+        return dict(zip(self.known(names).split(), values, strict=True))
+
+
+def is_third_party(function: types.FunctionType) -> bool:
+    """Whether a function belongs to a library that we model, whose own source is no use to us."""
+    package = (function.__module__ or "").partition(".")[0]
+    return package in ("numpy", "scipy", "random", "re", "logging", "os", "warnings", "enum")
+
+
+def refuse_function(function: Any) -> NoReturn:
+    module = getattr(function, "__module__", None) or "builtins"
+    name = getattr(function, "__qualname__", None) or name_of(function)
+    raise CompileError(
+        f"`{name if module == 'builtins' else f'{module}.{name}'}` is not supported",
+        "call it outside the compiled function and pass the result in, or write it in Python.",
+    )
+
+
+def refuse_arguments(name: str, problem: str) -> NoReturn:
+    raise CompileError(
+        f"`{name.strip('_')}` is not supported with these arguments: {problem}",
+        "check the call, or see docs/supported.md for the forms that compile.",
+    )

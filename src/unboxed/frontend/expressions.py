@@ -1,0 +1,368 @@
+"""Expressions. Each method is named after the syntax that it translates."""
+
+from __future__ import annotations
+
+import ast
+import typing
+from typing import Any, NoReturn
+
+from unboxed.errors import CompileError
+from unboxed.frontend import registry
+from unboxed.frontend.calls import Keywords, PassedKeywords, Spread
+from unboxed.frontend.conditions import Conditions, truth_verdict
+from unboxed.frontend.flow import Join, attempt
+from unboxed.frontend.operators import BINARY, fold_numbers
+from unboxed.ir.nodes import NOTHING, Const, Value, boolean, integer, static
+from unboxed.types import INT, NONE, STR, Record, Static
+
+_UNARY = {ast.USub: ("__neg__", "-"), ast.UAdd: ("__pos__", "+"), ast.Invert: ("__invert__", "~")}
+_CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
+
+# One of the first, on two ints, is exact when it feeds one of the second or a comparison.
+_WIDENING = (ast.Add, ast.Sub, ast.Mult, ast.LShift)
+_NARROWING = (ast.Mod, ast.FloorDiv, ast.RShift, ast.BitAnd)
+
+_UNSUPPORTED: dict[type, tuple[str, str]] = {
+    ast.ClassDef: (
+        "a class inside a compiled function",
+        "define it at the top level of the module.",
+    ),
+    ast.Await: (
+        "`await`",
+        "keep the coroutine in Python, and compile the functions that it calls.",
+    ),
+    ast.AsyncFunctionDef: (
+        "`async def`",
+        "keep the coroutine in Python, and compile what it calls.",
+    ),
+    ast.TryStar: ("`except*`", "catch exceptions one at a time with `except`."),
+}
+
+
+class Exact:
+    """The class of an operation on two ints that has been put off, in case it needs 128 bits."""
+
+    _how_static: str
+    _a: int
+    _b: int
+
+
+def refuse_syntax(node: ast.AST) -> NoReturn:
+    fallback = (f"this syntax ({type(node).__name__})", "do it outside the compiled function.")
+    what, fix = _UNSUPPORTED.get(type(node), fallback)
+    raise CompileError(f"{what} is not supported", fix)
+
+
+def _literal_number(node: ast.expr) -> Any:
+    """The value of arithmetic on literals, whose parts may pass 64 bits as in `2**63 - 1`."""
+    match node:
+        case ast.Constant(value=int() | float()):
+            return node.value
+        case ast.UnaryOp(op=ast.USub()) if (operand := _literal_number(node.operand)) is not None:
+            return -operand
+        case ast.BinOp() if (right := _literal_number(node.right)) is not None:
+            left = _literal_number(node.left)
+            return None if left is None else fold_numbers(BINARY[type(node.op)][0], left, right)
+    return None
+
+
+class Expressions(Conditions):
+    def expression(self, node: ast.expr) -> Value:
+        with self.at(node):
+            translate = getattr(self, f"_{type(node).__name__}", None) or refuse_syntax(node)
+            return typing.cast(Value, translate(node))
+
+    def _Constant(self, node: ast.Constant) -> Value:
+        return self.constant(node.value)
+
+    def _Name(self, node: ast.Name) -> Value:
+        return self.load(node.id)
+
+    def _NamedExpr(self, node: ast.NamedExpr) -> Value:
+        value = self.expression(node.value)
+        self.store(node.target.id, value)
+        return value
+
+    def _Attribute(self, node: ast.Attribute) -> Value:
+        return self.get_attribute(self.expression(node.value), node.attr)
+
+    def _Subscript(self, node: ast.Subscript) -> Value:
+        owner = self.expression(node.value)
+        if isinstance(owner.type, Static) and hasattr(owner.type.value, "__class_getitem__"):
+            return owner  # `Stack[int]` is `Stack`, since annotations never convert
+        return self.get_item(owner, self.expression(node.slice))
+
+    def get_item(self, owner: Value, index: Value) -> Value:
+        return self.require_special(owner, "__getitem__", "'{}' object is not subscriptable", index)
+
+    def _Slice(self, node: ast.Slice) -> Value:
+        start, stop, step = (
+            self.expression(n) if n else NOTHING for n in (node.lower, node.upper, node.step)
+        )
+        return self.make_record(slice, start=start, stop=stop, step=step)
+
+    def _UnaryOp(self, node: ast.UnaryOp) -> Value:
+        if (number := _literal_number(node)) is not None:
+            return self.constant(number)
+        operand = self.expression(node.operand)
+        if isinstance(node.op, ast.Not):
+            return self.negate(self.truth(operand))
+        method, symbol = _UNARY[type(node.op)]
+        return self.require_special(operand, method, f"bad operand type for unary {symbol}: '{{}}'")
+
+    def _BinOp(self, node: ast.BinOp) -> Value:
+        if (number := _literal_number(node)) is not None:
+            return self.constant(number)
+        left = (
+            self._exact(node.left)
+            if isinstance(node.op, _NARROWING)
+            else self.expression(node.left)
+        )
+        return self._narrowing(BINARY[type(node.op)][0], left, self.expression(node.right))
+
+    def _narrowing(self, name: str, left: Value, right: Value) -> Value:
+        """An operator whose operands may come from `_exact`."""
+
+        def combine(a: Value, b: Value) -> Value:
+            if Exact in (a.type.cls, b.type.cls):
+                return self.helper("narrow_exact", Const(STR, name), a, b)
+            return self.binary(name, a, b)
+
+        return self.split_all([left, right], combine)
+
+    def _exact(self, node: ast.expr) -> Value:
+        """Like `expression`, but arithmetic on two ints is put off until it is narrowed again."""
+        if not isinstance(node, ast.BinOp) or not isinstance(node.op, _WIDENING):
+            return self.expression(node)
+        if self.source.is_library or _literal_number(node) is not None:
+            return self.expression(node)
+        name = BINARY[type(node.op)][0]
+
+        def combine(a: Value, b: Value) -> Value:
+            if a.type is b.type is INT and not (isinstance(a, Const) and isinstance(b, Const)):
+                return self.helper("exact", Const(STR, name), a, b)
+            return self.binary(name, a, b)
+
+        with self.at(node):
+            return self.split_all(
+                [self.expression(node.left), self.expression(node.right)], combine
+            )
+
+    def _Compare(self, node: ast.Compare) -> Value:
+        arithmetic = all(type(how) in BINARY for how in node.ops)
+        operand = self._exact if arithmetic else self.expression
+        done = Join(self)
+        left = operand(node.left)
+        with attempt():
+            for how, next_node in zip(node.ops, node.comparators, strict=True):
+                right = operand(next_node)
+                result = self._comparison(how, left, right)
+                if next_node is not node.comparators[-1]:
+                    self._short_circuit(result, False, done)
+                left = right
+            done.arrive(result)
+        return done.finish()
+
+    def _comparison(self, how: ast.cmpop, left: Value, right: Value) -> Value:
+        if isinstance(how, ast.Is | ast.IsNot):
+            result = self.identical(left, right)
+        elif isinstance(how, ast.In | ast.NotIn):
+            result = self.split(right, lambda container: self.helper("contains", container, left))
+        else:
+            return self._narrowing(BINARY[type(how)][0], left, right)
+        return self.negate(result) if isinstance(how, ast.IsNot | ast.NotIn) else result
+
+    def _short_circuit(
+        self, value: Value, when: bool, done: Join, subject: ast.expr | None = None
+    ) -> None:
+        """Give `value` as the result if its truth is `when`, and carry on if not."""
+        undecided = Join(self)
+
+        def leave() -> None:
+            done.arrive(
+                boolean(when) if value.type.cls is bool else self.given(value, truth_verdict, when)
+            )
+
+        def stay() -> None:
+            if isinstance(subject, ast.Name):
+                self.refine(subject.id, self.given(value, truth_verdict, not when))
+            undecided.arrive()
+
+        self.branch(self.truth(value), *((leave, stay) if when else (stay, leave)))
+        undecided.finish()
+
+    def _BoolOp(self, node: ast.BoolOp) -> Value:
+        done, when = Join(self), isinstance(node.op, ast.Or)
+        with attempt():
+            for operand in node.values[:-1]:
+                if _is_plain_test(operand):  # gives a bool, and may narrow a variable
+                    decided, undecided = Join(self), Join(self)
+                    self.condition(
+                        operand, *((decided, undecided) if when else (undecided, decided))
+                    )
+                    done.arrivals += [
+                        (block, env, boolean(when)) for block, env, _ in decided.arrivals
+                    ]
+                    undecided.finish()
+                else:
+                    self._short_circuit(self.expression(operand), when, done, operand)
+            done.arrive(self.expression(node.values[-1]))
+        return done.finish()
+
+    def _IfExp(self, node: ast.IfExp) -> Value:
+        yes, no, done = Join(self), Join(self), Join(self)
+        self.condition(node.test, yes, no)
+        for arm, result in ((yes, node.body), (no, node.orelse)):
+            with attempt():
+                arm.finish()
+                done.arrive(self.expression(result))
+        return done.finish()
+
+    def _Tuple(self, node: ast.Tuple) -> Value:
+        return self._rest(self._elements(node.elts))
+
+    def _List(self, node: ast.List) -> Value:
+        if not any(isinstance(element, ast.Starred) for element in node.elts):
+            items = [self.expression(element) for element in node.elts]
+            result = self.helper("list_of_size", integer(len(items)))
+            for at, item in enumerate(items):
+                self.helper("list_put", result, integer(at), item)
+            return result
+        return self._collect(self.helper("list_of_size", integer(0)), node.elts, "append", "extend")
+
+    def _Set(self, node: ast.Set) -> Value:
+        return self._collect(self.call(static(set), []), node.elts, "add", "update")
+
+    def _collect(self, result: Value, elements: list[ast.expr], one: str, many: str) -> Value:
+        for element in elements:
+            if isinstance(element, ast.Starred):
+                self.call_method(result, many, [self.expression(element.value)])
+            else:
+                self.call_method(result, one, [self.expression(element)])
+        return result
+
+    def _Dict(self, node: ast.Dict) -> Value:
+        result = self.call(static(dict), [])
+        for key, value in zip(node.keys, node.values, strict=True):
+            if key is None:
+                self.call_method(result, "update", [self.expression(value)])
+            else:
+                self.call_method(
+                    result, "__setitem__", [self.expression(key), self.expression(value)]
+                )
+        return result
+
+    def _elements(self, nodes: list[ast.expr]) -> list[Value]:
+        """The values of arguments or tuple items. From a `*` of unknown length on, one spread."""
+        values: list[Value] = []
+        rest: Value | None = None
+        for node in nodes:
+            value = self.expression(node.value if isinstance(node, ast.Starred) else node)
+            fixed = isinstance(value.type, Record) and issubclass(value.type.cls, tuple)
+            if isinstance(node, ast.Starred) and not fixed:
+                more = self.call(static(tuple), [value])
+            else:
+                items = self.parts(value) if isinstance(node, ast.Starred) else [value]
+                if rest is None:
+                    values += items
+                    continue
+                more = self.make_tuple(items)
+            rest = more if rest is None else self.helper("concatenate_tuples", rest, more)
+        return values if rest is None else [*values, self.make_record(Spread, items=rest)]
+
+    def _JoinedStr(self, node: ast.JoinedStr) -> Value:
+        pieces = [self.expression(piece) for piece in node.values] or [Const(STR, "")]
+        return (
+            pieces[0] if len(pieces) == 1 else self.helper("concatenate", self.make_tuple(pieces))
+        )
+
+    def _FormattedValue(self, node: ast.FormattedValue) -> Value:
+        value = self.expression(node.value)
+        if node.conversion in _CONVERSIONS:
+            value = self.call(static(_CONVERSIONS[node.conversion]), [value])
+        spec = self.expression(node.format_spec) if node.format_spec else Const(STR, "")
+        return self.call(static(format), [value, spec])
+
+    def _Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Value:
+        source, spec = self.source.children[node], node.args
+        given: list[tuple[str, ast.expr | None]] = []
+        given += zip(
+            source.positional[len(source.positional) - len(spec.defaults) :],
+            spec.defaults,
+            strict=True,
+        )
+        given += zip(source.keyword_only, spec.kw_defaults, strict=True)
+        return self.make_closure(source, {name: self.expression(n) for name, n in given if n})
+
+    def iterable(self, node: ast.expr) -> Value:
+        """An expression that one loop consumes, so that `zip` and its kin need no iterator."""
+        if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name):
+            return self.expression(node)
+        with self.at(node):
+            callee = self.expression(node.func)
+            walk = next(
+                (w for original, w in registry.WALKS.items() if callee.type == Static(original)),
+                None,
+            )
+            if walk is None or any(isinstance(argument, ast.Starred) for argument in node.args):
+                return self.expression(node)
+            return self.call(
+                static(walk), [self.iterable(a) for a in node.args], self._keywords(node)
+            )
+
+    def _GeneratorExp(self, node: ast.GeneratorExp) -> Value:
+        iterable = self.helper("iterable_now", self.iterable(node.generators[0].iter))
+        return self.call(self.make_closure(self.source.children[node], {}), [iterable])
+
+    def _Call(self, node: ast.Call) -> Value:
+        if not isinstance(node.func, ast.Attribute):
+            callee = self.expression(node.func)
+            if callee.type == Static(super):
+                return self._super(node)
+            return self.call(callee, *self._arguments(node))
+        owner, name = self.expression(node.func.value), node.func.attr
+        if NONE in owner.type.members and not hasattr(None, name):
+            owner = self.partition(
+                owner, NONE.__ne__, lambda v: v, lambda v: self.get_attribute(v, name)
+            )
+        # Reading a plain method has no effect, so a union is split once, after the arguments.
+        if all(self.is_method(member, name) for member in owner.type.members):
+            return self.call_method(owner, name, *self._arguments(node))
+        with self.at(node.func):
+            callee = self.get_attribute(owner, name)
+        return self.call(callee, *self._arguments(node))
+
+    def _arguments(self, node: ast.Call) -> tuple[list[Value], Keywords]:
+        return self._elements(node.args), self._keywords(node)
+
+    def _keywords(self, node: ast.Call) -> Keywords:
+        keywords: Keywords = {}
+        for keyword in node.keywords:
+            value = self.expression(keyword.value)
+            if keyword.arg is None and value.type.cls is not PassedKeywords:
+                raise CompileError(
+                    "`**` on a dict is not supported in a call", "pass each keyword by name."
+                )
+            more = {keyword.arg: value} if keyword.arg else self.keywords_in(value)
+            for name in more.keys() & keywords.keys():
+                self.fail(TypeError, f"got multiple values for keyword argument '{name}'")
+            keywords |= more
+        return keywords
+
+    def _super(self, node: ast.Call) -> Value:
+        if node.args:
+            cls, me = map(self.expression, node.args)
+        else:
+            method = self.source if self.source.name != "<genexpr>" else self.source.parent
+            assert method is not None
+            cls, me = self.load_global("__class__"), self.load(method.positional[0])
+        return self.split(me, lambda one: self.make_record(super, _class_static=cls, _owner=one))
+
+
+def _is_plain_test(node: ast.expr) -> bool:
+    match node:
+        case ast.UnaryOp(op=ast.Not()) | ast.Compare(ops=[ast.Is() | ast.IsNot()]):
+            return True
+        case ast.Call(func=ast.Name(id="isinstance")):
+            return True
+    return False

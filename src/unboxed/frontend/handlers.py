@@ -1,0 +1,241 @@
+"""Raising and handling exceptions, and the clean-up that `finally` and `with` run."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import NoReturn
+
+from unboxed.errors import CompileError
+from unboxed.frontend.flow import UNBOUND, Join, Scope, attempt
+from unboxed.frontend.loops import Action, Loops
+from unboxed.ir import ops
+from unboxed.ir.nodes import NOTHING, Const, Value, static
+from unboxed.layouts.heap import FAILURE
+from unboxed.types import STR, Instance, Static, widen
+
+
+def _has_plain_message(cls: object) -> bool:
+    """Whether the class is a built-in exception that a `Failure` can stand for."""
+    return (
+        isinstance(cls, type)
+        and issubclass(cls, BaseException)
+        and cls in vars(builtins).values()
+        and not issubclass(cls, StopIteration | UnicodeError | BaseExceptionGroup)
+    )
+
+
+class Handlers(Loops):
+    @cached_property
+    def _handling(self) -> list[Value]:
+        """The exceptions whose `except` blocks we are inside."""
+        return []
+
+    def _Raise(self, node: ast.Raise) -> None:
+        if node.exc is None:
+            if not self._handling:
+                raise CompileError(
+                    "a bare `raise` outside an `except` block is not supported",
+                    "pass the exception in, and raise it by name.",
+                )
+            self.throw(self._handling[-1], new=False)
+        has_cause = node.cause is not None and not isinstance(node.cause, ast.Constant)
+        match node.exc:
+            case ast.Call(
+                args=[] | [ast.Constant() | ast.JoinedStr() | ast.Name() | ast.BinOp()], keywords=[]
+            ) if not has_cause:
+                callee = self.expression(node.exc.func)
+                args = [self.expression(argument) for argument in node.exc.args]
+                with self.at(node.exc):
+                    self.raise_new(callee, args)
+        error = self.split(self.expression(node.exc), self._instantiated)
+        if node.cause is not None and has_cause:
+            self.helper(
+                "set_cause", error, self.split(self.expression(node.cause), self._instantiated)
+            )
+        self.throw(error)
+
+    def raise_new(self, cls: Value, args: list[Value]) -> NoReturn:
+        """Raise `cls(*args)`. A built-in exception with a fixed message allocates nothing."""
+        plain = isinstance(cls.type, Static) and _has_plain_message(cls.type.value)
+        if plain and len(args) == 1 and args[0].type is STR:
+            if isinstance(args[0], Const) and args[0].value:
+                self.fail(self.known(cls), args[0].value)
+            self.throw(self.helper("new_failure", cls, args[0]))
+        self.throw(self.call(cls, args))
+
+    def _instantiated(self, error: Value) -> Value:
+        is_class = isinstance(error.type, Static) and isinstance(error.type.value, type)
+        return self.call(error, []) if is_class else error
+
+    def throw(self, error: Value, new: bool = True) -> NoReturn:
+        def throw_one(one: Value) -> NoReturn:
+            widen(self.program.thrown, one.type)
+            self.stop(ops.RAISE, one, attr=new)
+
+        self.partition(
+            error,
+            lambda held: (
+                held is FAILURE
+                or (isinstance(held, Instance) and issubclass(held.cls, BaseException))
+            ),
+            throw_one,
+            lambda _: self.fail(TypeError, "exceptions must derive from BaseException"),
+        )
+        raise AssertionError("both arms end their paths")
+
+    def _Assert(self, node: ast.Assert) -> None:
+        if not __debug__:
+            return
+        passed, failed = Join(self), Join(self)
+        self.condition(node.test, passed, failed)
+        with attempt():
+            failed.finish()
+            self.raise_new(static(AssertionError), [self.expression(node.msg)] if node.msg else [])
+        passed.finish()
+
+    def _try_block(
+        self, body: Action, live: Collection[str], on_exit: Action | None = None
+    ) -> tuple[Join, Join]:
+        """Translate `body` under a handler. Give the joins where it ends and where it raises."""
+        ended, caught = Join(self), Join(self)
+        self.scopes.append(Scope(caught=caught, live=live, on_exit=on_exit))
+        with attempt():
+            self.protect()
+            body()
+            ended.arrive()
+        self.scopes.pop()
+        return ended, caught
+
+    def _catch(self, caught: Join, live: Collection[str]) -> Value:
+        caught.finish(live)
+        error = self.emit(ops.CAUGHT, self.read(self.program.thrown))
+        # Only the entry point, which hands every error to Python, may see a fatal one.
+        return error if self.is_unchecked else self.helper("accept", error)
+
+    def _Try(self, node: ast.Try) -> None:
+        live = self.liveness.before[node]
+
+        def guarded() -> None:
+            if node.handlers:
+                self._try_except(node, live)
+            else:
+                self.statements(node.body)
+
+        if not node.finalbody:
+            guarded()
+            return
+
+        def on_error(error: Value) -> None:
+            self._while_handling(error, node.finalbody)
+            self.throw(error, new=False)
+
+        self._with_cleanup(guarded, live, lambda: self.statements(node.finalbody), on_error)
+
+    def _with_cleanup(
+        self,
+        body: Action,
+        live: Collection[str],
+        on_exit: Action,
+        on_error: Callable[[Value], None],
+    ) -> None:
+        ended, caught = self._try_block(body, live, on_exit)
+        done = Join(self)
+        with attempt():
+            ended.finish(live)
+            on_exit()
+            done.arrive()
+        with attempt():
+            on_error(self._catch(caught, live))
+            done.arrive()
+        done.finish(live)
+
+    def _try_except(self, node: ast.Try, live: Collection[str]) -> None:
+        ended, caught = self._try_block(lambda: self.statements(node.body), live)
+        done = Join(self)
+        with attempt():
+            ended.finish(live)
+            self.statements(node.orelse)
+            done.arrive()
+        with attempt():
+            error = self._catch(caught, live)
+            for handler in node.handlers:
+                with self.at(handler):
+                    error = self._except(handler, error, done)
+            self.throw(error, new=False)
+        done.finish(live)
+
+    def _except(self, node: ast.ExceptHandler, error: Value, done: Join) -> Value:
+        """Translate one `except` clause, and give the exception as it is if that does not match."""
+        classes = self.expression(node.type) if node.type else static(BaseException)
+        verdict, unmatched = self.class_test(classes), Join(self)
+
+        def handle() -> None:
+            matched = self.given(error, verdict, True)
+            if node.name:
+                self.store(node.name, matched)
+            self._while_handling(matched, node.body)
+            if node.name:
+                self.store(node.name, UNBOUND)
+            done.arrive()
+
+        self.branch(
+            self.is_instance(error, classes),
+            handle,
+            lambda: unmatched.arrive(self.given(error, verdict, False)),
+        )
+        return unmatched.finish()
+
+    def _while_handling(self, error: Value, body: list[ast.stmt]) -> None:
+        self._handling.append(error)
+        try:
+            self.statements(body)
+        finally:
+            self._handling.pop()
+
+    def _With(self, node: ast.With) -> None:
+        self._with_items(node, node.items)
+
+    def _with_items(self, node: ast.With, items: list[ast.withitem]) -> None:
+        if not items:
+            self.statements(node.body)
+            return
+        manager = self.expression(items[0].context_expr)
+        problem = "'{}' object does not support the context manager protocol"
+        entered = self.require_special(manager, "__enter__", problem)
+
+        def body() -> None:
+            if items[0].optional_vars:
+                self.assign(items[0].optional_vars, entered)
+            self._with_items(node, items[1:])
+
+        def leave(*details: Value) -> Value:
+            return self.require_special(manager, "__exit__", problem, *details)
+
+        def on_error(error: Value) -> None:
+            swallowed = self.truth(leave(*self.parts(self.helper("exception_details", error))))
+            self.choose(swallowed, lambda: NOTHING, lambda: self.throw(error, new=False))
+
+        self._with_cleanup(
+            body, self.liveness.before[node], lambda: leave(NOTHING, NOTHING, NOTHING), on_error
+        )
+
+    def leave(
+        self, until: Callable[[Scope], object], finish: Callable[[Scope | None], None]
+    ) -> None:
+        """Clean up each scope inside the first that `until` accepts, and then `finish`."""
+        scopes = self.scopes
+        try:
+            for depth in reversed(range(len(scopes))):
+                if until(scopes[depth]):
+                    finish(scopes[depth])
+                    return
+                self.scopes = scopes[:depth]
+                if on_exit := scopes[depth].on_exit:
+                    self.keep_protected()
+                    on_exit()
+            finish(None)
+        finally:
+            self.scopes = scopes

@@ -1,0 +1,51 @@
+"""Finds an attribute on a class, with the library's models standing in for built-in classes."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from unboxed.frontend import registry
+from unboxed.types import Marker, classes
+
+_IMMUTABLE_TYPE = 1 << 8
+_HEAP_TYPE = 1 << 9
+_NEVER_MODELLED = ("__dict__", "__weakref__", "__module__", "__doc__", "__annotations__")
+
+
+class Found(NamedTuple):
+    owner: type
+    value: Any
+    #: CPython has this attribute, and the library does not.
+    unsupported: bool = False
+
+
+def is_builtin(cls: type) -> bool:
+    """Whether the class's own methods cannot be compiled, so that only a model can supply them."""
+    flags = cls.__flags__
+    return cls in registry.MODELS or not flags & _HEAP_TYPE or bool(flags & _IMMUTABLE_TYPE)
+
+
+def lookup(cls: type, name: str, after: type | None = None) -> Found | None:
+    """Search the bases of `cls` in order, starting behind `after` if that is given."""
+    bases = cls.__mro__
+    for base in bases[bases.index(after) + 1 :] if after else bases:
+        for methods in registry.MODELS.get(base, ()):
+            for table in map(vars, methods.__mro__[:-1]):
+                if name in table and name not in _NEVER_MODELLED:
+                    return Found(base, table[name])
+        value = vars(base).get(name, Marker.UNSET)
+        if value is Marker.UNSET or _is_inherited_in_effect(base, name):
+            continue
+        return Found(base, value, unsupported=is_builtin(base) and value is not None)
+    return None
+
+
+def _is_inherited_in_effect(cls: type, name: str) -> bool:
+    """Whether a built-in class only repeats, under this name, what its base would do."""
+    if not is_builtin(cls):
+        return name == "__repr__" and "_fields" in vars(cls) and _is_stock_repr(cls)
+    return name == "__ne__" or (name == "__init__" and issubclass(cls, BaseException))
+
+
+def _is_stock_repr(cls: Any) -> bool:
+    return classes.is_named_tuple(cls) and cls.__repr__.__module__ == "collections"

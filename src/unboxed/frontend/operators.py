@@ -1,0 +1,219 @@
+"""Operators, truth, identity and `isinstance`, by CPython's protocols."""
+
+from __future__ import annotations
+
+import ast
+import operator
+import types
+import typing
+from collections.abc import Callable
+from typing import Any
+
+from unboxed.errors import CompileError
+from unboxed.frontend.attributes import Attributes
+from unboxed.frontend.lookup import is_builtin, lookup
+from unboxed.ir import ops
+from unboxed.ir.fold import fits
+from unboxed.ir.nodes import Const, Value, boolean, integer, static
+from unboxed.layouts.heap import FAILURE
+from unboxed.types import BOOL, FLOAT, INT, NONE, NOT_IMPLEMENTED, Instance, Static, Type
+from unboxed.types.model import name_of
+
+# Each operator's method, less its underscores, and its symbol.
+BINARY: dict[type, tuple[str, str]] = {
+    ast.Add: ("add", "+"), ast.Sub: ("sub", "-"), ast.Mult: ("mul", "*"),
+    ast.Div: ("truediv", "/"), ast.FloorDiv: ("floordiv", "//"), ast.Mod: ("mod", "%"),
+    ast.Pow: ("pow", "**"), ast.MatMult: ("matmul", "@"), ast.LShift: ("lshift", "<<"),
+    ast.RShift: ("rshift", ">>"), ast.BitAnd: ("and", "&"), ast.BitOr: ("or", "|"),
+    ast.BitXor: ("xor", "^"), ast.Eq: ("eq", "=="), ast.NotEq: ("ne", "!="), ast.Lt: ("lt", "<"),
+    ast.LtE: ("le", "<="), ast.Gt: ("gt", ">"), ast.GtE: ("ge", ">="),
+}  # fmt: skip
+_SYMBOLS = dict(BINARY.values())
+_MIRRORS = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_MACHINE = {
+    "add": ops.ADD, "sub": ops.SUB, "mul": ops.MUL, "floordiv": ops.DIV, "mod": ops.REM,
+    "lshift": ops.SHL, "rshift": ops.SHR,
+}  # fmt: skip
+
+
+def fold_numbers(name: str, a: Any, b: Any) -> Any:
+    """CPython's result for two constants, or None if it raises or might take long."""
+    if name in ("pow", "lshift") and isinstance(b, int) and abs(b) > 1024:
+        return None
+    try:
+        result = getattr(operator, f"__{name}__")(a, b)
+    except (ArithmeticError, AttributeError, TypeError, ValueError):
+        return None
+    return result if isinstance(result, int | float) else None
+
+
+class Operators(Attributes):
+    def binary(self, name: str, a: Value, b: Value, in_place: bool = False) -> Value:
+        return self.split_all([a, b], lambda x, y: self._binary(name, x, y, in_place))
+
+    def _binary(self, name: str, a: Value, b: Value, in_place: bool) -> Value:
+        if isinstance(a, Const) and isinstance(b, Const):
+            if name == "or" and not isinstance(a.value, int | float | str):
+                return self._union_of_classes(a.value, b.value)
+            if {a.type, b.type} <= {INT, FLOAT, BOOL} or (
+                name in _MIRRORS and a.type.cls is b.type.cls is str
+            ):
+                result = fold_numbers(name, a.value, b.value)
+                if isinstance(result, float) or (result is not None and fits(result)):
+                    return self.constant(result)
+        if a.type is b.type is INT and name in _MACHINE and self.is_unchecked:
+            return self.emit(_MACHINE[name], INT, a, b)
+        mirror = _MIRRORS.get(name, f"r{name}")
+        tries = [(a, name, b)]
+        if name in _MIRRORS or a.type.cls is not b.type.cls:
+            tries.insert(0 if self._goes_first(b.type, a.type, mirror) else 1, (b, mirror, a))
+        if in_place:
+            tries.insert(0, (a, f"i{name}", b))
+        return self._first_implemented(tries, lambda: self._no_operator(name, a, b))
+
+    @property
+    def is_unchecked(self) -> bool:
+        return hasattr(self.source.function, "__unchecked__")
+
+    def _union_of_classes(self, a: Any, b: Any) -> Value:
+        try:
+            return self.constant(a | b)
+        except TypeError as error:
+            self.fail(TypeError, str(error))
+
+    def _goes_first(self, right: Type, left: Type, mirror: str) -> bool:
+        """A subclass on the right gets the first try, unless it only inherits the operator."""
+        if right.cls is left.cls or left.cls not in right.cls.__mro__:
+            return False
+        method = f"__{mirror}__"
+        return mirror in _MIRRORS or lookup(right.cls, method) != lookup(left.cls, method)
+
+    def _first_implemented(
+        self, tries: list[tuple[Value, str, Value]], otherwise: Callable[[], Value]
+    ) -> Value:
+        for at, (owner, name, other) in enumerate(tries):
+            result = self.special(owner, f"__{name}__", other)
+            if result is not None:
+                return self.partition(
+                    result,
+                    NOT_IMPLEMENTED.__ne__,
+                    lambda answer: answer,
+                    lambda _: self._first_implemented(tries[at + 1 :], otherwise),  # noqa: B023
+                )
+        return otherwise()
+
+    def _no_operator(self, name: str, a: Value, b: Value) -> Value:
+        if name in ("eq", "ne"):
+            same = self.identical(a, b) if a.type.cls is b.type.cls else boolean(False)
+            return same if name == "eq" else self.negate(same)
+        operands = f"'{name_of(a.type.cls)}' and '{name_of(b.type.cls)}'"
+        self.fail(
+            TypeError, f"unsupported operand type(s) for {_SYMBOLS.get(name, name)}: {operands}"
+        )
+
+    def require_special(self, owner: Value, name: str, problem: str, *args: Value) -> Value:
+        """Call a special method, or raise CPython's TypeError. `{}` in `problem` is the class."""
+
+        def call(one: Value) -> Value:
+            return self.special(one, name, *args) or self.fail(
+                TypeError, problem.format(name_of(one.type.cls))
+            )
+
+        return self.split(owner, call)
+
+    def negate(self, condition: Value) -> Value:
+        return self.emit(ops.XOR, BOOL, condition, boolean(True))
+
+    def truth(self, value: Value) -> Value:
+        return value if value.type is BOOL else self.split(value, self._truth)
+
+    def _truth(self, value: Value) -> Value:
+        if isinstance(value, Const) and value.type.cls.__module__ != "unboxed.types.machine":
+            return boolean(bool(value.value))
+        if answer := self.special(value, "__bool__"):
+            problem = "__bool__ should return bool"
+            return self.partition(
+                answer, BOOL.__eq__, lambda b: b, lambda _: self.fail(TypeError, problem)
+            )
+        if self.has_special(value.type, "__len__"):
+            return self.compare("ne", self.call(static(len), [value]), integer(0))
+        return boolean(True)
+
+    def identical(self, a: Value, b: Value) -> Value:
+        for one, other in ((a, b), (b, a)):
+            if isinstance(one.type, Static):
+                return self.holds(other, [m for m in other.type.members if m == one.type])
+        if all(m == NONE or self._has_identity(m) for v in (a, b) for m in v.type.members):
+            return self.compare("eq", a, b)  # each is one pointer
+        return self.split_all([a, b], self._identical)
+
+    def _has_identity(self, held: Type) -> bool:
+        return isinstance(held, Instance) and (
+            self.source.is_library or not (held.frozen or held is FAILURE)
+        )
+
+    def _identical(self, a: Value, b: Value) -> Value:
+        if a.type.cls is not b.type.cls or isinstance(a.type, Static) or isinstance(b.type, Static):
+            return boolean(a.type == b.type)
+        if a.type is BOOL or (self._has_identity(a.type) and self._has_identity(b.type)):
+            return self.compare("eq", a, b)
+        if answer := self.special(a, "__is__", b):
+            return answer
+        raise CompileError(
+            f"`is` cannot compare two {name_of(a.type.cls)} values, as they have no identity",
+            "write `==` to compare values"
+            + (
+                "."
+                if is_builtin(a.type.cls)
+                else ", or use a class that is not frozen if identity matters."
+            ),
+        )
+
+    def class_test(self, classes: Value) -> Callable[[Type], bool | None]:
+        """Whether each type is an instance of `classes`, or None where only running can tell."""
+        wanted = _flattened(self.known(classes))
+        for cls in wanted:
+            if not isinstance(cls, type):
+                self.fail(
+                    TypeError, "isinstance() arg 2 must be a type, a tuple of types, or a union"
+                )
+
+        def test(held: Type) -> bool | None:
+            if held is FAILURE and FAILURE.cls not in wanted:
+                if any(issubclass(BaseException, cls) for cls in wanted):
+                    return True
+                return None if any(issubclass(cls, BaseException) for cls in wanted) else False
+            try:
+                if isinstance(held, Static):
+                    return isinstance(held.value, wanted)
+                return issubclass(held.cls, wanted)
+            except TypeError as error:
+                raise CompileError(
+                    f"this `isinstance` is not supported: {error}",
+                    "test for the classes that implement it.",
+                ) from None
+
+        return test
+
+    def is_instance(self, value: Value, classes: Value) -> Value:
+        test = self.class_test(classes)
+        return self.partition(
+            value,
+            lambda held: test(held) is None,
+            lambda failure: self.helper(
+                "failure_is", failure, self.constant(_flattened(self.known(classes)))
+            ),
+            lambda rest: self.holds(rest, filter(test, rest.type.members)),
+        )
+
+
+def _flattened(classes: Any) -> tuple[Any, ...]:
+    if isinstance(classes, types.UnionType) or typing.get_origin(classes) is typing.Union:
+        classes = typing.get_args(classes)
+    if isinstance(classes, tuple):
+        return tuple(cls for part in classes for cls in _flattened(part))
+    return (
+        typing.get_origin(classes)
+        if type(classes).__module__ == "typing" and not isinstance(classes, type)
+        else classes,
+    )

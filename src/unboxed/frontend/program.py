@@ -1,0 +1,249 @@
+"""The specialisations that one entry point reaches, solved together to a fixed point."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+from unboxed.errors import CompileError, Step
+from unboxed.frontend.bindings import Binding, Lessons
+from unboxed.frontend.observer import Observer
+from unboxed.ir.nodes import Const, Function
+from unboxed.layouts.heap import FAILURE
+from unboxed.syntax.source import Source
+from unboxed.types import NEVER, Instance, Record, Type, Variable, join, merge
+from unboxed.types.model import serials
+
+# Callees are translated at once down to this depth, and deeper ones later, to bound our own stack.
+_MAX_ACTIVE = 24
+# A function that calls itself with new types this many times over will never stop doing so.
+_MAX_RECURSION = 12
+# Past this many specialisations of one function, containers of one shape share a type.
+_MAX_COPIES = 8
+
+
+class Globals:
+    """The object that holds a program's variable globals while it runs."""
+
+
+class Specialisation:
+    """One function, for one list of argument types."""
+
+    def __init__(
+        self,
+        source: Source,
+        arguments: tuple[Type, ...],
+        site: Hashable,
+        parent: Specialisation | None,
+    ) -> None:
+        self.source = source
+        self.arguments = arguments
+        self.site = site
+        self.parent = parent
+        self.serial = next(serials)
+        self.function = Function(source.qualname)
+        self.result = Variable(NEVER)
+        #: The constant that every path returns, if there is one.
+        self.known: Const | None = None
+        self.stale = True
+        self.active = False
+        #: A library function that returns a new container gives each call site its own type.
+        self.makes_result = False
+        #: Whether its IR is one block that no later solving can change.
+        self.final = False
+        self.calls: list[tuple[Specialisation, ast.AST]] = []
+        self.errors: list[tuple[CompileError, ast.AST]] = []
+        # These outlive each translation.
+        self.instances: dict[Hashable, Instance] = {}
+        self.variables: dict[Hashable, Variable] = {}
+        self.peeled: set[ast.AST] = set()
+
+    def variable(self, key: Hashable) -> Variable:
+        return self.variables.setdefault(key, Variable(NEVER))
+
+    def ancestors(self) -> Iterator[Specialisation]:
+        link: Specialisation | None = self
+        while link:
+            yield link
+            link = link.parent
+
+    def __repr__(self) -> str:
+        shown = () if self.source.is_generator else self.arguments[: len(self.source.parameters)]
+        return f"{self.source.qualname}({', '.join(map(repr, shown))})"
+
+
+class Program:
+    def __init__(
+        self, translate: Callable[[Program, Specialisation], None], lessons: Lessons
+    ) -> None:
+        self.lessons = lessons
+        self.observer = Observer(lessons)
+        #: Every exception that may be raised.
+        self.thrown = Variable(FAILURE)
+        self.globals = Instance(Globals)
+        #: The binding behind each field of `globals`.
+        self.variables: dict[str, Binding] = {}
+        #: The value of each binding that was compiled in.
+        self.guards: dict[Binding, Any] = {}
+        #: Lists that library code gathers while it is translated, each with a variable to watch.
+        self.gathered: dict[str, tuple[list[Type], Variable]] = {}
+        self._translate = translate
+        self._table: dict[Hashable, Specialisation] = {}
+        self._copies: dict[Source, list[Specialisation]] = {}
+        self._active = 0
+
+    def specialise(
+        self,
+        source: Source,
+        arguments: tuple[Type, ...],
+        caller: Specialisation | None,
+        site: Hashable,
+    ) -> Specialisation:
+        """The specialisation for a call, translated if it can be now. It may take wider types."""
+        found = self._table.get((source, arguments, None))
+        if found is None and caller is not None:
+            arguments = self._bounded(source, arguments, caller)
+            found = self._table.get((source, arguments, None))
+        if found is None:
+            found = self._add(source, arguments, None, caller)
+            found.site = site
+        elif found.makes_result and found.site != site and caller is not None:
+            running = (
+                a for a in caller.ancestors() if (a.source, a.arguments) == (source, arguments)
+            )
+            found = next(running, None) or self._table.get((source, arguments, site))
+            found = found or self._add(source, arguments, site, caller)
+        if self._active < _MAX_ACTIVE:
+            self._refresh(found)
+        return found
+
+    def _add(
+        self,
+        source: Source,
+        arguments: tuple[Type, ...],
+        site: Hashable,
+        caller: Specialisation | None,
+    ) -> Specialisation:
+        new = self._table[source, arguments, site] = Specialisation(source, arguments, site, caller)
+        self._copies.setdefault(source, []).append(new)
+        return new
+
+    def _refresh(self, found: Specialisation) -> None:
+        if found.active:
+            return
+        found.active = True
+        self._active += 1
+        while found.stale:
+            found.stale = False
+            self._translate(self, found)
+        self._active -= 1
+        found.active = False
+
+    def _bounded(
+        self, source: Source, arguments: tuple[Type, ...], caller: Specialisation
+    ) -> tuple[Type, ...]:
+        """Wider argument types, where keeping them exact would specialise without end."""
+        outer = [a for a in caller.ancestors() if a.source is source]
+        if len(outer) > _MAX_RECURSION * (4 if source.is_library else 1):
+            raise CompileError(
+                f"`{source.qualname}` calls itself with ever larger types",
+                "pass a list or an object of a class, whose type does not grow as it nests.",
+            )
+        if source.is_library:
+            if len(outer) >= (2 if source.is_generator else 4):
+                _merge_alike(arguments, outer[0].arguments, outer[0].serial)
+            return arguments
+        for ancestor in outer:
+            _merge_alike(arguments, ancestor.arguments, ancestor.serial)
+        for ancestor in outer:
+            if all(map(_is_within, arguments, ancestor.arguments)):
+                return ancestor.arguments
+        if len(outer) >= 3:
+            return tuple(map(join, arguments, outer[0].arguments))
+        if len(copies := self._copies.get(source, [])) >= _MAX_COPIES:
+            shape = [argument.describe(4) for argument in arguments]
+            for other in copies:
+                if shape == [argument.describe(4) for argument in other.arguments]:
+                    _merge_alike(arguments, other.arguments, -1)
+                    break
+        return arguments
+
+    def solve(self, entries: list[Specialisation]) -> list[Specialisation]:
+        """Translate until nothing is stale, and return all that the entries reach."""
+        while True:
+            reached = self._reach(entries)
+            stale = [found for found in reached if found.stale]
+            if not stale:
+                return list(reached)
+            for found in reversed(stale):
+                self._refresh(found)
+
+    def _reach(
+        self, entries: list[Specialisation]
+    ) -> dict[Specialisation, tuple[Specialisation, ast.AST] | None]:
+        """Each specialisation that is reached, with the call that reaches it soonest."""
+        reached: dict[Specialisation, tuple[Specialisation, ast.AST] | None] = dict.fromkeys(
+            entries
+        )
+        queue = list(entries)
+        for caller in queue:
+            for callee, node in caller.calls:
+                # After a merge, one generator type must not be resumed by two state machines.
+                if (
+                    callee.source.is_generator
+                    and self._table[callee.source, callee.arguments, None] is not callee
+                ):
+                    caller.stale = True
+                if callee not in reached:
+                    reached[callee] = caller, node
+                    queue.append(callee)
+        return reached
+
+    def refusals(self, entries: list[Specialisation]) -> list[CompileError]:
+        """Every refusal in the solved program, placed in the user's code with its call chain."""
+        reached = self._reach(entries)
+        found: dict[Hashable, CompileError] = {}
+        for failed in reached:
+            for error, node in failed.errors:
+                path = [(failed, node)]
+                while link := reached[path[0][0]]:
+                    path.insert(0, link)
+                path = [(step, at) for step, at in path if not step.source.is_library]
+                spans = [step.source.span(at) for step, at in path]
+                chain = tuple(
+                    Step(span, repr(caller), repr(callee))
+                    for span, (caller, _), (callee, _) in zip(spans, path, path[1:], strict=False)
+                )
+                span = spans[-1] if spans else error.span
+                found.setdefault(
+                    (error.reason, span), CompileError(error.reason, error.fix, span, chain)
+                )
+        return list(found.values())
+
+
+def _merge_alike(new: tuple[Type, ...], old: tuple[Type, ...], since: int) -> None:
+    """Merge the instances made after `since` with those in the same places of `old`."""
+    for mine, theirs in zip(new, old, strict=False):
+        others = {member.key: member for member in theirs.members}
+        for member in mine.members:
+            other = others.get(member.key)
+            if isinstance(member, Record) and isinstance(other, Record):
+                _merge_alike(member.items, other.items, since)
+            elif isinstance(member, Instance) and isinstance(other, Instance):
+                if member.root.serial > since:
+                    merge(member, other)
+
+
+def _is_within(narrow: Type, wide: Type) -> bool:
+    return all(member in wide.members for member in narrow.members)
+
+
+def instances_in(held: Type) -> Iterator[Instance]:
+    """The boxed types that a value of this type points to directly."""
+    for member in held.members:
+        if isinstance(member, Instance):
+            yield member
+        elif isinstance(member, Record):
+            for item in member.items:
+                yield from instances_in(item)

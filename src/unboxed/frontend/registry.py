@@ -1,0 +1,125 @@
+"""How the library declares what it provides. Each builtin is declared once, with one of these."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+Declared = TypeVar("Declared")
+
+#: Annotates a library parameter whose constant arguments each get their own specialisation.
+Known = Any
+
+REPLACEMENTS: dict[Any, Any] = {}
+WALKS: dict[Any, Any] = {}
+MODELS: dict[type, list[type]] = {}
+HELPERS: dict[str, Any] = {}
+CONSTANTS: dict[type, Callable[..., Any]] = {}
+OBSERVERS: dict[type, Callable[..., Any]] = {}
+STATIC_CLASSES: list[type] = []
+#: For each Python module, the part of our library to load once the user has imported it.
+LIBRARIES: dict[str, str] = {}
+
+
+def _registers(table: dict[Any, Any], keys: tuple[Any, ...]) -> Callable[[Declared], Declared]:
+    def declare(declared: Declared) -> Declared:
+        table.update(dict.fromkeys(keys, declared))
+        return declared
+
+    return declare
+
+
+def implements(*originals: Any) -> Callable[[Declared], Declared]:
+    """Compiled calls of these functions or classes go to the decorated function."""
+    return _registers(REPLACEMENTS, originals)
+
+
+def walks(*originals: Any) -> Callable[[Declared], Declared]:
+    """Like `implements`, for a call whose result goes straight into one loop and nowhere else."""
+    return _registers(WALKS, originals)
+
+
+def constant_for(*classes: type) -> Callable[[Declared], Declared]:
+    """`function(translator, value)` builds a value of these classes as a constant."""
+    return _registers(CONSTANTS, classes)
+
+
+def observer_for(*classes: type) -> Callable[[Declared], Declared]:
+    """`function(observer, value, place)` gives the type of a value that comes from Python."""
+    return _registers(OBSERVERS, classes)
+
+
+def model(*classes: type) -> Callable[[type], Any]:
+    """The decorated class holds the methods that these built-in classes have in compiled code.
+
+    Its `self` is a value of the built-in class. A class may have several models.
+    """
+
+    def declare(methods: type) -> Any:
+        for cls in classes:
+            MODELS.setdefault(cls, []).append(methods)
+        return methods
+
+    return declare
+
+
+def helper(function: Declared) -> Declared:
+    """The front end calls this by name, for a piece of syntax."""
+    HELPERS[function.__name__] = function  # type: ignore[attr-defined]
+    return function
+
+
+@dataclass(frozen=True, eq=False)
+class Intrinsic:
+    """A function that runs in the compiler, on the translator and its arguments' IR values."""
+
+    expand: Callable[..., Any]
+    #: Whether to expand it once for each member of an argument that is a union.
+    splits: bool = False
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        raise TypeError(f"{self.expand.__name__} can be called only from compiled code")
+
+
+def intrinsic(expand: Callable[..., Any]) -> Any:
+    return Intrinsic(expand)
+
+
+def primitive(expand: Callable[..., Any]) -> Any:
+    """An intrinsic that never sees a union."""
+    return Intrinsic(expand, splits=True)
+
+
+def _marks(attribute: str, value: object) -> Callable[[Declared], Declared]:
+    def mark(function: Declared) -> Declared:
+        setattr(function, attribute, value)
+        return function
+
+    return mark
+
+
+def unchecked(function: Declared) -> Declared:
+    """Its `int` arithmetic is the machine's, and it never checks for signals."""
+    return _marks("__unchecked__", True)(function)
+
+
+def inlined(function: Declared) -> Declared:
+    return _marks("__inline__", "always")(function)
+
+
+def outlined(function: Declared) -> Declared:
+    return _marks("__inline__", "never")(function)
+
+
+def cold(function: Declared) -> Declared:
+    """Rarely called, so never inlined, and optimised for size."""
+    return _marks("__inline__", "cold")(function)
+
+
+def load_libraries() -> None:
+    for module, library in LIBRARIES.items():
+        if module in sys.modules:
+            importlib.import_module(library)

@@ -1,0 +1,1 @@
+"""Typed SSA with block parameters. `docs/ir.md` describes it by example."""

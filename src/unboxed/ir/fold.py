@@ -1,0 +1,136 @@
+"""Local identities: an instruction whose result is a constant, or a value that exists already."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from unboxed.ir import ops
+from unboxed.ir.nodes import NOTHING, Const, Instr, Value, boolean
+from unboxed.types import BOOL, FLOAT, INT, Record, Scalar, Static, Type, union_of
+
+_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+}
+
+
+def fits(value: int) -> bool:
+    return -(1 << 63) <= value < 1 << 63
+
+
+def fold(instr: Instr) -> Value | None:
+    rule = _RULES.get(instr.op)
+    return rule(instr, *instr.args) if rule else None
+
+
+def _arithmetic(instr: Instr, a: Value, b: Value) -> Value | None:
+    name = instr.attr or instr.op.name
+    if not isinstance(b, Const) or instr.type not in (INT, BOOL):
+        return None
+    if isinstance(a, Const):
+        result = _ARITHMETIC[name](a.value, b.value)
+        return Const(instr.type, result) if fits(result) else None
+    neutral = {"mul": 1, "and": True if instr.type is BOOL else -1}.get(name, 0)
+    return a if b.value == neutral else None
+
+
+def _overflows(instr: Instr, a: Value, b: Value) -> Value | None:
+    if isinstance(a, Const) and isinstance(b, Const) and a.type is INT:
+        return boolean(not fits(_ARITHMETIC[instr.attr](a.value, b.value)))
+    return None
+
+
+def _compare(instr: Instr, a: Value, b: Value) -> Value | None:
+    if isinstance(a, Const) and isinstance(b, Const) and isinstance(a.type, Scalar):
+        return boolean(bool(getattr(operator, instr.attr)(a.value, b.value)))
+    return None
+
+
+def _negate(instr: Instr, a: Value) -> Value | None:
+    return Const(FLOAT, -a.value) if isinstance(a, Const) and a.type is FLOAT else None
+
+
+def _cast(instr: Instr, a: Value) -> Value | None:
+    if a.type == instr.type:
+        return a
+    if isinstance(a, Const) and a.type in (INT, BOOL) and instr.type in (INT, FLOAT):
+        return Const(instr.type, instr.type.cls(a.value))
+    return None
+
+
+def _select(instr: Instr, condition: Value, a: Value, b: Value) -> Value | None:
+    return (a if condition.value else b) if isinstance(condition, Const) else None
+
+
+def _check(instr: Instr, condition: Value) -> Value | None:
+    return NOTHING if isinstance(condition, Const) and condition.value else None
+
+
+def _length(instr: Instr, text: Value) -> Value | None:
+    if isinstance(text, Const) and isinstance(text.value, str) and text.value.isascii():
+        return Const(INT, len(text.value))
+    return None
+
+
+def _extract(instr: Instr, record: Value) -> Value | None:
+    if isinstance(record, Instr) and record.op is ops.MAKE:
+        assert isinstance(record.type, Record)
+        return record.args[record.type.names.index(instr.attr)]
+    return Const(instr.type, instr.type.value) if isinstance(instr.type, Static) else None
+
+
+def _views(value: Value) -> list[Value]:
+    """The value, and those it was made from by only adding or ruling out members of a union."""
+    views = [value]
+    while isinstance(value, Instr) and value.op in (ops.WRAP, ops.UNWRAP, ops.CONVERT):
+        source = value.args[0]
+        if not (_includes(value.type, source.type) or _includes(source.type, value.type)):
+            break
+        views.append(value := source)
+    return views
+
+
+def _includes(wide: Type, narrow: Type) -> bool:
+    return all(member in wide.members for member in narrow.members)
+
+
+def _is(instr: Instr, union: Value) -> Value | None:
+    views = _views(union)
+    possible = set.intersection(*({member.key for member in view.type.members} for view in views))
+    wanted = {member.key for member in instr.attr.members}
+    if possible <= wanted or not possible & wanted:
+        return boolean(possible <= wanted)
+    instr.args[0] = views[-1]
+    instr.attr = union_of(m for m in views[-1].type.members if m.key in wanted & possible)
+    return None
+
+
+def _retype(instr: Instr, value: Value) -> Value | None:
+    if isinstance(instr.type, Static):
+        return Const(instr.type, instr.type.value)
+    views = _views(value)
+    if instr.op is ops.CONVERT and _includes(views[-1].type, instr.type):
+        instr.args[0] = views[-1]  # narrow once, from the original
+    return next((view for view in views if view.type == instr.type), None)
+
+
+_RULES: dict[ops.Op, Callable[..., Value | None]] = {
+    **dict.fromkeys((ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR), _arithmetic),
+    **dict.fromkeys((ops.CHECKED, ops.EXACT), _arithmetic),
+    **dict.fromkeys((ops.CONVERT, ops.WRAP, ops.UNWRAP), _retype),
+    ops.OVERFLOWS: _overflows,
+    ops.COMPARE: _compare,
+    ops.NEG: _negate,
+    ops.CAST: _cast,
+    ops.SELECT: _select,
+    ops.CHECK: _check,
+    ops.LENGTH: _length,
+    ops.EXTRACT: _extract,
+    ops.IS: _is,
+}

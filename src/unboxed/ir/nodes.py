@@ -1,0 +1,180 @@
+"""The data structures of the IR."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from unboxed.errors import IntegerOverflow
+from unboxed.ir import ops
+from unboxed.ir.ops import Op
+from unboxed.types import BOOL, INT, NEVER, NONE, Static, Type
+
+
+class Value:
+    """A typed SSA value. One that is neither a constant nor an instruction is a block parameter."""
+
+    __slots__ = ("type",)
+
+    def __init__(self, type_: Type) -> None:
+        self.type = type_
+
+
+class Const(Value):
+    """A number, a string, a null address, or the one value of a static type."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, type_: Type, value: Any) -> None:
+        self.type = type_
+        self.value = value
+
+    @property
+    def identity(self) -> tuple[Type, str]:
+        """Equal for constants that can stand for each other, which 0.0 and -0.0 cannot."""
+        return self.type, "" if isinstance(self.type, Static) else repr(self.value)
+
+
+def static(value: object) -> Const:
+    return Const(Static(value), value)
+
+
+def integer(value: int) -> Const:
+    return Const(INT, value)
+
+
+def boolean(value: bool) -> Const:
+    return Const(BOOL, value)
+
+
+NOTHING = Const(NONE, None)
+
+
+class Site(NamedTuple):
+    """A line of the user's code, and the calls that it was inlined through."""
+
+    file: str
+    line: int
+    function: str
+    caller: Site | None = None
+
+    def inside(self, caller: Site | None) -> Site:
+        return self._replace(caller=self.caller.inside(caller) if self.caller else caller)
+
+
+class Fault(NamedTuple):
+    """A built-in exception with a fixed message. No class means that CPython has set the error.
+
+    A fatal one is an error that CPython would not have raised, so no handler may see it.
+    """
+
+    cls: type[BaseException] | None
+    message: str = ""
+    fatal: bool = False
+
+
+OVERFLOW = Fault(IntegerOverflow, "the result does not fit in a 64-bit int", fatal=True)
+OUT_OF_MEMORY = Fault(MemoryError)
+PENDING = Fault(None)
+
+
+class Edge:
+    __slots__ = ("args", "target")
+
+    def __init__(self, target: Block, args: list[Value] | None = None) -> None:
+        self.target = target
+        self.args = args or []
+
+
+class Instr(Value):
+    __slots__ = ("args", "attr", "edges", "op", "site")
+
+    def __init__(
+        self,
+        op: Op,
+        type_: Type,
+        args: list[Value],
+        attr: Any = None,
+        site: Site | None = None,
+        edges: tuple[Edge, ...] = (),
+    ) -> None:
+        self.op = op
+        self.type = type_
+        self.args = args
+        self.attr = attr
+        self.site = site
+        self.edges = edges
+
+    @property
+    def effects(self) -> int:
+        return int(self.attr.effects) if self.op is ops.CALL else self.op.effects
+
+    @property
+    def operands(self) -> list[Value]:
+        if not self.edges:
+            return self.args
+        return [*self.args, *(value for edge in self.edges for value in edge.args)]
+
+
+class Block:
+    """Straight-line code. An instruction that fails goes to `handler`, or else to the caller."""
+
+    __slots__ = ("handler", "instrs", "params")
+
+    def __init__(self, handler: Block | None = None) -> None:
+        self.params: list[Value] = []
+        self.instrs: list[Instr] = []
+        self.handler = handler
+
+    @property
+    def last(self) -> Instr:
+        return self.instrs[-1]
+
+    @property
+    def successors(self) -> list[Block]:
+        return [edge.target for edge in self.instrs[-1].edges]
+
+    def add_param(self, type_: Type) -> Value:
+        self.params.append(Value(type_))
+        return self.params[-1]
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    blocks: list[Block] = field(default_factory=list)
+    result: Type = NEVER
+    effects: int = ops.CALL.effects
+    #: Has C's calling convention and a public symbol, and cannot fail.
+    exported: bool = False
+    #: "always", "never" or "cold" to overrule the inliner's estimate.
+    inline: str = ""
+    #: False for the runtime's own loops and recursion, which must not stop for signals.
+    interruptible: bool = True
+    #: Is a generator's body, and takes the generator.
+    resumes: bool = False
+
+    @property
+    def entry(self) -> Block:
+        return self.blocks[0]
+
+    @property
+    def params(self) -> list[Value]:
+        return self.blocks[0].params
+
+    def instrs(self) -> Iterator[Instr]:
+        for block in self.blocks:
+            yield from block.instrs
+
+    def callees(self) -> list[Function]:
+        return [i.attr for block in self.blocks for i in block.instrs if i.op is ops.CALL]
+
+    def __repr__(self) -> str:
+        return f"@{self.name}"
+
+
+@dataclass(eq=False)
+class Module:
+    functions: list[Function]
+    level: str = "upper"

@@ -1,0 +1,113 @@
+"""Every operation, with its effects. Passes ask for these, and keep no lists of names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+# Effects are bits in a plain int, because passes test them for every instruction.
+PURE = 0
+GUARDED = 1  # is defined only where the checks before it have passed
+READS = 2
+WRITES = 4
+FAILS = 8
+COLLECTS = 16
+EFFECTS = {
+    "guarded": GUARDED,
+    "reads": READS,
+    "writes": WRITES,
+    "fails": FAILS,
+    "collects": COLLECTS,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    name: str
+    #: How many operands it takes, or None for any number.
+    arity: int | None
+    effects: int = PURE
+    #: How many edges leave it, or None if it does not end its block.
+    edges: int | None = None
+    #: "upper" or "lower" if it may appear at only that level.
+    level: str = ""
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+BY_NAME: dict[str, Op] = {}
+
+
+def _op(
+    name: str, arity: int | None, effects: int = PURE, edges: int | None = None, level: str = ""
+) -> Op:
+    BY_NAME[name] = Op(name, arity, effects, edges, level)
+    return BY_NAME[name]
+
+
+# Machine arithmetic, which follows the operands' type. Integers wrap.
+ADD, SUB, MUL = _op("add", 2), _op("sub", 2), _op("mul", 2)
+DIV, REM = _op("div", 2, GUARDED), _op("rem", 2, GUARDED)  # integers round towards zero
+AND, OR, XOR = _op("and", 2), _op("or", 2), _op("xor", 2)
+SHL, SHR = _op("shl", 2), _op("shr", 2)
+NEG = _op("neg", 1)
+COMPARE = _op("compare", 2)  # [lt le gt ge eq ne]
+SELECT = _op("select", 3)
+CAST = _op("cast", 1)  # keeps the value; a float that does not fit gives any int
+BITCAST = _op("bitcast", 1)  # keeps the bits
+INTRINSIC = _op("intrinsic", None)  # [an LLVM intrinsic, such as sqrt]
+OVERFLOWS = _op("overflows", 2)  # [add sub mul]
+EXACT = _op("exact", 2)  # [add sub mul] on ints whose result is known to fit
+
+# Checks.
+CHECKED = _op("checked", 2, FAILS)  # [add sub mul] on ints, or IntegerOverflow
+INDEX = _op("index", 2, FAILS)  # [fault] a Python index and a length give a position
+CHECK = _op("check", 1, FAILS)  # [fault] fails unless its operand is true
+
+# Inline values and unions.
+MAKE = _op("make", None)
+EXTRACT = _op("extract", 1)  # [field]
+IS = _op("is", 1)  # [type] whether a union holds one of that type's members
+CONVERT = _op("convert", 1, GUARDED | COLLECTS, level="upper")  # to a wider or a narrower type
+WRAP = _op("wrap", 1)  # a member, or a union of boxed members, as a union
+UNWRAP = _op("unwrap", 1, GUARDED)
+
+# Objects and sequences.
+NEW = _op("new", 0, COLLECTS | FAILS)
+NEW_ITEMS = _op("new_items", 1, COLLECTS | FAILS)
+GET = _op("get", 1, READS)  # [field]
+SET = _op("set", 2, WRITES)  # [field]
+KIND = _op("kind", 0)  # [a boxed type] the number that its objects have in their headers
+LENGTH = _op("length", 1)
+GET_ITEM = _op("get_item", 2, READS | GUARDED)
+SET_ITEM = _op("set_item", 3, WRITES)
+COPY_ITEMS = _op("copy_items", 5, READS | WRITES)  # target, at, source, from, count; may overlap
+CLEAR_ITEMS = _op("clear_items", 3, WRITES)  # sequence, from, count
+
+# Raw memory. The last operand is the owner, which stays alive until then.
+OFFSET = _op("offset", 2)
+LOAD = _op("load", 2, READS | GUARDED)  # [region]
+STORE = _op("store", 3, WRITES)  # [region]
+SYMBOL = _op("symbol", 0)  # [a named import, or a Python object]
+CONTEXT = _op("context", 0)
+SCRATCH = _op("scratch", 0, READS)  # [size] bytes on the stack, for a C function to fill
+KEEP = _op("keep", 1, WRITES)  # keeps its operand alive until here
+
+CALL = _op("call", None, READS | WRITES | FAILS | COLLECTS)  # [function], which refines these
+CALL_C = _op("call_c", None, READS | WRITES)  # the first operand is the function's address
+CALL_MATH = _op("call_math", None)  # [name] a C function of its operands alone
+CAUGHT = _op("caught", 0, READS | WRITES)  # the exception that led to this handler
+
+JUMP = _op("jump", 0, edges=1)  # [whether it closes a loop that has polled in advance]
+BRANCH = _op("branch", 1, edges=2)
+TRY = _op("try", 0, edges=2)  # goes to the first block; the second is a handler from here on
+YIELD = _op("yield", 1, edges=1, level="upper")
+RETURN = _op("return", 1, edges=0)
+RAISE = _op("raise", 1, FAILS | WRITES, edges=0)  # [whether it starts a new traceback]
+FAIL = _op("fail", 0, FAILS, edges=0)  # [fault]
+UNREACHABLE = _op("unreachable", 0, edges=0)
+
+POLL = _op("poll", 1, FAILS)  # counts its operand's worth of work, and now and then checks signals
+CHECK_STACK = _op("check_stack", 0, FAILS, level="lower")
+BARRIER = _op("barrier", 1, READS | WRITES, level="lower")
+ROOTS = _op("roots", None, WRITES, level="lower")  # what is live across the next instruction

@@ -1,0 +1,1 @@
+"""How a type is stored on a target. Nothing else in the compiler works a layout out."""

@@ -1,0 +1,156 @@
+"""What generated code and the runtime agree on: the object header and the records they share.
+
+An object's pointer addresses its first field. The eight bytes before that are its header:
+
+    -8  flags   the collector's mark and watch bits
+    -7  width   for a string, log2 of the bytes in a character
+    -6  kind    16 bits: an index into the program's table of `Kind` records
+    -4  hash    for a string, 32 bits, or zero until it is needed
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from unboxed.types import INT, ITEMS, NONE, POINTER, STR, Instance, Scalar, Type, union_of
+from unboxed.types.classes import annotations_of
+from unboxed.types.machine import U8, Address, Struct
+
+HEADER = 8
+FLAGS_AT, WIDTH_AT, KIND_AT, HASH_AT = -8, -7, -6, -4
+
+# One of the two mark bits means "reached" in each cycle. Static data has both, and is never traced.
+MARKS = 3
+# An old object that is not in the remembered set. Storing a pointer into it must add it there.
+WATCHED = 4
+
+# Objects larger than this get memory of their own, and the rest share blocks.
+LARGE = 8192
+
+# Each program has a table of its `Kind` records, and one of the 256 narrow one-character strings.
+KINDS_SYMBOL = "unboxed.kinds"
+CHARACTERS_SYMBOL = "unboxed.characters"
+CHARACTER_SIZE = 24
+
+
+class Stack(Struct):
+    """A growable run of addresses in raw memory."""
+
+    items: Address
+    size: int
+    capacity: int
+
+
+class Kind(Struct):
+    """What the collector knows of a boxed type. For a sequence, the offsets are of one item."""
+
+    size: int
+    stride: int
+    pointers: int
+    offsets: Address
+
+
+class Frame(Struct):
+    """The roots of one suspended call, which follow this record."""
+
+    parent: Address
+    roots: int
+
+
+class Origin(Struct):
+    """Where an error passed: the exception that starts there, if any, and the user's frames."""
+
+    exception: Address
+    frames: Address
+
+
+class Context(Struct):
+    """The state of one call from Python, with a heap of its own. Contexts are reused."""
+
+    cursor: Address
+    limit: Address
+    stack_limit: Address
+    countdown: int
+    exception: Address
+    globals: Address
+    kinds: Address
+    next_idle: Address
+    thread: int
+    stress: int
+    needs_reset: int
+    trace: Stack
+    traced: Address
+    thread_stack_limit: Address
+    # The objects that have crossed the boundary: native and Python in turn, and an index to them.
+    crossed: Stack
+    partners: Stack
+    filled: int
+    # The collector's own state.
+    mark: int
+    large_size: int
+    allocated: int
+    budget: int
+    old_size: int
+    old_budget: int
+    block: int
+    line: int
+    old_large: int
+    chunks: Stack
+    large: Stack
+    foreign: Stack
+    remembered: Stack
+    grey: Stack
+    quarantine: Stack
+
+
+class Foreign:
+    """Owns a reference to a Python object, which is dropped when this is collected."""
+
+    _object: Address
+
+
+class Failure:
+    """An exception whose class is known only when the program runs.
+
+    It is a built-in exception with a message, or one that CPython raised. With no class, it stands
+    for the error that is set in CPython's thread state.
+    """
+
+    _class: Address
+    _message: str
+    _error: Foreign | None
+    _fatal: int
+
+
+class Memory:
+    """The bytes of an array."""
+
+
+MEMORY = Instance(Memory).seal({ITEMS: Scalar.by_class[U8]})
+FOREIGN = Instance(Foreign).seal({"_object": POINTER})
+FAILURE = Instance(Failure).seal(
+    {"_class": POINTER, "_message": STR, "_error": union_of([NONE, FOREIGN]), "_fatal": INT}
+)
+
+# These have the same kind in every program, so that the shared runtime can make and know them.
+FIXED_KINDS = (STR, FAILURE, FOREIGN, MEMORY)
+
+
+@functools.cache
+def machine_type(annotation: Any) -> Type:
+    """The type that library code means by an annotation on a struct or a C function."""
+    if annotation is None:
+        return NONE
+    if annotation is Address:
+        return POINTER
+    if annotation in Scalar.by_class:
+        return Scalar.by_class[annotation]
+    for fixed in FIXED_KINDS:
+        if annotation is fixed.cls:
+            return fixed
+    fields = annotations_of(annotation)
+    return Instance(annotation).seal({name: machine_type(held) for name, held in fields.items()})
+
+
+CONTEXT = machine_type(Context)

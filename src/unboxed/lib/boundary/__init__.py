@@ -1,0 +1,1 @@
+"""Conversion between Python objects and native values, compiled for each type."""

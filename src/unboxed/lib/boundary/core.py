@@ -1,0 +1,296 @@
+"""Converts any value, through the converter for its class.
+
+A value with no identity is converted at once. An object is created empty, paired with its twin,
+and filled later from the list of pairs. So aliasing and cycles are kept, and depth needs no stack.
+Nothing here checks for signals, because stopping half way through a write-back would lose data.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from unboxed.frontend.lookup import is_builtin
+from unboxed.frontend.observer import hook_for
+from unboxed.frontend.registry import inlined, unchecked
+from unboxed.host import Mismatch
+from unboxed.layouts.heap import KIND_AT, Foreign
+from unboxed.runtime import c
+from unboxed.runtime.c import python_object
+from unboxed.runtime.crossing import adopt, pair, partner
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, allocate, context, kind_number, load
+from unboxed.runtime.reflection import (
+    UNSET,
+    comptime,
+    fatal,
+    for_each_member,
+    gather,
+    gathered,
+    raise_pending,
+    type_of,
+    unroll,
+    unsupported,
+)
+from unboxed.runtime.stacks import load_int, peek
+from unboxed.types import Instance, Record, Static, Type
+from unboxed.types.machine import U16, Address
+
+#: Converters by class, or by metaclass. The compiler's kinds of type are keys for the defaults.
+_CONVERTERS: dict[type, Any] = {}
+
+
+def converter(*classes: type) -> Callable[[type], Any]:
+    """Declare a subclass of `ValueConverter` or `ObjectConverter`. Its functions are static."""
+
+    def declare(methods: type) -> Any:
+        for method in vars(methods).values():
+            if callable(method) and hasattr(method, "__code__"):
+                unchecked(method)
+        _CONVERTERS.update(dict.fromkeys(classes, methods))
+        return methods
+
+    return declare
+
+
+def _find(kind: Type) -> Any:
+    if isinstance(kind, Static):
+        return _CONVERTERS[Static]
+    if issubclass(kind.cls, tuple):
+        return _CONVERTERS[
+            tuple if isinstance(kind, Instance) and kind.cls is tuple else type(kind)
+        ]
+    if found := hook_for(_CONVERTERS, kind.cls):
+        return found
+    ours = kind.cls.__module__.startswith("unboxed.")
+    plain = issubclass(kind.cls, BaseException) or not (is_builtin(kind.cls) or ours)
+    return _CONVERTERS[type(kind)] if plain and isinstance(kind, Record | Instance) else None
+
+
+converter_of = comptime(_find)
+class_of = comptime(lambda kind: kind.cls)
+_loadable = comptime(lambda kind: tuple(m for m in kind.members if m != Static(UNSET) and _find(m)))
+_may_be_unset = comptime(lambda kind: Static(UNSET) in kind.members)
+
+
+@converter()
+class ValueConverter:
+    """For values that are copied. A subclass defines `load(kind, python)`, and `export(value)`,
+    which gives a new reference."""
+
+    def accepts(kind: Any, python: Address) -> Any:
+        return class_at(python) == python_object(class_of(kind))
+
+    def is_same(value: Any, python: Address) -> Any:
+        """Whether an accepted Python object already is what `export` would give."""
+        return False
+
+
+@converter()
+class ObjectConverter:
+    """For objects with an identity. A subclass defines:
+
+    `create(kind, python)`, then `fill(native, python)`, to bring one in;
+    `shell(native)`, a new empty one, then `update(native, python)`, to take one out;
+    `may_change(kind)`, which says whether `update` is needed for one that came in.
+    """
+
+    accepts = ValueConverter.accepts
+    #: Whether it hashes what it holds, and so must wait until that is complete.
+    hashes = False
+
+    def finish(native: Any) -> None:
+        """Called for a hashing container, once everything has been filled."""
+
+
+@unchecked
+def class_at(python: Address) -> Any:
+    return load(python + c.TYPE_AT, Address)
+
+
+@unchecked
+def checked(result: Any) -> Any:
+    """The result of a function of CPython, which is null or negative if that has failed."""
+    if result == NULL if isinstance(result, Address) else cast(result, int) < 0:
+        raise_pending()
+    return result
+
+
+def mismatch() -> Any:
+    fatal(Mismatch, "a value from Python is not of the type that the compiled code expects")
+
+
+@unchecked
+def new_reference(python: Address) -> Address:
+    c.Py_IncRef(python)
+    return python
+
+
+@unchecked
+def own(python: Address) -> Any:
+    """Hand a new reference to the collector, which drops it when the result is unreachable."""
+    foreign = allocate(Foreign, _object=python)
+    adopt(context(), foreign)
+    return foreign
+
+
+@inlined
+@unchecked
+def from_python(kind: Any, python: Address) -> Any:
+    """A borrowed Python object, or null for none, as a value of the type `kind`."""
+    if python == NULL:
+        return UNSET if _may_be_unset(kind) else mismatch()
+    for member in unroll(_loadable(kind)):
+        methods = converter_of(member)
+        if methods.accepts(member, python):
+            return (
+                _twin(member, python)
+                if issubclass(methods, ObjectConverter)
+                else methods.load(member, python)
+            )
+    return mismatch()
+
+
+@unchecked
+def _twin(kind: Any, python: Address) -> Any:
+    gather("loaded", kind)
+    known = partner(context(), python)
+    if known != NULL:
+        return bitcast(known, kind) if _has_kind(known, kind) else mismatch()
+    native = converter_of(kind).create(kind, python)
+    pair(context(), native, new_reference(python))
+    return native
+
+
+@unchecked
+def _has_kind(native: Address, kind: Any) -> Any:
+    return load_int(native + KIND_AT, U16) == kind_number(kind)
+
+
+@inlined
+@unchecked
+def to_python(value: Any) -> Any:
+    """A new reference. Objects in it are empty until `finish_exports`."""
+    return for_each_member(_export, value)
+
+
+@unchecked
+def _export(value: Any) -> Any:
+    methods = converter_of(type_of(value))
+    if methods is None:
+        unsupported("passing a value of type {} to Python", value)
+    if not issubclass(methods, ObjectConverter):
+        return checked(methods.export(value))
+    gather("exported", type_of(value))
+    python = partner(context(), bitcast(value, Address))
+    if python == NULL:
+        python = checked(methods.shell(value))
+        pair(context(), value, python)
+    return new_reference(python)
+
+
+@inlined
+@unchecked
+def is_unchanged(value: Any, python: Address) -> Any:
+    """Whether a Python object, or null for none, already stands for this value."""
+    if value is UNSET:
+        return python == NULL
+    return python != NULL and for_each_member(_is_same, value, python)
+
+
+@unchecked
+def _is_same(value: Any, python: Address) -> Any:
+    methods = converter_of(type_of(value))
+    if methods is None:
+        return False
+    if issubclass(methods, ObjectConverter):
+        return partner(context(), bitcast(value, Address)) == python
+    return methods.accepts(type_of(value), python) and methods.is_same(value, python)
+
+
+@unchecked
+def pairs() -> Any:
+    """A position in the list of pairs, for the functions below to start from or stop at."""
+    return context().crossed.size
+
+
+@unchecked
+def _visit(at: int, kinds: Any, action: Any) -> None:
+    native = peek(context().crossed, at)
+    for kind in unroll(kinds):
+        if _has_kind(native, kind):
+            action(converter_of(kind), bitcast(native, kind), peek(context().crossed, at + 1))
+            return
+
+
+@unchecked
+def finish_loads(start: int) -> None:
+    """Fill every object that has been brought in since `start`."""
+    at = start
+    while len(gathered("loaded")) and at < pairs():
+        _visit(at, gathered("loaded"), _fill)
+        at += 2
+    while len(_hashing(gathered("loaded"))) and at > start:
+        at -= 2
+        _visit(at, _hashing(gathered("loaded")), _finish)
+
+
+_hashing = comptime(lambda kinds: tuple(kind for kind in kinds if _find(kind).hashes))
+_plain = comptime(lambda kinds: tuple(kind for kind in kinds if not _find(kind).hashes))
+
+
+def _fill(methods: Any, native: Any, python: Address) -> None:
+    methods.fill(native, python)
+
+
+def _finish(methods: Any, native: Any, python: Address) -> None:
+    methods.finish(native)
+
+
+def _update(methods: Any, native: Any, python: Address) -> None:
+    methods.update(native, python)
+
+
+def _update_if_changed(methods: Any, native: Any, python: Address) -> None:
+    if methods.may_change(type_of(native)):
+        methods.update(native, python)
+
+
+@unchecked
+def _any_may_change(kinds: Any) -> bool:
+    for kind in unroll(kinds):
+        if converter_of(kind).may_change(kind):
+            return True
+    return False
+
+
+@unchecked
+def write_back(stop: int) -> None:
+    """Copy the changes in the objects that were brought in before `stop` to their twins."""
+    if _any_may_change(gathered("loaded")):
+        for at in range(stop // 2):
+            _visit(2 * at, _plain(gathered("loaded")), _update_if_changed)
+        for at in range(stop // 2):
+            _visit(2 * at, _hashing(gathered("loaded")), _update_if_changed)
+
+
+@unchecked
+def complete_keys() -> None:
+    """Fill the objects that have been taken out so far, bar those that hash what they hold."""
+    while len(gathered("exported")) and context().filled < pairs():
+        context().filled += 2
+        _visit(context().filled - 2, _plain(gathered("exported")), _update)
+
+
+@unchecked
+def finish_exports(start: int) -> None:
+    """Fill every object that has been taken out since `start`."""
+    complete_keys()
+    while len(_hashing(gathered("exported"))) and start < pairs():
+        _visit(start, _hashing(gathered("exported")), _update)
+        complete_keys()
+        start += 2
+
+
+for _action in (_fill, _finish, _update, _update_if_changed):
+    unchecked(_action)

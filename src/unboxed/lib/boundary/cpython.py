@@ -1,0 +1,44 @@
+"""Calls a Python function from library code, for cold paths that must match CPython exactly."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import outlined, unchecked
+from unboxed.layouts.heap import Foreign, machine_type
+from unboxed.lib.boundary.core import checked, from_python, new_reference, to_python
+from unboxed.runtime import c
+from unboxed.runtime.memory import NULL, load, scratch, store
+from unboxed.runtime.reflection import comptime, unroll
+from unboxed.types import Type
+from unboxed.types.machine import Address
+
+_as_type = comptime(lambda named: named if isinstance(named, Type) else machine_type(named))
+
+
+@outlined
+@unchecked
+def call_python(function: Any, result: Any, *args: Any) -> Any:
+    """`function(*args)`, which must give a value of the class or type `result`.
+
+    The arguments and the result must be values with no identity, such as numbers and strings.
+    An `Address` is a borrowed object as an argument, and a new reference as the result.
+    """
+    vector = scratch(8 * len(args) + 8)
+    for at in unroll(len(args)):
+        store(vector + 8 * at, _argument(args[at]))
+    returned = c.PyObject_Vectorcall(function, vector, len(args), NULL)
+    for at in unroll(len(args)):
+        c.Py_DecRef(load(vector + 8 * at, Address))
+    if result is Address:
+        return checked(returned)
+    value = from_python(_as_type(result), checked(returned))
+    c.Py_DecRef(returned)
+    return value
+
+
+@unchecked
+def _argument(value: Any) -> Any:
+    if isinstance(value, Foreign):
+        return new_reference(value._object)
+    return new_reference(value) if isinstance(value, Address) else to_python(value)

@@ -1,0 +1,316 @@
+"""Converters for objects of the user's classes, and for the built-in containers."""
+
+from __future__ import annotations
+
+import types
+from typing import Any
+
+from unboxed import host
+from unboxed.frontend.observer import Observer, Place
+from unboxed.frontend.registry import Known, observer_for, unchecked
+from unboxed.layouts.heap import MEMORY
+from unboxed.lib.boundary.core import (
+    ObjectConverter,
+    checked,
+    complete_keys,
+    converter,
+    from_python,
+    is_unchanged,
+    mismatch,
+    to_python,
+)
+from unboxed.lib.boundary.values import (
+    borrowed_attribute,
+    call_host,
+    is_tuple,
+    put_attribute,
+    tuple_slot,
+)
+from unboxed.lib.containers import tables
+from unboxed.runtime import c
+from unboxed.runtime.c import python_object
+from unboxed.runtime.machine import cast
+from unboxed.runtime.memory import (
+    NULL,
+    allocate,
+    allocate_items,
+    field,
+    get_item,
+    initialise,
+    initialise_item,
+    length,
+    load,
+    scratch,
+    store,
+)
+from unboxed.runtime.reflection import (
+    UNSET,
+    comptime,
+    field_names,
+    field_type,
+    is_written,
+    pack,
+    type_of,
+    unroll,
+)
+from unboxed.types import INT, ITEMS, Instance, Type, widen
+from unboxed.types.machine import Address, Buffer
+
+_ERROR_FIELDS = {"_args": "args", "_cause": "__cause__"}
+
+
+def _python_name(kind: Type, name: str) -> str:
+    return _ERROR_FIELDS.get(name, name) if issubclass(kind.cls, BaseException) else name
+
+
+def _is_in_dict(kind: Type, name: str) -> bool:
+    descriptor = getattr(kind.cls, _python_name(kind, name), None)
+    return not isinstance(descriptor, types.MemberDescriptorType | types.GetSetDescriptorType)
+
+
+python_name, is_in_dict = comptime(_python_name), comptime(_is_in_dict)
+_has_dict = comptime(lambda kind: kind.cls.__dictoffset__ != 0)
+
+
+@unchecked
+def _dict_of(kind: Any, python: Address) -> Any:
+    if not _has_dict(kind):
+        return NULL
+    table = checked(c.PyObject_GenericGetDict(python, NULL))
+    c.Py_DecRef(table)
+    return table
+
+
+@unchecked
+def _stored(kind: Any, name: Known, at: int, python: Address, table: Address) -> Any:
+    """What the object itself holds under a name, borrowed, or null."""
+    if is_tuple(kind):
+        return load(tuple_slot(python, at), Address) if at < load(python + c.SIZE_AT, int) else NULL
+    if not is_in_dict(kind, name):
+        return borrowed_attribute(python, python_object(python_name(kind, name)))
+    return c.PyDict_GetItem(table, python_object(name)) if _has_dict(kind) else NULL
+
+
+@unchecked
+def _replace_in_tuple(python: Address, at: int, value: Any) -> None:
+    old = load(tuple_slot(python, at), Address)
+    store(tuple_slot(python, at), to_python(value))
+    c.Py_DecRef(old)
+
+
+@converter(Instance)
+class InstanceConverter(ObjectConverter):
+    def create(kind: Any, python: Address) -> Any:
+        return allocate(kind)
+
+    def fill(native: Any, python: Address) -> None:
+        kind = type_of(native)
+        names, table = field_names(kind), _dict_of(kind, python)
+        for at in unroll(len(names)):
+            found = _stored(kind, names[at], at, python, table)
+            initialise(native, names[at], from_python(field_type(kind, names[at]), found))
+
+    def shell(native: Any) -> Any:
+        if isinstance(native, BaseException):
+            return call_host(host.blank_exception, type(native), to_python(None))
+        if isinstance(native, tuple):
+            return call_host(host.blank_tuple, type(native), to_python(_field_count(type(native))))
+        return c.PyType_GenericAlloc(type(native), 0)
+
+    def may_change(kind: Any) -> bool:
+        for name in unroll(field_names(kind)):
+            if is_written(kind, name):
+                return True
+        return False
+
+    def update(native: Any, python: Address) -> None:
+        kind = type_of(native)
+        names, table = field_names(kind), _dict_of(kind, python)
+        for at in unroll(len(names)):
+            value = field(native, names[at])
+            if is_unchanged(value, _stored(kind, names[at], at, python, table)):
+                continue
+            name = python_object(python_name(kind, names[at]))
+            if value is UNSET:
+                checked(c.PyObject_GenericSetAttr(python, name, NULL))
+            elif is_tuple(kind):
+                _replace_in_tuple(python, at, value)
+            else:
+                put_attribute(python, name, value)
+
+
+_field_count = comptime(lambda cls: len(cls._fields))
+
+
+@converter(tuple)
+class TupleConverter(ObjectConverter):
+    def create(kind: Any, python: Address) -> Any:
+        return allocate_items(kind, load(python + c.SIZE_AT, int))
+
+    def fill(native: Any, python: Address) -> None:
+        item = field_type(type_of(native), ITEMS)
+        for at in range(length(native)):
+            initialise_item(native, at, from_python(item, load(tuple_slot(python, at), Address)))
+
+    def shell(native: Any) -> Any:
+        return c.PyTuple_New(length(native))
+
+    def may_change(kind: Any) -> bool:
+        return False
+
+    def update(native: Any, python: Address) -> None:
+        for at in range(length(native)):
+            _replace_in_tuple(python, at, get_item(native, at))
+
+
+@observer_for(list)
+def _observe_list(observer: Observer, items: list[Any], place: Place) -> Type:
+    kind, new = observer.container(items, place)
+    buffer = observer.instance_at(place, Buffer)
+    widen(kind.field("_size"), INT)
+    widen(kind.field("_items"), buffer)
+    observer.hold(buffer, ITEMS, items if new else (), (*place, ITEMS))
+    return kind
+
+
+@unchecked
+def _list_item(python: Address, at: int) -> Any:
+    if at >= load(python + c.SIZE_AT, int):
+        return NULL
+    return load(load(python + c.LIST_ITEMS_AT, Address) + 8 * at, Address)
+
+
+@converter(list)
+class ListConverter(ObjectConverter):
+    def create(kind: Any, python: Address) -> Any:
+        size = load(python + c.SIZE_AT, int)
+        return allocate(kind, _size=size, _items=allocate_items(field_type(kind, "_items"), size))
+
+    def fill(native: Any, python: Address) -> None:
+        items = native._items
+        for at in range(native._size):
+            initialise_item(
+                items, at, from_python(field_type(type_of(items), ITEMS), _list_item(python, at))
+            )
+
+    def shell(native: Any) -> Any:
+        return c.PyList_New(0)
+
+    def may_change(kind: Any) -> Any:
+        return (
+            is_written(kind, "_size")
+            or is_written(kind, "_items")
+            or is_written(field_type(kind, "_items"), ITEMS)
+        )
+
+    def update(native: Any, python: Address) -> None:
+        for at in range(native._size):
+            value, old = get_item(native._items, at), _list_item(python, at)
+            if old == NULL:
+                item = to_python(value)
+                status = c.PyList_Append(python, item)
+                c.Py_DecRef(item)
+                checked(status)
+            elif not is_unchanged(value, old):
+                checked(c.PyList_SetItem(python, at, to_python(value)))
+        if load(python + c.SIZE_AT, int) > native._size:
+            checked(c.PyList_SetSlice(python, native._size, load(python + c.SIZE_AT, int), NULL))
+
+
+def observe_table(observer: Observer, table: Any, pairs: Any, place: Place) -> Type:
+    kind, new = observer.container(table, place)
+    entries = observer.instance_at(place, Buffer)
+    for name in ("_size", "_used", "_room"):
+        widen(kind.field(name), INT)
+    widen(kind.field("_entries"), entries)
+    widen(kind.field("_slots"), MEMORY)
+    observer.hold(
+        entries, ITEMS, ((0, key, value) for key, value in pairs) if new else (), (*place, ITEMS)
+    )
+    return kind
+
+
+@observer_for(dict)
+def _observe_dict(observer: Observer, table: dict[Any, Any], place: Place) -> Type:
+    return observe_table(observer, table, table.items(), place)
+
+
+@converter()
+class TableConverter(ObjectConverter):
+    """Entries are loaded with no hashes, and indexed once their keys are complete."""
+
+    hashes = True
+
+    def create(kind: Any, python: Address) -> Any:
+        entries = allocate_items(field_type(kind, "_entries"), 0)
+        return allocate(
+            kind, _size=0, _used=0, _room=0, _entries=entries, _slots=tables.empty_slots(1)
+        )
+
+    def finish(native: Any) -> None:
+        tables.index_new_entries(native)
+
+    def may_change(kind: Any) -> Any:
+        return is_written(kind, "_size") or is_written(field_type(kind, "_entries"), ITEMS)
+
+
+@unchecked
+def load_entry(table: Any, key: Address, value: Address) -> None:
+    """Append to a table that has room, and whose index is made later."""
+    entries = table._entries
+    kind = field_type(type_of(entries), ITEMS)
+    if _is_never(kind) or table._used == length(entries):
+        mismatch()
+    entry = pack(
+        0, from_python(field_type(kind, "1"), key), from_python(field_type(kind, "2"), value)
+    )
+    initialise_item(entries, table._used, entry)
+    initialise(table, "_used", table._used + 1)
+
+
+_is_never = comptime(lambda kind: not kind.members)
+
+
+@converter(dict)
+class DictConverter(TableConverter):
+    def fill(native: Any, python: Address) -> None:
+        tables.make_room(native, c.PyDict_Size(python))
+        cursor = scratch(24)
+        store(cursor, 0)
+        while cast(c.PyDict_Next(python, cursor, cursor + 8, cursor + 16), int):
+            load_entry(native, load(cursor + 8, Address), load(cursor + 16, Address))
+
+    def shell(native: Any) -> Any:
+        return c.PyDict_New()
+
+    def update(native: Any, python: Address) -> None:
+        """Leave the keys that are still in order alone, and enter the rest again."""
+        cursor, number = scratch(24), tables.next_entry(native, 0)
+        store(cursor, 0)
+        stale = checked(c.PyList_New(0))
+        while cast(c.PyDict_Next(python, cursor, cursor + 8, cursor + 16), int):
+            key = load(cursor + 8, Address)
+            if number < native._used and is_unchanged(get_item(native._entries, number)[1], key):
+                value = get_item(native._entries, number)[2]
+                if not is_unchanged(value, load(cursor + 16, Address)):
+                    _put_item(python, key, value)
+                number = tables.next_entry(native, number + 1)
+            else:
+                checked(c.PyList_Append(stale, key))
+        for at in range(load(stale + c.SIZE_AT, int)):
+            checked(c.PyDict_DelItem(python, _list_item(stale, at)))
+        c.Py_DecRef(stale)
+        while number < native._used:
+            key = to_python(get_item(native._entries, number)[1])
+            complete_keys()
+            _put_item(python, key, get_item(native._entries, number)[2])
+            c.Py_DecRef(key)
+            number = tables.next_entry(native, number + 1)
+
+
+@unchecked
+def _put_item(python: Address, key: Address, value: Any) -> None:
+    item = to_python(value)
+    status = c.PyDict_SetItem(python, key, item)
+    c.Py_DecRef(item)
+    checked(status)

@@ -1,0 +1,209 @@
+"""Converters for values with no identity: numbers, strings, tuples and frozen dataclasses."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from unboxed import host
+from unboxed.errors import IntegerOverflow
+from unboxed.frontend.registry import Known, unchecked
+from unboxed.lib.boundary.core import (
+    ValueConverter,
+    checked,
+    class_at,
+    class_of,
+    converter,
+    from_python,
+    is_unchanged,
+    mismatch,
+    new_reference,
+    to_python,
+)
+from unboxed.lib.text.storage import new_text, width_of
+from unboxed.runtime import c
+from unboxed.runtime.c import python_object
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, field, length, load, offset, scratch, store
+from unboxed.runtime.reflection import build, comptime, fatal, field_names, type_of, unroll
+from unboxed.runtime.stacks import load_int
+from unboxed.runtime.unwinding import python_text
+from unboxed.types import Record, Static
+from unboxed.types.machine import I32, U8, Address
+
+# CPython's strings: a state byte says how wide the characters are, and which header they follow.
+_STATE_AT, _COMPACT, _ASCII = 32, 1 << 5, 1 << 6
+_ASCII_HEADER, _WIDE_HEADER = sys.getsizeof("") - 1, sys.getsizeof(chr(255) * 2) - 3
+
+
+@converter(int)
+class IntConverter(ValueConverter):
+    def load(kind: Any, python: Address) -> Any:
+        overflowed = scratch(4)
+        value = c.PyLong_AsLongLongAndOverflow(python, overflowed)
+        if load_int(overflowed, I32):
+            fatal(IntegerOverflow, "an int from Python does not fit in 64 bits")
+        return value
+
+    def export(value: Any) -> Any:
+        return c.PyLong_FromLongLong(value)
+
+    def is_same(value: Any, python: Address) -> Any:
+        overflowed = scratch(4)
+        return c.PyLong_AsLongLongAndOverflow(python, overflowed) == value and not load_int(
+            overflowed, I32
+        )
+
+
+@converter(bool)
+class BoolConverter(ValueConverter):
+    def load(kind: Any, python: Address) -> Any:
+        return python == python_object(True)
+
+    def export(value: Any) -> Any:
+        return c.PyBool_FromLong(int(value))
+
+    def is_same(value: Any, python: Address) -> Any:
+        return (python == python_object(True)) == value
+
+
+@converter(float)
+class FloatConverter(ValueConverter):
+    def load(kind: Any, python: Address) -> Any:
+        return load(python + c.FLOAT_VALUE_AT, float)
+
+    def export(value: Any) -> Any:
+        return c.PyFloat_FromDouble(value)
+
+    def is_same(value: Any, python: Address) -> Any:
+        return load(python + c.FLOAT_VALUE_AT, int) == bitcast(value, int)
+
+
+@unchecked
+def _characters(python: Address) -> Any:
+    """Where a Python string's characters are, how many there are, and their width."""
+    state = load_int(python + _STATE_AT, U8)
+    if not state & _COMPACT:
+        mismatch()
+    start = python + (_ASCII_HEADER if state & _ASCII else _WIDE_HEADER)
+    return start, load(python + c.SIZE_AT, int), (state >> 2 & 7) >> 1
+
+
+@converter(str)
+class StrConverter(ValueConverter):
+    def load(kind: Any, python: Address) -> Any:
+        start, count, width = _characters(python)
+        text = new_text(count, width)
+        c.memcpy(offset(text, c.TEXT_AT), start, count << width)
+        return text
+
+    def export(value: Any) -> Any:
+        return python_text(value)
+
+    def is_same(value: Any, python: Address) -> Any:
+        start, count, width = _characters(python)
+        same_shape = width == width_of(value) and count << width == length(value)
+        return (
+            same_shape and cast(c.memcmp(start, offset(value, c.TEXT_AT), count << width), int) == 0
+        )
+
+
+_value_of = comptime(lambda kind: kind.value)
+
+
+@converter(Static)
+class StaticConverter(ValueConverter):
+    def accepts(kind: Any, python: Address) -> Any:
+        return python == python_object(_value_of(kind))
+
+    def load(kind: Any, python: Address) -> Any:
+        return _value_of(kind)
+
+    def export(value: Any) -> Any:
+        return new_reference(python_object(value))
+
+    def is_same(value: Any, python: Address) -> bool:
+        return True
+
+
+@unchecked
+def tuple_slot(python: Address, at: int) -> Any:
+    return python + (c.TUPLE_ITEMS_AT + 8 * at)
+
+
+is_tuple = comptime(lambda kind: issubclass(kind.cls, tuple))
+
+
+@unchecked
+def part_of(kind: Any, name: Known, at: int, python: Address) -> Any:
+    """A borrowed field of a tuple or a frozen dataclass, or null if it has none."""
+    if is_tuple(kind):
+        return load(tuple_slot(python, at), Address)
+    return borrowed_attribute(python, python_object(name))
+
+
+@unchecked
+def borrowed_attribute(python: Address, name: Address) -> Any:
+    """An attribute that the object itself keeps alive, or null."""
+    found = c.PyObject_GetAttr(python, name)
+    if found == NULL:
+        c.PyErr_Clear()
+    c.Py_DecRef(found)
+    return found
+
+
+@unchecked
+def put_attribute(python: Address, name: Address, value: Any) -> None:
+    """Set an attribute, as `object.__setattr__` does."""
+    item = to_python(value)
+    status = c.PyObject_GenericSetAttr(python, name, item)
+    c.Py_DecRef(item)
+    checked(status)
+
+
+@unchecked
+def call_host(function: Any, cls: Any, argument: Address) -> Any:
+    """`function(cls, argument)`, which uses up the reference to the argument."""
+    vector = scratch(16)
+    store(vector, python_object(cls))
+    store(vector + 8, checked(argument))
+    result = c.PyObject_Vectorcall(function, vector, 2, NULL)
+    c.Py_DecRef(argument)
+    return result
+
+
+@unchecked
+def _load_part(kind: Any, name: Known, at: int, whole: Any, python: Address) -> Any:
+    return from_python(kind, part_of(whole, name, at, python))
+
+
+@converter(Record)
+class RecordConverter(ValueConverter):
+    def accepts(kind: Any, python: Address) -> Any:
+        if class_at(python) != python_object(class_of(kind)):
+            return False
+        return not is_tuple(kind) or load(python + c.SIZE_AT, int) == len(field_names(kind))
+
+    def load(kind: Any, python: Address) -> Any:
+        return build(kind, _load_part, kind, python)
+
+    def export(value: Any) -> Any:
+        names = field_names(type_of(value))
+        if not isinstance(value, tuple):
+            python = checked(c.PyType_GenericAlloc(type(value), 0))
+            for name in unroll(names):
+                put_attribute(python, python_object(name), field(value, name))
+            return python
+        python = checked(c.PyTuple_New(len(names)))
+        for at in unroll(len(names)):
+            store(tuple_slot(python, at), to_python(field(value, names[at])))
+        return python if type(value) is tuple else call_host(host.new_tuple, type(value), python)
+
+    def is_same(value: Any, python: Address) -> bool:
+        names = field_names(type_of(value))
+        for at in unroll(len(names)):
+            if not is_unchanged(
+                field(value, names[at]), part_of(type_of(value), names[at], at, python)
+            ):
+                return False
+        return True

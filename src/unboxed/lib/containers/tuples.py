@@ -1,0 +1,150 @@
+"""`tuple`. A fixed one is an inline record, and one of unknown length is a boxed sequence."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import Known, helper, implements, inlined, model, primitive
+from unboxed.frontend.statements import Translator
+from unboxed.ir import ops
+from unboxed.ir.nodes import Const, Instr, Value, integer, static
+from unboxed.lib.containers.ranges import Sequence, slice_bounds
+from unboxed.lib.iteration import same_or_equal
+from unboxed.lib.numbers.integers import as_index
+from unboxed.lib.numbers.operators import comparisons, define_operators
+from unboxed.runtime import machine
+from unboxed.runtime.machine import position
+from unboxed.runtime.memory import allocate_items, get_item, initialise_item
+from unboxed.runtime.reflection import is_fixed, operate, unroll
+from unboxed.types import INT, Record
+
+_HASH_MULTIPLIER = -0x61C8864680B583EB
+
+
+@primitive
+def _length(t: Translator, items: Value) -> Value:
+    return (
+        integer(len(items.type.items))
+        if isinstance(items.type, Record)
+        else t.emit(ops.LENGTH, INT, items)
+    )
+
+
+@primitive
+def _subscript(t: Translator, items: Value, index: Value) -> Value:
+    """A constant index or slice of a fixed tuple keeps the exact types of its items."""
+    if isinstance(items.type, Record):
+        parts = t.parts(items)
+        if isinstance(index, Const) and index.type is INT:
+            inside = -len(parts) <= index.value < len(parts)
+            return parts[index.value] if inside else t.fail(IndexError, "tuple index out of range")
+        if isinstance(index, Instr) and index.op is ops.MAKE and index.type.cls is slice:
+            bounds = [bound.value for bound in index.args if isinstance(bound, Const)]
+            if (
+                len(bounds) == 3
+                and all(isinstance(b, int | None) for b in bounds)
+                and bounds[2] != 0
+            ):
+                return t.make_tuple(parts[slice(*bounds)])
+    return t.call(static(_subscript_when_running), [items, index])
+
+
+@inlined
+def _subscript_when_running(items: Any, index: Any) -> Any:
+    if not isinstance(index, slice):
+        return items.__item__(position(as_index(index), len(items), "tuple index out of range"))
+    start, count, step = slice_bounds(index, len(items))
+    result = allocate_items(tuple, count)
+    for at in range(count):
+        initialise_item(result, at, items.__item__(start + at * step))
+    return result
+
+
+@model(tuple)
+class TupleMethods(Sequence):
+    __len__ = _length
+    __getitem__ = _subscript
+
+    @inlined
+    def __item__(self: Any, at: int) -> Any:
+        if not is_fixed(self):
+            return get_item(self, at)
+        for number in unroll(_length(self)):
+            if number == _length(self) - 1 or at == number:
+                return _subscript(self, number)
+        raise IndexError("tuple index out of range")
+
+    def __add__(self: Any, other: Any) -> Any:
+        return concatenate_tuples(self, other) if isinstance(other, tuple) else NotImplemented
+
+    def __contains__(self: Any, wanted: Any) -> bool:
+        for item in unroll(self) if is_fixed(self) else self:
+            if same_or_equal(item, wanted):
+                return True
+        return False
+
+    def __hash__(self: Any) -> Any:
+        mixed = _length(self)
+        for item in unroll(self) if is_fixed(self) else self:
+            mixed = machine.mul(
+                machine.llvm("fshl", mixed, mixed, 26) ^ hash(item), _HASH_MULTIPLIER
+            )
+        return mixed
+
+    def __repr__(self: Any) -> Any:
+        text = ""
+        for item in unroll(self) if is_fixed(self) else self:
+            text = f"{text}, {item!r}" if text else repr(item)
+        return f"({text},)" if _length(self) == 1 else f"({text})"
+
+
+@helper
+def concatenate_tuples(a: Any, b: Any) -> Any:
+    if is_fixed(a) and is_fixed(b):
+        return (*a, *b)
+    result = allocate_items(tuple, len(a) + len(b))
+    for at in range(len(a)):
+        initialise_item(result, at, a.__item__(at))
+    for at in range(len(b)):
+        initialise_item(result, len(a) + at, b.__item__(at))
+    return result
+
+
+@implements(tuple)
+def tuple_(iterable: Any = (), /) -> Any:
+    if isinstance(iterable, tuple):
+        return (
+            (*iterable,)
+            if is_fixed(iterable)
+            else iterable
+            if type(iterable) is tuple
+            else iterable[:]
+        )
+    items = iterable if isinstance(iterable, list) else list(iterable)
+    result = allocate_items(tuple, len(items))
+    for at in range(len(items)):
+        initialise_item(result, at, items[at])
+    return result
+
+
+def compare_sequences(how: Known, a: Any, b: Any) -> Any:
+    """The first items that differ decide, and otherwise the lengths do."""
+    if (how == "eq" or how == "ne") and len(a) != len(b):
+        return how == "ne"
+    if is_fixed(a) and is_fixed(b):
+        for at in unroll(len(a) if len(a) < len(b) else len(b)):
+            if not same_or_equal(a[at], b[at]):
+                return how == "ne" if how == "eq" or how == "ne" else operate(how, a[at], b[at])
+    else:
+        at = 0
+        while at < len(a) and at < len(b):
+            x, y = a.__item__(at), b.__item__(at)
+            if not same_or_equal(x, y):
+                return how == "ne" if how == "eq" or how == "ne" else operate(how, x, y)
+            at += 1
+    return operate(how, len(a), len(b))
+
+
+define_operators(
+    TupleMethods, lambda other: isinstance(other, tuple), comparisons(compare_sequences)
+)

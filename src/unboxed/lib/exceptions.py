@@ -1,0 +1,159 @@
+"""Exception objects, and the `Failure` that stands for a built-in one with a plain message."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import Known, cold, helper, model
+from unboxed.layouts.heap import Failure
+from unboxed.lib.boundary.core import own
+from unboxed.lib.boundary.cpython import call_python
+from unboxed.runtime import c
+from unboxed.runtime.c import python_object
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, allocate, context, load, record
+from unboxed.runtime.reflection import fatal, raise_again, unroll
+from unboxed.runtime.unwinding import python_exception, take_error
+from unboxed.types.machine import Address
+
+
+@model(BaseException)
+class ExceptionMethods:
+    def __init__(self: Any, *args: Any) -> None:
+        self._args = args
+
+    @property
+    def args(self: Any) -> Any:
+        return self._args
+
+    def __str__(self: Any) -> Any:
+        args = self._args
+        return "" if len(args) == 0 else str(args[0]) if len(args) == 1 else str(args)
+
+    def __repr__(self: Any) -> Any:
+        args = self._args
+        return type(self).__name__ + (f"({args[0]!r})" if len(args) == 1 else repr(args))
+
+
+@model(KeyError)
+class KeyErrorMethods:
+    def __str__(self: Any) -> Any:
+        return repr(self._args[0]) if len(self._args) == 1 else BaseException.__str__(self)
+
+
+@model(StopIteration)
+class StopIterationMethods:
+    @property
+    def value(self: Any) -> Any:
+        return self._args[0] if len(self._args) else None
+
+
+@helper
+def set_cause(error: Any, cause: Any) -> None:
+    if not isinstance(error, Failure):
+        error._cause = cause
+
+
+@helper
+@cold
+def new_failure(cls: Any, message: str) -> Any:
+    return allocate(Failure, _class=python_object(cls), _message=message, _error=None, _fatal=0)
+
+
+@helper
+def accept(error: Any) -> Any:
+    """The exception as a handler may see it. A fatal one goes straight on."""
+    return _accept_failure(error) if isinstance(error, Failure) else error
+
+
+@cold
+def _accept_failure(failure: Any) -> Any:
+    if failure._fatal:
+        raise_again(failure)
+    if failure._class != NULL:
+        return failure
+    foreign = own(take_error())
+    caught = allocate(
+        Failure,
+        _class=load(foreign._object + c.TYPE_AT, Address),
+        _message="",
+        _error=foreign,
+        _fatal=0,
+    )
+    if context().traced == bitcast(failure, Address):
+        context().traced = bitcast(caught, Address)
+    return caught
+
+
+@helper
+def failure_is(failure: Any, classes: Any) -> bool:
+    for cls in unroll(classes):
+        if cast(c.PyType_IsSubtype(failure._class, python_object(cls)), int):
+            return True
+    return False
+
+
+class FailureClass:
+    """What `type` gives for a failure."""
+
+    _class: Address
+
+
+@helper
+def failure_class(failure: Any) -> Any:
+    return record(FailureClass, _class=failure._class)
+
+
+@helper
+def exception_details(error: Any) -> Any:
+    """The arguments of `__exit__`. Compiled code has no traceback objects."""
+    return type(error), error, record(Traceback)
+
+
+class Traceback:
+    """Stands in for a traceback, which can only be passed on and tested against None."""
+
+
+@model(FailureClass)
+class FailureClassMethods:
+    @property
+    def __name__(self: Any) -> Any:
+        return call_python(getattr, str, self._class, "__name__")
+
+    def __is__(self: Any, other: Any) -> Any:
+        return self._class == (
+            other._class if isinstance(other, FailureClass) else python_object(other)
+        )
+
+    def __eq__(self: Any, other: Any) -> Any:
+        return self.__is__(other) if isinstance(other, type | FailureClass) else NotImplemented
+
+    def __repr__(self: Any) -> Any:
+        return call_python(repr, str, self._class)
+
+
+def _through_python(failure: Any, function: Any) -> Any:
+    return call_python(function, str, own(python_exception(failure)))
+
+
+@model(Failure)
+class FailureMethods:
+    def __str__(self: Any) -> Any:
+        if self._error is None and self._class != python_object(KeyError):
+            return self._message
+        return _through_python(self, str)
+
+    def __repr__(self: Any) -> Any:
+        return _through_python(self, repr)
+
+    @property
+    def args(self: Any) -> Any:
+        if self._error is not None:
+            fatal(
+                TypeError,
+                "the arguments of an exception that CPython raised cannot be read in compiled code",
+            )
+        return (self._message,)
+
+    def __getattr__(self: Any, name: Known) -> Any:
+        fatal(TypeError, "this attribute of a built-in exception cannot be read in compiled code")

@@ -1,0 +1,290 @@
+"""Iterators, generators and unpacking.
+
+Inside compiled code an iterator's `__step__` gives its next item or DONE, so that no loop needs
+an exception to end.
+"""
+
+from __future__ import annotations
+
+import types
+from typing import Any
+
+from unboxed.frontend.registry import Known, helper, implements, inlined, model, walks
+from unboxed.lib.numbers.integers import as_index
+from unboxed.runtime.memory import field, initialise, record
+from unboxed.runtime.reflection import (
+    DONE,
+    MISSING,
+    has_identity,
+    has_special,
+    is_fixed,
+    is_walkable,
+    may_raise,
+    pack,
+    resume,
+    special,
+    type_error,
+    unroll,
+)
+
+
+@model(types.GeneratorType)
+class GeneratorMethods:
+    def __iter__(self: Any) -> Any:
+        return self
+
+    @inlined
+    def __step__(self: Any) -> Any:
+        if not may_raise(StopIteration):
+            return resume(self)
+        try:
+            return resume(self)
+        except StopIteration:
+            raise RuntimeError("generator raised StopIteration") from None
+
+    def __next__(self: Any) -> Any:
+        item = self.__step__()
+        if item is DONE:
+            returned, self._returned = self._returned, None
+            raise StopIteration if returned is None else StopIteration(returned)
+        return item
+
+    def send(self: Any, value: Any) -> Any:
+        if value is not None and self._state == 0:
+            raise TypeError("can't send non-None value to a just-started generator")
+        self._sent = value
+        item = self.__next__()
+        self._sent = None
+        return item
+
+
+@helper
+def forward_sent(outer: Any, inner: Any) -> None:
+    """Pass on to the generator of a `yield from` what was sent to the one that delegates."""
+    if isinstance(inner, types.GeneratorType):
+        initialise(inner, "_sent", outer._sent)
+    elif outer._sent is not None:
+        raise AttributeError("this iterator has no attribute 'send'")
+
+
+@helper
+def returned_by(inner: Any) -> Any:
+    return field(inner, "_returned") if isinstance(inner, types.GeneratorType) else None
+
+
+@helper
+@inlined
+def step(iterator: Any) -> Any:
+    if has_special(iterator, "__step__"):
+        return iterator.__step__()
+    try:
+        return special(iterator, "__next__", "'{}' object is not an iterator")
+    except StopIteration:
+        return DONE
+
+
+@implements(next)
+def next_(iterator: Any, default: Any = MISSING, /) -> Any:
+    if default is MISSING:
+        return special(iterator, "__next__", "'{}' object is not an iterator")
+    item = step(iterator)
+    return default if item is DONE else item
+
+
+@implements(iter)
+@inlined
+def iter_(iterable: Any, /) -> Any:
+    if is_walkable(iterable):
+        return _walk(iterable, iterable.__start__())
+    if has_special(iterable, "__iter__"):
+        return iterable.__iter__()
+    if has_special(iterable, "__getitem__"):
+        return _by_index(iterable)
+    return type_error("'{}' object is not iterable", iterable)
+
+
+def _walk(sequence: Any, cursor: Any) -> Any:
+    while sequence.__more__(cursor):
+        yield sequence.__item__(cursor)
+        cursor = sequence.__advance__(cursor)
+
+
+def _by_index(sequence: Any) -> Any:
+    index = 0
+    while True:
+        try:
+            item = sequence[index]
+        except (IndexError, StopIteration):
+            return
+        yield item
+        index += 1
+
+
+@helper
+@inlined
+def iterable_now(iterable: Any) -> Any:
+    """Call `__iter__` at this point, unless a cursor will do."""
+    return iterable if is_walkable(iterable) else iter(iterable)
+
+
+@helper
+def contains(container: Any, item: Any) -> Any:
+    if has_special(container, "__contains__"):
+        return bool(container.__contains__(item))
+    for other in container:
+        if same_or_equal(other, item):
+            return True
+    return False
+
+
+def same_or_equal(a: Any, b: Any) -> Any:
+    """Equality as containers test it, where an object is always equal to itself."""
+    return (has_identity(a) and has_identity(b) and a is b) or bool(a == b)
+
+
+@helper
+def unpack(iterable: Any, count: Known) -> Any:
+    items: Any = ()
+    if is_fixed(iterable):
+        for item in unroll(iterable):
+            items = pack(*items, item)
+        if len(items) != count:
+            raise ValueError("wrong number of values to unpack")
+        return items
+    iterator = iter(iterable)
+    for _ in unroll(count):
+        item = step(iterator)
+        if item is DONE:
+            raise ValueError("not enough values to unpack")
+        items = pack(*items, item)
+    if step(iterator) is not DONE:
+        raise ValueError("too many values to unpack")
+    return items
+
+
+@helper
+def unpack_starred(iterable: Any, before: Known, after: Known) -> Any:
+    whole = iterable if is_fixed(iterable) else list(iterable)
+    if len(whole) < before + after:
+        raise ValueError("not enough values to unpack")
+    items: Any = ()
+    for at in unroll(before):
+        items = pack(*items, whole[at])
+    items = pack(*items, list(whole[before : len(whole) - after]))
+    for at in unroll(after):
+        items = pack(*items, whole[at - after])
+    return items
+
+
+@helper
+def spread_arguments(items: Any, count: Known) -> Any:
+    if len(items) != count:
+        raise TypeError("the function was given the wrong number of arguments")
+    return unpack(items, count)
+
+
+@implements(enumerate)
+def enumerate_(iterable: Any, start: Any = 0) -> Any:
+    return _counted(iterable_now(iterable), as_index(start))
+
+
+def _counted(iterable: Any, count: Any) -> Any:
+    for item in iterable:
+        yield count, item
+        count += 1
+
+
+class _Enumerated:
+    pass
+
+
+@walks(enumerate)
+def _walk_enumerate(iterable: Any, start: Any = 0) -> Any:
+    if is_walkable(iterable):
+        return record(_Enumerated, _inner=iterable, _start=as_index(start))
+    return enumerate(iterable, start)
+
+
+@model(_Enumerated)
+class _EnumeratedMethods:
+    def __start__(self: Any) -> Any:
+        return self._inner.__start__(), self._start
+
+    def __more__(self: Any, cursor: Any) -> Any:
+        return self._inner.__more__(cursor[0])
+
+    def __item__(self: Any, cursor: Any) -> Any:
+        return cursor[1], self._inner.__item__(cursor[0])
+
+    def __advance__(self: Any, cursor: Any) -> Any:
+        return self._inner.__advance__(cursor[0]), cursor[1] + 1
+
+
+@implements(zip)
+def zip_(*iterables: Any, strict: Known = False) -> Any:
+    iterators: Any = ()
+    for iterable in unroll(iterables):
+        iterators = pack(*iterators, iter(iterable))
+    return _zipped(iterators, strict)
+
+
+def _zipped(iterators: Any, strict: Any) -> Any:
+    while len(iterators):
+        items: Any = ()
+        for iterator in unroll(iterators):
+            item = step(iterator)
+            if item is DONE:
+                if strict:
+                    _check_all_done(iterators, len(items))
+                return
+            items = pack(*items, item)
+        yield items
+
+
+def _check_all_done(iterators: Any, taken: int) -> None:
+    for iterator in unroll(iterators[1:]):
+        if taken or step(iterator) is not DONE:
+            raise ValueError("zip() arguments have different lengths")
+
+
+class _Zipped:
+    pass
+
+
+@walks(zip)
+def _walk_zip(*iterables: Any, strict: Known = False) -> Any:
+    for iterable in unroll(iterables):
+        if strict or not is_walkable(iterable):
+            return zip(*iterables, strict=strict)
+    return record(_Zipped, _inner=iterables) if len(iterables) else zip()
+
+
+@model(_Zipped)
+class _ZippedMethods:
+    @inlined
+    def __start__(self: Any) -> Any:
+        cursors: Any = ()
+        for inner in unroll(self._inner):
+            cursors = pack(*cursors, inner.__start__())
+        return cursors
+
+    @inlined
+    def __more__(self: Any, cursors: Any) -> bool:
+        for at in unroll(len(cursors)):
+            if not self._inner[at].__more__(cursors[at]):
+                return False
+        return True
+
+    @inlined
+    def __item__(self: Any, cursors: Any) -> Any:
+        items: Any = ()
+        for at in unroll(len(cursors)):
+            items = pack(*items, self._inner[at].__item__(cursors[at]))
+        return items
+
+    @inlined
+    def __advance__(self: Any, cursors: Any) -> Any:
+        moved: Any = ()
+        for at in unroll(len(cursors)):
+            moved = pack(*moved, self._inner[at].__advance__(cursors[at]))
+        return moved

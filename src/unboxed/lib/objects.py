@@ -1,0 +1,164 @@
+"""What every object can do, and the builtins that ask about classes and attributes."""
+
+from __future__ import annotations
+
+import types
+import zlib
+from typing import Any
+
+from unboxed.errors import CompileError
+from unboxed.frontend.flow import UNBOUND
+from unboxed.frontend.lookup import is_builtin
+from unboxed.frontend.registry import Known, implements, intrinsic, model, primitive
+from unboxed.frontend.statements import Translator
+from unboxed.ir import ops
+from unboxed.ir.nodes import Value, boolean, integer, static
+from unboxed.layouts.heap import FAILURE
+from unboxed.runtime.reflection import comptime, type_error
+from unboxed.types import INT, UNSET, Instance, Record, Static
+
+
+def declines(self: Any, other: Any) -> Any:
+    return NotImplemented
+
+
+@implements(id)
+@primitive
+def identity(t: Translator, value: Value) -> Value:
+    if isinstance(value.type, Static):
+        return integer(_stable(value.type))
+    if not isinstance(value.type, Instance) or value.type.frozen:
+        raise CompileError(
+            f"a {value.type} has no identity when compiled", "use the value itself as the key."
+        )
+    return t.emit(ops.BITCAST, INT, value)
+
+
+def _stable(held: Static) -> int:
+    """A number for a static value that is the same in every process."""
+    return zlib.crc32(held.describe(0).encode()) * 2 + 1
+
+
+@intrinsic
+def _set_attribute(t: Translator, owner: Value, name: Value, value: Value) -> Value:
+    return t.set_attribute(owner, t.known(name), value, raw=True)
+
+
+@model(object)
+class ObjectMethods:
+    __eq__ = __lt__ = __le__ = __gt__ = __ge__ = declines
+    __setattr__ = _set_attribute
+
+    def __init__(self: Any, *args: Any) -> None:
+        if len(args):
+            type_error("{}() takes no arguments", self)
+
+    def __ne__(self: Any, other: Any) -> Any:
+        equal = self.__eq__(other)
+        return NotImplemented if equal is NotImplemented else not equal
+
+    def __hash__(self: Any) -> Any:
+        return id(self) >> 3
+
+    def __str__(self: Any) -> Any:
+        return repr(self)
+
+    def __repr__(self: Any) -> Any:
+        return f"<{type(self).__module__}.{type(self).__qualname__} object at {id(self):#x}>"
+
+    def __format__(self: Any, spec: Known) -> Any:
+        if spec:
+            type_error("unsupported format string passed to {}.__format__", self)
+        return str(self)
+
+
+@model(type(None), type)
+class StaticMethods:
+    __eq__ = __lt__ = __le__ = __gt__ = __ge__ = declines
+    __hash__ = identity
+    __repr__ = comptime(repr)
+
+
+@implements(type)
+@primitive
+def class_of(t: Translator, value: Value) -> Value:
+    if value.type is FAILURE:
+        return t.helper("failure_class", value)
+    return static(value.type.cls)
+
+
+@implements(isinstance)
+@intrinsic
+def is_instance(t: Translator, value: Value, classes: Value) -> Value:
+    return t.is_instance(value, classes)
+
+
+implements(issubclass)(comptime(issubclass))
+
+
+@implements(callable)
+@primitive
+def is_callable(t: Translator, value: Value) -> Value:
+    return boolean(any("__call__" in vars(base) for base in value.type.cls.__mro__))
+
+
+@implements(hasattr)
+@primitive
+def has_attribute(t: Translator, owner: Value, name: Value) -> Value:
+    held, wanted = owner.type, t.known(name)
+    if isinstance(held, Static):
+        return boolean(hasattr(held.value, wanted))
+    if is_builtin(held.cls):
+        return boolean(any(wanted in vars(base) for base in held.cls.__mro__))
+    found = t.find(held.cls, wanted)
+    if (found and isinstance(found.value, property)) or t.has_special(held, "__getattr__"):
+        return t.call(static(_can_read), [owner, name])
+    if found and not isinstance(found.value, types.MemberDescriptorType):
+        return boolean(True)
+    if isinstance(held, Record):
+        return boolean(wanted in held.names)
+    value = t.get_field(owner, wanted)
+    return t.holds(value, (member for member in value.type.members if member != UNSET))
+
+
+def _can_read(owner: Any, name: Known) -> bool:
+    try:
+        getattr(owner, name)
+    except AttributeError:
+        return False
+    return True
+
+
+@implements(getattr)
+@intrinsic
+def get_attribute(t: Translator, owner: Value, name: Value, default: Value | None = None) -> Value:
+    if default is None:
+        return t.get_attribute(owner, t.known(name))
+    return t.split(owner, lambda one: t.call(static(_read_or), [one, name, default]))
+
+
+def _read_or(owner: Any, name: Known, default: Any) -> Any:
+    if _is_computed(type(owner), name):
+        try:
+            return getattr(owner, name)
+        except AttributeError:
+            return default
+    return getattr(owner, name) if hasattr(owner, name) else default
+
+
+@comptime
+def _is_computed(cls: type, name: str) -> bool:
+    """Whether reading the attribute runs the user's code, which must then happen only once."""
+    return isinstance(getattr(cls, name, None), property) or hasattr(cls, "__getattr__")
+
+
+@implements(setattr)
+@intrinsic
+def set_attribute(t: Translator, owner: Value, name: Value, value: Value) -> Value:
+    return t.set_attribute(owner, t.known(name), value)
+
+
+@implements(delattr)
+@intrinsic
+def delete_attribute(t: Translator, owner: Value, name: Value) -> Value:
+    return t.set_attribute(owner, t.known(name), UNBOUND)

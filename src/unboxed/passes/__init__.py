@@ -1,0 +1,1 @@
+"""IR to IR. Each module is one pass over one function, and `pipeline` orders them."""

@@ -1,0 +1,96 @@
+"""Inlines calls, where that lets later passes remove an object, a check or a root.
+
+LLVM inlines again afterwards, so the limits here are about what it cannot do, not about call cost.
+"""
+
+from __future__ import annotations
+
+from unboxed.ir import edit, graph, ops
+from unboxed.ir.nodes import Block, Edge, Function, Instr, Value
+from unboxed.passes.scalarise import scalarise
+from unboxed.passes.simplify import simplify
+from unboxed.passes.unit import Unit
+from unboxed.types import NONE
+
+_SMALL = 30
+_WITH_LOCAL_OBJECT = 200
+_CALLED_ONCE = 120
+_LARGEST_CALLER = 4000
+
+# These only rename values, and become no machine code.
+_FREE = (ops.MAKE, ops.EXTRACT, ops.WRAP, ops.UNWRAP, ops.JUMP, ops.RETURN)
+
+
+def inline(function: Function, unit: Unit) -> None:
+    simplify(function)
+    # Removing one object may reveal that an argument of another call is a local object too.
+    for _ in range(4):
+        if not _inline_once(function, unit):
+            break
+        simplify(function)
+        scalarise(function, unit)
+
+
+def _size(function: Function) -> int:
+    return sum(instr.op not in _FREE for instr in function.instrs())
+
+
+def _inline_once(function: Function, unit: Unit) -> bool:
+    results: dict[Value, Value] = {}
+    sizes: dict[Function, int] = {}
+    room = _LARGEST_CALLER - _size(function)
+    work = function.blocks[::-1]
+    while work:
+        block = work.pop()
+        instrs, block.instrs = block.instrs, []
+        for instr in instrs:
+            callee = instr.attr
+            if instr.op is ops.CALL and _may_inline(callee, function, unit):
+                size = sizes[callee] = sizes.get(callee) or _size(callee)
+                if size <= _limit(instr, unit) and (size <= _SMALL or size < room):
+                    room -= size
+                    block = _splice(function, block, instr, results)
+                    continue
+            block.instrs.append(instr)
+    edit.substitute(function.blocks, results)
+    return bool(results)
+
+
+def _may_inline(callee: Function, caller: Function, unit: Unit) -> bool:
+    if callee is caller or callee not in unit.finished:
+        return False
+    if caller.interruptible or not callee.interruptible:
+        return True
+    return not callee.callees() and not graph.has_cycle(callee)  # or it would lose its polls
+
+
+def _limit(call: Instr, unit: Unit) -> float:
+    callee = call.attr
+    if callee.inline in ("never", "cold") or callee.exported or callee in callee.callees():
+        return -1
+    if callee.inline == "always":
+        return float("inf")
+    if any(isinstance(argument, Instr) and argument.op is ops.NEW for argument in call.args):
+        return _WITH_LOCAL_OBJECT * (3 if callee.resumes else 1)
+    return _CALLED_ONCE if unit.calls[callee] == 1 and callee not in unit.recursive else _SMALL
+
+
+def _splice(function: Function, block: Block, call: Instr, results: dict[Value, Value]) -> Block:
+    """Put a copy of the callee at the end of `block`, and give the block that carries on."""
+    callee: Function = call.attr
+    values: dict[Value, Value] = {}
+    copies = list(edit.copy_blocks(callee.blocks, values, call.site).values())
+    if len(copies) == 1 and copies[0].last.op is ops.RETURN:
+        results.update(zip(copies[0].params, call.args, strict=True))
+        results[call] = copies[0].last.args[0]
+        block.instrs += copies[0].instrs[:-1]
+        return block
+    after = Block(block.handler)
+    results[call] = after.add_param(call.type)
+    block.instrs.append(Instr(ops.JUMP, NONE, [], edges=(Edge(copies[0], call.args),)))
+    for copy in copies:
+        copy.handler = copy.handler or block.handler
+        if copy.last.op is ops.RETURN:
+            copy.instrs[-1] = Instr(ops.JUMP, NONE, [], edges=(Edge(after, copy.last.args),))
+    function.blocks += [*copies, after]
+    return after

@@ -1,0 +1,114 @@
+"""The table of passes, and the loop that runs it."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from unboxed.ir import graph, ops
+from unboxed.ir.nodes import Function, Module
+from unboxed.ir.verifier import verify
+from unboxed.layouts.engine import Layouts
+from unboxed.passes.barriers import add_barriers
+from unboxed.passes.checks import drop_checks
+from unboxed.passes.devirtualise import devirtualise
+from unboxed.passes.generators import make_state_machine
+from unboxed.passes.inline import inline
+from unboxed.passes.loops import version_loops
+from unboxed.passes.polls import add_polls
+from unboxed.passes.roots import add_roots
+from unboxed.passes.scalarise import scalarise
+from unboxed.passes.simplify import simplify
+from unboxed.passes.unions import lower_unions
+from unboxed.passes.unit import Unit
+
+Run = Callable[[Function, Unit], None]
+
+
+@dataclass(frozen=True)
+class Pass:
+    run: Run
+    required: bool = False
+    #: The passes that must have run already, each with the reason.
+    after: dict[Run, str] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.run.__name__
+
+
+# A stage runs all of its passes on one function before the next, with callees first.
+STAGES: dict[str, tuple[Pass, ...]] = {
+    "expand": (
+        Pass(simplify, required=True),
+        Pass(lower_unions, required=True, after={simplify: "most conversions are never used"}),
+        Pass(make_state_machine, required=True),
+    ),
+    "optimise": (
+        Pass(inline, after={make_state_machine: "a function that yields cannot be inlined"}),
+        Pass(scalarise, after={inline: "an object passed to a call escapes"}),
+        Pass(devirtualise, after={scalarise: "a generator's state is known once it is a value"}),
+        Pass(drop_checks, after={scalarise: "ranges are known for values, not for fields"}),
+    ),
+    "loops": (Pass(version_loops, after={drop_checks: "a dropped check needs no guard"}),),
+    "lower": (
+        Pass(add_polls, required=True, after={version_loops: "a counted loop polls per block"}),
+        Pass(add_barriers, required=True, after={scalarise: "only real objects need them"}),
+        Pass(add_roots, required=True, after={add_polls: "a handler keeps its values alive"}),
+    ),
+}
+
+
+def run_passes(
+    module: Module, layouts: Layouts, skip: Collection[str] = (), until: str = ""
+) -> None:
+    """Run the pipeline, less the optional passes in `skip`, to the end of the stage `until`."""
+    checking = bool(os.environ.get("UNBOXED_VERIFY"))
+    for stage, passes in STAGES.items():
+        module.level = "lower" if stage == "lower" else "upper"
+        groups = graph.call_groups([f for f in module.functions if f.exported])
+        unit = Unit(layouts, Counter(c for group in groups for f in group for c in f.callees()))
+        unit.recursive = {f for group in groups if graph.is_recursive(group) for f in group}
+        for group in groups:
+            for step in passes:
+                if not (step.required or step.name not in skip):
+                    continue
+                for function in group:
+                    _run(step, function, unit, module.level if checking else "")
+                    unit.finished.add(function)
+                if stage == "lower" or step is passes[-1]:
+                    _update_effects(group)
+        module.functions = graph.postorder(
+            [f for f in module.functions if f.exported], Function.callees
+        )[::-1]
+        if stage == until:
+            return
+
+
+def _run(step: Pass, function: Function, unit: Unit, level: str) -> None:
+    try:
+        step.run(function, unit)
+        if level:
+            verify(function, level)
+    except Exception as error:
+        error.add_note(f"in the pass {step.name}, on {function.name}")
+        raise
+
+
+def _update_effects(group: list[Function]) -> None:
+    """Work out what each function can do, starting from nothing so that recursion adds none."""
+    for function in group:
+        function.effects = ops.PURE
+    changed = True
+    while changed:
+        changed = False
+        for function in group:
+            effects = ops.GUARDED
+            for block in function.blocks:
+                handled = ops.FAILS if block.handler or function.exported else 0
+                for instr in block.instrs:
+                    effects |= instr.effects & ~handled
+            changed |= effects != function.effects
+            function.effects = effects

@@ -1,0 +1,19 @@
+"""What a pass may know besides the function that it works on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from unboxed.ir.nodes import Function
+from unboxed.layouts.engine import Layouts
+
+
+@dataclass
+class Unit:
+    layouts: Layouts
+    #: How many calls of each function there were when this stage began.
+    calls: Counter[Function] = field(default_factory=Counter)
+    #: The functions that this stage has finished with. Callees come first, recursion aside.
+    finished: set[Function] = field(default_factory=set)
+    recursive: set[Function] = field(default_factory=set)

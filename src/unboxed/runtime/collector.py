@@ -1,0 +1,304 @@
+"""The collector: precise, generational and non-moving.
+
+Small objects are bump-allocated into the free lines of 32 KB blocks, which start with a mark byte
+for each of their 128-byte lines. Large objects have memory of their own. Marks are sticky: a minor
+collection traces only from the roots and the remembered objects, and stops at whatever is marked.
+A major one swaps the meaning of the mark bits, which unmarks everything at once.
+
+Under stress every object is large, and every allocation collects. What dies is poisoned and kept
+until the next major collection, which checks that nothing reachable is poisoned.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.layouts.heap import (
+    FLAGS_AT,
+    HEADER,
+    KIND_AT,
+    LARGE,
+    MARKS,
+    WATCHED,
+    Context,
+    Frame,
+    Kind,
+    Stack,
+)
+from unboxed.runtime import c
+from unboxed.runtime.c import shared
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, load, store
+from unboxed.runtime.stacks import WORD, load_int, peek, pop, push, put, size_of
+from unboxed.types.machine import U8, U16, Address
+
+LINE, LINES = 128, 256
+BLOCK = LINE * LINES
+# The marks fill the first two lines, whose own marks are spare. The first says "nothing free here".
+FIRST_LINE = LINES // LINE
+BLOCKS_IN_A_CHUNK = 32
+CHUNKS_KEPT_BETWEEN_CALLS = 32
+
+NURSERY = 4 << 20
+SMALLEST_OLD_BUDGET = 32 << 20
+POISON = 0xD8  # has neither mark bit
+POISONED_KIND = POISON << 8 | POISON
+
+
+@shared
+def refill(heap: Context, frames: Address, size: int) -> Address:
+    """Room for an object that does not fit before the limit, or null if memory has run out."""
+    heap.needs_reset = 1
+    if heap.allocated >= heap.budget:
+        _collect(heap, frames, heap.old_size >= heap.old_budget)
+    start: Address = _take(heap, size)
+    if start == NULL:
+        _collect(heap, frames, True)
+        start = _take(heap, size)
+    return start
+
+
+@shared
+def remember(heap: Context, target: Address) -> None:
+    """The slow path of the write barrier."""
+    _set_flags(target, heap.mark)
+    push(heap.remembered, target)
+
+
+@outlined
+@unchecked
+def _take(heap: Context, size: int) -> Any:
+    if size > heap.large_size:
+        start = c.malloc(size)
+        if start != NULL:
+            heap.allocated += size
+            push(heap.large, start + HEADER)
+        return start
+    while _next_hole(heap):
+        start = heap.cursor
+        if start + size <= heap.limit:
+            heap.cursor = start + size
+            return start
+    return NULL
+
+
+@unchecked
+def _block(heap: Context, number: int) -> Any:
+    return peek(heap.chunks, number // BLOCKS_IN_A_CHUNK) + number % BLOCKS_IN_A_CHUNK * BLOCK
+
+
+@outlined
+@unchecked
+def _next_hole(heap: Context) -> bool:
+    """Move the cursor to the next run of free lines, growing the heap if there is none."""
+    while heap.block < heap.chunks.size * BLOCKS_IN_A_CHUNK or _add_chunk(heap):
+        block = _block(heap, heap.block)
+        first = (
+            c.memchr(block + heap.line, 0, LINES - heap.line) if load_int(block, U8) == 0 else NULL
+        )
+        if first != NULL:
+            after = c.memchr(first, 1, LINES - (first - block))
+            heap.line = LINES if after == NULL else after - block
+            heap.cursor, heap.limit = block + (first - block) * LINE, block + heap.line * LINE
+            heap.allocated += heap.limit - heap.cursor
+            return True
+        if heap.line == FIRST_LINE:
+            store(block, cast(1, U8))
+        heap.block, heap.line = heap.block + 1, FIRST_LINE
+    return False
+
+
+@unchecked
+def _add_chunk(heap: Context) -> bool:
+    chunk = c.aligned_alloc(BLOCK, BLOCKS_IN_A_CHUNK * BLOCK)
+    if chunk == NULL:
+        return False
+    push(heap.chunks, chunk)
+    _clear_lines(heap, heap.block)
+    return True
+
+
+@outlined
+@unchecked
+def _clear_lines(heap: Context, number: int) -> None:
+    while number < heap.chunks.size * BLOCKS_IN_A_CHUNK:
+        c.memset(_block(heap, number), 0, LINES)
+        number += 1
+
+
+@unchecked
+def _flags(target: Address) -> Any:
+    return load_int(target + FLAGS_AT, U8)
+
+
+@unchecked
+def _set_flags(target: Address, flags: int) -> None:
+    store(target + FLAGS_AT, cast(flags, U8))
+
+
+@outlined
+@unchecked
+def _collect(heap: Context, frames: Address, major: bool) -> None:
+    if major:
+        heap.mark ^= MARKS
+        heap.old_size = heap.old_large = heap.remembered.size = 0
+        _clear_lines(heap, 0)
+    work = _visit_roots(heap, frames)
+    while heap.remembered.size:
+        target = pop(heap.remembered)
+        _set_flags(target, heap.mark | WATCHED)
+        work += _scan(heap, target)
+    while heap.grey.size:
+        target = pop(heap.grey)
+        _mark_lines(heap, target, _scan(heap, target))
+    if major:
+        heap.old_budget = 2 * heap.old_size + SMALLEST_OLD_BUDGET
+        _empty_quarantine(heap)
+    _sweep(heap)
+    # Rescanning roots and remembered objects must not come round faster than it is paid for.
+    _restart(heap, NURSERY + 2 * work)
+    if heap.stress:
+        heap.old_budget = heap.old_size + (heap.old_size >> 2) if major else heap.old_budget - LINE
+
+
+@unchecked
+def _restart(heap: Context, budget: int) -> None:
+    heap.cursor = heap.limit = NULL
+    heap.block, heap.line = 0, FIRST_LINE
+    heap.allocated, heap.budget = 0, 0 if heap.stress else budget
+
+
+@unchecked
+def _visit_roots(heap: Context, frames: Address) -> int:
+    _visit(heap, heap.globals)
+    at = 0
+    while at < heap.crossed.size:
+        _visit(heap, peek(heap.crossed, at))
+        at += 2
+    while frames != NULL:
+        frame = bitcast(frames, Frame)
+        slot = frames + size_of(Frame)
+        for number in range(frame.roots):
+            _visit(heap, load(slot + number * WORD, Address))
+        frames, at = frame.parent, at + frame.roots
+    return at * WORD
+
+
+@inlined
+@unchecked
+def _visit(heap: Context, target: Address) -> None:
+    if target != NULL and _flags(target) & heap.mark == 0:
+        _set_flags(target, heap.mark | WATCHED)
+        push(heap.grey, target)
+
+
+@unchecked
+def _kind(heap: Context, target: Address) -> Any:
+    number = load_int(target + KIND_AT, U16)
+    if number == POISONED_KIND:
+        c.Py_FatalError("unboxed: the heap check reached an object that has been freed")
+    return bitcast(heap.kinds + number * size_of(Kind), Kind)
+
+
+@inlined
+@unchecked
+def _scan(heap: Context, target: Address) -> Any:
+    """Visit what an object points to, and give its size."""
+    kind = _kind(heap, target)
+    count, item = (load(target, int), target + WORD) if kind.stride else (1, target)
+    for _ in range(count if kind.pointers else 0):
+        for slot in range(kind.pointers):
+            _visit(heap, load(item + load(kind.offsets + slot * WORD, int), Address))
+        item += kind.stride
+    return _size(kind, count)
+
+
+@unchecked
+def _size(kind: Kind, count: int) -> int:
+    return (kind.size + count * kind.stride + WORD - 1) & -WORD
+
+
+@inlined
+@unchecked
+def _mark_lines(heap: Context, target: Address, size: int) -> None:
+    if size > heap.large_size:
+        heap.old_size += size
+        return
+    start = bitcast(target, int) - HEADER
+    marks, within = bitcast(start & -BLOCK, Address), start & (BLOCK - 1)
+    for line in range(within // LINE, (within + size - 1) // LINE + 1):
+        if load_int(marks + line, U8) == 0:
+            store(marks + line, cast(1, U8))
+            heap.old_size += LINE
+
+
+@unchecked
+def _keep_marked(heap: Context, objects: Stack, kept: int, release: Any) -> None:
+    for at in range(kept, objects.size):
+        target = peek(objects, at)
+        if _flags(target) & heap.mark:
+            put(objects, kept, target)
+            kept += 1
+        else:
+            release(heap, target)
+    objects.size = kept
+
+
+@outlined
+@unchecked
+def _sweep(heap: Context) -> None:
+    _keep_marked(heap, heap.foreign, 0, _release_foreign)
+    _keep_marked(heap, heap.large, heap.old_large, _release_large)
+    heap.old_large = heap.large.size
+
+
+@unchecked
+def _release_foreign(heap: Context, target: Address) -> None:
+    c.Py_DecRef(load(target, Address))
+
+
+@unchecked
+def _release_large(heap: Context, target: Address) -> None:
+    if _flags(target) == MARKS:
+        return  # it was given to Python, which frees it
+    if heap.stress and heap.mark:
+        kind = _kind(heap, target)
+        c.memset(target + -HEADER, POISON, _size(kind, load(target, int) if kind.stride else 0))
+        push(heap.quarantine, target)
+    else:
+        c.free(target + -HEADER)
+
+
+@unchecked
+def _empty_quarantine(heap: Context) -> None:
+    while heap.quarantine.size:
+        c.free(pop(heap.quarantine) + -HEADER)
+
+
+@shared
+def give_away(heap: Context, target: Address, size: int) -> int:
+    """Leave a large pointer-free object for Python to free. Says whether it was large."""
+    if size <= LARGE:
+        return 0
+    _set_flags(target, MARKS)
+    return 1
+
+
+@outlined
+@unchecked
+def empty_heap(heap: Context) -> None:
+    """Free every object, as a call ends. Some memory is kept for the next."""
+    heap.mark = heap.old_large = 0
+    _sweep(heap)
+    _empty_quarantine(heap)
+    while heap.chunks.size > CHUNKS_KEPT_BETWEEN_CALLS:
+        c.free(pop(heap.chunks))
+    if heap.old_size:
+        _clear_lines(heap, 0)
+    heap.mark, heap.old_size, heap.remembered.size = 1, 0, 0
+    heap.old_budget = 0 if heap.stress else SMALLEST_OLD_BUDGET
+    heap.large_size = 0 if heap.stress else LARGE
+    _restart(heap, NURSERY)
+    if heap.chunks.size:
+        _next_hole(heap)

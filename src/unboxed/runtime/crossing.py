@@ -1,0 +1,93 @@
+"""The identity map of a call: which native object stands for which Python object.
+
+`crossed` lists the pairs in order, and keeps both sides alive. `partners` is an open-addressed
+table from either address of a pair to the other.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import cold, unchecked
+from unboxed.layouts.heap import Context, Stack
+from unboxed.runtime import c
+from unboxed.runtime.c import shared
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import NULL
+from unboxed.runtime.stacks import WORD, peek, pop, push, put, required
+from unboxed.types.machine import Address
+
+_SMALLEST = 32
+
+
+@shared
+def partner(context: Context, address: Address) -> Address:
+    """The other side of a pair, or null."""
+    table = context.partners
+    return peek(table, _slot(table, address) + 1) if context.crossed.size else NULL  # type: ignore[no-any-return]
+
+
+@shared
+def pair(context: Context, native: Address, python: Address) -> None:
+    """Record a pair. It takes over one reference to the Python object."""
+    context.needs_reset = 1
+    push(context.crossed, native)
+    push(context.crossed, python)
+    if 2 * context.crossed.size > context.partners.capacity:
+        _rebuild(context)
+    else:
+        _enter(context.partners, native, python)
+
+
+@shared
+def adopt(context: Context, foreign: Address) -> None:
+    """Have the collector drop the reference that a new `Foreign` holds."""
+    context.needs_reset = 1
+    push(context.foreign, foreign)
+
+
+@unchecked
+def _slot(table: Stack, address: Address) -> Any:
+    # Objects that were made together are near each other, and so are their slots.
+    bits = bitcast(address, int)
+    at = (bits >> 4) + (bits >> 12) * 0x9E3779B1
+    while True:
+        slot = (at & (table.capacity - 1)) * 2
+        found = peek(table, slot)
+        if found == address or found == NULL:
+            return slot
+        at += 257
+
+
+@unchecked
+def _enter(table: Stack, native: Address, python: Address) -> None:
+    slot = _slot(table, native)
+    put(table, slot, native)
+    put(table, slot + 1, python)
+    slot = _slot(table, python)
+    put(table, slot, python)
+    put(table, slot + 1, native)
+
+
+@cold
+@unchecked
+def _rebuild(context: Context) -> None:
+    table = context.partners
+    c.free(table.items)
+    table.capacity = 4 * table.capacity or _SMALLEST
+    table.items = required(c.calloc(table.capacity, 2 * WORD))
+    for at in range(context.crossed.size // 2):
+        _enter(table, peek(context.crossed, 2 * at), peek(context.crossed, 2 * at + 1))
+
+
+@unchecked
+def forget_pairs(context: Context) -> None:
+    table = context.partners
+    if table.capacity > _SMALLEST:
+        c.free(table.items)
+        table.items, table.capacity = NULL, 0
+    elif context.crossed.size:
+        c.memset(table.items, 0, _SMALLEST * 2 * WORD)
+    while context.crossed.size:
+        c.Py_DecRef(pop(context.crossed))
+        pop(context.crossed)

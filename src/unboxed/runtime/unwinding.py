@@ -1,0 +1,120 @@
+"""The runtime's part in errors: tracebacks, signals, stack depth, and raising in Python."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed import host
+from unboxed.frontend.registry import unchecked
+from unboxed.layouts.heap import FLAGS_AT, MARKS, WIDTH_AT, Context, Failure, Origin
+from unboxed.runtime import c
+from unboxed.runtime.c import shared
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, length, load, offset, scratch, store
+from unboxed.runtime.stacks import load_int, peek, push
+from unboxed.types.machine import U8, Address
+
+# How many loop turns and recursive calls pass between two checks for signals.
+POLL_PERIOD = 1 << 14
+_LONGEST_TRACEBACK = 200
+# Room under the limit for one large frame, and for CPython when we call it.
+_STACK_RESERVE = 256 << 10
+_DEEPEST_STACK = 256 << 20
+
+
+@shared
+def unwind(context: Context, origin: Origin) -> None:
+    """Note that an error is passing `origin`, or starts there."""
+    if bitcast(origin, Address) == NULL:
+        return
+    if origin.exception != NULL:
+        context.exception, context.traced = origin.exception, NULL
+    if context.traced != context.exception:
+        context.traced, context.trace.size = context.exception, 0
+    if origin.frames != NULL and context.trace.size < _LONGEST_TRACEBACK:
+        push(context.trace, origin.frames)
+
+
+@shared
+def interrupt(context: Context, stack: Address) -> int:
+    """The slow path of a poll. Gives nonzero, with CPython's error set, if the call must stop."""
+    if stack != NULL:
+        context.stack_limit = _stack_limit(context)
+        if stack <= context.stack_limit:
+            c.PyErr_SetString(RecursionError, "maximum recursion depth exceeded")
+            return 1
+    if context.countdown >= 0:
+        return 0
+    context.countdown = POLL_PERIOD
+    return cast(c.PyErr_CheckSignals(), int)  # type: ignore[no-any-return]
+
+
+@unchecked
+def _stack_limit(context: Context) -> Address:
+    thread = c.PyThreadState_GetID(c.PyThreadState_Get())
+    if thread != context.thread:
+        attributes, bounds = scratch(128), scratch(16)
+        if cast(c.pthread_getattr_np(c.pthread_self(), attributes), int):
+            return attributes + -_STACK_RESERVE // 4  # type: ignore[no-any-return]
+        c.pthread_attr_getstack(attributes, bounds, bounds + 8)
+        c.pthread_attr_destroy(attributes)
+        size = load(bounds + 8, int)
+        usable = min(size - min(_STACK_RESERVE, size // 2), _DEEPEST_STACK)
+        context.thread, context.thread_stack_limit = thread, load(bounds, Address) + (size - usable)
+    return context.thread_stack_limit
+
+
+@shared
+def python_text(text: str) -> Address:
+    width = load_int(offset(text, WIDTH_AT), U8)
+    return c.PyUnicode_FromKindAndData(1 << width, offset(text, c.TEXT_AT), length(text) >> width)  # type: ignore[no-any-return]
+
+
+@shared
+def take_error() -> Address:
+    """The exception that is set in CPython, which is then cleared."""
+    parts = scratch(24)
+    c.PyErr_Fetch(parts, parts + 8, parts + 16)
+    c.PyErr_NormalizeException(parts, parts + 8, parts + 16)
+    error, traceback = load(parts + 8, Address), load(parts + 16, Address)
+    if traceback != NULL:
+        c.PyException_SetTraceback(error, traceback)
+    c.Py_DecRef(traceback)
+    c.Py_DecRef(load(parts, Address))
+    return error  # type: ignore[no-any-return]
+
+
+@shared
+def python_exception(failure: Failure) -> Address:
+    """A new reference to the exception that a failure stands for. It is never null."""
+    error: Any = NULL
+    if (foreign := failure._error) is not None:
+        error = foreign._object
+        c.Py_IncRef(error)
+    elif failure._class != NULL:
+        message = scratch(8)
+        store(message, python_text(failure._message))
+        has_message = (
+            length(failure._message) > 0 or load_int(offset(failure, FLAGS_AT), U8) != MARKS
+        )
+        if load(message, Address) != NULL:
+            error = c.PyObject_Vectorcall(failure._class, message, int(has_message), NULL)
+            c.Py_DecRef(load(message, Address))
+    return take_error() if error == NULL else error  # type: ignore[no-any-return]
+
+
+@shared
+def raise_in_python(context: Context, error: Address, traced: int) -> None:
+    """Set CPython's error, taking over the reference, with the frames that the error has passed."""
+    arguments = scratch(16)
+    store(arguments, error)
+    for at in range(context.trace.size if traced else 0):
+        frames = c.PyBytes_FromString(peek(context.trace, at))
+        store(arguments + 8, frames)
+        if frames != NULL:
+            c.Py_DecRef(c.PyObject_Vectorcall(host.add_frames, arguments, 2, NULL))
+            c.Py_DecRef(frames)
+        c.PyErr_Clear()
+    cls = load(error + c.TYPE_AT, Address)
+    c.Py_IncRef(cls)
+    c.PyErr_Restore(cls, error, c.PyException_GetTraceback(error))

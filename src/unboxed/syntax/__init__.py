@@ -1,0 +1,1 @@
+"""What can be read from Python source alone: trees, scopes, liveness and constructors."""

@@ -1,0 +1,168 @@
+"""Finds the syntax tree of a function object, and checks that the file still matches it."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import functools
+import linecache
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+
+from unboxed.errors import CompileError, Span
+
+Definition = ast.FunctionDef | ast.Lambda
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+def is_library(filename: str) -> bool:
+    """Whether the file is our own. Such code may use primitives, and stays out of messages."""
+    return filename.startswith(_PACKAGE)
+
+
+class File:
+    """One parsed source file, with its functions indexed as code objects name them."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name = name
+        self.text = text
+        self.lines = text.split("\n")
+        self.definitions: dict[tuple[str, int], list[Definition]] = defaultdict(list)
+        with warnings.catch_warnings(action="ignore"):  # the import has given them already
+            self._index(ast.parse(text, name), "")
+
+    def _index(self, node: ast.AST, owner: str) -> None:
+        """Record definitions, and spell private names as the class `owner` mangles them."""
+        match node:
+            case ast.FunctionDef():
+                first = min([node.lineno, *(d.lineno for d in node.decorator_list)])
+                self.definitions[node.name, first].append(node)
+            case ast.Lambda():
+                self.definitions["<lambda>", node.lineno].append(node)
+            case ast.ClassDef():
+                owner = node.name.lstrip("_")
+            case ast.Attribute():
+                node.attr = _mangled(node.attr, owner)
+            case ast.Name():
+                node.id = _mangled(node.id, owner)
+            case ast.arg():
+                node.arg = _mangled(node.arg, owner)
+        for child in ast.iter_child_nodes(node):
+            self._index(child, owner)
+
+    @functools.cached_property
+    def codes(self) -> list[CodeType]:
+        with warnings.catch_warnings(action="ignore"):
+            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+            return list(_nested(compile(self.text, self.name, "exec", flags, dont_inherit=True)))
+
+    def span(self, node: ast.AST, function: str) -> Span:
+        line = getattr(node, "lineno", 1)
+        text = self.lines[line - 1].encode()
+        start = getattr(node, "col_offset", 0)
+        one_line = getattr(node, "end_lineno", line) == line
+        end = getattr(node, "end_col_offset", len(text)) if one_line else len(text)
+        indent = len(text) - len(text.lstrip())
+        before, through = text[indent:start].decode(), text[indent:end].decode()
+        return Span(self.name, line, function, text.decode().strip(), len(before), len(through))
+
+
+def _mangled(name: str, owner: str) -> str:
+    private = owner and name.startswith("__") and not name.endswith("__")
+    return f"_{owner}{name}" if private else name
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _fingerprint(code: CodeType) -> list[object]:
+    """What the code does, less the details that depend on the module around it."""
+    steps: list[object] = []
+    for part in _nested(code):
+        for step in dis.get_instructions(part):
+            if step.opname in ("PUSH_NULL", "EXTENDED_ARG") or isinstance(step.argval, CodeType):
+                continue
+            if step.opcode in dis.hasjrel:
+                steps.append(step.opname)
+            elif step.opcode in dis.hasname or isinstance(step.argval, frozenset):
+                steps.append(step.argval)
+            else:
+                steps.append((step.opname, repr(step.argval)))
+    return steps
+
+
+@functools.lru_cache(maxsize=256)
+def parse(name: str, text: str) -> File:
+    return File(name, text)
+
+
+def locate(function: FunctionType) -> tuple[File, Definition]:
+    """The file and the node that `function` was compiled from."""
+    code = function.__code__
+    library = is_library(code.co_filename)
+    for _ in range(2):
+        lines = linecache.getlines(code.co_filename, function.__globals__)
+        try:
+            file = parse(code.co_filename, "".join(lines))
+        except SyntaxError:
+            file = parse(code.co_filename, "")
+        nodes = file.definitions.get((code.co_name, code.co_firstlineno), [])
+        if nodes and (library or _is_current(file, code)):
+            return file, nodes[0] if len(nodes) == 1 else _innermost(nodes, code)
+        linecache.checkcache(code.co_filename)  # a reloaded module is newer than the cached text
+    span = Span(code.co_filename, code.co_firstlineno, code.co_name)
+    if code.co_flags & _ASYNC_FLAGS:
+        fix = "keep the coroutine in Python, and compile the plain functions that it calls."
+        raise CompileError("`async def` is not supported", fix, span)
+    if lines:
+        reason = f"the source of `{function.__qualname__}` has changed since it was imported"
+        raise CompileError(reason, "reload the module, or start Python again.", span)
+    raise CompileError(
+        f"the source of `{function.__qualname__}` cannot be found",
+        "define it in a file or a notebook cell, not through `exec` or at a bare prompt.",
+        span,
+    )
+
+
+_ASYNC_FLAGS = sum(
+    flag
+    for flag, name in dis.COMPILER_FLAG_NAMES.items()
+    if name in ("COROUTINE", "ASYNC_GENERATOR")
+)
+
+
+def _is_current(file: File, code: CodeType) -> bool:
+    if any(name.startswith("@py") for part in _nested(code) for name in part.co_names):
+        return True  # pytest rewrote its asserts, so no compilation of the text would match
+    place = (code.co_name, code.co_firstlineno)
+    twins = [other for other in file.codes if (other.co_name, other.co_firstlineno) == place]
+    return code in twins or _fingerprint(code) in map(_fingerprint, twins)
+
+
+def _innermost(nodes: list[Definition], code: CodeType) -> Definition:
+    """Of several lambdas on one line, the smallest whose body holds all of the code."""
+    starts = [
+        (line, column)
+        for line, _, column, end in code.co_positions()
+        if line is not None and column is not None and end
+    ]
+
+    def holds(node: Definition) -> bool:
+        body = node.body if isinstance(node, ast.Lambda) else node
+        first, last = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+        return bool(starts) and all(first <= start < last for start in starts)
+
+    if holders := [node for node in nodes if holds(node)]:
+        return holders[-1]
+    span = Span(code.co_filename, code.co_firstlineno, code.co_name)
+    raise CompileError(
+        "cannot tell the lambdas on this line apart", "give each its own line.", span
+    )

@@ -1,0 +1,261 @@
+"""A function's source and scope: which names are local, captured, shared in cells or global."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import functools
+from collections import Counter
+from collections.abc import Iterator
+from types import FunctionType
+from typing import Any
+
+from unboxed.errors import Span
+from unboxed.syntax import files
+from unboxed.syntax.files import Definition, File
+
+Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+# These builtins finish with a generator or a key function before they return.
+_CONSUMERS = frozenset(
+    ["sum", "any", "all", "min", "max", "list", "tuple", "set", "frozenset", "dict", "sorted"]
+)
+
+
+class Source:
+    """A `def`, a lambda or a generator expression.
+
+    `function` is the function object of the outermost definition, which supplies the globals and
+    the closure. Comprehension variables are renamed apart, so that one table holds every local.
+    """
+
+    def __init__(
+        self, file: File, node: Definition, function: FunctionType, parent: Source | None = None
+    ) -> None:
+        self.file = file
+        self.node = node
+        self.function = function
+        self.parent = parent
+        self.name = node.name if isinstance(node, ast.FunctionDef) else "<lambda>"
+        self.is_library = files.is_library(file.name)
+        self.body: list[ast.stmt] = (
+            node.body
+            if isinstance(node, ast.FunctionDef)
+            else [ast.copy_location(ast.Return(node.body), node.body)]
+        )
+        spec = node.args
+        self.positional = [a.arg for a in (*spec.posonlyargs, *spec.args)]
+        self.keyword_only = [a.arg for a in spec.kwonlyargs]
+        self.arguments = [*spec.posonlyargs, *spec.args, *spec.kwonlyargs]
+        self.arguments += filter(None, (spec.vararg, spec.kwarg))
+        self.parameters = [a.arg for a in self.arguments]
+
+        self.is_generator = False
+        self.globals: set[str] = set()
+        self.nonlocals: set[str] = set()
+        self.children: dict[ast.AST, Source] = {}
+        self._reads: set[str] = set()
+        self._bindings = Counter(self.parameters)
+        self._bound_before: dict[Source, set[str]] = {}
+        self._consumed: set[ast.AST] = set()
+        for statement in self.body:
+            self._scan(statement, in_loop=False)
+        self.locals = set(self._bindings) - self.globals - self.nonlocals
+
+    def __repr__(self) -> str:
+        return self.qualname
+
+    @property
+    def qualname(self) -> str:
+        if self.parent:
+            return f"{self.parent.qualname}.{self.name}"
+        return self.function.__qualname__.rpartition("<locals>.")[2]
+
+    def span(self, node: ast.AST) -> Span:
+        return self.file.span(node, self.name)
+
+    def _scan(self, node: ast.AST, in_loop: bool) -> None:
+        parts: list[Any] = list(ast.iter_child_nodes(node))
+        match node:
+            case ast.Name(ctx=ast.Load()):
+                self._reads.add(node.id)
+                if node.id == "super" and self.parent and self.parent.positional:
+                    self._reads.add(self.parent.positional[0])
+            case ast.Global():
+                self.globals.update(node.names)
+            case ast.Nonlocal():
+                self.nonlocals.update(node.names)
+            case ast.Yield() | ast.YieldFrom():
+                self.is_generator = True
+            case ast.For() | ast.While():
+                in_loop = True
+            case ast.Assign():
+                parts = [node.value, *node.targets]
+            case ast.NamedExpr() | ast.AugAssign():
+                parts = [node.value, node.target]
+            case ast.AnnAssign():
+                parts = [node.value, node.target] if node.value else [node.target]
+            case ast.Call() if self._consumes(node):
+                self._consumed.update(a for a in node.args[:1] if len(node.args) == 1)
+                self._consumed.update(
+                    k.value
+                    for k in node.keywords
+                    if k.arg == "key" and node.args and not _builds_dict(node)
+                )
+            case ast.FunctionDef() | ast.Lambda():
+                parts = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
+                parts += getattr(node, "decorator_list", [])
+                self._adopt(node, node)
+            case ast.GeneratorExp():
+                parts = [node.generators[0].iter]
+                self._adopt(node, _generator_function(node))
+            case ast.ListComp() | ast.SetComp() | ast.DictComp():
+                _rename_targets(node)
+                in_loop = True
+        for part in parts:
+            self._scan(part, in_loop)
+        for name in names_bound_by(node):
+            self._bindings[name] += 2 if in_loop else 1
+
+    def _consumes(self, call: ast.Call) -> bool:
+        match call.func:
+            case ast.Name(id=name) if name in _CONSUMERS:
+                code = self.function.__code__
+                shadows = (
+                    self.function.__globals__,
+                    code.co_varnames,
+                    code.co_cellvars,
+                    code.co_freevars,
+                )
+                return not any(name in names for names in shadows)
+            case ast.Attribute(value=ast.Constant(value=str()), attr="join"):
+                return True
+        return False
+
+    def _adopt(self, node: ast.AST, definition: Definition) -> None:
+        child = self.children[node] = Source(self.file, definition, self.function, self)
+        self._bound_before[child] = set(self._bindings)
+
+    @functools.cached_property
+    def _outer_names(self) -> set[str]:
+        names = self._reads | self.nonlocals
+        for child in self.children.values():
+            names |= child._outer_names
+        return names - self.locals - self.globals
+
+    @functools.cached_property
+    def _outer_writes(self) -> set[str]:
+        names = set(self.nonlocals)
+        for child in self.children.values():
+            names |= child._outer_writes
+        return names - self.locals
+
+    @functools.cached_property
+    def calls_itself_by_name(self) -> bool:
+        """Whether its own name can only mean this nested function, which then needs no cell."""
+        parent = self.parent
+        return (
+            parent is not None
+            and isinstance(self.node, ast.FunctionDef)
+            and not self.node.decorator_list
+            and self.name in self._outer_names & parent.locals
+            and parent._bindings[self.name] == 1
+            and not any(self.name in c._outer_writes for c in parent.children.values())
+        )
+
+    @functools.cached_property
+    def captures(self) -> tuple[str, ...]:
+        """The variables of enclosing functions that a closure of this one carries."""
+        parent = self.parent
+        if parent is None:
+            return ()
+        visible = {*parent.locals, *parent.captures}
+        if parent.calls_itself_by_name:
+            visible.add(parent.name)
+        own = {self.name} if self.calls_itself_by_name else set()
+        return tuple(sorted(self._outer_names & visible - own))
+
+    @functools.cached_property
+    def cells(self) -> frozenset[str]:
+        """The variables kept in cells, because they may change after a closure has seen them."""
+        shared = set(self.captures) & self.parent.cells if self.parent else set()
+        for node, child in self.children.items():
+            shared |= child._outer_writes & self.locals
+            if node not in self._consumed:
+                shared.update(
+                    name
+                    for name in self.locals.intersection(child.captures)
+                    if self._bindings[name] > 1 or name not in self._bound_before[child]
+                )
+        return frozenset(shared)
+
+
+def _builds_dict(call: ast.Call) -> bool:
+    return isinstance(call.func, ast.Name) and call.func.id == "dict"
+
+
+def names_bound_by(node: ast.AST) -> list[str]:
+    """The names that this one node binds or deletes, not counting its children."""
+    match node:
+        case ast.Name(ctx=ast.Store() | ast.Del()):
+            return [node.id]
+        case ast.FunctionDef() | ast.ClassDef():
+            return [node.name]
+        case ast.ExceptHandler(name=str(name)):
+            return [name, name]  # bound, and then deleted
+        case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+            return [name]
+        case ast.MatchMapping(rest=str(name)):
+            return [name]
+        case ast.alias():
+            return [node.asname or node.name.partition(".")[0]]
+    return []
+
+
+def walk_scope(node: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, but does not enter the bodies of nested functions."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not (isinstance(node, ast.FunctionDef) and child in node.body):
+            yield from walk_scope(child)
+
+
+def _rename_targets(node: Comprehension) -> None:
+    targets = {
+        name for g in node.generators for n in ast.walk(g.target) for name in names_bound_by(n)
+    }
+    outside = set(ast.walk(node.generators[0].iter))
+    for inner in ast.walk(node):
+        if inner in outside:
+            continue
+        if isinstance(inner, ast.Name) and inner.id in targets:
+            inner.id += f".{node.lineno}.{node.col_offset}"
+        elif isinstance(inner, ast.arg) and inner.arg in targets:
+            inner.arg += f".{node.lineno}.{node.col_offset}"
+
+
+def _generator_function(node: ast.GeneratorExp) -> ast.FunctionDef:
+    """The function that a generator expression stands for. It takes the outermost iterable."""
+    body: ast.stmt = ast.Expr(ast.Yield(node.elt))
+    for clause in reversed(node.generators):
+        for test in reversed(clause.ifs):
+            body = ast.If(test, [body], [])
+        iterable = ast.Name(".0", ast.Load()) if clause is node.generators[0] else clause.iter
+        body = ast.For(clause.target, iterable, [body], [])
+    function = ast.parse("def genexpr(iterable): pass").body[0]
+    assert isinstance(function, ast.FunctionDef)
+    function.name, function.args.args[0].arg, function.body = "<genexpr>", ".0", [body]
+    if leaked := [n.target.id for n in walk_scope(node) if isinstance(n, ast.NamedExpr)]:
+        function.body.insert(0, ast.Nonlocal(leaked))
+    return ast.fix_missing_locations(ast.copy_location(function, node))
+
+
+@functools.lru_cache(maxsize=4096)
+def _source(function: FunctionType, _code: object) -> Source:
+    file, node = files.locate(function)
+    shared = files.is_library(file.name) and "<locals>" not in function.__qualname__
+    return Source(file, node if shared else copy.deepcopy(node), function)
+
+
+def source_of(function: FunctionType) -> Source:
+    return _source(function, function.__code__)

@@ -1,0 +1,82 @@
+"""The least type that holds the values of two others.
+
+Immutable values can be converted, so tuples and records join item by item. Mutable ones cannot, so
+two instances of a class that meet are merged into one type, here and everywhere else.
+"""
+
+from __future__ import annotations
+
+from unboxed.errors import CompileError
+from unboxed.types.model import ITEMS, NEVER, Instance, Record, Type, Union, Variable, union_of
+
+
+def join(a: Type, b: Type) -> Type:
+    if a is b or b is NEVER or a == b:
+        return a
+    members = {member.key: member for member in a.members}
+    for member in b.members:
+        known = members.get(member.key)
+        members[member.key] = member if known is None else _join_alike(known, member)
+    return union_of(members.values())
+
+
+def _join_alike(a: Type, b: Type) -> Type:
+    if a == b:
+        return a
+    if isinstance(a, Instance) and isinstance(b, Instance):
+        return merge(a, b)
+    if isinstance(a, Record) and isinstance(b, Record) and len(a.items) == len(b.items):
+        return a.with_items(map(join, a.items, b.items))
+    # What is left is tuples of different lengths, which become one of unknown length.
+    boxed = next((t for t in (a, b) if isinstance(t, Instance)), Instance(tuple, frozen=True))
+    for side in (a, b):
+        if isinstance(side, Record):
+            for item in side.items:
+                widen(boxed.field(ITEMS), item)
+    return boxed
+
+
+def merge(a: Instance, b: Instance) -> Instance:
+    for name in [*a.fields, *b.fields]:
+        a.field(name), b.field(name)
+    kept, lost = sorted((a.root, b.root), key=lambda instance: instance.serial)
+    if kept is lost:
+        return kept
+    pairs = list(lost.fields.items())
+    lost.merged_into = kept
+    kept.initials += [initial for initial in lost.initials if initial not in kept.initials]
+    kept.shape.readers |= lost.shape.readers
+    for name, other in pairs:
+        widen(kept.field(name), other.type)
+        variable = kept.field(name)
+        if variable.type != other.type:
+            other.notify()
+        if variable.written != other.written:
+            variable.written = True
+            kept.root.shape.notify()
+        variable.readers |= other.readers
+    return kept
+
+
+def widen(variable: Variable, found: Type) -> None:
+    """Let `variable` hold values of type `found` too."""
+    while True:
+        before = variable.type
+        joined = join(before, found)
+        if variable.type is before:  # or else a merge inside the join has widened it already
+            break
+    if joined == before:
+        return
+    if variable.sealed:
+        raise CompileError(f"a field of type {before} cannot hold {found}")
+    variable.type = joined
+    variable.notify()
+
+
+def depth(of: Type) -> int:
+    """How deeply inline values nest in this type."""
+    if isinstance(of, Record):
+        return 1 + max(map(depth, of.items), default=0)
+    if isinstance(of, Union):
+        return max(map(depth, of.members), default=0)
+    return 0
