@@ -37,7 +37,7 @@ def _subscript(t: Translator, items: Value, index: Value) -> Value:
         parts = t.parts(items)
         if isinstance(index, Const) and index.type is INT:
             inside = -len(parts) <= index.value < len(parts)
-            return parts[index.value] if inside else t.fail(IndexError, "tuple index out of range")
+            return parts[int(index.value)] if inside else t.fail(IndexError, "tuple index out of range")
         if isinstance(index, Instr) and index.op is ops.MAKE and index.type.cls is slice:
             bounds = [bound.value for bound in index.args if isinstance(bound, Const)]
             if (
