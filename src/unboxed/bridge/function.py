@@ -9,18 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from unboxed import host
 from unboxed.bridge import native
+from unboxed.bridge.shared import runtime
 from unboxed.errors import CompileError
 
 if TYPE_CHECKING:
     from unboxed.frontend.bindings import Lessons
-
-
-@functools.cache
-def _runtime() -> dict[str, int]:
-    from unboxed.backend.linker import link
-    from unboxed.bridge.compiler import compile_runtime
-
-    return link(compile_runtime().object_code())
 
 
 class _Dispatcher(host.Attributes):
@@ -38,7 +31,7 @@ class _Dispatcher(host.Attributes):
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         # CPython comes here only while the native pointer is null, or through `__call__` by name.
         native.native_field(self, host.PROCESS_AT).value = native.process_record()
-        native.native_field(self, host.VECTORCALL_AT).value = _runtime()["unboxed_vectorcall"]
+        native.native_field(self, host.VECTORCALL_AT).value = runtime()["unboxed_vectorcall"]
         return self(*args, **keywords)
 
     def _add_variant(self, /, *args: Any, **keywords: Any) -> None:
@@ -48,7 +41,7 @@ class _Dispatcher(host.Attributes):
         try:
             with compiling(self._function):
                 compilation = compile_call(Call(self._function, args, keywords), self._learn())
-                entry = link(compilation.object_code(), _runtime())["unboxed_enter"]
+                entry = link(compilation.object_code(), runtime())["unboxed_enter"]
                 variant = native.Variant(entry, len(args), tuple(keywords), compilation.guards)
                 first = native.native_field(self, host.VARIANTS_AT)
                 variant.follow_with(first.value)

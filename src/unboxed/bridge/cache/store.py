@@ -1,0 +1,133 @@
+"""The cache's folder: bytes by key, written atomically, checked when read, and bounded in size.
+
+An entry is machine code, so it is as trusted as a program. Only a folder and a file that nobody
+else can write are read. Any failure is a miss, and costs nothing but time.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import os
+import stat
+import sys
+from collections.abc import Iterator
+
+MAX_BYTES = 256 << 20
+MAX_ENTRIES = 4096
+
+_SUFFIX = ".unboxed"
+_DIGEST_SIZE = 20
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+
+
+def folder() -> str:
+    """Where entries are kept, or the empty string if they are not."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    default = os.path.join(home, "unboxed") if os.path.isabs(home) else ""
+    return os.environ.get("UNBOXED_CACHE_DIR", default)
+
+
+def digest(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=_DIGEST_SIZE).digest()
+
+
+def read(key: str) -> bytes | None:
+    with contextlib.suppress(OSError), _opened_folder() as directory:
+        name = _file_name(key)
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        with open(os.open(name, flags, dir_fd=directory), "rb") as file:
+            _require_private(os.fstat(file.fileno()))
+            check, data = file.read(_DIGEST_SIZE), file.read()
+            with contextlib.suppress(OSError):
+                os.utime(file.fileno())  # so that what is in use is the last to be evicted
+        if data and check == digest(name.encode() + data):
+            return data
+    return None
+
+
+def write(key: str, data: bytes) -> None:
+    with contextlib.suppress(OSError):
+        name = _file_name(key)
+        if _read_own_source() != _own_source():
+            return  # unboxed was upgraded under this process, which may hold parts of both
+        os.makedirs(folder(), 0o700, exist_ok=True)
+        with _opened_folder() as directory:
+            draft = f"{os.urandom(8).hex()}.draft{_SUFFIX}"
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            try:
+                with open(os.open(draft, flags, 0o600, dir_fd=directory), "wb") as file:
+                    file.write(digest(name.encode() + data) + data)
+                os.replace(draft, name, src_dir_fd=directory, dst_dir_fd=directory)
+            except OSError:
+                os.unlink(draft, dir_fd=directory)
+            _evict(directory)
+
+
+@contextlib.contextmanager
+def _opened_folder() -> Iterator[int]:
+    """Everything goes through one descriptor, so the folder that is checked is the one used."""
+    directory = os.open(folder(), os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        _require_private(os.fstat(directory))
+        yield directory
+    finally:
+        os.close(directory)
+
+
+def _require_private(status: os.stat_result) -> None:
+    if status.st_uid not in (os.geteuid(), 0) or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise PermissionError("another user can write here")
+
+
+def _evict(directory: int) -> None:
+    """Keep the entries that were used most recently. Other files in the folder are left alone."""
+    entries = []
+    for name in os.listdir(directory):
+        with contextlib.suppress(FileNotFoundError):
+            if name.endswith(_SUFFIX):
+                status = os.stat(name, dir_fd=directory)
+                entries.append((status.st_mtime_ns, status.st_size, name))
+    total = 0
+    for count, (_, size, name) in enumerate(sorted(entries, reverse=True), 1):
+        total += size
+        if total > MAX_BYTES or count > MAX_ENTRIES:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(name, dir_fd=directory)
+
+
+def _file_name(key: str) -> str:
+    text = f"{toolchain()}\n{key}".encode(errors="backslashreplace")
+    return digest(_own_source() + text).hex() + _SUFFIX
+
+
+@functools.cache
+def toolchain() -> str:
+    """All that decides the code for a program, other than the program and our own source."""
+    import llvmlite
+    import llvmlite.binding as llvm
+
+    python = sys.version, sys.abiflags, sys.flags.optimize
+    cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
+    features = llvm.get_host_cpu_features().flatten()
+    return repr((python, llvmlite.__version__, llvm.llvm_version_info, cpu, features))
+
+
+def _read_own_source() -> bytes:
+    paths = [
+        os.path.join(directory, name)
+        for directory, _, names in os.walk(_PACKAGE)
+        for name in names
+        if name.endswith(".py")
+    ]
+    if not paths:
+        raise FileNotFoundError(_PACKAGE)
+    whole = hashlib.blake2b(digest_size=_DIGEST_SIZE)
+    for path in sorted(paths):
+        with open(path, "rb", buffering=0) as file:
+            whole.update(os.fsencode(path[len(_PACKAGE) :]) + b"\0" + file.readall() + b"\0")
+    return whole.digest()
+
+
+_own_source = functools.cache(_read_own_source)
