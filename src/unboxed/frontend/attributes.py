@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
+import functools
 import types
 from typing import Any, NoReturn
 
@@ -12,12 +14,16 @@ from unboxed.frontend.bindings import Binding
 from unboxed.frontend.calls import Calls, Keywords
 from unboxed.frontend.flow import UNBOUND
 from unboxed.frontend.lookup import Found, is_builtin, lookup
+from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, static
 from unboxed.layouts.heap import FAILURE
 from unboxed.syntax import generated
-from unboxed.types import STR, UNSET, Instance, Record, Static, Type, classes
+from unboxed.types import INT, STR, UNSET, Instance, Record, Static, Type, classes
+from unboxed.types.enums import Enumerated
 from unboxed.types.model import name_of
 
+# These methods of `str` show their arguments, which must therefore keep their own classes.
+_FORMATTING = ("__mod__", "__rmod__", "format")
 _NAMES = ("__name__", "__qualname__", "__module__", "__doc__")
 
 
@@ -41,7 +47,24 @@ class Attributes(Calls):
         found = self.find(owner.type.cls, name)
         if found is None or found.value is None:
             return None
-        return self.call(self._bound(found, name, owner), list(args), keywords)
+        return self._call_bound(self._bound(found, name, owner), name, list(args), keywords)
+
+    def _call_bound(
+        self, method: Value, name: str, args: list[Value], keywords: Keywords | None
+    ) -> Value:
+        is_method = isinstance(method.type, Record) and method.type.cls is types.MethodType
+        if is_method and self.parts(method)[1].type is STR and name not in _FORMATTING:
+            args = [self._as_text(argument) for argument in args]
+        return self.call(method, args, keywords)
+
+    def _as_text(self, value: Value) -> Value:
+        """A member of an enum of strings as the string that it is."""
+        return self.partition(
+            value,
+            lambda held: isinstance(held, Enumerated) and issubclass(held.cls, str),
+            lambda member: self.get_attribute(member, "_value_"),
+            lambda other: other,
+        )
 
     def has_special(self, held: Type, name: str) -> bool:
         found = self.find(held.cls, name)
@@ -51,7 +74,7 @@ class Attributes(Calls):
         self, owner: Value, name: str, args: list[Value], keywords: Keywords | None = None
     ) -> Value:
         return self.split(
-            owner, lambda one: self.call(self.get_attribute(one, name), args, keywords)
+            owner, lambda one: self._call_bound(self.get_attribute(one, name), name, args, keywords)
         )
 
     def is_method(self, held: Type, name: str) -> bool:
@@ -88,6 +111,8 @@ class Attributes(Calls):
             return self._on_class(above, name, cls) if on_class else self._bound(above, name, me)
         if name == "__class__":
             return self.call(static(type), [owner])
+        if isinstance(held, Enumerated) and (stored := self._get_of_member(owner, held, name)):
+            return stored
         visible = (
             self.source.is_library or not is_builtin(held.cls) or self._cpython_has(held, name)
         )
@@ -107,6 +132,30 @@ class Attributes(Calls):
         if self._has_fields(held, name) and not (found and self._overrides_fields(found)):
             return self.if_set(self.get_field(owner, name), from_class)
         return from_class()
+
+    def _get_of_member(self, member: Value, kind: Enumerated, name: str) -> Value | None:
+        """What the members of an enum hold themselves, chosen by the code."""
+        if name == "_value_" and kind.by_value:
+            return self.emit(ops.CAST, INT, member)
+        if name == "_name_" and kind.is_flag:
+            return self.helper("flag_name", member)
+        if not any(name in vars(choice) for choice in kind.choices):
+            other = kind.cls.__members__.get(name) if name not in ("name", "value") else None
+            return self.constant(other) if other is not None and hasattr(other, name) else None
+
+        def read(choice: Any) -> Value:
+            if name in ("_name_", "_value_"):
+                return self.constant(vars(choice)[name])
+            binding = Binding(vars(choice), name)
+            return self.load_binding(binding, lambda: self._missing(member, name))
+
+        def among(choices: list[Any]) -> Value:
+            if len(choices) == 1:
+                return read(choices[0])
+            is_first = self.compare("eq", member, self.constant(choices[0]))
+            return self.choose(is_first, lambda: read(choices[0]), lambda: among(choices[1:]))
+
+        return among(kind.choices)
 
     def _cpython_has(self, held: Type, name: str) -> bool:
         cls = BaseException if held is FAILURE else held.cls
@@ -135,6 +184,8 @@ class Attributes(Calls):
             return self.load_binding(Binding(vars(value), name), missing)
         if name in _NAMES and hasattr(value, name):
             return self.constant(getattr(value, name))
+        if isinstance(value, enum.EnumType) and name in value.__members__:
+            return self.constant(value.__members__[name])
         if isinstance(value, type):
             if found := self.find(value, name):
                 return self._on_class(found, name, value)
@@ -181,10 +232,16 @@ class Attributes(Calls):
         attribute = found.value
         if found.unsupported:
             _refuse(owner.type.cls, name)
+        if isinstance(owner.type, Enumerated) and found.owner in (int, str):
+            owner = self.get_attribute(owner, "_value_")
         if _is_function(attribute):
             return self._method(self._function(found), owner)
-        if isinstance(attribute, property) and attribute.fget:
+        if isinstance(attribute, property | types.DynamicClassAttribute) and attribute.fget:
             return self.call(static(attribute.fget), [owner])
+        if isinstance(attribute, functools.cached_property):
+            value = self.call(static(attribute.func), [owner])
+            self.set_attribute(owner, name, value, raw=True)
+            return value
         if is_builtin(type(attribute)) and (getter := lookup(type(attribute), "__read__")):
             return self.call(static(getter.value), [static(attribute), owner])
         return self._on_class(found, name, owner.type.cls)

@@ -109,6 +109,8 @@ class Calls(Names, ABC):
     def _construct(self, cls: type, args: list[Value], keywords: Keywords) -> Value:
         if maker := lookup(cls, "__make__"):
             return self.call(static(maker.value), [static(cls), *args], keywords)
+        if replacement := observer.replacement_for(type(cls).__call__):
+            return self.call(static(replacement), [static(cls), *args], keywords)
         is_error = issubclass(cls, BaseException)
         if is_builtin(cls) and not is_error:
             refuse_function(cls)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import types
 from typing import Any, NamedTuple
 
 from unboxed.frontend import registry
@@ -9,6 +10,7 @@ from unboxed.types import Marker, classes
 
 _IMMUTABLE_TYPE = 1 << 8
 _HEAP_TYPE = 1 << 9
+_NATIVE_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType)
 _NEVER_MODELLED = ("__dict__", "__weakref__", "__module__", "__doc__", "__annotations__")
 
 
@@ -36,6 +38,8 @@ def lookup(cls: type, name: str, after: type | None = None) -> Found | None:
         value = vars(base).get(name, Marker.UNSET)
         if value is Marker.UNSET or _is_inherited_in_effect(base, name):
             continue
+        if isinstance(value, _NATIVE_METHODS) and not is_builtin(base):
+            return lookup(value.__objclass__, value.__name__)  # as in `__str__ = int.__repr__`
         return Found(base, value, unsupported=is_builtin(base) and value is not None)
     return None
 

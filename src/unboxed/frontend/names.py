@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import enum
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -30,6 +31,7 @@ from unboxed.types import (
     tuple_of,
     widen,
 )
+from unboxed.types.enums import Enumerated
 
 _MAX_DEPTH = 24
 
@@ -51,6 +53,9 @@ class Names(Flow):
             return hook(self, value)  # type: ignore[no-any-return]
         if observer.is_static(value):
             return static(value)
+        if isinstance(value, enum.Enum):
+            kind = Enumerated(cls)
+            return Const(kind, kind.code(value))
         if cls is tuple and (self.source.is_library or self._is_constant(value)):
             return self.make_tuple([self.constant(item) for item in value])
         if self._is_constant(value):
@@ -62,7 +67,7 @@ class Names(Flow):
         cls = type(value)
         if cls in Scalar.by_class or cls is str or observer.hook_for(registry.CONSTANTS, cls):
             return True
-        if observer.is_static(value):
+        if observer.is_static(value) or isinstance(value, enum.Enum):
             return True
         if cls is not tuple:
             if not self.program.observer.is_inline(cls):
@@ -78,7 +83,8 @@ class Names(Flow):
     def known(self, value: Value) -> Any:
         """The Python value of a constant, or of a tuple of constants."""
         if isinstance(value, Const):
-            return value.value
+            held = value.type
+            return held.member(value.value) if isinstance(held, Enumerated) else value.value
         if isinstance(value.type, Record) and value.type.cls is tuple:
             return tuple(map(self.known, self.parts(value)))
         raise CompileError(
@@ -107,6 +113,10 @@ class Names(Flow):
         if _tuple_depth(record) <= observer.MAX_TUPLE_DEPTH:
             return self.emit(ops.MAKE, record, *items)
         return self.make_boxed_tuple(items)  # so that `rest = (item, rest)` has a finite type
+
+    def pack(self, items: Sequence[Value]) -> Value:
+        """A fixed tuple, however deeply it nests."""
+        return self.emit(ops.MAKE, tuple_of(item.type for item in items), *items)
 
     def make_boxed_tuple(self, items: Sequence[Value]) -> Value:
         boxed = self.instance_here(tuple, lambda: Instance(tuple, frozen=True))

@@ -6,6 +6,7 @@ recursive data has a finite type. An attribute is looked at only once the code n
 
 from __future__ import annotations
 
+import enum
 import functools
 import types
 import typing
@@ -33,6 +34,7 @@ from unboxed.types import (
     tuple_of,
     widen,
 )
+from unboxed.types.enums import Enumerated
 
 Place = tuple[Hashable, ...]
 
@@ -187,6 +189,8 @@ class Observer:
             return typing.cast(Type, hook(self, value, place))
         if is_static(value):
             return Static(value)
+        if isinstance(value, enum.Enum):
+            return Enumerated(cls)
         if cls is tuple:
             return self._tuple(value, place)
         if self.is_inline(cls):

@@ -17,6 +17,7 @@ from unboxed.ir.fold import fits
 from unboxed.ir.nodes import Const, Value, boolean, integer, static
 from unboxed.layouts.heap import FAILURE
 from unboxed.types import BOOL, FLOAT, INT, NONE, NOT_IMPLEMENTED, Instance, Static, Type
+from unboxed.types.enums import Enumerated
 from unboxed.types.model import name_of
 
 # Each operator's method, less its underscores, and its symbol.
@@ -128,7 +129,7 @@ class Operators(Attributes):
         return value if value.type is BOOL else self.split(value, self._truth)
 
     def _truth(self, value: Value) -> Value:
-        if isinstance(value, Const) and value.type.cls.__module__ != "unboxed.types.machine":
+        if isinstance(value, Const) and value.type.cls.__module__ == "builtins":
             return boolean(bool(value.value))
         if answer := self.special(value, "__bool__"):
             problem = "__bool__ should return bool"
@@ -155,7 +156,9 @@ class Operators(Attributes):
     def _identical(self, a: Value, b: Value) -> Value:
         if a.type.cls is not b.type.cls or isinstance(a.type, Static) or isinstance(b.type, Static):
             return boolean(a.type == b.type)
-        if a.type is BOOL or (self._has_identity(a.type) and self._has_identity(b.type)):
+        if a.type is BOOL or isinstance(a.type, Enumerated):
+            return self.compare("eq", a, b)
+        if self._has_identity(a.type) and self._has_identity(b.type):
             return self.compare("eq", a, b)
         if answer := self.special(a, "__is__", b):
             return answer

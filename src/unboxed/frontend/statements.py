@@ -9,8 +9,8 @@ from unboxed.errors import CompileError
 from unboxed.frontend import registry
 from unboxed.frontend.expressions import refuse_syntax
 from unboxed.frontend.flow import UNBOUND, Join, Scope, Unreachable, attempt, settled
-from unboxed.frontend.handlers import Handlers
 from unboxed.frontend.operators import BINARY
+from unboxed.frontend.patterns import Patterns
 from unboxed.frontend.program import Program, Specialisation, instances_in
 from unboxed.ir import graph, ops
 from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
@@ -20,7 +20,7 @@ from unboxed.types import DONE, NONE, STR, Marker, Record, widen
 _MAX_PASTED = 12
 
 
-class Translator(Handlers):
+class Translator(Patterns):
     """Translates one specialisation once, from the types that are known so far."""
 
     def statements(self, body: list[ast.stmt]) -> None:

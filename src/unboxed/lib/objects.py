@@ -16,6 +16,7 @@ from unboxed.ir.nodes import Value, boolean, integer, static
 from unboxed.layouts.heap import FAILURE
 from unboxed.runtime.reflection import comptime, type_error
 from unboxed.types import INT, UNSET, Instance, Record, Static
+from unboxed.types.enums import Enumerated
 
 
 def declines(self: Any, other: Any) -> Any:
@@ -117,6 +118,8 @@ def has_attribute(t: Translator, owner: Value, name: Value) -> Value:
         return boolean(True)
     if isinstance(held, Record):
         return boolean(wanted in held.names)
+    if isinstance(held, Enumerated):
+        return boolean(all(hasattr(member, wanted) for member in held.choices))
     value = t.get_field(owner, wanted)
     return t.holds(value, (member for member in value.type.members if member != UNSET))
 
@@ -134,19 +137,23 @@ def _can_read(owner: Any, name: Known) -> bool:
 def get_attribute(t: Translator, owner: Value, name: Value, default: Value | None = None) -> Value:
     if default is None:
         return t.get_attribute(owner, t.known(name))
-    return t.split(owner, lambda one: t.call(static(_read_or), [one, name, default]))
+
+    def read(one: Value) -> Value:
+        if _is_computed(one.type.cls, t.known(name)):
+            return t.call(static(_read_or), [one, name, default])
+        present = has_attribute.expand(t, one, name)
+        return t.choose(present, lambda: t.get_attribute(one, t.known(name)), lambda: default)
+
+    return t.split(owner, read)
 
 
 def _read_or(owner: Any, name: Known, default: Any) -> Any:
-    if _is_computed(type(owner), name):
-        try:
-            return getattr(owner, name)
-        except AttributeError:
-            return default
-    return getattr(owner, name) if hasattr(owner, name) else default
+    try:
+        return getattr(owner, name)
+    except AttributeError:
+        return default
 
 
-@comptime
 def _is_computed(cls: type, name: str) -> bool:
     """Whether reading the attribute runs the user's code, which must then happen only once."""
     return isinstance(getattr(cls, name, None), property) or hasattr(cls, "__getattr__")

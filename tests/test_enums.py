@@ -1,0 +1,115 @@
+import enum
+from enum import Enum, Flag, IntEnum, IntFlag, StrEnum, auto
+
+from oracle import agree, refusal
+
+
+class Light(Enum):
+    RED = 1
+    GREEN = 20
+    STOP = 1
+
+    @property
+    def other(self):
+        return Light.GREEN if self is Light.RED else Light.RED
+
+    @classmethod
+    def first(cls):
+        return cls.RED
+
+
+class Planet(Enum):
+    EARTH = (5.9, 6)
+    MARS = (0.6, 3)
+
+    def __init__(self, mass, radius):
+        self.mass, self.radius = mass, radius
+
+    def gravity(self):
+        return self.mass / self.radius**2
+
+
+class Level(IntEnum):
+    LOW = 0
+    HIGH = 5
+
+
+class Word(StrEnum):
+    YES = auto()
+    NO = auto()
+
+    @classmethod
+    def _missing_(cls, value):
+        return cls.YES if value == "y" else None
+
+
+class Mixed(str, Enum):  # noqa: UP042
+    A = "a"
+
+
+class Mode(Flag):
+    READ = auto()
+    WRITE = auto()
+    RUN = auto()
+    BOTH = READ | WRITE
+
+
+class Bits(IntFlag):
+    ONE = 1
+    FOUR = 4
+
+
+def test_members():
+    def use(light, value, name):
+        seen = {light: 1, Light.GREEN: 2}
+        text = f"{light} {light!r} {light.name} {light.value}"
+        found = Light(value), Light[name], Light.first(), light.other
+        tests = light == Light.STOP, light is not Light.RED, light == 1, bool(light), light in Light
+        return seen, text, found, tests, [*Light], len(Light)
+
+    agree(
+        use,
+        (Light.RED, 20, "STOP"),
+        (Light.GREEN, 1, "GREEN"),
+        (Light.RED, 2, "RED"),
+        (Light.RED, 1, "BLUE"),
+    )
+
+
+def test_members_with_attributes():
+    def use(planet, values):
+        values.append(None if planet is Planet.EARTH else planet)
+        return planet.gravity(), planet.value, Planet((0.6, 3)), repr(planet)
+
+    agree(use, (Planet.EARTH, [Planet.MARS]), (Planet.MARS, [Planet.EARTH]))
+
+
+def test_int_enum_is_an_int():
+    def use(level):
+        sums = level + 1, 2 * level, -level, level / 2, 1.5 + level, level < 3, 5 == level
+        keyed = {0: "low", 5: "high"}[level], [*range(9)][level]
+        return sums, keyed, bool(level), f"{level} {level!r}", max(level, Level.LOW)
+
+    agree(use, (Level.LOW,), (Level.HIGH,))
+
+
+def test_str_enum_is_a_str():
+    def use(word, text):
+        tests = word == text, text == word, isinstance(word, str), {"yes": 1, "no": 0}[word]
+        return tests, text + word, len(word), f"{word} {word!r} {Mixed.A}", Word(text)
+
+    agree(use, (Word.YES, "yes"), (Word.NO, "y"), (Word.NO, "maybe"))
+
+
+def test_flags():
+    def use(mode, number):
+        more, bits = mode | Mode.RUN, Bits(number) | 1
+        tests = Mode.READ in mode, bool(mode & Mode.RUN), mode is Mode.BOTH
+        return tests, more, ~mode, [*more], mode.name, str(more), bits, ~bits, Mode(number)
+
+    agree(use, (Mode.READ, 4), (Mode.BOTH, 0), (Mode(0), 7), (Mode.READ | Mode.RUN, 64))
+
+
+def test_other_mixins_are_refused():
+    ratio = enum.Enum("Ratio", {"HALF": 0.5}, type=float)
+    assert "the enum `Ratio`" in refusal(lambda: ratio.HALF).reason
