@@ -1,0 +1,149 @@
+"""A layout as a tree of named places, which paths walk and diagrams draw."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from unboxed.layouts.engine import Form, Layout, Layouts, Leaf, align_up
+from unboxed.types import UNSET, Existential, Instance, Record, Type, Union, union_of
+
+TAG = "<tag>"
+
+
+@dataclass(frozen=True)
+class Place:
+    """A run of bytes. Every offset in a tree is from the same origin."""
+
+    #: A field's name, an item's index, or the class of a union's member.
+    step: Hashable
+    type: str
+    offset: int
+    size: int
+    parts: tuple[Place, ...] = ()
+    #: For an array, how many times its one part repeats.
+    count: int | None = None
+    #: For a bit-field, its first bit and its width.
+    bits: tuple[int, int] | None = None
+    notes: tuple[str, ...] = ()
+
+    def moved(self, distance: int) -> Place:
+        parts = tuple(part.moved(distance) for part in self.parts)
+        return replace(self, offset=self.offset + distance, parts=parts)
+
+    def item(self, index: int) -> Place:
+        first = self.parts[0]
+        return replace(first.moved(index * first.size), step=index)
+
+    def covering(self, offset: int) -> Iterator[tuple[tuple[Hashable, ...], Place]]:
+        """Every innermost place that holds the byte at `offset`, with the path to it."""
+        if not self.offset <= offset < self.offset + self.size:
+            return
+        parts = self.parts
+        if self.count is not None:
+            parts = (self.item((offset - self.offset) // parts[0].size),)
+        if not parts:
+            yield (), self
+        for part in parts:
+            for path, place in part.covering(offset):
+                yield (part.step, *path), place
+
+
+def label(step: Hashable) -> str:
+    return step.__name__ if isinstance(step, type) else str(step)
+
+
+def places_of(layouts: Layouts, held: Type, layout: Layout, step: Hashable = "") -> Place:
+    """The places of a value or of a box's contents, whichever `layout` is."""
+    return replace(
+        _place(layouts, step, held, layout, layout.leaves, 0), offset=0, size=layout.size
+    )
+
+
+def _place(
+    layouts: Layouts,
+    step: Hashable,
+    held: Type,
+    layout: Layout,
+    leaves: tuple[Leaf, ...],
+    offset: int | None,
+) -> Place:
+    """`leaves` are where the value's own leaves lie. In a tagged union they may lie apart, and then
+    the value has no `offset` of its own."""
+    end = max((leaf.offset + leaf.size for leaf in leaves), default=0)
+    start = min((leaf.offset for leaf in leaves), default=0) if offset is None else offset
+    size = layout.size if offset is not None or len(leaves) < 2 else end - start
+    shown = union_of(member for member in held.members if member != UNSET)
+    notes = ("may be unset",) if UNSET in held.members else ()
+    place = Place(step, shown.describe(3), start, size, notes=notes)
+
+    def inner(name: Hashable, key: str | Type, at: int | None) -> Place:
+        part = layout.parts[key]
+        own = tuple(leaves[index] for index in part.leaves)
+        return _place(layouts, name, part.type, layouts.of(part.type), own, at)
+
+    if isinstance(held, Existential):
+        names = ["<type>", "<witness>", *(f"<payload {n}>" for n in range(len(leaves) - 2))]
+        return replace(place, parts=tuple(map(_leaf_place, names, leaves)))
+    if isinstance(held, Union) and layout.form is not Form.BOXED:
+        at = offset if layout.form is Form.NULLABLE else None
+        parts = [inner(m.cls, m, at) for m in held.members if layout.parts[m].leaves]
+        if len(parts) == 1 and parts[0].parts:  # no need to say which member is meant
+            parts = list(parts[0].parts)
+        if layout.form is not Form.NULLABLE and leaves:
+            parts.append(_leaf_place(TAG, leaves[layout.selector]))
+        elif not any(isinstance(member, Record) for member in held.members):
+            return replace(place, notes=(*notes, "pointer"))
+        return replace(place, parts=tuple(parts))
+    if isinstance(held, Record | Instance) and layout.parts:
+        parts = [
+            inner(_step(held, name), name, None if offset is None else offset + part.offset)
+            for name, part in layout.parts.items()
+            if isinstance(name, str)
+        ]
+        return replace(place, parts=tuple(parts))
+    if len(leaves) == 1 and leaves[0].collected:
+        nonnull = layout.leaves[0].nonnull and leaves[0].nonnull
+        return replace(place, notes=(*notes, "pointer, not null" if nonnull else "pointer"))
+    return place
+
+
+def _step(owner: Type, name: str) -> Hashable:
+    return int(name) if owner.cls is tuple else name
+
+
+def _leaf_place(name: str, leaf: Leaf) -> Place:
+    notes = ("pointer",) if leaf.collected else ()
+    return Place(name, leaf.llvm, leaf.offset, leaf.size, notes=notes)
+
+
+def llvm_text(layouts: Layouts, layout: Layout) -> str:
+    """An LLVM type that LLVM itself lays out in the same way."""
+    if layout.form is None and layout.parts:
+        inner = ((part.offset, layouts.of(part.type)) for part in layout.parts.values())
+        members = [(at, held.size, held.align, llvm_text(layouts, held)) for at, held in inner]
+        return llvm_struct(members, layout.size)
+    stored = [
+        (leaf.offset, leaf.size, leaf.align, "i8" if leaf.llvm == "i1" else leaf.llvm)
+        for leaf in layout.leaves
+    ]
+    if len(stored) == 1 and stored[0][1] == layout.size:
+        return stored[0][3]
+    return llvm_struct(stored, layout.size)
+
+
+def llvm_struct(members: Iterable[tuple[int, int, int, str]], size: int) -> str:
+    """A struct of members that each have an offset, a size, an alignment and a type. Padding is
+    written out only where LLVM would not add it."""
+    present = sorted(member for member in members if member[1])
+    packed = any(offset % align or size % align for offset, _, align, _ in present)
+    texts, end, widest = [], 0, 1
+    for offset, length, align, text in present:
+        if offset != align_up(end, 1 if packed else align):
+            texts.append(f"[{offset - end} x i8]")
+        texts.append(text)
+        end, widest = offset + length, 1 if packed else max(widest, align)
+    if size != align_up(end, widest):
+        texts.append(f"[{size - end} x i8]")
+    body = f"{{ {', '.join(texts)} }}" if texts else "{}"
+    return f"<{body}>" if packed else body
