@@ -31,7 +31,11 @@ def fold(instr: Instr) -> Value | None:
 
 def _arithmetic(instr: Instr, a: Value, b: Value) -> Value | None:
     name = instr.attr or instr.op.name
-    if not isinstance(b, Const) or instr.type not in (INT, BOOL):
+    if instr.type not in (INT, BOOL):
+        return None
+    if isinstance(a, Const) and not isinstance(b, Const) and name != "sub":
+        instr.args[:] = a, b = b, a  # passes look for a constant on the right
+    if not isinstance(b, Const):
         return None
     if isinstance(a, Const):
         result = _ARITHMETIC[name](a.value, b.value)
@@ -59,8 +63,32 @@ def _negate(instr: Instr, a: Value) -> Value | None:
 def _cast(instr: Instr, a: Value) -> Value | None:
     if a.type == instr.type:
         return a
-    if isinstance(a, Const) and a.type in (INT, BOOL) and instr.type in (INT, FLOAT):
-        return Const(instr.type, instr.type.cls(a.value))
+    held, wanted = a.type, instr.type
+    assert isinstance(held, Scalar) and isinstance(wanted, Scalar)
+    if not isinstance(a, Const) or held.kind == "float":
+        return None
+    if wanted is FLOAT:
+        return Const(FLOAT, float(a.value))
+    if wanted.kind in ("int", "uint"):
+        low = -(1 << wanted.bits - 1) if wanted.kind == "int" else 0
+        return Const(wanted, (int(a.value) - low) % (1 << wanted.bits) + low)
+    return None
+
+
+def _shift(instr: Instr, a: Value, count: Value) -> Value | None:
+    if not isinstance(count, Const):
+        return None
+    if count.value == 0:
+        return a
+    if isinstance(a, Const) and a.type is INT and 0 < count.value < 64:
+        result = a.value << count.value if instr.op is ops.SHL else a.value >> count.value
+        return Const(INT, result) if fits(result) else None
+    return None
+
+
+def _intrinsic(instr: Instr, a: Value, *_: Value) -> Value | None:
+    if instr.attr == "cttz" and isinstance(a, Const) and a.type is INT and a.value:
+        return Const(INT, (a.value & -a.value).bit_length() - 1)
     return None
 
 
@@ -128,6 +156,9 @@ _RULES: dict[ops.Op, Callable[..., Value | None]] = {
     ops.COMPARE: _compare,
     ops.NEG: _negate,
     ops.CAST: _cast,
+    ops.SHL: _shift,
+    ops.SHR: _shift,
+    ops.INTRINSIC: _intrinsic,
     ops.SELECT: _select,
     ops.CHECK: _check,
     ops.LENGTH: _length,

@@ -5,6 +5,8 @@ LLVM inlines again afterwards, so the limits here are about what it cannot do, n
 
 from __future__ import annotations
 
+import dataclasses
+
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.nodes import Block, Edge, Function, Instr, Value
 from unboxed.passes.scalarise import scalarise
@@ -15,6 +17,7 @@ from unboxed.types import NONE
 _SMALL = 30
 _WITH_LOCAL_OBJECT = 200
 _CALLED_ONCE = 120
+_RECURSIVE = 100
 _LARGEST_CALLER = 4000
 
 # These only rename values, and become no machine code.
@@ -29,6 +32,19 @@ def inline(function: Function, unit: Unit) -> None:
             break
         simplify(function)
         scalarise(function, unit)
+
+
+def unroll_recursion(function: Function, unit: Unit) -> None:
+    """Inline a small function into itself once, so that its base cases cost no call."""
+    calls = [i for i in function.instrs() if i.op is ops.CALL and i.attr is function]
+    if not calls or _size(function) * len(calls) > _RECURSIVE or function.inline:
+        return
+    blocks = list(edit.copy_blocks(function.blocks, {}).values())
+    original = dataclasses.replace(function, blocks=blocks, inline="always")
+    for call in calls:
+        call.attr = original
+    _inline_once(function, dataclasses.replace(unit, finished={original}))
+    simplify(function)
 
 
 def _size(function: Function) -> int:
@@ -47,7 +63,7 @@ def _inline_once(function: Function, unit: Unit) -> bool:
             callee = instr.attr
             if instr.op is ops.CALL and _may_inline(callee, function, unit):
                 size = sizes[callee] = sizes.get(callee) or _size(callee)
-                if size <= _limit(instr, unit) and (size <= _SMALL or size < room):
+                if size <= _limit(instr, unit) and (size <= _SMALL or size < room or callee.inline):
                     room -= size
                     block = _splice(function, block, instr, results)
                     continue

@@ -13,11 +13,17 @@ from unboxed.ir.builder import Builder
 from unboxed.ir.graph import Loop
 from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Function, Instr, Value, boolean, integer
 from unboxed.passes.simplify import simplify
+from unboxed.passes.speculation import (
+    TOTAL_BITS,
+    TURNS_IN_A_BLOCK,
+    find_totals,
+    magnitude,
+    speculate,
+)
 from unboxed.passes.unit import Unit
 from unboxed.types import BOOL, INT, NONE, Scalar
 from unboxed.types.machine import U64
 
-_TURNS_IN_A_BLOCK = 1 << 16
 _LARGEST_LOOP = 600
 _UNSIGNED = Scalar.by_class[U64]
 
@@ -98,7 +104,7 @@ class _Versioning:
         first = self.state[header.params.index(self.counter)]
         self._guard(builder.compare("lt", first, bound))
         left = builder.emit(ops.SUB, INT, bound, first)
-        turns = builder.emit(ops.INTRINSIC, INT, left, integer(_TURNS_IN_A_BLOCK), attr="umin")
+        turns = builder.emit(ops.INTRINSIC, INT, left, integer(TURNS_IN_A_BLOCK), attr="umin")
         stop = builder.emit(ops.EXACT, INT, first, turns, attr="add")
         builder.emit(ops.POLL, NONE, turns)
         self.ends[self.counter] = first, builder.emit(ops.EXACT, INT, stop, integer(1), attr="sub")
@@ -136,6 +142,8 @@ class _Versioning:
         builder = self.builder
         if instr.op is ops.CHECKED:
             result = self._exactly(instr.attr, *args)
+        elif instr.op is ops.EXACT:  # which a test inside the loop may be all that ensures
+            result = builder.emit(ops.BY_NAME[instr.attr], INT, *args)
         elif instr.op is ops.CHECK:
             self._guard(args[0])
             result = NOTHING
@@ -216,13 +224,25 @@ class _Versioning:
             self.ends[value] = first, last
         return self.ends[value]
 
+    def _speculate(
+        self, blocks: list[Block], latch: Edge, replacements: dict[Value, Value]
+    ) -> Value | None:
+        totals = find_totals(blocks, latch)
+        if totals is None:
+            return None
+        for start, additions in zip(self.state, totals.values(), strict=True):
+            if additions:
+                excess = magnitude(self.builder, start, TOTAL_BITS - 1)
+                self._guard(self.builder.compare("eq", excess, integer(0)))
+        terms = {addition for additions in totals.values() for addition in additions}
+        return speculate(self.function, blocks, terms, replacements)
+
     def _copy(self, stop: Value, bound: Value) -> dict[Value, dict[Block, Value]]:
         loop, builder = self.loop, self.builder
         values: dict[Value, Value] = {}
         copies = edit.copy_blocks(loop.blocks, values)
         self.function.blocks += copies.values()
         header = copies[loop.header]
-        builder.jump(header, [*self.state])
         loop.entries[0][1].target = self.start
         copies[loop.latches[0][0]].last.attr = True
 
@@ -239,6 +259,12 @@ class _Versioning:
             copy.instrs = [instr for instr in copy.instrs if instr not in replacements]
         edit.substitute(copies.values(), replacements)
 
+        carried = [*header.params]
+        doubt = self._speculate(
+            list(copies.values()), copies[loop.latches[0][0]].last.edges[0], replacements
+        )
+        builder.jump(header, [*self.state, *([integer(0)] if doubt else [])])
+
         onwards = header.instrs.pop().edges[0]
         builder.block, finished = header, builder.new_block()
         builder.end(
@@ -247,12 +273,13 @@ class _Versioning:
             edges=(onwards, Edge(finished)),
         )
         builder.block = finished
+        if doubt:
+            self._guard(builder.compare("eq", doubt, integer(0)))
         more = builder.compare("lt", stop, bound)
-        builder.end(
-            ops.BRANCH,
-            more,
-            edges=(Edge(self.start, [*header.params]), Edge(loop.header, [*header.params])),
-        )
+        builder.block, done = builder.fork(more)
+        builder.end(ops.JUMP, attr=True, edges=(Edge(self.start, [*carried]),))
+        builder.block = done
+        builder.jump(loop.header, [*carried])
         if not self.guards:  # so the original header is reached only to leave the loop
             loop.header.instrs[-1] = Instr(ops.JUMP, NONE, [], edges=loop.header.last.edges[1:])
         return {

@@ -15,11 +15,12 @@ from unboxed.passes.barriers import add_barriers
 from unboxed.passes.checks import drop_checks
 from unboxed.passes.devirtualise import devirtualise
 from unboxed.passes.generators import make_state_machine
-from unboxed.passes.inline import inline
+from unboxed.passes.inline import inline, unroll_recursion
 from unboxed.passes.loops import version_loops
 from unboxed.passes.polls import add_polls
 from unboxed.passes.roots import add_roots
 from unboxed.passes.scalarise import scalarise
+from unboxed.passes.selects import make_selects
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unions import lower_unions
 from unboxed.passes.unit import Unit
@@ -51,6 +52,8 @@ STAGES: dict[str, tuple[Pass, ...]] = {
         Pass(scalarise, after={inline: "an object passed to a call escapes"}),
         Pass(devirtualise, after={scalarise: "a generator's state is known once it is a value"}),
         Pass(drop_checks, after={scalarise: "ranges are known for values, not for fields"}),
+        Pass(make_selects, after={drop_checks: "LLVM does this itself once the checks are gone"}),
+        Pass(unroll_recursion, after={inline: "its size is known once its callees are inlined"}),
     ),
     "loops": (Pass(version_loops, after={drop_checks: "a dropped check needs no guard"}),),
     "lower": (

@@ -20,6 +20,7 @@ def simplify(function: Function, unit: Unit | None = None) -> None:
         replacements: dict[Value, Value] = {}
         changed = _drop_trivial_params(function, replacements)
         changed = _fold(function, replacements) or changed
+        _skip_empty_blocks(function)
         graph.sort_blocks(function)
         _merge_blocks(function)
         changed = _drop_idle_handlers(function) or changed
@@ -75,6 +76,13 @@ def _fold_branch(function: Function, block: Block) -> bool:
     if isinstance(condition, Const):
         builder.end(ops.JUMP, edges=(branch.edges[0 if condition.value else 1],))
         return True
+    if (
+        isinstance(condition, Instr)
+        and condition.op is ops.XOR
+        and isinstance(condition.args[1], Const)
+    ):
+        branch.args, branch.edges = condition.args[:1], branch.edges[::-1]
+        condition = branch.args[0]
     for failing, passing in (branch.edges, branch.edges[::-1]):
         first = failing.target.instrs[0]
         if first.op is ops.FAIL and failing.target.handler is block.handler:
@@ -86,6 +94,14 @@ def _fold_branch(function: Function, block: Block) -> bool:
             return True
     block.instrs.append(branch)
     return False
+
+
+def _skip_empty_blocks(function: Function) -> None:
+    for block in function.blocks:
+        for edge in block.last.edges if block.last.op is not ops.TRY else ():
+            jump = edge.target.instrs[0]
+            if jump.op is ops.JUMP and not (jump.attr or edge.target.params):
+                edge.target, edge.args = jump.edges[0].target, list(jump.edges[0].args)
 
 
 def _merge_blocks(function: Function) -> None:

@@ -1,0 +1,109 @@
+"""Loops keep CPython's answers and errors when their checks are hoisted, merged or put off."""
+
+import numpy as np
+import pytest
+from oracle import agree
+
+import unboxed
+
+TOP = 2**63 - 1
+
+
+def shifted_copy(source, target, start, stop, shift):
+    for i in range(start, stop):
+        target[i] = source[i + shift] * 2
+
+
+def test_a_versioned_loop_stops_on_the_turn_that_cpython_does():
+    spans = [(0, 9, 0), (0, 9, 1), (0, 9, -1), (-3, 4, 0), (2, 12, -2), (5, 5, 99), (0, 9, -12)]
+    agree(shifted_copy, *((list(range(9)), [0] * 9, *span) for span in spans))
+    agree(shifted_copy, *((np.arange(9.0), np.zeros(9), *span) for span in spans))
+
+
+def guarded_read(rows, k, n):
+    total = 0
+    for i in range(n):
+        if k < len(rows):
+            total += rows[k][i]
+    return total
+
+
+def test_a_check_that_never_runs_is_not_hoisted_into_an_error():
+    agree(guarded_read, *(([[1, 2, 3]], k, n) for k in (0, -1, 1, TOP, -2) for n in (0, 3, 4)))
+
+
+def totals(values):
+    total = squares = positive = 0
+    for value in values:
+        total += value
+        if value > 0:
+            positive += 1
+        if -(2**31) < value < 2**31:
+            squares -= value * value % 2
+    return total, squares, positive
+
+
+def plain_total(values, total):
+    for value in values:
+        total += value
+    return total
+
+
+def test_a_sum_is_exact_across_blocks_and_with_large_terms():
+    small = list(range(-70_000, 80_000))
+    agree(totals, (small,), ([*small, 2**62, -(2**62), 5],), ([TOP, -TOP],))
+    agree(plain_total, (small, 0), (small, 2**62), ([2**44] * 70_000, 0), ([TOP, -1, 1], 0))
+
+
+@pytest.mark.parametrize("args", [([TOP, 1, -5], 0), ([1] * 99, TOP - 50), ([2**62] * 4, 0)])
+def test_a_sum_that_overflows_on_the_way_is_an_error(args, compiled=unboxed.jit(plain_total)):  # noqa: B008
+    with pytest.raises(unboxed.IntegerOverflow):
+        compiled(*args)
+
+
+def test_a_checked_sum_is_vectorised():
+    text = unboxed.code(plain_total, [1], 0, cpu="skylake", target="x86_64-linux-gnu")
+    assert "add <4 x i64>" in text
+
+
+def halve_or_triple(n):
+    return n // 2 if n % 2 == 0 else 3 * n + 1
+
+
+def test_an_arm_that_is_not_chosen_cannot_overflow():
+    agree(halve_or_triple, (7,), (TOP - 1,), (-(2**63),))
+    with pytest.raises(unboxed.IntegerOverflow):
+        unboxed.jit(halve_or_triple)(TOP)
+
+
+class Point:
+    def __init__(self, x, y):
+        self.x, self.y = x, y
+
+    def __add__(self, other):
+        return Point(self.x + other.x, self.y + other.y)
+
+
+def drift(n):
+    here = before = Point(0.0, 1.0)
+    for i in range(n):
+        before, here = here, here + before if i % 3 else here + Point(0.5, 0.25)
+    return here.x, before.y
+
+
+def drift_and_edit(n):
+    here = before = Point(0.0, 1.0)
+    for i in range(n):
+        if i % 2:
+            before, here = here, here + before
+        before.x += 1.0
+    return here.x, before.x
+
+
+def test_objects_that_a_loop_carries_are_not_allocated():
+    agree(drift, (0,), (1,), (20,))
+    assert "= new" not in unboxed.code(drift, 1, stage="ir")
+
+
+def test_carried_objects_that_change_keep_their_aliasing():
+    agree(drift_and_edit, (0,), (1,), (9,))
