@@ -1,15 +1,17 @@
 """The hash table behind `dict` and `set`.
 
-`_entries` holds (hash, key, value) in the order of insertion, and the first `_used` are taken. A
-removed entry has the hash REMOVED. `_slots` is an open-addressed index of 32-bit entry numbers,
-counted from one. It is never more than half full, and `_room` counts the insertions left.
+`_entries` holds (code, key, value) in the order of insertion. Those from `_first` up to `_used` are
+taken, and a removed one among them has the code REMOVED. `_slots` is an index of 32-bit words,
+probed linearly. A word holds an entry's number in its low bits and the rest of its code above them,
+so a search that fails seldom reads an entry. The index is never more than half full, and `_room`
+counts the insertions left. `_removals` and `_size` together tell that the keys have changed.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import Memory
 from unboxed.lib.iteration import same_or_equal
 from unboxed.runtime import c
@@ -17,6 +19,8 @@ from unboxed.runtime.machine import cast, llvm
 from unboxed.runtime.memory import (
     allocate,
     allocate_items,
+    clear_items,
+    copy_items,
     get_item,
     initialise,
     initialise_item,
@@ -29,85 +33,149 @@ from unboxed.runtime.memory import (
 from unboxed.runtime.reflection import pack
 from unboxed.types.machine import U32, Buffer
 
-REMOVED = -1
+#: The fields of a table that are ints.
+COUNTERS = ("_size", "_first", "_used", "_room", "_removals")
+
+REMOVED = 0
+# Every code has this bit, so a slot without it is EMPTY, or VACATED and searches carry on past it.
+_TAKEN = 1 << 31
+_EMPTY, _VACATED = 0, 1
 _MULTIPLIER = -0x61C8864680B583EB
 _SLOTS_AT = 8
 _MOST_ENTRIES = 1 << 30
 
 
 def new_table(kind: Any) -> Any:
-    entries = allocate_items(Buffer, 0)
-    return allocate(kind, _size=0, _used=0, _room=0, _entries=entries, _slots=empty_slots(1))
+    entries, slots = allocate_items(Buffer, 0), empty_slots(1)
+    return allocate(
+        kind, _size=0, _first=0, _used=0, _room=0, _removals=0, _entries=entries, _slots=slots
+    )
 
 
 @unchecked
 def empty_slots(count: int) -> Any:
     slots = allocate_items(Memory, 4 * count)
-    c.memset(offset(slots, _SLOTS_AT), 0, 4 * count)
+    c.memset(offset(slots, _SLOTS_AT), _EMPTY, 4 * count)
     return slots
 
 
+@inlined
 @unchecked
 def spread(key: Any) -> Any:
-    """A hash that is never negative, and whose low bits depend on all of the key's own."""
+    """The key's code: 32 bits, of which the low ones depend on all of its hash."""
     code = hash(key)
-    return (code ^ code >> 32) * _MULTIPLIER >> 32 & 0x7FFFFFFF
+    return (code ^ code >> 32) * _MULTIPLIER >> 32 & _TAKEN - 1 | _TAKEN
 
 
 @unchecked
-def _slot(slots: Any, at: int) -> Any:
-    return offset(slots, _SLOTS_AT + (4 * at & length(slots) - 1))
+def _mask(slots: Any) -> Any:
+    return (length(slots) >> 2) - 1
+
+
+@unchecked
+def _read(slots: Any, at: int) -> Any:
+    return cast(load(offset(slots, _SLOTS_AT + 4 * at), U32, "slots", slots), int)
+
+
+@unchecked
+def _write(slots: Any, at: int, word: int) -> None:
+    store(offset(slots, _SLOTS_AT + 4 * at), cast(word, U32), "slots", slots)
 
 
 @unchecked
 def find(table: Any, key: Any, code: int) -> Any:
     """The number of the key's entry, or -1."""
-    at = code
-    while number := cast(load(_slot(table._slots, at), U32, "bytes"), int):
-        entries = table._entries
-        entry = get_item(entries, number - 1)
-        at += 1
-        if entry[0] == code:
-            equal = same_or_equal(entry[1], key)
-            if table._entries is not entries or get_item(entries, number - 1)[0] != code:
-                at = code  # the key's own `__eq__` has changed the table
-            elif equal:
-                return number - 1
+    slots, removals = table._slots, table._removals
+    mask = _mask(slots)
+    at = code & mask
+    while (word := _read(slots, at)) != _EMPTY:
+        at = at + 1 & mask
+        if word ^ code <= mask:
+            entry = get_item(table._entries, word & mask)
+            if entry[0] == code:
+                equal = same_or_equal(entry[1], key)
+                if table._slots is not slots or table._removals != removals:
+                    # The key's own `__eq__` has changed the table.
+                    slots, removals = table._slots, table._removals
+                    mask = _mask(slots)
+                    at = code & mask
+                elif equal:
+                    return word & mask
     return -1
 
 
-@unchecked
-def _index(slots: Any, code: int, number: int) -> None:
-    while cast(load(_slot(slots, code), U32, "bytes"), int):
-        code += 1
-    store(_slot(slots, code), cast(number + 1, U32), "bytes", slots)
+@inlined
+def locate(table: Any, key: Any) -> Any:
+    return find(table, key, spread(key))
+
+
+@inlined
+def value_at(table: Any, number: int) -> Any:
+    return get_item(table._entries, number)[2]
+
+
+@inlined
+def replace_value(table: Any, number: int, value: Any) -> None:
+    code, key, _ = get_item(table._entries, number)
+    set_item(table._entries, number, pack(code, key, value))
 
 
 @inlined
 @unchecked
+def _index(slots: Any, code: int, number: int) -> None:
+    mask = _mask(slots)
+    at = code & mask
+    while _read(slots, at) >= _TAKEN:
+        at = at + 1 & mask
+    _write(slots, at, code & ~mask | number)
+
+
+@unchecked
 def insert(table: Any, key: Any, code: int, value: Any) -> None:
     """Add an entry for a key that the table does not have."""
     if table._room == 0:
-        resize(table, 2 * table._size)
+        resize(table, 2 * table._size, 0)
     number = table._used
     set_item(table._entries, number, pack(code, key, value))
     _index(table._slots, code, number)
     table._used, table._size, table._room = number + 1, table._size + 1, table._room - 1
 
 
+@unchecked
+def insert_first(table: Any, key: Any, code: int, value: Any) -> None:
+    """As `insert`, but ahead of all the other entries."""
+    if table._room == 0 or table._first == 0:
+        resize(table, 3 * table._size + 2, table._size + 1)
+    number = table._first - 1
+    set_item(table._entries, number, pack(code, key, value))
+    _index(table._slots, code, number)
+    table._first, table._size, table._room = number, table._size + 1, table._room - 1
+
+
+@inlined
+def put(table: Any, key: Any, code: int, value: Any) -> None:
+    number = find(table, key, code)
+    if number < 0:
+        insert(table, key, code, value)
+    else:
+        replace_value(table, number, value)
+
+
 @outlined
 @unchecked
-def resize(table: Any, size: int) -> None:
-    """Rebuild the table, without its removed entries, with room for at least `size`."""
+def resize(table: Any, size: int, first: int) -> None:
+    """Rebuild the table with room for `size` entries, of which the live ones start at `first`."""
     capacity = _capacity(size)
-    entries, slots, used = allocate_items(table._entries, capacity), empty_slots(2 * capacity), 0
-    for number in range(table._used):
-        entry = get_item(table._entries, number)
+    entries, slots = allocate_items(table._entries, capacity), empty_slots(2 * capacity)
+    old, used = table._entries, first
+    for number in range(table._first, table._used):
+        entry = get_item(old, number)
         if entry[0] != REMOVED:
-            set_item(entries, used, entry)
+            initialise_item(entries, used, entry)
             _index(slots, entry[0], used)
             used += 1
-    table._entries, table._slots, table._used, table._room = entries, slots, used, capacity - used
+    table._entries, table._slots = entries, slots
+    table._first, table._used, table._room = first, used, capacity - used
 
 
 @unchecked
@@ -121,6 +189,8 @@ def _capacity(size: int) -> Any:
 def make_room(table: Any, size: int) -> None:
     """Give a new table room for entries that `index_new_entries` will index."""
     initialise(table, "_entries", allocate_items(table._entries, _capacity(size)))
+    initialise(table, "_first", 0)
+    initialise(table, "_removals", 0)
 
 
 @unchecked
@@ -139,36 +209,71 @@ def index_new_entries(table: Any) -> None:
 
 @unchecked
 def remove(table: Any, number: int) -> Any:
-    """Remove an entry, and give it. Its slot stays, so that searches carry on past it."""
-    entry = get_item(table._entries, number)
-    set_item(table._entries, number, pack(REMOVED, entry[1], entry[2]))
-    table._size -= 1
-    return entry
+    """Remove an entry, and give it. The first and the last that are taken are always live."""
+    entries, slots = table._entries, table._slots
+    code, key, value = get_item(entries, number)
+    mask = _mask(slots)
+    at = code & mask
+    while _read(slots, at) != code & ~mask | number:
+        at = at + 1 & mask
+    _write(slots, at, _VACATED)
+    set_item(entries, number, pack(REMOVED, key, value))
+    clear_items(entries, number, 1)
+    table._size, table._removals = table._size - 1, table._removals + 1
+    if number == table._first:
+        table._first = next_entry(table, number + 1)
+    elif number == table._used - 1:
+        table._used = previous_entry(table, number - 1) + 1
+    return pack(code, key, value)
 
 
 @unchecked
-def next_entry(table: Any, number: int) -> int:
+def clear(table: Any) -> None:
+    if table._size:
+        table._entries, table._slots = allocate_items(table._entries, 0), empty_slots(1)
+        table._size = table._first = table._used = table._room = 0
+        table._removals += 1
+
+
+@outlined
+@unchecked
+def copy_table(table: Any) -> Any:
+    """A table of the same type with the same entries."""
+    result = new_table(table)
+    if 2 * table._size < length(table._entries):  # it has shrunk, and the copy need not be so large
+        initialise(result, "_entries", table._entries)
+        initialise(result, "_first", table._first)
+        initialise(result, "_used", table._used)
+        resize(result, table._size, 0)
+    else:
+        entries = allocate_items(table._entries, length(table._entries))
+        copy_items(entries, table._first, table._entries, table._first, table._used - table._first)
+        slots = allocate_items(Memory, length(table._slots))
+        copy_items(slots, 0, table._slots, 0, length(slots))
+        result._entries, result._slots = entries, slots
+        result._first, result._used, result._room = table._first, table._used, table._room
+    result._size = table._size
+    return result
+
+
+@unchecked
+def next_entry(table: Any, number: int) -> Any:
+    """The first live entry from `number` on, or else a number that is at least `_used`."""
+    number = max(number, table._first)
     while number < table._used and get_item(table._entries, number)[0] == REMOVED:
         number += 1
     return number
 
 
-class Walk:
-    """A base for the models that walk a table, which they give as `_table`."""
+@unchecked
+def previous_entry(table: Any, number: int) -> Any:
+    """The last live entry up to `number`, or else a number that is below `_first`."""
+    number = min(number, table._used - 1)
+    while number >= table._first and get_item(table._entries, number)[0] == REMOVED:
+        number -= 1
+    return number
 
-    def __len__(self: Any) -> Any:
-        return self._table._size
 
-    def __start__(self: Any) -> Any:
-        return next_entry(self._table, 0), self._table._size
-
-    def __more__(self: Any, cursor: Any) -> Any:
-        if self._table._size != cursor[1]:
-            raise RuntimeError("the size of a dict or a set changed during iteration")
-        return cursor[0] < self._table._used
-
-    def __advance__(self: Any, cursor: Any) -> Any:
-        return next_entry(self._table, cursor[0] + 1), cursor[1]
-
-    def _entry(self: Any, cursor: Any) -> Any:
-        return get_item(self._table._entries, cursor[0])
+@cold
+def missing_key(key: Any) -> Any:
+    raise KeyError(key)

@@ -8,17 +8,20 @@ from unboxed.frontend.registry import Known, helper, implements, inlined, model,
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Const, Instr, Value, integer, static
-from unboxed.lib.containers.ranges import Sequence, slice_bounds
+from unboxed.lib.containers.ranges import slice_bounds
+from unboxed.lib.containers.sequences import Searchable, is_count, repeated_size
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.runtime import machine
 from unboxed.runtime.machine import position
 from unboxed.runtime.memory import allocate_items, get_item, initialise_item
-from unboxed.runtime.reflection import is_fixed, operate, unroll
+from unboxed.runtime.reflection import is_fixed, is_known, operate, unroll
 from unboxed.types import INT, Record
 
 _HASH_MULTIPLIER = -0x61C8864680B583EB
+# A fixed tuple times a constant is fixed too, up to this length.
+_MOST_REPEATED = 16
 
 
 @primitive
@@ -37,7 +40,11 @@ def _subscript(t: Translator, items: Value, index: Value) -> Value:
         parts = t.parts(items)
         if isinstance(index, Const) and index.type is INT:
             inside = -len(parts) <= index.value < len(parts)
-            return parts[int(index.value)] if inside else t.fail(IndexError, "tuple index out of range")
+            return (
+                parts[int(index.value)]
+                if inside
+                else t.fail(IndexError, "tuple index out of range")
+            )
         if isinstance(index, Instr) and index.op is ops.MAKE and index.type.cls is slice:
             bounds = [bound.value for bound in index.args if isinstance(bound, Const)]
             if (
@@ -61,7 +68,7 @@ def _subscript_when_running(items: Any, index: Any) -> Any:
 
 
 @model(tuple)
-class TupleMethods(Sequence):
+class TupleMethods(Searchable):
     __len__ = _length
     __getitem__ = _subscript
 
@@ -76,6 +83,22 @@ class TupleMethods(Sequence):
 
     def __add__(self: Any, other: Any) -> Any:
         return concatenate_tuples(self, other) if isinstance(other, tuple) else NotImplemented
+
+    def __mul__(self: Any, count: Known) -> Any:
+        if not is_count(count):
+            return NotImplemented
+        if is_fixed(self) and is_known(count) and 0 <= count <= _MOST_REPEATED // (len(self) or 1):
+            repeated: Any = ()
+            for _ in unroll(as_index(count)):
+                repeated = (*repeated, *self)
+            return repeated
+        size = len(self)
+        result = allocate_items(tuple, repeated_size(size, as_index(count)))
+        for at in range(len(result)):
+            initialise_item(result, at, self.__item__(at % size))
+        return result
+
+    __rmul__ = __mul__
 
     def __contains__(self: Any, wanted: Any) -> bool:
         for item in unroll(self) if is_fixed(self) else self:
@@ -92,9 +115,10 @@ class TupleMethods(Sequence):
         return mixed
 
     def __repr__(self: Any) -> Any:
-        text = ""
+        shown = []
         for item in unroll(self) if is_fixed(self) else self:
-            text = f"{text}, {item!r}" if text else repr(item)
+            shown.append(repr(item))
+        text = ", ".join(shown)
         return f"({text},)" if _length(self) == 1 else f"({text})"
 
 
