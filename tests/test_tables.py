@@ -73,7 +73,7 @@ def test_set_algebra():
 
 def test_set_members():
     def edit(n):
-        members = {1, 2.0, True, (n, "a")}
+        members = {1, 2.0, n > 0, (n, "a")}
         members.discard(5)
         members.remove(n)
         size = len(members)
