@@ -10,6 +10,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import Const, Instr, Value, integer, static
 from unboxed.lib.containers.ranges import slice_bounds
 from unboxed.lib.containers.sequences import Searchable, is_count, repeated_size
+from unboxed.lib.containers.showing import show_items
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import comparisons, define_operators
@@ -115,10 +116,9 @@ class TupleMethods(Searchable):
         return mixed
 
     def __repr__(self: Any) -> Any:
-        shown = []
-        for item in unroll(self) if is_fixed(self) else self:
-            shown.append(repr(item))
-        text = ", ".join(shown)
+        text = "" if is_fixed(self) else show_items(self)
+        for at in unroll(_length(self) if is_fixed(self) else 0):
+            text = f"{text}, {_subscript(self, at)!r}" if at else repr(_subscript(self, at))
         return f"({text},)" if _length(self) == 1 else f"({text})"
 
 
