@@ -36,6 +36,12 @@ def word_at(text: str, at: int) -> Any:
 
 
 @unchecked
+def byte_at(text: str, at: int) -> Any:
+    """A character of a string that is known to be narrow. The one after its last is zero."""
+    return cast(load(offset(text, TEXT_AT + at), U8, "bytes", text), int)
+
+
+@unchecked
 def new_text(count: int, width: int) -> Any:
     """A string whose characters the caller fills in. The largest of them must need `width`."""
     text = allocate_items(str, count << width)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
-from unboxed.frontend.registry import Known, helper, inlined, model, outlined, unchecked
+from unboxed.frontend.registry import Known, helper, implements, inlined, model, outlined, unchecked
 from unboxed.layouts.heap import FLAGS_AT, HASH_AT, MARKS
 from unboxed.lib.containers.ranges import Sequence, slice_bounds
 from unboxed.lib.numbers.integers import as_index
@@ -21,10 +22,11 @@ from unboxed.lib.text.storage import (
 )
 from unboxed.runtime.machine import cast, compare, position
 from unboxed.runtime.memory import length, load, offset, store
-from unboxed.runtime.reflection import unroll
+from unboxed.runtime.reflection import type_error, unroll
 from unboxed.types.machine import U8, U32
 
 _HASH_MULTIPLIER = -0x61C8864680B583EB
+_CHR_TAKES_A_C_INT = sys.version_info < (3, 13)
 
 
 @model(str)
@@ -116,3 +118,28 @@ def concatenate(pieces: Any) -> Any:
         copy_text(result, at, text, 0, len(text))
         at += len(text)
     return result
+
+
+@implements(ord)
+@inlined
+def ord_(text: Any, /) -> Any:
+    if isinstance(text, bytes | bytearray) and len(text) == 1:
+        return text[0]
+    if not isinstance(text, str):
+        return type_error("ord() expected string of length 1, but {} found", text)
+    if length(text) == 1:
+        return word_at(text, 0)
+    if len(text) != 1:
+        raise TypeError("ord() expected a character, but the string has another length")
+    return word_at(text, 0)
+
+
+@implements(chr)
+@inlined
+def chr_(number: Any, /) -> Any:
+    code = as_index(number)
+    if not 0 <= code <= sys.maxunicode:
+        if _CHR_TAKES_A_C_INT and not -(2**31) <= code < 2**31:
+            raise OverflowError("Python int too large to convert to C int")
+        raise ValueError("chr() arg not in range(0x110000)")
+    return character(code)

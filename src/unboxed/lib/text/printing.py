@@ -1,0 +1,194 @@
+"""`print` and `input`, and the text streams of Python, which are used through their own methods."""
+
+from __future__ import annotations
+
+import io
+import sys
+from typing import Any
+
+from unboxed.frontend.bindings import Binding
+from unboxed.frontend.observer import Observer, Place
+from unboxed.frontend.registry import (
+    Known,
+    implements,
+    intrinsic,
+    model,
+    observer_for,
+    outlined,
+    unchecked,
+)
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value
+from unboxed.layouts.heap import FOREIGN
+from unboxed.lib.boundary.core import (
+    ValueConverter,
+    checked,
+    class_of,
+    converter,
+    new_reference,
+    own,
+)
+from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.text.strings import concatenate
+from unboxed.runtime import c
+from unboxed.runtime.c import extern, python_object
+from unboxed.runtime.memory import record
+from unboxed.runtime.reflection import is_fixed, pack, type_error, unroll
+from unboxed.runtime.unwinding import python_text
+from unboxed.types import Record, Type
+from unboxed.types.machine import I32, Address
+
+PyFile_WriteObject = extern("PyFile_WriteObject", I32)
+PySys_GetObject = extern("PySys_GetObject", Address)
+Py_PRINT_RAW = 1
+
+# Notebooks and test runners put streams of their own classes in `sys`.
+_IN_USE = (type(stream) for stream in (sys.stdin, sys.stdout, sys.stderr))
+_STREAMS = {io.TextIOWrapper, io.StringIO, *(cls for cls in _IN_USE if issubclass(cls, io.IOBase))}
+# Turning one of these into text runs none of the user's code, and cannot fail.
+_PLAIN = (str, int, float, bool, type(None))
+
+
+@implements(print)
+def print_(
+    *values: Any, sep: Any = " ", end: Any = "\n", file: Any = None, flush: Known = False
+) -> None:
+    if file is None:
+        file = _standard_output()
+    if file is None:
+        return
+    between, after = _text_or(sep, " "), _text_or(end, "\n")
+    if not is_fixed(values):
+        for at in range(len(values)):
+            if at:
+                file.write(between)
+            file.write(str(values[at]))
+        file.write(after)
+    elif isinstance(file, _StandardOutput) and _are_plain(values):
+        pieces: Any = ()
+        for value in unroll(values):
+            pieces = pack(*pieces, between, str(value)) if len(pieces) else pack(str(value))
+        file.write(concatenate(pack(*pieces, after)))
+    else:
+        for at in unroll(len(values)):
+            if at:
+                file.write(between)
+            file.write(str(values[at]))
+        file.write(after)
+    if flush:
+        file.flush()
+
+
+def _text_or(given: Any, default: str) -> Any:
+    if given is None:
+        return default
+    return given if isinstance(given, str) else type_error("sep and end cannot be {}", given)
+
+
+@intrinsic
+def _are_plain(t: Translator, values: Value) -> Value:
+    return t.constant(all(m.cls in _PLAIN for v in t.parts(values) for m in v.type.members))
+
+
+class _StandardOutput:
+    """Whatever `sys.stdout` is at the moment of each write."""
+
+
+@intrinsic
+def _standard_output(t: Translator) -> Value:
+    binding = Binding(vars(sys), "stdout")
+    if binding in t.program.lessons.variable:  # the program itself assigns it
+        return t.load_binding(binding, lambda: t.fail(RuntimeError, "lost sys.stdout"))
+    return t.make_record(_StandardOutput)
+
+
+@model(_StandardOutput)
+class _StandardOutputMethods:
+    @outlined
+    @unchecked
+    def write(self: Any, text: str) -> None:
+        stream = PySys_GetObject("stdout")
+        if stream != python_object(None):
+            python = checked(python_text(text))
+            status = PyFile_WriteObject(python, stream, Py_PRINT_RAW)
+            c.Py_DecRef(python)
+            checked(status)
+
+    def flush(self: Any) -> None:
+        call_python(_flush_standard_output, None)
+
+
+def _flush_standard_output() -> None:
+    if sys.stdout is not None:
+        sys.stdout.flush()
+
+
+@implements(input)
+def input_(prompt: Any = "", /) -> Any:
+    return call_python(input, str, str(prompt))
+
+
+def _call_method(stream: Any, name: str, *args: Any) -> Any:
+    return getattr(stream, name)(*args)
+
+
+def _do(stream: Any, name: str, *args: Any) -> None:
+    getattr(stream, name)(*args)
+
+
+@observer_for(*_STREAMS)
+def _observe_stream(observer: Observer, stream: Any, place: Place) -> Type:
+    return Record(type(stream), ("_stream",), (FOREIGN,))
+
+
+@converter(*_STREAMS)
+class StreamConverter(ValueConverter):
+    def load(kind: Any, python: Address) -> Any:
+        return record(class_of(kind), _stream=own(new_reference(python)))
+
+    def export(value: Any) -> Any:
+        return new_reference(value._stream._object)
+
+    def is_same(value: Any, python: Address) -> Any:
+        return value._stream._object == python
+
+
+@implements(io.StringIO)
+def string_io(initial_value: Any = "", newline: Any = "\n") -> Any:
+    return record(
+        io.StringIO, _stream=own(call_python(io.StringIO, Address, initial_value, newline))
+    )
+
+
+@model(*_STREAMS)
+class StreamMethods:
+    def write(self: Any, text: Any, /) -> Any:
+        return call_python(_call_method, int, self._stream, "write", text)
+
+    def writelines(self: Any, lines: Any, /) -> None:
+        for line in lines:
+            self.write(line)
+
+    def flush(self: Any) -> None:
+        call_python(_do, None, self._stream, "flush")
+
+    def read(self: Any, size: Any = -1, /) -> Any:
+        return call_python(_call_method, str, self._stream, "read", size)
+
+    def readline(self: Any, size: Any = -1, /) -> Any:
+        return call_python(_call_method, str, self._stream, "readline", size)
+
+    def readlines(self: Any) -> Any:
+        return list(self)
+
+    def getvalue(self: Any) -> Any:
+        return call_python(_call_method, str, self._stream, "getvalue")
+
+    def __iter__(self: Any) -> Any:
+        return self
+
+    def __next__(self: Any) -> Any:
+        return call_python(next, str, self._stream)
+
+    def __is__(self: Any, other: Any) -> Any:
+        return self._stream._object == other._stream._object

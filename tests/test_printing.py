@@ -1,0 +1,58 @@
+"""`print`, streams and `sys`."""
+
+import io
+import sys
+
+from oracle import agree
+
+import unboxed
+
+
+class Loud:
+    def __str__(self):
+        print("<converting>", end="")
+        return "loud"
+
+
+class Recorder:
+    def __init__(self):
+        self.writes = []
+
+    def write(self, text):
+        self.writes.append(text)
+
+
+def test_print():
+    def show(x, words, sep):
+        print()
+        print(x, 2.5, None, True, "\u4e16", sep=sep)
+        print(*words, sep="-", end=None, flush=True)
+        print(1, Loud(), end="!", file=sys.stdout)
+        sys.stdout.write(chr(ord("a") + x))
+        recorder = Recorder()
+        print(x, x, file=recorder)
+        return recorder.writes
+
+    agree(show, (1, ["a", "b"], ", "), (300, [], ""), (-200, ["c"], None), (1, ["c"], 7))
+
+
+def test_print_follows_an_assignment_to_stdout():
+    def capture(x):
+        saved, sys.stdout = sys.stdout, io.StringIO()
+        print(x)
+        text, sys.stdout = sys.stdout.getvalue(), saved
+        print("after")
+        return text
+
+    agree(capture, (5,))
+
+
+def test_streams_are_shared():
+    def copy(source, target):
+        print(source.readline().__len__(), file=target)
+        target.writelines(source)
+        return target
+
+    target = io.StringIO()
+    assert unboxed.jit(copy)(io.StringIO("one\ntwo\nthree"), target) is target
+    assert target.getvalue() == "4\ntwo\nthree"
