@@ -1,0 +1,289 @@
+"""Draws a program from the grammar: a module with `main`, and `calls()` to give its arguments."""
+
+import ast
+import contextlib
+import itertools
+import random
+import re
+import textwrap
+from dataclasses import dataclass, field
+
+from fuzz import grammar
+from fuzz.shrink import without_unused
+
+_ARGUMENTS, _VARIABLES = grammar.ARGUMENTS.split(), grammar.VARIABLES.split()
+_KINDS = "|".join({*grammar.LITERALS, *_VARIABLES, "unseen"})
+_HOLE = re.compile(rf"(\$\$|[$@!?])({_KINDS})(\d?)\b")
+_BLOCK = re.compile(r"^( *)(.*?) ?\b(BLOCK|LOOP)$", re.MULTILINE)
+_CALLS = 8
+
+
+def generate(seed):
+    """The source of the program with this number."""
+    rng = random.Random(seed)
+    while True:
+        source = _Generator(rng).module()
+        with contextlib.suppress(SyntaxError):  # `:=` is not allowed everywhere
+            compile(source, "<generated>", "exec")
+            return ast.unparse(without_unused(ast.parse(source))) + "\n"
+
+
+def _indented(lines, by="    "):
+    return textwrap.indent("\n".join(lines), by)
+
+
+@dataclass
+class _Scope:
+    """A function that is being written. Its variables are made when first needed."""
+
+    result: str | None
+    outer: "_Scope | None" = None
+    yields: bool = False
+    takes_more_parameters: bool = False
+    parameters: dict = field(default_factory=dict)
+    variables: dict = field(default_factory=dict)
+    binders: dict = field(default_factory=dict)
+    declarations: set = field(default_factory=set)
+    prologue: list = field(default_factory=list)
+    in_loop: bool = False
+
+
+class _Generator:
+    def __init__(self, rng):
+        self.rng, self.numbers = rng, itertools.count(1)
+        # Each program gets a few kinds and a few rules, so that the same ones meet again and again.
+        self.kinds = {"int", "bool", "ints", *rng.sample(_VARIABLES, rng.randint(0, 7))}
+        share = rng.choice([0.3, 0.6, 1])
+        self.expressions = {k: self._some(v, share) for k, v in grammar.EXPRESSIONS.items()}
+        self.simple = self._some(grammar.SIMPLE, share) or grammar.SIMPLE[:2]
+        self.compound = self._some(grammar.COMPOUND, share) or grammar.COMPOUND[:2]
+        self.edginess = rng.choice([0, 0.02, 0.1])
+        self.functions_left = rng.randint(0, 4)
+        self.definitions, self.globals = [], {}
+        self.scope = None
+
+    def _some(self, rules, share):
+        allowed = self.kinds | (grammar.LITERALS.keys() - _VARIABLES) | {"unseen"}
+        fitting = [r for r in rules if all(hole[1] in allowed for hole in _HOLE.findall(r))]
+        return [rule for rule in fitting if rule.isupper() or self.rng.random() < share]
+
+    def _name(self, stem):
+        return f"{stem}{next(self.numbers)}"
+
+    def _kind(self):
+        return self.rng.choice(["int", *sorted(self.kinds)])
+
+    @contextlib.contextmanager
+    def _within(self, scope):
+        before, self.scope = self.scope, scope
+        yield scope
+        self.scope = before
+
+    def module(self):
+        with self._within(_Scope(None, takes_more_parameters=True)) as main:
+            body = [self._guarded(self.statement(3)) for _ in range(self.rng.randint(1, 4))]
+            # What is not returned need not be allocated, so only some of it is.
+            shown = [
+                name
+                for name, kind in main.variables.items()
+                if kind in ("int", "float", "bool", "number", "maybe", "text")
+                or (kind not in ("function", "stream") and self.rng.random() < 0.5)
+            ]
+            body = ["failed = 0", *body, f"return [failed], ({''.join(f'{n}, ' for n in shown)})"]
+            definition = self._define("main", main, body)
+        classes = re.sub(r" *METHOD", lambda _: self._method(), grammar.CLASSES)
+        calls = [self._arguments(main.parameters.values(), at) for at in range(_CALLS)]
+        listing = f"def calls():\n    return [{', '.join(calls)}]"
+        return "\n".join([classes, *self.definitions, definition, listing])
+
+    def _guarded(self, statement):
+        """Most programs raise something, and the rest of them should still run."""
+        if self.rng.random() < 0.3:
+            return statement
+        return (
+            f"try:\n{_indented([statement])}\n"
+            "except LookupError:\n    failed = failed * 3 + 1\n"
+            "except Exception:\n    failed = failed * 3 + 2"
+        )
+
+    def _arguments(self, kinds, number):
+        self.edginess = 0 if number < _CALLS // 2 else 0.3
+        written, earlier = [], {}
+        for kind in kinds:
+            if kind in earlier and self.rng.random() < 0.25:
+                written.append(earlier[kind])
+            elif list(kinds).count(kind) > 1 and kind in ("ints", "floats", "table", "cell"):
+                earlier[kind] = self._name("shared")
+                written.append(f"({earlier[kind]} := {self.literal(kind)})")
+            else:
+                written.append(self.literal(kind))
+        return f"({''.join(f'{argument}, ' for argument in written)})"
+
+    # Functions
+
+    def _define(self, name, scope, body):
+        lines = [*sorted(scope.declarations), *scope.prologue, *body]
+        return f"def {name}({', '.join(scope.parameters)}):\n{_indented(lines)}"
+
+    def _new_scope(self, result, kinds, **options):
+        parameters = {self._name(kind): kind for kind in kinds}
+        return _Scope(result, parameters=parameters, variables=dict(parameters), **options)
+
+    def _body(self, scope, last):
+        self.functions_left -= 1
+        with self._within(scope):
+            return [self.block(2), self.fill(last, 2)]
+
+    def _method(self):
+        if "shape" not in self.kinds:
+            return " " * 8 + "return by + self.size"
+        scope = _Scope("int", variables={"by": "int"}, binders={"self.size": "int"})
+        body = self._body(scope, "return $int")
+        return _indented([*sorted(scope.declarations), *scope.prologue, *body], " " * 8)
+
+    def _call(self, result, depth, yields=False):
+        """Write a new function, which may call itself, and a call of it."""
+        name, kinds = self._name("helper"), [self._kind() for _ in range(self.rng.randint(1, 3))]
+        scope = self._new_scope(None if yields else result, kinds, yields=yields)
+        holes = ", ".join(f"${kind}" for kind in kinds)
+        last = "yield $int" if yields else f"return ${result}"
+        if self.rng.random() < 0.25:
+            scope.parameters["depth"] = scope.binders["depth"] = "int"
+            again = f"{name}({holes}, depth - 1)"
+            again = f"yield from {again}" if yields else f"!{result} = {again}"
+            last, holes = f"if depth > 0:\n    {again}\n{last}", f"{holes}, depth=$small % 3"
+        self.definitions.append(self._define(name, scope, self._body(scope, last)))
+        return self.fill(f"{name}({holes})", depth)
+
+    def _closure(self):
+        name, scope = self._name("closure"), self._new_scope("int", ["int"], outer=self.scope)
+        body = self._body(scope, "return $int")
+        self.scope.prologue.append(self._define(name, scope, body))
+        return name
+
+    # Variables
+
+    def variable(self, kind, assigned=False):
+        scope, rng = self.scope, self.rng
+        binders = [name for name, its in scope.binders.items() if its == kind]
+        if binders and not assigned and rng.random() < 0.6:
+            return rng.choice(binders)
+        if scope.outer and rng.random() < 0.6:
+            name = self._variable_of(scope.outer, kind)
+            scope.declarations |= {f"nonlocal {name}"} if assigned else set()
+        elif kind in ("int", "ints") and rng.random() < 0.02:
+            if (name := f"GLOBAL_{kind.upper()}") not in self.globals:
+                self.globals[name] = kind
+                self.definitions.append(f"{name} = {self.literal(kind)}")
+            scope.declarations |= {f"global {name}"} if assigned else set()
+        else:
+            name = self._variable_of(scope, kind)
+        return name
+
+    def _variable_of(self, scope, kind):
+        known = [name for name, its in scope.variables.items() if its == kind]
+        if known and self.rng.random() > 0.4 ** len(known):
+            return self.rng.choice(known)
+        name = self._name(kind)
+        if scope.takes_more_parameters and kind in _ARGUMENTS and self.rng.random() < 0.7:
+            scope.parameters[name] = kind
+        else:
+            binders, scope.binders = scope.binders, {}
+            with self._within(scope):
+                start = self.expression(kind, 1) if self.rng.random() < 0.3 else self.literal(kind)
+            scope.prologue.append(f"{name} = {start}")
+            scope.binders = binders
+        scope.variables[name] = kind
+        return name
+
+    # Expressions
+
+    def literal(self, kind):
+        rng, at_edge = self.rng, self.rng.random() < self.edginess
+        if kind == "int":
+            return f"({rng.choice(grammar.EDGES if at_edge else grammar.SMALL)})"
+        if kind == "float":
+            return f"({rng.choice(grammar.FLOAT_EDGES if at_edge else grammar.FLOATS)})"
+        if kind == "text":
+            return repr(rng.choice(grammar.TEXTS))
+        return _HOLE.sub(lambda hole: self.literal(hole[2]), rng.choice(grammar.LITERALS[kind]))
+
+    def expression(self, kind, depth):
+        rng, rules = self.rng, self.expressions.get(kind)
+        if kind in ("index", "range", "bool"):  # as constants, these would decide too much
+            depth = max(depth, rng.random() < 0.7)
+        if depth > 0 and rng.random() < 0.75:
+            literals = grammar.LITERALS.get(kind, [])
+            rule = rng.choice(rules if rules and rng.random() < 0.8 else literals or [""])
+            if rule and not rule.isupper():
+                return self.fill(rule, depth - 1)
+            if rule and self.functions_left > 0:
+                if rule == "CLOSURE":
+                    return self._closure()
+                return self._call(kind, depth - 1, yields=rule == "GENERATOR")
+        if kind in _VARIABLES and rng.random() < 0.75:
+            return self.variable(kind)
+        return self.literal(kind)
+
+    def fill(self, rule, depth, binders=None):
+        """Fill the holes of a rule, and add its binders to `binders`."""
+        scope, binders = self.scope, {} if binders is None else binders
+        filled = {}
+        for sigil, kind, label in _HOLE.findall(rule):
+            if sigil == "?" and (kind, label) not in filled:
+                filled[kind, label] = self._name(kind)
+                binders[filled[kind, label]] = kind
+
+        def text_of(hole):
+            sigil, kind, label = hole.groups()
+            key = (kind, label) if sigil == "?" else hole[0] if label else hole.start()
+            if key not in filled:
+                before = scope.binders
+                scope.binders = before | binders if sigil == "$$" else before
+                if sigil in "@!":
+                    filled[key] = self.variable(kind, assigned=sigil == "!")
+                else:
+                    filled[key] = self.expression(kind, depth)
+                scope.binders = before
+            return filled[key]
+
+        return _HOLE.sub(text_of, rule)
+
+    # Statements
+
+    def block(self, depth):
+        statements = [self.statement(depth) for _ in range(self.rng.choice([1, 1, 2, 2, 3]))]
+        return "\n".join(statements)
+
+    def statement(self, depth):
+        scope, rng = self.scope, self.rng
+        if rng.random() < (0, 0.25, 0.5, 0.9)[depth]:
+            return self._compound(depth)
+        exits = ["break", "continue"] * scope.in_loop
+        exits += [f"return ${scope.result}"] if scope.result else ["return"] * scope.yields
+        if exits and rng.random() < 0.2:
+            return self.fill(f"if $bool:\n    {rng.choice(exits)}", 1)
+        if scope.yields and rng.random() < 0.4:
+            return self.fill(rng.choice(["yield $int", "yield $int", "yield from $stream"]), 1)
+        if rng.random() < 0.3:
+            return self.fill(f"!{(kind := self._kind())} = ${kind}", rng.randint(1, 3))
+        return self.fill(rng.choice(self.simple), rng.randint(0, 2))
+
+    def _compound(self, depth):
+        scope, binders, rule = self.scope, {}, self.rng.choice(self.compound)
+        if scope.yields and ("finally" in rule or "with " in rule):
+            rule = grammar.COMPOUND[0]  # when an abandoned generator cleans up may differ
+
+        def statements(hole):
+            indent, head, word = hole.groups()
+            before = scope.binders, scope.in_loop
+            if not head.startswith("case"):
+                scope.binders = scope.binders | binders
+            scope.in_loop |= word == "LOOP"
+            block = self.block(depth - 1)
+            scope.binders, scope.in_loop = before
+            if head:
+                return f"{indent}{head}\n{_indented([block], indent + '    ')}"
+            return _indented([block], indent)
+
+        return _BLOCK.sub(statements, self.fill(rule, 1, binders))

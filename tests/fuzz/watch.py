@@ -1,0 +1,99 @@
+"""Runs a program in CPython under watch, to learn whether an int leaves 64 bits in each call.
+
+Only then may compiled code raise `IntegerOverflow`. The watch also gives up on a program that runs
+or grows too much to be worth comparing, which the shrinker's edits can make of any program.
+"""
+
+import ast
+import contextlib
+import io
+import sys
+import types
+
+_STEPS, _DEPTH, _LENGTH, _BITS = 30_000, 150, 2_000, 4_000
+
+
+class _TooMuch(BaseException):
+    pass
+
+
+class _Watch:
+    def __init__(self):
+        self.steps, self.overflowed = 0, False
+
+    def step(self):
+        self.steps += 1
+        with contextlib.suppress(ValueError):
+            sys._getframe(_DEPTH)
+            self.steps += _STEPS
+        if self.steps > _STEPS:
+            raise _TooMuch
+
+    def saw(self, _, value):
+        for part in value if type(value) is tuple else [value]:
+            if isinstance(part, int) and not -(2**63) <= part < 2**63:
+                self.overflowed = True
+                self.steps += _STEPS * (part.bit_length() > _BITS)
+        if isinstance(value, list | str | tuple | range) and value[_LENGTH:]:
+            self.steps += _STEPS
+        self.step()
+        return value
+
+    def abs(self, number):
+        """As a sort key, it is called where no instrument sees it."""
+        return self.saw(None, abs(number))
+
+    def sum(self, items, total=0):
+        """Each partial sum is an int too."""
+        seen = []
+        for item in items:
+            seen.append(item)
+            self.saw(None, sum(seen, total))
+        return sum(seen, total)
+
+
+class _Instrument(ast.NodeTransformer):
+    def _watched(self, node):
+        call = ast.parse("_watch.saw(_watch.step(), ...)", mode="eval").body
+        call.args[1] = self.generic_visit(node)
+        return call
+
+    visit_BinOp = visit_UnaryOp = visit_Call = _watched
+
+    def _loop(self, node):
+        self.generic_visit(node).body.insert(0, ast.parse("_watch.step()").body[0])
+        return node
+
+    visit_For = visit_While = _loop
+
+    def visit_AugAssign(self, node):
+        # `x += y` is `x = x.__iadd__(y)`, and a stand-in for `y` would change what it means. So
+        # the place is read again, if that does nothing else; if not, assume the worst.
+        place = ast.unparse(node.target)
+        if any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node.target)):
+            after = "_watch.overflowed = True"
+        else:
+            after = f"_watch.saw(None, {place})"
+        return [self.generic_visit(node), ast.parse(after).body[0]]
+
+    def visit_match_case(self, node):
+        node.body = self.generic_visit(ast.Module(node.body, [])).body
+        return node
+
+
+def overflows(source):
+    """For each call in turn, whether an int left 64 bits. It stops at one that is too much."""
+    module = sys.modules["watched"] = types.ModuleType("watched")
+    watch = module._watch = _Watch()
+    module.abs, module.sum = watch.abs, watch.sum
+    tree = ast.fix_missing_locations(_Instrument().visit(ast.parse(source)))
+    exec(compile(tree, "<watched>", "exec"), vars(module))
+    found = []
+    for args in module.calls():
+        watch.steps, watch.overflowed = 0, False
+        with contextlib.suppress(Exception, _TooMuch), contextlib.redirect_stdout(io.StringIO()):
+            module.main(*args)
+        if watch.steps > _STEPS:
+            break
+        found.append(watch.overflowed)
+    return found
