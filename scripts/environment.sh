@@ -1,0 +1,19 @@
+# Sourced by the other scripts. `prepare EXTRAS` moves to the project's root, installs the project
+# with those extras into .venv unless that is already done, and puts .venv first on PATH.
+prepare() {
+    cd "$(dirname "$0")/.."
+    if [ ! -x .venv/bin/pip ]; then
+        python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {
+            echo "unboxed needs python3 to be CPython 3.11 or later" >&2
+            exit 1
+        }
+        python3 -m venv .venv
+    fi
+    PATH="$PWD/.venv/bin:$PATH"
+    installed=".venv/installed-${1:-core}.toml"
+    if ! cmp -s pyproject.toml "$installed"; then
+        echo "Installing unboxed${1:+[$1]} into .venv" >&2
+        python -m pip install --quiet --disable-pip-version-check --editable ".${1:+[$1]}"
+        cp pyproject.toml "$installed"
+    fi
+}
