@@ -4,11 +4,23 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import Known, implements, model, outlined
+from unboxed.frontend.registry import Known, implements, inlined, model, outlined, unchecked
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.text.storage import new_text, put_code
-from unboxed.runtime import machine
-from unboxed.runtime.reflection import special, type_error
+from unboxed.lib.numbers.integers import as_index
+from unboxed.lib.text.digits import (
+    ADD_DOT_0,
+    ALTERNATE,
+    fixed_text,
+    float_text,
+    int_text,
+    shortest_text,
+)
+from unboxed.lib.text.editing import padded
+from unboxed.lib.text.letters import python_method
+from unboxed.lib.text.specs import parse_spec
+from unboxed.lib.text.storage import byte_at, is_ascii, new_text, put_byte
+from unboxed.lib.text.views import is_binary
+from unboxed.runtime.reflection import MISSING, special, type_error
 
 
 def _must_be_text(result: Any) -> Any:
@@ -18,8 +30,16 @@ def _must_be_text(result: Any) -> Any:
 
 
 @implements(str)
-def str_(value: Any = "", /) -> Any:
-    return _must_be_text(special(value, "__str__", "{}"))
+def str_(object: Any = MISSING, encoding: Known = MISSING, errors: Any = MISSING) -> Any:
+    if object is MISSING:
+        return ""
+    if encoding is MISSING and errors is MISSING:
+        return _must_be_text(special(object, "__str__", "{}"))
+    if not is_binary(object):
+        type_error("decoding to str: need a bytes-like object, {} found", object)
+    return object.decode(
+        "utf-8" if encoding is MISSING else encoding, "strict" if errors is MISSING else errors
+    )
 
 
 @implements(repr)
@@ -27,30 +47,101 @@ def repr_(value: Any, /) -> Any:
     return _must_be_text(special(value, "__repr__", "{}"))
 
 
+@implements(ascii)
+def ascii_(value: Any, /) -> Any:
+    text = repr(value)
+    return text if is_ascii(text) else text.encode("ascii", "backslashreplace").decode()
+
+
 @implements(format)
 def format_(value: Any, spec: Known = "", /) -> Any:
+    if not isinstance(spec, str):
+        type_error("format() argument 2 must be str, not {}", spec)
     return _must_be_text(special(value, "__format__", "{}", spec))
 
 
-def _format_in_python(self: Any, spec: Known) -> Any:
-    return call_python(format, str, self, spec) if spec else str(self)
+def _prefixed(name: str, base: int, prefix: str) -> Any:
+    def function(number: Any, /) -> Any:
+        return _after_minus(int_text(as_index(number), base), prefix)
+
+    function.__qualname__ = name
+    return function
+
+
+implements(bin)(_prefixed("bin", 2, "0b"))
+implements(oct)(_prefixed("oct", 8, "0o"))
+implements(hex)(_prefixed("hex", 16, "0x"))
+
+
+@outlined
+def _after_minus(text: str, prefix: str) -> Any:
+    return f"-{prefix}{text[1:]}" if text[0] == "-" else prefix + text
+
+
+@outlined
+@unchecked
+def _grouped(text: str, separator: str, base: int) -> Any:
+    """Separate the digits that a number starts with into threes, or fours if it is not decimal."""
+    first = stop = int(text[0] == "-")
+    while stop < len(text) and (base != 10 or text[stop].isdigit()):
+        stop += 1
+    group = 3 if base == 10 else 4
+    result, filled = new_text(len(text) + max(stop - first - 1, 0) // group, 0), 0
+    for at in range(len(text)):
+        if first < at < stop and (stop - at) % group == 0:
+            put_byte(result, filled, ord(separator))
+            filled += 1
+        put_byte(result, filled, byte_at(text, at))
+        filled += 1
+    return result
+
+
+@inlined
+def _aligned(text: str, width: int, fill: str, align: Known, head: int = 0) -> Any:
+    spare = width - len(text)
+    left = 0 if align == "<" else spare // 2 if align == "^" else spare
+    return padded(text, spare, left, ord(fill), head if align == "=" else 0)
+
+
+@inlined
+def _dressed(digits: str, spec: Known, base: Known, prefix: Known) -> Any:
+    """Give a number's digits their separators, prefix, sign and padding."""
+    parts = parse_spec(spec)
+    text = _grouped(digits, parts.grouping, base) if parts.grouping else digits
+    if prefix:
+        text = _after_minus(text, prefix)
+    is_signed = digits[0] == "-"
+    if (parts.sign == "+" or parts.sign == " ") and not is_signed:
+        text, is_signed = parts.sign + text, True
+    if parts.width == 0:
+        return text
+    align = parts.align or ("=" if parts.zero else ">")
+    return _aligned(text, parts.width, parts.fill, align, is_signed + len(prefix))
 
 
 @model(int)
 class IntText:
-    __format__ = _format_in_python
-
-    @outlined
     def __repr__(self: Any) -> Any:
-        count, rest = 1 + (self < 0), machine.div(self, 10)
-        while rest:
-            count, rest = count + 1, machine.div(rest, 10)
-        text, rest = new_text(count, 0), self
-        put_code(text, 0, 45)
-        for at in range(count - 1, (self < 0) - 1, -1):
-            put_code(text, at, 48 + abs(machine.rem(rest, 10)))
-            rest = machine.div(rest, 10)
-        return text
+        return int_text(int(self))
+
+    def __format__(self: Any, spec: Known) -> Any:
+        if not spec:
+            return str(self)
+        parts, value = parse_spec(spec), int(self)
+        base = parts.base
+        if base == 0:
+            if parts.suits_float and parts.style:
+                return format(float(value), spec)
+            return call_python(format, str, value, spec)
+        only_zeros = parts.zero and not (parts.align or parts.sign or parts.alternate)
+        digits = int_text(value, base, parts.width if only_zeros else 0)
+        if parts.style == "X":
+            digits = digits.upper()
+        if only_zeros:
+            return digits
+        return _dressed(
+            digits, spec, base, "0" + parts.style if parts.alternate and base != 10 else ""
+        )
 
 
 @model(bool)
@@ -61,18 +152,57 @@ class BoolText:
 
 @model(float)
 class FloatText:
-    __format__ = _format_in_python
-
     def __repr__(self: Any) -> Any:
-        return call_python(repr, str, self)
+        return shortest_text(float(self))
+
+    def __format__(self: Any, spec: Known) -> Any:
+        if not spec:
+            return str(self)
+        parts, value = parse_spec(spec), float(self)
+        if not parts.suits_float:
+            return call_python(format, str, value, spec)
+        style, precision = parts.style, 6 if parts.precision < 0 else parts.precision
+        flags = ALTERNATE if parts.alternate else 0
+        if style == "%":
+            style, value = "f", value * 100.0
+        if style == "f" and not flags:
+            digits = fixed_text(value, precision)
+        elif style:
+            digits = float_text(value, ord(style), precision, flags)
+        elif parts.precision >= 0:
+            digits = float_text(value, ord("g"), precision, flags | ADD_DOT_0)
+        else:
+            digits = float_text(value, ord("r"), 0, flags | ADD_DOT_0)
+        return _dressed(digits + "%" if parts.style == "%" else digits, spec, 10, "")
+
+    def hex(self: Any) -> Any:
+        return call_python(python_method(float, "hex"), str, float(self))
+
+    @classmethod
+    def fromhex(cls: Any, string: Any, /) -> Any:
+        return cls(call_python(_float_from_hex, float, string))
+
+
+def _float_from_hex(string: str) -> float:
+    return float.fromhex(string)
 
 
 @model(str)
 class StrText:
-    __format__ = _format_in_python
-
     def __str__(self: Any) -> Any:
         return self
 
+    @outlined
     def __repr__(self: Any) -> Any:
+        if self.isprintable() and "'" not in self and "\\" not in self:
+            return f"'{self}'"
         return call_python(repr, str, self)
+
+    def __format__(self: Any, spec: Known) -> Any:
+        if not spec:
+            return self
+        parts = parse_spec(spec)
+        if not parts.suits_str:
+            return call_python(format, str, self, spec)
+        text = self if parts.precision < 0 else self[: parts.precision]
+        return _aligned(text, parts.width, parts.fill, parts.align or "<")

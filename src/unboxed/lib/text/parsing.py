@@ -8,6 +8,7 @@ from typing import Any
 from unboxed.frontend.registry import Known, inlined, outlined, unchecked
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.text.storage import byte_at, width_of
+from unboxed.lib.text.views import as_bytes, text_of
 from unboxed.runtime.c import TEXT_AT, extern
 from unboxed.runtime.machine import cast, overflows
 from unboxed.runtime.memory import NULL, keep, length, load, offset, scratch
@@ -19,8 +20,8 @@ _LOWER_CASE = 0x20
 # An int below the first and a power of ten up to the second are both exact as floats.
 _EXACT_INT, _EXACT_POWER = 1 << 53, 22
 _POWERS = struct.pack("23d", *(10**n for n in range(_EXACT_POWER + 1))).decode("latin-1")
-#: For each byte, the digit that it is in base 36, or 36 if it is none.
-DIGIT_VALUES = "".join(
+# For each byte, the digit that it is in base 36, or 36 if it is none.
+_DIGIT_VALUES = "".join(
     chr(int(c, 36) if c.isascii() and c.isalnum() else 36) for c in map(chr, range(256))
 )
 
@@ -45,8 +46,9 @@ def _is_space(code: int) -> Any:
 
 @outlined
 @unchecked
-def parse_int(text: str, base: Known = 10) -> Any:
-    """`int(text, base)`."""
+def parse_int(source: Any, base: Known = 10) -> Any:
+    """`int` of a str, bytes or a bytearray."""
+    text = text_of(source)
     start, stop, negative = _trimmed(text)
     if base == 2 or base == 8 or base == 16:
         letter = 98 if base == 2 else 111 if base == 8 else 120
@@ -54,20 +56,21 @@ def parse_int(text: str, base: Known = 10) -> Any:
             start += 2 if byte_at(text, start + 1) | _LOWER_CASE == letter else 0
     value, at = 0, start
     while at < stop and 2 <= base <= 36:
-        digit = byte_at(DIGIT_VALUES, byte_at(text, at))
+        digit = byte_at(_DIGIT_VALUES, byte_at(text, at))
         if digit >= base or overflows("mul", value, base) or overflows("add", value * base, digit):
             break
         value, at = value * base + digit, at + 1
     # CPython limits the number of digits, even if they are leading zeros.
     if start < at == stop <= 640:
         return 0 - value if negative else value
-    return call_python(int, int, text, base)
+    return call_python(int, int, _as_given(source, text), base)
 
 
 @outlined
 @unchecked
-def parse_float(text: str) -> Any:
-    """`float(text)`."""
+def parse_float(source: Any) -> Any:
+    """`float` of a str, bytes or a bytearray."""
+    text = text_of(source)
     start, stop, negative = _trimmed(text)
     digits, point = _read_digits(text, start, 0)
     at, exponent = point, 0
@@ -82,13 +85,17 @@ def parse_float(text: str) -> Any:
         exponent += 0 - power if sign == _MINUS else power
         is_valid = is_valid and at > first
     if not is_valid or at != stop or stop > 1000:
-        return call_python(float, float, text)
+        return call_python(float, float, _as_given(source, text))
     if digits < _EXACT_INT and 0 - _EXACT_POWER <= exponent <= _EXACT_POWER:
         scale = power_of_ten(abs(exponent))
         value = float(digits) / scale if exponent < 0 else float(digits) * scale
     else:
         value = _read_rounded(text, start)
     return -value if negative else value
+
+
+def _as_given(source: Any, text: str) -> Any:
+    return text if isinstance(source, str) else as_bytes(text)
 
 
 @unchecked

@@ -1,7 +1,9 @@
 """How a string is stored: its size in bytes, then its characters, then zeros to the end of a word.
 
 Every character takes 1, 2 or 4 bytes, the fewest that hold the largest, so indexing is O(1) and
-equal strings have equal bytes. `width` is the logarithm of that number.
+equal strings have equal bytes. `width` is the logarithm of that number, and a string whose width is
+zero is "narrow". Short runs of bytes move as one word. It is the word that ends with them, which is
+always inside the object, because the size comes first.
 """
 
 from __future__ import annotations
@@ -11,9 +13,13 @@ from typing import Any
 from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.layouts.heap import CHARACTER_SIZE, CHARACTERS_SYMBOL, HEADER, WIDTH_AT
 from unboxed.runtime.c import TEXT_AT
-from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.machine import bitcast, cast, shr
 from unboxed.runtime.memory import allocate_items, copy_items, length, load, offset, store, symbol
-from unboxed.types.machine import U8, U16, U32
+from unboxed.types.machine import U8, U16, U32, U64
+
+#: Multiplying a byte by this repeats it across a word.
+EACH_BYTE = 0x0101010101010101
+HIGH_BITS = (0x80 * EACH_BYTE) - (1 << 64)
 
 
 def width_of(text: str) -> Any:
@@ -31,8 +37,34 @@ def width_for(code: int) -> Any:
 
 @unchecked
 def word_at(text: str, at: int) -> Any:
-    """Eight of the string's bytes, from an offset that is a multiple of eight."""
+    """Eight of the string's bytes. They may include its size, or the zeros after it."""
     return load(offset(text, TEXT_AT + at), int, "bytes", text)
+
+
+@unchecked
+def put_word(text: str, at: int, word: int) -> None:
+    store(offset(text, TEXT_AT + at), word, "bytes", text)
+
+
+@unchecked
+def word_count(text: str) -> Any:
+    return (length(text) >> 3) + 1
+
+
+@unchecked
+def shift_down(word: int, bits: int) -> Any:
+    return cast(shr(cast(word, U64), cast(bits, U64)), int)
+
+
+@unchecked
+def short_run(text: str, at: int, size: int) -> Any:
+    """From one to eight bytes, as the low end of a word."""
+    return shift_down(word_at(text, at + size - 8), 64 - 8 * size)
+
+
+@unchecked
+def put_byte(text: str, at: int, byte: int) -> None:
+    store(offset(text, TEXT_AT + at), cast(byte, U8), "bytes", text)
 
 
 @unchecked
@@ -46,7 +78,7 @@ def new_text(count: int, width: int) -> Any:
     """A string whose characters the caller fills in. The largest of them must need `width`."""
     text = allocate_items(str, count << width)
     store(offset(text, WIDTH_AT), cast(width, U8), "header", text)
-    store(offset(text, TEXT_AT + (count << width & -8)), 0, "bytes", text)
+    put_word(text, count << width & -8, 0)
     return text
 
 
@@ -55,7 +87,7 @@ def new_text(count: int, width: int) -> Any:
 def code_at(text: str, at: int) -> Any:
     width = width_of(text)
     if width == 0:
-        return cast(load(offset(text, TEXT_AT + at), U8, "bytes", text), int)
+        return byte_at(text, at)
     if width == 1:
         return cast(load(offset(text, TEXT_AT + 2 * at), U16, "bytes", text), int)
     return cast(load(offset(text, TEXT_AT + 4 * at), U32, "bytes", text), int)
@@ -66,19 +98,21 @@ def code_at(text: str, at: int) -> Any:
 def put_code(text: str, at: int, code: int) -> None:
     width = width_of(text)
     if width == 0:
-        store(offset(text, TEXT_AT + at), cast(code, U8), "bytes", text)
+        put_byte(text, at, code)
     elif width == 1:
         store(offset(text, TEXT_AT + 2 * at), cast(code, U16), "bytes", text)
     else:
         store(offset(text, TEXT_AT + 4 * at), cast(code, U32), "bytes", text)
 
 
-@inlined
 @unchecked
+def narrow_character(code: int) -> Any:
+    return bitcast(symbol(CHARACTERS_SYMBOL) + (code * CHARACTER_SIZE + HEADER), str)
+
+
+@inlined
 def character(code: int) -> Any:
-    if code < 256:
-        return bitcast(symbol(CHARACTERS_SYMBOL) + (code * CHARACTER_SIZE + HEADER), str)
-    return _wide_character(code)
+    return narrow_character(code) if code < 256 else _wide_character(code)
 
 
 @outlined
@@ -104,18 +138,73 @@ def _copy_codes(target: str, at: int, source: str, start: int, count: int, step:
         put_code(target, at + taken, code_at(source, start + taken * step))
 
 
+@inlined
+@unchecked
+def prepend(target: str, stop: int, source: str) -> Any:
+    """Write all of `source` so that it ends at `stop`, and give where it starts.
+
+    It spoils up to eight bytes before that, so fill a string from its end, then call `finished`.
+    """
+    size = length(source)
+    if size <= 8 and width_of(target) == 0:
+        store(offset(target, TEXT_AT - 8 + stop), word_at(source, size - 8), None, target)
+        return stop - size
+    return _prepend_long(target, stop, source)
+
+
 @outlined
 @unchecked
-def piece(text: str, start: int, count: int, step: int = 1) -> Any:
+def _prepend_long(target: str, stop: int, source: str) -> Any:
+    count = length_of(source)
+    copy_text(target, stop - count, source, 0, count)
+    return stop - count
+
+
+@unchecked
+def finished(text: str, size: int) -> Any:
+    """Restore the size in bytes of a string that `prepend` has filled."""
+    store(offset(text, 0), size, None, text)
+    return text
+
+
+@outlined
+@unchecked
+def piece(text: str, start: int, count: int) -> Any:
     """`count` characters of the string, all of which must be within it."""
     if count <= 1:
         return character(code_at(text, start)) if count == 1 else ""
-    bits = 0
-    for taken in range(count if width_of(text) else 0):
-        bits |= code_at(text, start + taken * step)
-    result = new_text(count, width_for(bits))
+    if width_of(text):
+        return spaced_piece(text, start, count, 1)
+    result = new_text(count, 0)
+    if count <= 8:
+        put_word(result, 0, short_run(text, start, count))
+    elif count <= 16:
+        put_word(result, 0, word_at(text, start))
+        put_word(result, count - 8, word_at(text, start + count - 8))
+    else:
+        copy_items(result, 0, text, start, count)
+    return result
+
+
+@outlined
+@unchecked
+def spaced_piece(text: str, start: int, count: int, step: int) -> Any:
+    """As `piece`, taking every `step`th character."""
+    width = taken = 0
+    while width < width_of(text) and taken < count:
+        width, taken = max(width, width_for(code_at(text, start + taken * step))), taken + 1
+    result = new_text(count, width)
     if step == 1:
         copy_text(result, 0, text, start, count)
     else:
         _copy_codes(result, 0, text, start, count, step)
     return result
+
+
+@outlined
+@unchecked
+def is_ascii(text: str) -> Any:
+    bits = 0
+    for word in range(word_count(text) if width_of(text) == 0 else 0):
+        bits |= word_at(text, 8 * word)
+    return width_of(text) == 0 and bits & HIGH_BITS == 0

@@ -1,0 +1,83 @@
+"""`bytes` and `bytearray` at the boundary. Both are copied, and a `bytearray` is written back."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import observer_for, unchecked
+from unboxed.lib.boundary.core import ObjectConverter, ValueConverter, checked, converter
+from unboxed.lib.text.storage import new_text
+from unboxed.lib.text.views import BYTEARRAY, BYTES, as_bytes, storage_of
+from unboxed.runtime import c
+from unboxed.runtime.c import extern
+from unboxed.runtime.machine import cast
+from unboxed.runtime.memory import NULL, allocate, load, offset
+from unboxed.runtime.reflection import fatal
+from unboxed.runtime.stacks import load_int
+from unboxed.types.machine import I32, Address
+
+PyByteArray_Resize = extern("PyByteArray_Resize", I32)
+PyBytes_AsString = extern("PyBytes_AsString", Address)
+
+# Where a bytearray counts the views that share its memory.
+_EXPORTS_AT = 48
+
+observer_for(bytes)(lambda observer, value, place: BYTES)
+observer_for(bytearray)(lambda observer, value, place: BYTEARRAY)
+
+
+@unchecked
+def _size(python: Address) -> Any:
+    return load(python + c.SIZE_AT, int)
+
+
+@unchecked
+def _start(value: Any) -> Any:
+    return offset(storage_of(value), c.TEXT_AT)
+
+
+@unchecked
+def _copy_in(python: Address, start: Address) -> Any:
+    text = new_text(_size(python), 0)
+    c.memcpy(offset(text, c.TEXT_AT), start, _size(python))
+    return text
+
+
+@unchecked
+def _is_same(value: Any, python: Address, start: Address) -> Any:
+    return len(value) == _size(python) and not cast(c.memcmp(_start(value), start, len(value)), int)
+
+
+@converter(bytes)
+class BytesConverter(ValueConverter):
+    def load(kind: Any, python: Address) -> Any:
+        return as_bytes(_copy_in(python, PyBytes_AsString(python)))
+
+    def export(value: Any) -> Any:
+        return c.PyBytes_FromStringAndSize(_start(value), len(value))
+
+    def is_same(value: Any, python: Address) -> Any:
+        return _is_same(value, python, PyBytes_AsString(python))
+
+
+@converter(bytearray)
+class BytearrayConverter(ObjectConverter):
+    def create(kind: Any, python: Address) -> Any:
+        return allocate(kind, _buffer="", _size=0)
+
+    def fill(native: Any, python: Address) -> None:
+        if load_int(python + _EXPORTS_AT, I32):
+            fatal(BufferError, "a bytearray is copied into compiled code, so it can have no views")
+        native._buffer = _copy_in(python, c.PyByteArray_AsString(python))
+        native._size = _size(python)
+
+    def shell(native: Any) -> Any:
+        return c.PyByteArray_FromStringAndSize(NULL, 0)
+
+    def may_change(kind: Any) -> bool:
+        return True
+
+    def update(native: Any, python: Address) -> None:
+        if not _is_same(native, python, c.PyByteArray_AsString(python)):
+            checked(PyByteArray_Resize(python, len(native)))
+            c.memcpy(c.PyByteArray_AsString(python), _start(native), len(native))

@@ -1,0 +1,265 @@
+"""Finding one string in another: `in`, `find`, `count`, `startswith`, `replace` and their kin."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import Known, inlined, model, outlined, unchecked
+from unboxed.lib.numbers.integers import as_index
+from unboxed.lib.text.storage import (
+    EACH_BYTE,
+    HIGH_BITS,
+    byte_at,
+    code_at,
+    copy_text,
+    length_of,
+    narrow_character,
+    new_text,
+    piece,
+    short_run,
+    width_of,
+    word_at,
+)
+from unboxed.lib.text.views import like, operand, part, storage_of, text_of
+from unboxed.runtime import c
+from unboxed.runtime.c import TEXT_AT, extern
+from unboxed.runtime.machine import cast, llvm, overflows
+from unboxed.runtime.memory import NULL, keep, length, offset
+from unboxed.runtime.reflection import has_special, is_fixed, unroll
+from unboxed.types.machine import Address
+
+memmem = extern("memmem", Address)
+memrchr = extern("memrchr", Address)
+
+# A match this close to the start is found sooner by looking than by calling libc.
+_NEAR = 8
+
+
+@inlined
+@unchecked
+def has_code(text: str, code: int) -> Any:
+    """Whether a character is in a string. For a short constant string, it needs no memory."""
+    if width_of(text) or length(text) > 8 or code > 0xFF:
+        return _find_code(text, code, 0, length_of(text)) >= 0
+    differences = word_at(text, 0) ^ code * EACH_BYTE
+    zeros = (differences - EACH_BYTE) & ~differences & HIGH_BITS
+    return llvm("cttz", zeros) < 8 * length(text)
+
+
+@outlined
+@unchecked
+def _find_code(text: str, code: int, start: int, stop: int) -> Any:
+    if width_of(text):
+        for at in range(start, stop):
+            if code_at(text, at) == code:
+                return at
+    elif code <= 0xFF and start < stop:
+        first = offset(text, TEXT_AT)
+        if (found := c.memchr(first + start, code, stop - start)) != NULL:
+            return found - first
+    return -1
+
+
+@inlined
+@unchecked
+def matches(text: str, at: int, needle: str) -> Any:
+    """Whether the needle is at a position where there is room for it."""
+    size = length(needle)
+    if width_of(text) | width_of(needle) == 0 and 0 < size <= 8:
+        return short_run(text, at, size) == word_at(needle, 0)
+    return _matches_long(text, at, needle)
+
+
+@outlined
+@unchecked
+def _matches_long(text: str, at: int, needle: str) -> Any:
+    if width_of(text) == width_of(needle):
+        there = offset(text, TEXT_AT + (at << width_of(text)))
+        return cast(c.memcmp(there, offset(needle, TEXT_AT), length(needle)), int) == 0
+    for taken in range(length_of(needle)):
+        if code_at(text, at + taken) != code_at(needle, taken):
+            return False
+    return True
+
+
+@outlined
+@unchecked
+def find_first(text: str, needle: str, start: int, stop: int) -> Any:
+    """The first position of the needle between two positions, or -1."""
+    count, width = length_of(needle), width_of(text)
+    if count == 1:
+        return _find_code(text, word_at(needle, 0), start, stop)
+    for at in range(start, stop - count + 1):
+        if matches(text, at, needle):
+            return at
+        if at - start == _NEAR and width >= width_of(needle):
+            return _find_far(text, needle, at, stop)
+    return -1
+
+
+@unchecked
+def _find_far(text: str, needle: str, start: int, stop: int) -> Any:
+    width, pattern = width_of(text), needle
+    if width > width_of(needle):
+        pattern = new_text(length_of(needle), width)
+        copy_text(pattern, 0, needle, 0, length_of(needle))
+    first, at = offset(text, TEXT_AT), start << width
+    while True:
+        found = memmem(first + at, (stop << width) - at, offset(pattern, TEXT_AT), length(pattern))
+        keep(pattern)
+        if found == NULL:
+            return -1
+        if (found - first) & ((1 << width) - 1) == 0:  # it does not straddle two characters
+            return (found - first) >> width
+        at = found - first + 1
+
+
+@outlined
+@unchecked
+def find_last(text: str, needle: str, start: int, stop: int) -> Any:
+    at, first = stop - length_of(needle), offset(text, TEXT_AT)
+    while at >= start and not matches(text, at, needle):
+        if width_of(text):
+            at -= 1
+        elif (found := memrchr(first + start, byte_at(needle, 0), at - start)) != NULL:
+            at = found - first
+        else:
+            return -1
+    return at if at >= start else -1
+
+
+@outlined
+@unchecked
+def _count(text: str, needle: str, start: int, stop: int, limit: int) -> Any:
+    """How often the needle occurs without overlapping, up to a limit if that is not negative."""
+    found, step = 0, length_of(needle)
+    if step == 0:
+        found = max(0, stop - start + 1)
+    elif length(needle) == 1 and width_of(text) == 0:
+        wanted = byte_at(needle, 0)
+        for at in range(start, stop):
+            found += cast(byte_at(text, at) == wanted, int)
+    else:
+        while found != limit and (start := find_first(text, needle, start, stop)) >= 0:
+            found, start = found + 1, start + step
+    return found if limit < 0 else min(found, limit)
+
+
+@outlined
+@unchecked
+def _replace(text: str, old: str, new: str, limit: int) -> Any:
+    size, removed, added = length_of(text), length_of(old), length_of(new)
+    times = _count(text, old, 0, size, limit)
+    if times == 0:
+        return text
+    if overflows("mul", times, 8 * added):
+        raise MemoryError
+    total = size + times * (added - removed)
+    result = new_text(total, max(width_of(text), width_of(new)))
+    taken = filled = 0
+    for turn in range(times):
+        at = find_first(text, old, taken, size) if removed else turn
+        copy_text(result, filled, text, taken, at - taken)
+        copy_text(result, filled + at - taken, new, 0, added)
+        filled, taken = filled + at - taken + added, at + removed
+    copy_text(result, filled, text, taken, size - taken)
+    # The widest characters may all have gone.
+    return piece(result, 0, total) if width_of(old) > width_of(new) else result
+
+
+@inlined
+@unchecked
+def _window(value: Any, start: Any, end: Any) -> Any:
+    """The optional bounds of a search. Unlike a slice's, the first may be past the end."""
+    first = 0 if start is None else as_index(start)
+    stop = len(value) if end is None else as_index(end)
+    size = len(value)
+    if start is not None and first < 0:
+        first = max(first + size, 0)
+    if end is not None:
+        stop = max(stop + size, 0) if stop < 0 else min(stop, size)
+    return first if start is None else min(first, size + 1), stop
+
+
+@inlined
+def byte_value(number: Any) -> Any:
+    value = as_index(number)
+    if not 0 <= value <= 255:
+        raise ValueError("byte must be in range(0, 256)")
+    return value
+
+
+@inlined
+def _needle(value: Any, wanted: Any) -> Any:
+    if isinstance(value, str) or not has_special(wanted, "__index__"):
+        return operand(value, wanted)
+    return narrow_character(byte_value(wanted))
+
+
+def _finder(name: str, search: Any, raises: bool) -> Any:
+    def method(self: Any, sub: Any, start: Any = None, end: Any = None, /) -> Any:
+        needle = _needle(self, sub)
+        first, stop = _window(self, start, end)
+        found = search(storage_of(self), needle, first, stop)
+        if raises and found < 0:
+            raise ValueError("substring not found")
+        return found
+
+    method.__qualname__ = name
+    return method
+
+
+@inlined
+def _has_any_affix(value: Any, affixes: Any, start: Any, end: Any, at_end: Known) -> Any:
+    first, stop = _window(value, start, end)
+    if not isinstance(affixes, tuple):
+        return _has_affix(storage_of(value), operand(value, affixes), first, stop, at_end)
+    for affix in unroll(affixes) if is_fixed(affixes) else affixes:
+        if _has_affix(storage_of(value), operand(value, affix), first, stop, at_end):
+            return True
+    return False
+
+
+@inlined
+@unchecked
+def _has_affix(text: str, affix: str, first: int, stop: int, at_end: Known) -> Any:
+    last = stop - length_of(affix)
+    return first <= last and matches(text, last if at_end else first, affix)
+
+
+@model(str, bytes, bytearray)
+class SearchMethods:
+    find, index = _finder("find", find_first, False), _finder("index", find_first, True)
+    rfind, rindex = _finder("rfind", find_last, False), _finder("rindex", find_last, True)
+
+    @inlined
+    def __contains__(self: Any, sub: Any) -> Any:
+        needle = _needle(self, sub)
+        if length(needle) == 1 and not isinstance(self, bytearray):
+            return has_code(storage_of(self), byte_at(needle, 0))
+        return find_first(storage_of(self), needle, 0, len(self)) >= 0
+
+    def count(self: Any, sub: Any, start: Any = None, end: Any = None, /) -> Any:
+        needle = _needle(self, sub)
+        first, stop = _window(self, start, end)
+        return _count(storage_of(self), needle, first, stop, -1)
+
+    @inlined
+    def startswith(self: Any, prefix: Any, start: Any = None, end: Any = None, /) -> Any:
+        return _has_any_affix(self, prefix, start, end, False)
+
+    @inlined
+    def endswith(self: Any, suffix: Any, start: Any = None, end: Any = None, /) -> Any:
+        return _has_any_affix(self, suffix, start, end, True)
+
+    def removeprefix(self: Any, prefix: Any, /) -> Any:
+        count = len(operand(self, prefix))
+        return part(self, count if self.startswith(prefix) else 0, len(self))
+
+    def removesuffix(self: Any, suffix: Any, /) -> Any:
+        count = len(operand(self, suffix))
+        return part(self, 0, len(self) - (count if self.endswith(suffix) else 0))
+
+    def replace(self: Any, old: Any, new: Any, /, count: Any = -1) -> Any:
+        limit = as_index(count)
+        return like(self, _replace(text_of(self), operand(self, old), operand(self, new), limit))
