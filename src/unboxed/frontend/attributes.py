@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
+from unboxed.frontend.arguments import Keywords
 from unboxed.frontend.bindings import Binding
-from unboxed.frontend.calls import Calls, Keywords
+from unboxed.frontend.calls import Calls
 from unboxed.frontend.flow import UNBOUND
 from unboxed.frontend.lookup import Found, is_builtin, lookup
 from unboxed.ir import ops
@@ -24,6 +25,7 @@ from unboxed.types.model import name_of
 
 # These methods of `str` show their arguments, which must therefore keep their own classes.
 _FORMATTING = ("__mod__", "__rmod__", "format")
+_TUPLE_OPERATORS = [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge", "add")]
 _NAMES = ("__name__", "__qualname__", "__module__", "__doc__")
 
 
@@ -31,6 +33,17 @@ def _is_function(value: object) -> bool:
     return isinstance(value, types.FunctionType | registry.Intrinsic) or hasattr(
         type(value), "__unboxed__"
     )
+
+
+def _is_descriptor(value: object, method: str) -> bool:
+    """Whether the value's class defines this part of the descriptor protocol in Python."""
+    return isinstance(getattr(type(value), method, None), types.FunctionType)
+
+
+def _is_disguised(held: Type) -> bool:
+    if isinstance(held, Enumerated):
+        return issubclass(held.cls, str)
+    return isinstance(held, Instance) and classes.is_named_tuple(held.cls)
 
 
 class Attributes(Calls):
@@ -52,19 +65,28 @@ class Attributes(Calls):
     def _call_bound(
         self, method: Value, name: str, args: list[Value], keywords: Keywords | None
     ) -> Value:
-        is_method = isinstance(method.type, Record) and method.type.cls is types.MethodType
-        if is_method and self.parts(method)[1].type is STR and name not in _FORMATTING:
-            args = [self._as_text(argument) for argument in args]
+        if isinstance(method.type, Record) and method.type.cls is types.MethodType:
+            receiver = method.type.items[1].cls
+            compares_tuples = name in _TUPLE_OPERATORS and issubclass(receiver, tuple)
+            if (receiver is str and name not in _FORMATTING) or (
+                compares_tuples and self._is_model(receiver, name)
+            ):
+                args = [self.as_plain(argument) for argument in args]
         return self.call(method, args, keywords)
 
-    def _as_text(self, value: Value) -> Value:
-        """A member of an enum of strings as the string that it is."""
-        return self.partition(
-            value,
-            lambda held: isinstance(held, Enumerated) and issubclass(held.cls, str),
-            lambda member: self.get_attribute(member, "_value_"),
-            lambda other: other,
-        )
+    def _is_model(self, cls: type, name: str) -> bool:
+        found = lookup(cls, name)
+        return found is not None and is_builtin(found.owner)
+
+    def as_plain(self, value: Value) -> Value:
+        """A string or a tuple that is not stored as one, as the models of those need it."""
+
+        def plain(one: Value) -> Value:
+            if isinstance(one.type, Enumerated):
+                return self.get_attribute(one, "_value_")
+            return self.pack([self.get_field(one, n) for n in classes.field_names(one.type.cls)])
+
+        return self.partition(value, _is_disguised, lambda v: self.split(v, plain), lambda v: v)
 
     def has_special(self, held: Type, name: str) -> bool:
         found = self.find(held.cls, name)
@@ -207,7 +229,8 @@ class Attributes(Calls):
         if isinstance(attribute, staticmethod):
             return static(attribute.__func__)
         if isinstance(attribute, classmethod):
-            return self._method(static(attribute.__func__), static(cls))
+            function = self._function(found._replace(value=attribute.__func__))
+            return self._method(function, static(cls))
         if _is_function(attribute):
             return self._function(found)
         if hasattr(type(attribute), "__get__"):
@@ -234,6 +257,8 @@ class Attributes(Calls):
             _refuse(owner.type.cls, name)
         if isinstance(owner.type, Enumerated) and found.owner in (int, str):
             owner = self.get_attribute(owner, "_value_")
+        elif found.owner is tuple:
+            owner = self.as_plain(owner)
         if _is_function(attribute):
             return self._method(self._function(found), owner)
         if isinstance(attribute, property | types.DynamicClassAttribute) and attribute.fget:
@@ -244,6 +269,9 @@ class Attributes(Calls):
             return value
         if is_builtin(type(attribute)) and (getter := lookup(type(attribute), "__read__")):
             return self.call(static(getter.value), [static(attribute), owner])
+        if _is_descriptor(attribute, "__get__"):
+            details = [owner, static(owner.type.cls)]
+            return self.call_method(self.constant(attribute), "__get__", details)
         return self._on_class(found, name, owner.type.cls)
 
     def _method(self, function: Value, owner: Value) -> Value:
@@ -260,7 +288,7 @@ class Attributes(Calls):
             return NOTHING
         found = self.find(cls, name)
         constructing = generated.was_written_here(self.source)
-        if classes.is_frozen(cls) and not (raw or constructing):
+        if classes.forbids_assigning(cls, name) and not (raw or constructing):
             self.fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
         if found and isinstance(found.value, property):
             accessor, args = (
@@ -272,6 +300,13 @@ class Attributes(Calls):
                 )
             self.call(static(accessor), [owner, *args])
             return NOTHING
+        if (
+            found
+            and value is not UNBOUND
+            and _is_descriptor(found.value, "__set__")
+            and isinstance(held, Instance)
+        ):
+            return self.call_method(self.constant(found.value), "__set__", [owner, value])
         computed = found is not None and self._overrides_fields(found)
         if computed or held is FAILURE or (raw and getattr(held, "frozen", True)):
             if not (self.source.is_library and self._has_fields(held, name)):

@@ -45,6 +45,8 @@ class Lessons:
     boxed: set[type] = field(default_factory=set)
     #: Bindings that change, so are read on each call and not compiled in.
     variable: set[Binding] = field(default_factory=set)
+    #: Whether to carry on past a refused statement to find more. Such a program is never emitted.
+    thorough: bool = False
 
 
 class Restart(Exception):

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-import ast
 import inspect
 import types
 import typing
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import Any, NoReturn
 
 from unboxed.errors import CompileError
 from unboxed.frontend import observer, registry
+from unboxed.frontend.arguments import (
+    OTHER_KEYWORDS,
+    Arguments,
+    Keywords,
+    has_spread,
+    refuse_arguments,
+)
 from unboxed.frontend.bindings import Binding
 from unboxed.frontend.flow import UNBOUND, settled
 from unboxed.frontend.lookup import is_builtin, lookup
-from unboxed.frontend.names import Names
 from unboxed.frontend.program import Specialisation, instances_in
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
@@ -23,29 +28,16 @@ from unboxed.syntax.source import Source
 from unboxed.types import BOOL, INT, STR, Instance, Record, Static, classes
 from unboxed.types.model import name_of
 
-Keywords = dict[str, Value]
-
-
-class Spread:
-    """The class of a last argument `*items` whose length is not known when compiling."""
-
-
-class PassedKeywords:
-    """The class of a `**keywords` parameter, whose names are known when compiling."""
-
 
 @registry.intrinsic
 def _assemble(translator: Calls, cls: Value, *fields: Value) -> Value:
     return translator.make_value(translator.known(cls), fields)
 
 
-class Calls(Names, ABC):
+class Calls(Arguments):
     @abstractmethod
     def special(self, owner: Value, name: str, /, *args: Value, **keywords: Value) -> Value | None:
         """Call a method of the owner's class, or give None if there is none."""
-
-    def helper(self, name: str, /, *args: Value) -> Value:
-        return self.call(static(registry.HELPERS[name]), list(args))
 
     def call(self, callee: Value, args: list[Value], keywords: Keywords | None = None) -> Value:
         return self.split(callee, lambda one: self._call_member(one, args, keywords or {}))
@@ -72,6 +64,9 @@ class Calls(Names, ABC):
         if isinstance(target, Source):
             return self.invoke(target, args, keywords)
         if isinstance(target, types.FunctionType):
+            if wrapper := registry.WRAPPERS.get(target.__code__):
+                wrapped = self.constant(vars(target)["__wrapped__"])
+                return self.call(static(wrapper), [wrapped, *args], keywords)
             return self.invoke(self.source_for(target), args, keywords)
         if isinstance(target, type):
             return self._construct(target, args, keywords)
@@ -81,6 +76,8 @@ class Calls(Names, ABC):
             return self._call_static(origin, args, keywords)
         if not callable(target):
             self.fail(TypeError, f"'{type(target).__name__}' object is not callable")
+        if type(target) in registry.MODELS and lookup(type(target), "__call__"):
+            return self.special(static(target), "__call__", *args, **keywords) or NOTHING
         refuse_function(target)
 
     def source_for(self, function: types.FunctionType, owner: type = object) -> Source:
@@ -102,13 +99,15 @@ class Calls(Names, ABC):
                 inspect.signature(intrinsic.expand).bind(self, *args, **keywords)
             except TypeError as error:
                 refuse_arguments(intrinsic.expand.__name__, str(error))
-        if args and args[-1].type.cls is Spread:
+        if has_spread(args) or OTHER_KEYWORDS in keywords:
             refuse_arguments(intrinsic.expand.__name__, "their number is not known when compiling")
         return self.split_all(args, expand) if intrinsic.splits else expand(*args)
 
     def _construct(self, cls: type, args: list[Value], keywords: Keywords) -> Value:
         if maker := lookup(cls, "__make__"):
             return self.call(static(maker.value), [static(cls), *args], keywords)
+        if typing.is_typeddict(cls):
+            return self.call(static(dict), args, keywords)
         if replacement := observer.replacement_for(type(cls).__call__):
             return self.call(static(replacement), [static(cls), *args], keywords)
         is_error = issubclass(cls, BaseException)
@@ -126,7 +125,7 @@ class Calls(Names, ABC):
             instance = self.instance_here(cls, lambda: self.program.observer.new_instance(cls))
         else:
             instance = self.program.observer.class_instance(cls)
-        result = self.make_object(instance, {"_args": self._rest(args)} if is_error else {})
+        result = self.make_object(instance, {"_args": self.rest_of(args)} if is_error else {})
         self.special(result, "__init__", *args, **keywords)
         return result
 
@@ -142,15 +141,17 @@ class Calls(Names, ABC):
     def invoke(
         self, source: Source, args: list[Value], keywords: Keywords, closure: Value | None = None
     ) -> Value:
-        bound = self._bind(source, args, keywords, closure)
-        if source.is_library:
-            for argument in source.arguments:
-                value = bound[argument.arg]
-                known = (
-                    isinstance(argument.annotation, ast.Name) and argument.annotation.id == "Known"
-                )
-                if known and isinstance(value, Const) and value.type in (INT, BOOL, STR):
-                    bound[argument.arg] = static(value.value)
+        def enter(counted: list[Value]) -> Value:
+            bound = self.bind_arguments(source, counted, keywords, closure)
+            return self._enter(source, bound, closure)
+
+        return self.with_counted(source, args, keywords, closure, enter)
+
+    def _enter(self, source: Source, bound: Keywords, closure: Value | None) -> Value:
+        for name in source.known_parameters:
+            value = bound[name]
+            if isinstance(value, Const) and value.type in (INT, BOOL, STR):
+                bound[name] = static(value.value)
         values = [bound[name] for name in source.parameters] + ([closure] if closure else [])
         if not source.is_generator:
             return self.call_specialised(source, values)
@@ -158,9 +159,8 @@ class Calls(Names, ABC):
             source, lambda: Instance(types.GeneratorType, variant=source)
         )
         fields = {f"_argument{index}": value for index, value in enumerate(values)}
-        return self.make_object(
-            generator, {"_state": integer(0), "_sent": NOTHING, "_returned": NOTHING, **fields}
-        )
+        fields |= dict.fromkeys(("_sent", "_thrown", "_returned"), NOTHING)
+        return self.make_object(generator, {"_state": integer(0), **fields})
 
     def call_specialised(self, source: Source, values: list[Value]) -> Value:
         types_ = tuple(value.type for value in values)
@@ -169,6 +169,7 @@ class Calls(Names, ABC):
             return self._paste(callee, values)
         self.owner.calls.append((callee, self.node))
         returned = self.read(callee.result)
+        self.cuts += callee.cut_short
         if callee.makes_result:
             self.made += instances_in(returned)
         result = self.emit(ops.CALL, returned, *values, attr=callee.function)
@@ -185,75 +186,6 @@ class Calls(Names, ABC):
             self.stop(last.op, *(values.get(v, v) for v in last.args), attr=last.attr)
         return settled(values.get(last.args[0], last.args[0]))
 
-    def _bind(
-        self, source: Source, args: list[Value], keywords: Keywords, closure: Value | None
-    ) -> Keywords:
-        def mismatch(problem: str) -> NoReturn:
-            if source.is_library and not generated.was_written_here(source):
-                refuse_arguments(source.name, problem)
-            self.fail(TypeError, f"{source.qualname}() {problem}")
-
-        spec, names = source.node.args, source.positional
-        if args and args[-1].type.cls is Spread and len(args) <= len(names):
-            args = self._unspread(source, args, keywords)
-        bound = dict(zip(names, args, strict=False))
-        if spec.vararg:
-            bound[spec.vararg.arg] = self._rest(args[len(names) :])
-        elif len(args) > len(names):
-            mismatch(f"takes {len(names)} positional arguments but {len(args)} were given")
-        others: Keywords = {}
-        for name, value in keywords.items():
-            if name not in (*names[len(spec.posonlyargs) :], *source.keyword_only):
-                others[name] = value
-            elif name in bound:
-                mismatch(f"got multiple values for argument '{name}'")
-            else:
-                bound[name] = value
-        if spec.kwarg:
-            fields = {f"{name}.keyword": value for name, value in others.items()}
-            bound[spec.kwarg.arg] = self.make_record(
-                PassedKeywords, _names_static=static(" ".join(others)), **fields
-            )
-        elif others:
-            mismatch(f"got an unexpected keyword argument '{next(iter(others))}'")
-        for name in source.parameters:
-            if name not in bound:
-                default = self._default(source, name, closure)
-                bound[name] = default or mismatch(f"missing required argument '{name}'")
-        return bound
-
-    def _rest(self, args: list[Value]) -> Value:
-        if not args or args[-1].type.cls is not Spread:
-            return self.make_tuple(args)
-        return self.helper("concatenate_tuples", self.make_tuple(args[:-1]), *self.parts(args[-1]))
-
-    def _unspread(self, source: Source, args: list[Value], keywords: Keywords) -> list[Value]:
-        """Take exactly as many items from a spread as there are parameters left to fill."""
-        wanted = [name for name in source.positional[len(args) - 1 :] if name not in keywords]
-        if source.node.args.vararg or source.node.args.defaults or source.function.__defaults__:
-            refuse_arguments(source.name, "their number is not known when compiling")
-        items = self.helper("spread_arguments", *self.parts(args[-1]), integer(len(wanted)))
-        return [*args[:-1], *self.parts(items)]
-
-    def _default(self, source: Source, name: str, closure: Value | None) -> Value | None:
-        if closure is not None:
-            assert isinstance(closure.type, Record)
-            field = f"{name}.default"
-            return self.extract(closure, field) if field in closure.type.names else None
-        binding = Binding(
-            source.function, "__defaults__" if name in source.positional else "__kwdefaults__"
-        )
-        defaults: Any = binding.read() or ()
-        if not source.is_library:
-            self.program.guards[binding] = binding.read()
-        if name in source.positional:
-            defaults = dict(zip(reversed(source.positional), reversed(defaults), strict=False))
-        return self.constant(defaults[name]) if name in defaults else None
-
-    def keywords_in(self, passed: Value) -> Keywords:
-        names, *values = self.parts(passed)
-        return dict(zip(self.known(names).split(), values, strict=True))
-
 
 def is_third_party(function: types.FunctionType) -> bool:
     """Whether a function belongs to a library that we model, whose own source is no use to us."""
@@ -267,11 +199,4 @@ def refuse_function(function: Any) -> NoReturn:
     raise CompileError(
         f"`{name if module == 'builtins' else f'{module}.{name}'}` is not supported",
         "call it outside the compiled function and pass the result in, or write it in Python.",
-    )
-
-
-def refuse_arguments(name: str, problem: str) -> NoReturn:
-    raise CompileError(
-        f"`{name.strip('_')}` is not supported with these arguments: {problem}",
-        "check the call, or see docs/supported.md for the forms that compile.",
     )

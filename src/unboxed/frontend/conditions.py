@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from abc import abstractmethod
 from collections.abc import Callable
 
-from unboxed.frontend.flow import Join, attempt
+from unboxed.frontend.flow import Join, Unreachable, attempt
 from unboxed.frontend.operators import Operators
 from unboxed.ir.nodes import Value
 from unboxed.types import NONE, Static, Type, union_of
@@ -34,11 +35,25 @@ class Conditions(Operators):
                         self.condition(operand, *exits)
                         undecided.finish()
                     self.condition(node.values[-1], yes, no)
+                case (
+                    ast.Compare(
+                        left=ast.Call(
+                            func=ast.Name(id="type") as name, args=[ast.Name()], keywords=[]
+                        ),
+                        ops=[
+                            ast.Is() | ast.IsNot() | ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn()
+                        ],
+                    )
+                    | ast.Call(
+                        func=ast.Name(id="callable" | "hasattr") as name, args=[ast.Name(), *_]
+                    )
+                ) if self._names_builtin(name):
+                    self._by_member(node, yes, no)
                 case ast.Compare(ops=[ast.Is() | ast.IsNot() as how]):
                     self._identity(node, *((yes, no) if isinstance(how, ast.Is) else (no, yes)))
                 case ast.Call(
                     func=ast.Name(id="isinstance"), args=[subject, wanted], keywords=[]
-                ) if self._is_builtin_isinstance(node.func):
+                ) if self._names_builtin(node.func):
                     value, classes = self.expression(subject), self.expression(wanted)
                     self._decide(
                         self.is_instance(value, classes),
@@ -52,8 +67,25 @@ class Conditions(Operators):
                     value = self.expression(node)
                     self._decide(self.truth(value), node, value, truth_verdict, yes, no)
 
-    def _is_builtin_isinstance(self, name: ast.expr) -> bool:
-        return self.expression(name).type == Static(isinstance)
+    def _names_builtin(self, name: ast.expr) -> bool:
+        assert isinstance(name, ast.Name)
+        return self.expression(name).type == Static(getattr(builtins, name.id))
+
+    def _by_member(self, node: ast.Compare | ast.Call, yes: Join, no: Join) -> None:
+        """A test of a variable's class is translated for each member, where it is a constant."""
+        call = node.left if isinstance(node, ast.Compare) else node
+        assert isinstance(call, ast.Call) and isinstance(call.args[0], ast.Name)
+        subject = call.args[0]
+
+        def test(member: Value) -> Value:
+            self.refine(subject.id, member)
+            self.branch(self.truth(self.expression(node)), yes.arrive, no.arrive)
+            raise Unreachable
+
+        value = self.expression(subject)
+        if self.env.get(subject.id) is value:
+            self.split(value, test)
+        test(value)
 
     def _identity(self, node: ast.Compare, yes: Join, no: Join) -> None:
         value, other = self.expression(node.left), self.expression(node.comparators[0])

@@ -8,14 +8,16 @@ from typing import Any, NoReturn
 
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
-from unboxed.frontend.calls import Keywords, PassedKeywords, Spread
+from unboxed.frontend.arguments import OTHER_KEYWORDS, Keywords, PassedKeywords, Spread
 from unboxed.frontend.conditions import Conditions, truth_verdict
 from unboxed.frontend.flow import Join, attempt
+from unboxed.frontend.observer import MAX_TUPLE_LENGTH
 from unboxed.frontend.operators import BINARY, fold_numbers
 from unboxed.ir.nodes import NOTHING, Const, Value, boolean, integer, static
 from unboxed.types import INT, NONE, STR, Record, Static
 
 _UNARY = {ast.USub: ("__neg__", "-"), ast.UAdd: ("__pos__", "+"), ast.Invert: ("__invert__", "~")}
+_PLAIN = (int, bool, float, str, type(None))
 _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 
 # One of the first, on two ints, is exact when it feeds one of the second or a comparison.
@@ -88,8 +90,10 @@ class Expressions(Conditions):
 
     def _Subscript(self, node: ast.Subscript) -> Value:
         owner = self.expression(node.value)
-        if isinstance(owner.type, Static) and hasattr(owner.type.value, "__class_getitem__"):
+        if isinstance(owner.type, Static) and _is_generic(owner.type.value):
             return owner  # `Stack[int]` is `Stack`, since annotations never convert
+        if owner.type in (Static(typing.Union), Static(typing.Optional)):
+            return static(self.known(owner)[self.known(self.expression(node.slice))])
         return self.get_item(owner, self.expression(node.slice))
 
     def get_item(self, owner: Value, index: Value) -> Value:
@@ -155,7 +159,10 @@ class Expressions(Conditions):
         left = operand(node.left)
         with attempt():
             for how, next_node in zip(node.ops, node.comparators, strict=True):
-                right = operand(next_node)
+                if isinstance(how, ast.In | ast.NotIn) and next_node is node.comparators[-1]:
+                    right = self._searched(next_node, left)
+                else:
+                    right = operand(next_node)
                 result = self._comparison(how, left, right)
                 if next_node is not node.comparators[-1]:
                     self._short_circuit(result, False, done)
@@ -163,14 +170,36 @@ class Expressions(Conditions):
             done.arrive(result)
         return done.finish()
 
+    def _searched(self, node: ast.expr, item: Value) -> Value:
+        """What follows `in`. A short list, or a short set of constants, need not be built."""
+        if isinstance(node, ast.Set) and all(isinstance(e, ast.Constant) for e in node.elts):
+            if len(node.elts) <= MAX_TUPLE_LENGTH and all(
+                m.cls in _PLAIN for m in item.type.members
+            ):
+                return self.make_tuple(self._elements(node.elts))
+        return self._unnamed(node)
+
+    def _unnamed(self, node: ast.expr) -> Value:
+        """A value that is only read. Nothing can change a list display, so a tuple will do."""
+        if isinstance(node, ast.List) and 0 < len(node.elts) <= MAX_TUPLE_LENGTH:
+            return self.rest_of(self._elements(node.elts))
+        return self.expression(node)
+
     def _comparison(self, how: ast.cmpop, left: Value, right: Value) -> Value:
         if isinstance(how, ast.Is | ast.IsNot):
             result = self.identical(left, right)
         elif isinstance(how, ast.In | ast.NotIn):
-            result = self.split(right, lambda container: self.helper("contains", container, left))
+            result = self.split(right, lambda container: self._contains(container, left))
         else:
             return self._narrowing(BINARY[type(how)][0], left, right)
         return self.negate(result) if isinstance(how, ast.IsNot | ast.NotIn) else result
+
+    def _contains(self, container: Value, item: Value) -> Value:
+        held = container.type
+        if isinstance(item.type, Static) and isinstance(held, Record) and held.cls is tuple:
+            if all(isinstance(part, Static) for part in held.items):  # as in `type(x) in (A, B)`
+                return boolean(item.type in held.items)
+        return self.helper("contains", container, item)
 
     def _short_circuit(
         self, value: Value, when: bool, done: Join, subject: ast.expr | None = None
@@ -219,7 +248,7 @@ class Expressions(Conditions):
         return done.finish()
 
     def _Tuple(self, node: ast.Tuple) -> Value:
-        return self._rest(self._elements(node.elts))
+        return self.rest_of(self._elements(node.elts))
 
     def _List(self, node: ast.List) -> Value:
         if not any(isinstance(element, ast.Starred) for element in node.elts):
@@ -297,7 +326,7 @@ class Expressions(Conditions):
     def iterable(self, node: ast.expr) -> Value:
         """An expression that one loop consumes, so that `zip` and its kin need no iterator."""
         if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name):
-            return self.expression(node)
+            return self._unnamed(node)
         with self.at(node):
             callee = self.expression(node.func)
             walk = next(
@@ -311,7 +340,7 @@ class Expressions(Conditions):
             )
 
     def _GeneratorExp(self, node: ast.GeneratorExp) -> Value:
-        iterable = self.helper("iterable_now", self.iterable(node.generators[0].iter))
+        iterable = self.helper("iterable_for_later", self.iterable(node.generators[0].iter))
         return self.call(self.make_closure(self.source.children[node], {}), [iterable])
 
     def _Call(self, node: ast.Call) -> Value:
@@ -339,11 +368,12 @@ class Expressions(Conditions):
         keywords: Keywords = {}
         for keyword in node.keywords:
             value = self.expression(keyword.value)
-            if keyword.arg is None and value.type.cls is not PassedKeywords:
-                raise CompileError(
-                    "`**` on a dict is not supported in a call", "pass each keyword by name."
-                )
-            more = {keyword.arg: value} if keyword.arg else self.keywords_in(value)
+            if value.type.cls is PassedKeywords and not keyword.arg:
+                more = self.keywords_in(value)
+            else:
+                more = {keyword.arg or OTHER_KEYWORDS: value}
+            if OTHER_KEYWORDS in more and (earlier := keywords.pop(OTHER_KEYWORDS, None)):
+                more[OTHER_KEYWORDS] = self.helper("merge_keywords", earlier, more[OTHER_KEYWORDS])
             for name in more.keys() & keywords.keys():
                 self.fail(TypeError, f"got multiple values for keyword argument '{name}'")
             keywords |= more
@@ -353,9 +383,9 @@ class Expressions(Conditions):
         if node.args:
             cls, me = map(self.expression, node.args)
         else:
-            method = self.source if self.source.name != "<genexpr>" else self.source.parent
-            assert method is not None
-            cls, me = self.load_global("__class__"), self.load(method.positional[0])
+            if not self.source.receiver:
+                self.fail(RuntimeError, "super(): no arguments")
+            cls, me = self.load_global("__class__"), self.load(self.source.receiver)
         return self.split(me, lambda one: self.make_record(super, _class_static=cls, _owner=one))
 
 
@@ -366,3 +396,9 @@ def _is_plain_test(node: ast.expr) -> bool:
         case ast.Call(func=ast.Name(id="isinstance")):
             return True
     return False
+
+
+def _is_generic(value: object) -> bool:
+    if value is typing.Union or value is typing.Optional:  # which `isinstance` can test for
+        return False
+    return hasattr(value, "__class_getitem__") or type(value).__module__ == "typing"

@@ -147,6 +147,8 @@ class Flow(Builder):
         self.made: list[Instance] = []
         #: Whether anything translated so far depends on a variable that may still widen.
         self.provisional = False
+        #: How many paths a refusal has ended, or the lack of a value that a refusal caused.
+        self.cuts = 0
         self._protects: dict[Block | None, Scope | None] = {None: None}
 
     @contextlib.contextmanager
@@ -160,6 +162,7 @@ class Flow(Builder):
             yield
         except CompileError as error:
             self.owner.errors.append((error, node))
+            self.cuts += 1
             raise Unreachable from None
         finally:
             self.node, self.site = outer

@@ -6,7 +6,7 @@ import types
 from typing import Any, NamedTuple
 
 from unboxed.frontend import registry
-from unboxed.types import Marker, classes
+from unboxed.types import Marker
 
 _IMMUTABLE_TYPE = 1 << 8
 _HEAP_TYPE = 1 << 9
@@ -46,10 +46,5 @@ def lookup(cls: type, name: str, after: type | None = None) -> Found | None:
 
 def _is_inherited_in_effect(cls: type, name: str) -> bool:
     """Whether a built-in class only repeats, under this name, what its base would do."""
-    if not is_builtin(cls):
-        return name == "__repr__" and "_fields" in vars(cls) and _is_stock_repr(cls)
-    return name == "__ne__" or (name == "__init__" and issubclass(cls, BaseException))
-
-
-def _is_stock_repr(cls: Any) -> bool:
-    return classes.is_named_tuple(cls) and cls.__repr__.__module__ == "collections"
+    repeats = name == "__ne__" or (name == "__init__" and issubclass(cls, BaseException))
+    return repeats and is_builtin(cls)

@@ -21,7 +21,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Edge, Value, integer, static
 from unboxed.syntax.liveness import Liveness, liveness_of
 from unboxed.syntax.source import names_bound_by, walk_scope
-from unboxed.types import DONE, Scalar, Type, widen
+from unboxed.types import DONE, NONE, Instance, Scalar, Type, widen
 
 Action = Callable[[], object]
 
@@ -256,6 +256,7 @@ class Loops(Expressions):
 
     def _Yield(self, node: ast.Yield) -> Value:
         self.suspend(self.expression(node.value) if node.value else NOTHING)
+        self.raise_thrown()
         return self.get_field(self.function.params[0], "_sent")
 
     def _YieldFrom(self, node: ast.YieldFrom) -> Value:
@@ -268,8 +269,16 @@ class Loops(Expressions):
         self.each(node, inner, forward).finish()
         return self.helper("returned_by", inner)
 
+    def raise_thrown(self) -> None:
+        """Raise what `throw` has left in this generator, in a program that ever does that."""
+        generator = self.function.params[0]
+        assert isinstance(generator.type, Instance)
+        if self.read(generator.type.field("_thrown")) != NONE:
+            self.helper("raise_thrown", generator)
+
     def suspend(self, value: Value) -> None:
-        if any(scope.on_exit for scope in self.scopes) and not self.source.is_library:
+        finishes = self.source.is_library or self.source in self.program.finished_generators
+        if any(scope.on_exit for scope in self.scopes) and not finishes:
             raise CompileError(
                 "`yield` inside `with` or `try ... finally` is not supported, because the clean-up "
                 "would not run when the generator is dropped",

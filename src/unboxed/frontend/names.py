@@ -18,6 +18,7 @@ from unboxed.ir.nodes import Const, Value, integer, static
 from unboxed.layouts.heap import CONTEXT
 from unboxed.types import (
     ITEMS,
+    NEVER,
     NONE,
     POINTER,
     STR,
@@ -162,6 +163,9 @@ class Names(Flow):
             value = self.env.get(name, UNBOUND)
         else:
             return self.load_global(name)
+        if value.type is NEVER:  # the statement that assigns it was refused
+            self.cuts += 1
+            self.stop(ops.UNREACHABLE)
         if UNSET not in value.type.members or source.is_library:
             return value
         error = UnboundLocalError if name in source.locals else NameError

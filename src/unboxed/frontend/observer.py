@@ -120,6 +120,8 @@ def check_class(cls: type) -> None:
         for name in ("__new__", "__getattribute__", "__setattr__", "__delattr__", "__del__"):
             if name in vars(base) and name not in generated:
                 refuse(f"defines `{name}`")
+    if classes.is_named_tuple(cls) and cls.__init__ is not tuple.__init__:  # type: ignore[misc]
+        refuse("is a named tuple that defines `__init__`")
     if type(cls).__call__ is not type.__call__:
         refuse("has a metaclass that defines `__call__`")
 
@@ -159,7 +161,9 @@ class Observer:
     def new_instance(self, cls: type, shared: bool = False) -> Instance:
         check_class(cls)
         frozen = classes.is_value_class(cls)
-        certain = {*classes.field_names(cls)} if frozen else {*always_set(cls), "_args"}
+        certain = {*classes.field_names(cls)} if frozen else {*always_set(cls)}
+        if issubclass(cls, BaseException):
+            certain.add("_args")
 
         def initial(name: str) -> Type:
             if shared and cls in self._samples:

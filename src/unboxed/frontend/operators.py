@@ -6,7 +6,7 @@ import ast
 import operator
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sized
 from typing import Any
 
 from unboxed.errors import CompileError
@@ -37,6 +37,14 @@ _MACHINE = {
 }  # fmt: skip
 
 
+_SPECIALS_OF: dict[type, tuple[str, ...]] = {
+    Hashable: ("__hash__",),
+    Iterable: ("__iter__", "__more__"),
+    Iterator: ("__next__", "__step__"),
+    Sized: ("__len__",),
+}
+
+
 def fold_numbers(name: str, a: Any, b: Any) -> Any:
     """CPython's result for two constants, or None if it raises or might take long."""
     if name in ("pow", "lshift") and isinstance(b, int) and abs(b) > 1024:
@@ -54,7 +62,9 @@ class Operators(Attributes):
 
     def _binary(self, name: str, a: Value, b: Value, in_place: bool) -> Value:
         if isinstance(a, Const) and isinstance(b, Const):
-            if name == "or" and not isinstance(a.value, int | float | str):
+            if name in ("eq", "ne") and a.type.cls is b.type.cls is type:
+                return boolean((a.type == b.type) == (name == "eq"))
+            if name == "or" and isinstance(a.type, Static) and isinstance(b.type, Static):
                 return self._union_of_classes(a.value, b.value)
             if {a.type, b.type} <= {INT, FLOAT, BOOL} or (
                 name in _MIRRORS and a.type.cls is b.type.cls is str
@@ -189,7 +199,8 @@ class Operators(Attributes):
             try:
                 if isinstance(held, Static):
                     return isinstance(held.value, wanted)
-                return issubclass(held.cls, wanted)
+                answers = [self._is_subclass(held, cls) for cls in wanted]
+                return True if True in answers else None if None in answers else False
             except TypeError as error:
                 raise CompileError(
                     f"this `isinstance` is not supported: {error}",
@@ -198,16 +209,51 @@ class Operators(Attributes):
 
         return test
 
+    def _is_subclass(self, held: Type, cls: type) -> bool | None:
+        if cls in held.cls.__mro__:
+            return True
+        if getattr(cls, "_is_runtime_protocol", False) and not is_builtin(held.cls):
+            return (
+                None
+                if isinstance(held, Instance)
+                else all(
+                    hasattr(held.cls, name) or name in getattr(held, "names", ())
+                    for name in _protocol_members(cls)
+                )
+            )
+        if held.cls.__module__.startswith("unboxed.") and cls.__module__ == "collections.abc":
+            if cls not in _SPECIALS_OF:  # this class only stands in for one of CPython's
+                raise TypeError(f"it cannot tell whether this value is a {cls.__name__}")
+            return any(self.has_special(held, name) for name in _SPECIALS_OF[cls])
+        if getattr(cls, "_is_runtime_protocol", False):
+            return all(hasattr(held.cls, name) for name in _protocol_members(cls))
+        if isinstance(getattr(type(cls), "__instancecheck__", None), types.FunctionType):
+            if type(cls).__instancecheck__.__module__ not in ("abc", "typing"):
+                raise TypeError("the metaclass defines `__instancecheck__`")
+        return issubclass(held.cls, cls)
+
     def is_instance(self, value: Value, classes: Value) -> Value:
         test = self.class_test(classes)
+        wanted = _flattened(self.known(classes))
+
+        def when_running(one: Value) -> Value:
+            if one.type is FAILURE:
+                return self.helper("failure_is", one, self.constant(wanted))
+            protocols = [cls for cls in wanted if self._is_subclass(one.type, cls) is None]
+            names = self.constant(tuple(map(_protocol_members, protocols)))
+            return self.helper("has_any_of", one, names)
+
         return self.partition(
             value,
             lambda held: test(held) is None,
-            lambda failure: self.helper(
-                "failure_is", failure, self.constant(_flattened(self.known(classes)))
-            ),
+            lambda unsure: self.split(unsure, when_running),
             lambda rest: self.holds(rest, filter(test, rest.type.members)),
         )
+
+
+def _protocol_members(cls: type) -> tuple[str, ...]:
+    names = getattr(cls, "__protocol_attrs__", None) or vars(typing)["_get_protocol_attrs"](cls)
+    return tuple(sorted(names))
 
 
 def _flattened(classes: Any) -> tuple[Any, ...]:

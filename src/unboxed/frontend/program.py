@@ -8,11 +8,13 @@ from typing import Any
 
 from unboxed.errors import CompileError, Step
 from unboxed.frontend.bindings import Binding, Lessons
+from unboxed.frontend.lookup import is_builtin
 from unboxed.frontend.observer import Observer
 from unboxed.ir.nodes import Const, Function
 from unboxed.layouts.heap import FAILURE
+from unboxed.syntax import files
 from unboxed.syntax.source import Source
-from unboxed.types import NEVER, Instance, Record, Type, Variable, join, merge
+from unboxed.types import NEVER, NONE, Instance, Record, Type, Variable, join, merge, widen
 from unboxed.types.model import serials
 
 # Callees are translated at once down to this depth, and deeper ones later, to bound our own stack.
@@ -54,6 +56,8 @@ class Specialisation:
         self.final = False
         self.calls: list[tuple[Specialisation, ast.AST]] = []
         self.errors: list[tuple[CompileError, ast.AST]] = []
+        #: Whether a refusal, here or in a callee, has ended one of its paths.
+        self.cut_short = False
         # These outlive each translation.
         self.instances: dict[Hashable, Instance] = {}
         self.variables: dict[Hashable, Variable] = {}
@@ -88,6 +92,8 @@ class Program:
         self.guards: dict[Binding, Any] = {}
         #: Lists that library code gathers while it is translated, each with a variable to watch.
         self.gathered: dict[str, tuple[list[Type], Variable]] = {}
+        #: The generator functions that are never dropped half way.
+        self.finished_generators: set[Source] = set()
         self._translate = translate
         self._table: dict[Hashable, Specialisation] = {}
         self._copies: dict[Source, list[Specialisation]] = {}
@@ -145,6 +151,9 @@ class Program:
     ) -> tuple[Type, ...]:
         """Wider argument types, where keeping them exact would specialise without end."""
         outer = [a for a in caller.ancestors() if a.source is source]
+        if outer and not source.is_library:
+            arguments = _pooled(arguments, outer[-1], caller)
+            outer = list({_unpooled(a): a for a in reversed(outer)}.values())[::-1]
         if len(outer) > _MAX_RECURSION * (4 if source.is_library else 1):
             raise CompileError(
                 f"`{source.qualname}` calls itself with ever larger types",
@@ -209,17 +218,58 @@ class Program:
                 path = [(failed, node)]
                 while link := reached[path[0][0]]:
                     path.insert(0, link)
-                path = [(step, at) for step, at in path if not step.source.is_library]
-                spans = [step.source.span(at) for step, at in path]
-                chain = tuple(
-                    Step(span, repr(caller), repr(callee))
-                    for span, (caller, _), (callee, _) in zip(spans, path, path[1:], strict=False)
-                )
-                span = spans[-1] if spans else error.span
-                found.setdefault(
-                    (error.reason, span), CompileError(error.reason, error.fix, span, chain)
-                )
+                refusal = _placed(error, [call for call in path if not call[0].source.is_library])
+                found.setdefault((refusal.reason, refusal.span), refusal)
         return list(found.values())
+
+
+def _placed(error: CompileError, path: list[tuple[Specialisation, ast.AST]]) -> CompileError:
+    """A refusal at the last line on its path that the user can change."""
+    reason, fix = error.reason, error.fix
+    while len(path) > 1 and files.is_standard(path[-1][0].source.file.name):
+        function = path.pop()[0].source.function
+        name = f"{function.__module__}.{function.__qualname__.removesuffix('.__init__')}"
+        reason = f"`{name}` is not supported: inside it, {error.reason}"
+        fix = "call it outside the compiled function and pass the result in, or write it in Python."
+    spans = [step.source.span(at) for step, at in path]
+    chain = tuple(
+        Step(span, repr(caller), repr(callee))
+        for span, (caller, _), (callee, _) in zip(spans, path, path[1:], strict=False)
+    )
+    return CompileError(reason, fix, spans[-1] if spans else error.span, chain)
+
+
+def _is_pooled(source: Source, at: int, argument: Type) -> bool:
+    """Whether an argument holds only the user's objects, and is not the `self` of a method."""
+    if at == 0 and "." in source.qualname and source.parent is None:
+        return False
+    return all(
+        member == NONE
+        or (
+            isinstance(member, Instance | Record)
+            and not is_builtin(member.cls)
+            and not member.cls.__module__.startswith("unboxed.")
+        )
+        for member in argument.members
+    )
+
+
+def _pooled(
+    arguments: tuple[Type, ...], outermost: Specialisation, caller: Specialisation
+) -> tuple[Type, ...]:
+    """The recursive calls that walk a tree share one copy, whichever nodes each can meet."""
+    pooled = list(arguments)
+    for at, argument in enumerate(arguments):
+        if _is_pooled(outermost.source, at, argument):
+            variable = outermost.variable(("argument", at))
+            widen(variable, argument)
+            pooled[at] = variable.read(caller)
+    return tuple(pooled)
+
+
+def _unpooled(found: Specialisation) -> tuple[Type, ...]:
+    numbered = enumerate(found.arguments)
+    return tuple(held for at, held in numbered if not _is_pooled(found.source, at, held))
 
 
 def _merge_alike(new: tuple[Type, ...], old: tuple[Type, ...], since: int) -> None:

@@ -14,6 +14,7 @@ Declared = TypeVar("Declared")
 Known = Any
 
 REPLACEMENTS: dict[Any, Any] = {}
+WRAPPERS: dict[Any, Any] = {}
 WALKS: dict[Any, Any] = {}
 MODELS: dict[type, list[type]] = {}
 HELPERS: dict[str, Any] = {}
@@ -35,6 +36,11 @@ def _registers(table: dict[Any, Any], keys: tuple[Any, ...]) -> Callable[[Declar
 def implements(*originals: Any) -> Callable[[Declared], Declared]:
     """Compiled calls of these functions or classes go to the decorated function."""
     return _registers(REPLACEMENTS, originals)
+
+
+def implements_wrapper(decorator: Any) -> Callable[[Declared], Declared]:
+    """Calls of what `decorator` returns go to the decorated function, `__wrapped__` first."""
+    return _registers(WRAPPERS, (decorator(lambda: None).__code__,))
 
 
 def walks(*originals: Any) -> Callable[[Declared], Declared]:
@@ -68,7 +74,8 @@ def model(*classes: type) -> Callable[[type], Any]:
 
 def helper(function: Declared) -> Declared:
     """The front end calls this by name, for a piece of syntax."""
-    HELPERS[function.__name__] = function  # type: ignore[attr-defined]
+    named: Any = function.expand if isinstance(function, Intrinsic) else function
+    HELPERS[named.__name__] = function
     return function
 
 

@@ -7,6 +7,7 @@ import importlib
 
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
+from unboxed.frontend.arguments import OTHER_KEYWORDS
 from unboxed.frontend.expressions import refuse_syntax
 from unboxed.frontend.flow import UNBOUND, Join, Scope, Unreachable, attempt, settled
 from unboxed.frontend.operators import BINARY
@@ -14,7 +15,8 @@ from unboxed.frontend.patterns import Patterns
 from unboxed.frontend.program import Program, Specialisation, instances_in
 from unboxed.ir import graph, ops
 from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
-from unboxed.types import DONE, NONE, STR, Marker, Record, widen
+from unboxed.syntax.source import names_bound_by
+from unboxed.types import DONE, NEVER, NONE, STR, Marker, Record, widen
 
 # A library function of up to this many instructions is pasted into its callers at once.
 _MAX_PASTED = 12
@@ -25,8 +27,17 @@ class Translator(Patterns):
 
     def statements(self, body: list[ast.stmt]) -> None:
         for node in body:
-            with self.at(node):
-                (getattr(self, f"_{type(node).__name__}", None) or refuse_syntax(node))(node)
+            block, env, scopes, cuts = self.block, self.env, list(self.scopes), self.cuts
+            try:
+                with self.at(node):
+                    (getattr(self, f"_{type(node).__name__}", None) or refuse_syntax(node))(node)
+            except Unreachable:
+                looks_on = self.program.lessons.thorough and not self.source.is_library
+                if not looks_on or self.cuts == cuts or node is body[-1]:
+                    raise
+                lost = (name for part in ast.walk(node) for name in names_bound_by(part))
+                self.block, self.scopes, self.cuts = block, scopes, cuts
+                self.block, self.env = self.new_block(), env | dict.fromkeys(lost, Value(NEVER))
 
     def _Pass(self, node: ast.stmt) -> None:
         pass
@@ -87,6 +98,7 @@ class Translator(Patterns):
         )
 
     def _unpacked(self, value: Value, targets: list[ast.expr]) -> Value:
+        value = self.as_plain(value) if issubclass(value.type.cls, tuple) else value
         for at, target in enumerate(targets):
             if isinstance(target, ast.Starred):
                 return self.helper(
@@ -211,9 +223,14 @@ class Translator(Patterns):
             keywords = self.keywords_in(self.env[rest.arg])
             self.env[rest.arg] = self.call(static(dict), [])
             for name, value in keywords.items():
-                self._set_item(self.env[rest.arg], Const(STR, name), value)
+                if name == OTHER_KEYWORDS:
+                    self.call_method(self.env[rest.arg], "update", [value])
+                else:
+                    self._set_item(self.env[rest.arg], Const(STR, name), value)
         for name in sorted(source.cells & source.locals):
             self.new_cell(name)
+        if source.is_generator:
+            self.raise_thrown()
         self.statements(source.body)
         self._return(NOTHING)
 
@@ -239,6 +256,7 @@ def translate(program: Program, owner: Specialisation) -> None:
             translator.block = block
             translator.end(ops.UNREACHABLE)
     graph.sort_blocks(function)
+    owner.cut_short = translator.cuts > 0
     function.inline = getattr(source.function, "__inline__", "") if source.parent is None else ""
     function.resumes = source.is_generator
     function.interruptible = not translator.is_unchecked

@@ -26,6 +26,10 @@ class ExceptionMethods:
     def args(self: Any) -> Any:
         return self._args
 
+    @property
+    def __cause__(self: Any) -> Any:
+        return getattr(self, "_cause", None)
+
     def __str__(self: Any) -> Any:
         args = self._args
         return "" if len(args) == 0 else str(args[0]) if len(args) == 1 else str(args)

@@ -6,26 +6,33 @@ an exception to end.
 
 from __future__ import annotations
 
+import sys
 import types
 from typing import Any
 
-from unboxed.frontend.registry import Known, helper, implements, inlined, model, walks
+from unboxed.frontend.registry import Known, helper, implements, inlined, model, primitive, walks
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, boolean
 from unboxed.lib.numbers.integers import as_index
-from unboxed.runtime.memory import field, initialise, record
+from unboxed.passes.generators import FINISHED
+from unboxed.runtime.memory import allocate_items, field, initialise, initialise_item, record
 from unboxed.runtime.reflection import (
     DONE,
     MISSING,
-    has_identity,
     has_special,
     is_fixed,
     is_walkable,
     may_raise,
     pack,
+    raise_again,
     resume,
     special,
     type_error,
     unroll,
 )
+from unboxed.types import Instance
+
+_CLOSE_RETURNS = sys.version_info >= (3, 13)
 
 
 @model(types.GeneratorType)
@@ -57,10 +64,48 @@ class GeneratorMethods:
         self._sent = None
         return item
 
+    def throw(self: Any, error: Any, /) -> Any:
+        error = error() if isinstance(error, type) else error
+        if self._state == FINISHED or not isinstance(error, BaseException):
+            raise error
+        self._thrown = error
+        return self.__next__()
+
+    def close(self: Any) -> Any:
+        if self._state == FINISHED:
+            return None
+        self._thrown = GeneratorExit()
+        try:
+            item = self.__step__()
+        except GeneratorExit:
+            return None
+        if item is not DONE:
+            raise RuntimeError("generator ignored GeneratorExit")
+        returned, self._returned = self._returned, None
+        return returned if _CLOSE_RETURNS else None
+
+
+@helper
+def raise_thrown(generator: Any) -> None:
+    error = generator._thrown
+    if error is not None:
+        generator._thrown = None
+        raise_again(error)
+
 
 @helper
 def forward_sent(outer: Any, inner: Any) -> None:
     """Pass on to the generator of a `yield from` what was sent to the one that delegates."""
+    error = outer._thrown
+    if error is not None:
+        if not isinstance(inner, types.GeneratorType):
+            raise_thrown(outer)
+        elif isinstance(error, GeneratorExit):
+            outer._thrown = None
+            inner.close()
+            raise_again(error)
+        else:
+            inner._thrown, outer._thrown = error, None
     if isinstance(inner, types.GeneratorType):
         initialise(inner, "_sent", outer._sent)
     elif outer._sent is not None:
@@ -128,6 +173,36 @@ def iterable_now(iterable: Any) -> Any:
 
 
 @helper
+@inlined
+def iterable_for_later(iterable: Any) -> Any:
+    """As `iterable_now`, but a table that changes before the first step is noticed."""
+    if isinstance(iterable, list | tuple | range | str):
+        return iterable_now(iterable)
+    if is_walkable(iterable):
+        return record(_Started, _inner=iterable, _cursor=iterable.__start__())
+    return iter(iterable)
+
+
+class _Started:
+    pass
+
+
+@model(_Started)
+class _StartedMethods:
+    def __start__(self: Any) -> Any:
+        return self._cursor
+
+    def __more__(self: Any, cursor: Any) -> Any:
+        return self._inner.__more__(cursor)
+
+    def __item__(self: Any, cursor: Any) -> Any:
+        return self._inner.__item__(cursor)
+
+    def __advance__(self: Any, cursor: Any) -> Any:
+        return self._inner.__advance__(cursor)
+
+
+@helper
 def contains(container: Any, item: Any) -> Any:
     if has_special(container, "__contains__"):
         return bool(container.__contains__(item))
@@ -139,7 +214,13 @@ def contains(container: Any, item: Any) -> Any:
 
 def same_or_equal(a: Any, b: Any) -> Any:
     """Equality as containers test it, where an object is always equal to itself."""
-    return (has_identity(a) and has_identity(b) and a is b) or bool(a == b)
+    return _is_same_object(a, b) or bool(a == b)
+
+
+@primitive
+def _is_same_object(t: Translator, a: Value, b: Value) -> Value:
+    comparable = isinstance(a.type, Instance) and isinstance(b.type, Instance)
+    return t.compare("eq", a, b) if comparable and a.type.cls is b.type.cls else boolean(False)
 
 
 @helper
@@ -176,16 +257,9 @@ def unpack_starred(iterable: Any, before: Known, after: Known) -> Any:
     return items
 
 
-@helper
-def spread_arguments(items: Any, count: Known) -> Any:
-    if len(items) != count:
-        raise TypeError("the function was given the wrong number of arguments")
-    return unpack(items, count)
-
-
 @implements(enumerate)
 def enumerate_(iterable: Any, start: Any = 0) -> Any:
-    return _counted(iterable_now(iterable), as_index(start))
+    return _counted(iterable_for_later(iterable), as_index(start))
 
 
 def _counted(iterable: Any, count: Any) -> Any:
@@ -222,6 +296,8 @@ class _EnumeratedMethods:
 
 @implements(zip)
 def zip_(*iterables: Any, strict: Known = False) -> Any:
+    if not is_fixed(iterables):
+        return _zipped_rows([iter(iterable) for iterable in iterables], strict)
     iterators: Any = ()
     for iterable in unroll(iterables):
         iterators = pack(*iterators, iter(iterable))
@@ -241,8 +317,22 @@ def _zipped(iterators: Any, strict: Any) -> Any:
         yield items
 
 
+def _zipped_rows(iterators: Any, strict: Any) -> Any:
+    """As `_zipped`, for a number of iterators that is known only when running."""
+    while len(iterators):
+        items = allocate_items(tuple, len(iterators))
+        for at, iterator in enumerate(iterators):
+            item = step(iterator)
+            if item is DONE:
+                if strict:
+                    _check_all_done(iterators, at)
+                return
+            initialise_item(items, at, item)
+        yield items
+
+
 def _check_all_done(iterators: Any, taken: int) -> None:
-    for iterator in unroll(iterators[1:]):
+    for iterator in unroll(iterators[1:]) if is_fixed(iterators) else iterators[1:]:
         if taken or step(iterator) is not DONE:
             raise ValueError("zip() arguments have different lengths")
 

@@ -9,13 +9,13 @@ from typing import Any
 from unboxed.errors import CompileError
 from unboxed.frontend.flow import UNBOUND
 from unboxed.frontend.lookup import is_builtin
-from unboxed.frontend.registry import Known, implements, intrinsic, model, primitive
+from unboxed.frontend.registry import Known, helper, implements, intrinsic, model, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value, boolean, integer, static
 from unboxed.layouts.heap import FAILURE
 from unboxed.runtime.reflection import comptime, type_error
-from unboxed.types import INT, UNSET, Instance, Record, Static
+from unboxed.types import BOOL, INT, UNSET, Instance, Record, Static
 from unboxed.types.enums import Enumerated
 
 
@@ -85,6 +85,12 @@ class StaticMethods:
 def class_of(t: Translator, value: Value) -> Value:
     if value.type is FAILURE:
         return t.helper("failure_class", value)
+    made_here = getattr(getattr(value.type, "variant", None), "is_library", False)
+    if (made_here or value.type.cls.__module__.startswith("unboxed.")) and not t.source.is_library:
+        raise CompileError(
+            "the class of this built-in value is not known when compiled",
+            "convert it first, as with `list(...)`.",
+        )
     return static(value.type.cls)
 
 
@@ -122,6 +128,21 @@ def has_attribute(t: Translator, owner: Value, name: Value) -> Value:
         return boolean(all(hasattr(member, wanted) for member in held.choices))
     value = t.get_field(owner, wanted)
     return t.holds(value, (member for member in value.type.members if member != UNSET))
+
+
+@helper
+@intrinsic
+def has_any_of(t: Translator, value: Value, protocols: Value) -> Value:
+    """Whether the value has all the attributes that one of these Protocols names."""
+    answer: Value = boolean(False)
+    for names in t.known(protocols):
+        has_all: Value = boolean(True)
+        for name in names:
+            has_all = t.emit(
+                ops.AND, BOOL, has_all, has_attribute.expand(t, value, t.constant(name))
+            )
+        answer = t.emit(ops.OR, BOOL, answer, has_all)
+    return answer
 
 
 def _can_read(owner: Any, name: Known) -> bool:

@@ -7,7 +7,7 @@ from types import FunctionType
 
 from unboxed.errors import CompileError
 from unboxed.syntax.generated import method_source
-from unboxed.syntax.source import Source
+from unboxed.syntax.source import Source, names_bound_by
 
 # The fields set on every path to a point, or None where no path leads.
 Assigned = frozenset[str] | None
@@ -36,13 +36,20 @@ class _Analysis:
         """Code that we cannot see may read the object from here on."""
         self.safe = _meet(self.safe, assigned)
 
+    def read(self, name: str, assigned: frozenset[str]) -> None:
+        if name not in assigned:
+            self.read_early.add(name)
+            if hasattr(self.cls, "__getattr__"):
+                self.expose(assigned)
+
     def method(self, mro: tuple[type, ...], name: str, assigned: frozenset[str]) -> Assigned:
         owner = next((base for base in mro if name in vars(base)), None)
         if owner is None:
-            self.read_early |= {name} - assigned  # a field that holds a function
+            self.read(name, assigned)  # a field that holds a function
             return assigned
         method = vars(owner)[name]
-        if owner.__module__ == "builtins" or isinstance(method, staticmethod | classmethod):
+        is_inert = owner.__module__ == "builtins" and name == "__init__"
+        if is_inert or isinstance(method, staticmethod | classmethod):
             return assigned
         source = None
         if isinstance(method, FunctionType) and self.depth < _MAX_DEPTH and name not in assigned:
@@ -63,10 +70,7 @@ class _Analysis:
 def _keeps_self(source: Source) -> bool:
     """Whether the first parameter means the same object all through the method."""
     return bool(source.positional) and not any(
-        isinstance(node, ast.Name)
-        and node.id == source.positional[0]
-        and not isinstance(node.ctx, ast.Load)
-        for node in ast.walk(source.node)
+        source.receiver in names_bound_by(node) for node in ast.walk(source.node)
     )
 
 
@@ -129,7 +133,7 @@ class _Body:
         elif name := self.field(node):
             if self.is_computed(name):
                 self.analysis.expose(assigned)
-            self.analysis.read_early |= {name} - assigned
+            self.analysis.read(name, assigned)
         elif isinstance(node, ast.Name) and node.id in (self.me, "super"):
             self.analysis.expose(assigned)
         else:

@@ -16,12 +16,18 @@ from unboxed.errors import CompileError, Span
 
 Definition = ast.FunctionDef | ast.Lambda
 
+_STANDARD = os.path.dirname(dis.__file__) + os.sep
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def is_library(filename: str) -> bool:
     """Whether the file is our own. Such code may use primitives, and stays out of messages."""
     return filename.startswith(_PACKAGE)
+
+
+def is_standard(filename: str) -> bool:
+    """Whether the file is part of Python's standard library."""
+    return filename.startswith(_STANDARD) and "-packages" not in filename
 
 
 class File:
@@ -107,17 +113,20 @@ def parse(name: str, text: str) -> File:
 def locate(function: FunctionType) -> tuple[File, Definition]:
     """The file and the node that `function` was compiled from."""
     code = function.__code__
-    library = is_library(code.co_filename)
+    name = code.co_filename
+    if name.startswith("<frozen "):  # built into the interpreter, from a file that it also ships
+        name = function.__globals__.get("__file__", name)
+    library = is_library(name)
     for _ in range(2):
-        lines = linecache.getlines(code.co_filename, function.__globals__)
+        lines = linecache.getlines(name, function.__globals__)
         try:
-            file = parse(code.co_filename, "".join(lines))
+            file = parse(name, "".join(lines))
         except SyntaxError:
-            file = parse(code.co_filename, "")
+            file = parse(name, "")
         nodes = file.definitions.get((code.co_name, code.co_firstlineno), [])
         if nodes and (library or _is_current(file, code)):
             return file, nodes[0] if len(nodes) == 1 else _innermost(nodes, code)
-        linecache.checkcache(code.co_filename)  # a reloaded module is newer than the cached text
+        linecache.checkcache(name)  # a reloaded module is newer than the cached text
     span = Span(code.co_filename, code.co_firstlineno, code.co_name)
     if code.co_flags & _ASYNC_FLAGS:
         fix = "keep the coroutine in Python, and compile the plain functions that it calls."

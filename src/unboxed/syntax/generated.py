@@ -7,28 +7,60 @@ import dataclasses
 import functools
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import Any
 
+from unboxed.host import Marker
 from unboxed.syntax import files
 from unboxed.syntax.source import Source, source_of
 
 _FILE = os.path.join(os.path.dirname(__file__), "<generated>")
+_LEAVES = ("int", "float", "str", "bool")
+_KEPT = Marker.MISSING
 _COMPARISONS = {"__eq__": "==", "__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
 
 
 def is_generated(method: object) -> bool:
     if not isinstance(method, FunctionType):
         return False
-    return bool(inspect.unwrap(method).__code__.co_filename == "<string>")
+    code = getattr(inspect.unwrap(method), "__code__", method.__code__)
+    return code.co_filename == "<string>" or code.co_qualname.startswith("namedtuple.<locals>")
 
 
 def method_source(owner: type, method: FunctionType) -> Source:
     """The source of a method that `owner` defines, written out if it was generated."""
     if is_generated(method) and dataclasses.is_dataclass(owner):
         return _dataclass_method(owner, method) or source_of(method)
+    if is_generated(method) and hasattr(owner, "_fields"):
+        return _named_tuple_method(owner, method) or source_of(method)
     return source_of(method)
+
+
+@functools.lru_cache(maxsize=1024)
+def _named_tuple_method(cls: Any, method: FunctionType) -> Source | None:
+    names = cls._fields
+    # A field's name never starts with an underscore, so these parameters cannot clash with one.
+    match method.__name__:
+        case "__repr__":
+            return _define(cls, method, "self", [_shown("__name__", names)], {})
+        case "_asdict":
+            items = ", ".join(f"{name!r}: self.{name}" for name in names)
+            return _define(cls, method, "self", [f"return {{{items}}}"], {})
+        case "_make":
+            return _define(cls, method, "cls, iterable", ["return cls(*iterable)"], {})
+        case "_replace" if names:
+            values = ", ".join(f"_self.{n} if {n} is _kept else {n}" for n in names)
+            signature, line = f"_self, /, *, {', '.join(names)}", f"return _type(_self)({values})"
+            source = _define(cls, method, signature, [line], {"_kept": _KEPT, "_type": type})
+            source.function.__kwdefaults__ = dict.fromkeys(names, _KEPT)
+            return source
+    return None
+
+
+def _shown(title: str, names: Iterable[str]) -> str:
+    fields = ", ".join(f"{name}={{self.{name}!r}}" for name in names)
+    return f"return f'{{type(self).{title}}}({fields})'"
 
 
 @functools.lru_cache(maxsize=1024)
@@ -52,9 +84,16 @@ def _dataclass_method(cls: Any, method: FunctionType) -> Source | None:
         hashed = row("self", lambda f: f.compare if f.hash is None else f.hash)
         return _define(cls, method, "self", [f"return hash({hashed})"], {})
     if name == "__repr__":
-        shown = ", ".join(f"{f.name}={{self.{f.name}!r}}" for f in fields if f.repr)
-        line = f"return f'{{type(self).__qualname__}}({shown})'"
-        return _define(cls, method, "self", [line], {})
+        lines = [_shown("__qualname__", (f.name for f in fields if f.repr))]
+        may_hold_itself = any(getattr(f.type, "__name__", f.type) not in _LEAVES for f in fields)
+        if may_hold_itself and not cls.__dataclass_params__.frozen:
+            lines = [
+                "if hasattr(self, '_being_shown'): return '...'",
+                "self._being_shown = None",
+                f"try: {lines[0]}",
+                "finally: del self._being_shown",
+            ]
+        return _define(cls, method, "self", lines, {})
     return None
 
 

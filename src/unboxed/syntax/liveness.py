@@ -25,12 +25,12 @@ class _Exits:
 
 
 class Liveness:
-    def __init__(self, body: list[ast.stmt]) -> None:
+    def __init__(self, source: Source) -> None:
         self.before: dict[ast.AST, Names] = {}
         self.after: dict[ast.AST, Names] = {}
         self.at_head: dict[ast.AST, Names] = {}
-        self._reads = functools.cache(_reads)
-        self._block(body, frozenset(), _Exits())
+        self._reads = functools.cache(functools.partial(_reads, source.receiver))
+        self._block(source.body, frozenset(), _Exits())
 
     def _block(self, body: list[ast.stmt], live: Names, exits: _Exits) -> Names:
         for statement in reversed(body):
@@ -83,14 +83,14 @@ class Liveness:
         return everything
 
 
-def _reads(node: ast.AST) -> Names:
+def _reads(receiver: str, node: ast.AST) -> Names:
     names = set()
     for inner in ast.walk(node):
         if isinstance(inner, ast.Name) and not isinstance(inner.ctx, ast.Store):
             names.add(inner.id)
         elif isinstance(inner, ast.AugAssign) and isinstance(inner.target, ast.Name):
             names.add(inner.target.id)
-    return frozenset(names)
+    return frozenset(names | {receiver} if "super" in names else names)
 
 
 def _overwritten(target: ast.expr) -> Names:
@@ -104,4 +104,4 @@ def _overwritten(target: ast.expr) -> Names:
 
 @functools.lru_cache(maxsize=4096)
 def liveness_of(source: Source) -> Liveness:
-    return Liveness(source.body)
+    return Liveness(source)

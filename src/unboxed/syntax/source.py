@@ -22,6 +22,9 @@ _CONSUMERS = frozenset(
 )
 
 
+_BY_NAME = ("getattr", "hasattr", "setattr", "delattr")
+
+
 class Source:
     """A `def`, a lambda or a generator expression.
 
@@ -57,7 +60,9 @@ class Source:
         self._reads: set[str] = set()
         self._bindings = Counter(self.parameters)
         self._bound_before: dict[Source, set[str]] = {}
-        self._consumed: set[ast.AST] = set()
+        #: The closures that are passed to a builtin in `_CONSUMERS`, with its name.
+        self._consumed: dict[ast.AST, str] = {}
+        self._attribute_names: set[str] = set()
         for statement in self.body:
             self._scan(statement, in_loop=False)
         self.locals = set(self._bindings) - self.globals - self.nonlocals
@@ -70,6 +75,13 @@ class Source:
         if self.parent:
             return f"{self.parent.qualname}.{self.name}"
         return self.function.__qualname__.rpartition("<locals>.")[2]
+
+    @property
+    def receiver(self) -> str:
+        """The variable that `super()` means here."""
+        if self.name == "<genexpr>" and self.parent:
+            return self.parent.receiver
+        return self.positional[0] if self.positional else ""
 
     def span(self, node: ast.AST) -> Span:
         return self.file.span(node, self.name)
@@ -95,13 +107,15 @@ class Source:
                 parts = [node.value, node.target]
             case ast.AnnAssign():
                 parts = [node.value, node.target] if node.value else [node.target]
-            case ast.Call() if self._consumes(node):
-                self._consumed.update(a for a in node.args[:1] if len(node.args) == 1)
-                self._consumed.update(
-                    k.value
-                    for k in node.keywords
-                    if k.arg == "key" and node.args and not _builds_dict(node)
-                )
+            case ast.Dict():
+                pairs = zip(node.keys, node.values, strict=True)
+                parts = [part for pair in pairs for part in pair if part]
+            case ast.Call(func=ast.Name(id=name), args=[_, ast.Name(id=attribute), *_]) if (
+                name in _BY_NAME
+            ):
+                self._attribute_names.add(attribute)
+            case ast.Call():
+                self._consumed.update(_consumed_by(node))
             case ast.FunctionDef() | ast.Lambda():
                 parts = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
                 parts += getattr(node, "decorator_list", [])
@@ -117,20 +131,26 @@ class Source:
         for name in names_bound_by(node):
             self._bindings[name] += 2 if in_loop else 1
 
-    def _consumes(self, call: ast.Call) -> bool:
-        match call.func:
-            case ast.Name(id=name) if name in _CONSUMERS:
-                code = self.function.__code__
-                shadows = (
-                    self.function.__globals__,
-                    code.co_varnames,
-                    code.co_cellvars,
-                    code.co_freevars,
-                )
-                return not any(name in names for names in shadows)
-            case ast.Attribute(value=ast.Constant(value=str()), attr="join"):
-                return True
-        return False
+    @functools.cached_property
+    def known_parameters(self) -> list[str]:
+        """The parameters for which each constant argument gets a specialisation of its own."""
+        if not self.is_library:
+            return [name for name in self.parameters if name in self._attribute_names]
+        return [a.arg for a in self.arguments if getattr(a.annotation, "id", "") == "Known"]
+
+    def _is_shadowed(self, builtin: str) -> bool:
+        if builtin in self.locals:
+            return True
+        if self.parent:
+            return self.parent._is_shadowed(builtin)
+        return builtin in self.function.__globals__ or builtin in self.function.__code__.co_freevars
+
+    def _kept_by_closures(self, node: ast.AST) -> set[str]:
+        """The variables that a nested function may still read after its statement has ended."""
+        child = self.children[node]
+        if node not in self._consumed or self._is_shadowed(self._consumed[node]):
+            return set(child.captures)
+        return set().union(*map(child._kept_by_closures, child.children)) & set(child.captures)
 
     def _adopt(self, node: ast.AST, definition: Definition) -> None:
         child = self.children[node] = Source(self.file, definition, self.function, self)
@@ -181,17 +201,28 @@ class Source:
         shared = set(self.captures) & self.parent.cells if self.parent else set()
         for node, child in self.children.items():
             shared |= child._outer_writes & self.locals
-            if node not in self._consumed:
-                shared.update(
-                    name
-                    for name in self.locals.intersection(child.captures)
-                    if self._bindings[name] > 1 or name not in self._bound_before[child]
-                )
+            shared.update(
+                name
+                for name in self.locals & self._kept_by_closures(node)
+                if self._bindings[name] > 1 or name not in self._bound_before[child]
+            )
         return frozenset(shared)
 
 
-def _builds_dict(call: ast.Call) -> bool:
-    return isinstance(call.func, ast.Name) and call.func.id == "dict"
+def _consumed_by(call: ast.Call) -> dict[ast.AST, str]:
+    """The arguments that a call has finished with when it returns, each with the callee's name."""
+    match call.func:
+        case ast.Name(id=name) if name in _CONSUMERS:
+            pass
+        case ast.Attribute(value=ast.Constant(value=str()), attr="join"):
+            name = "str.join"
+        case _:
+            return {}
+    if any(isinstance(node, ast.NamedExpr) for k in call.keywords for node in ast.walk(k)):
+        return {}
+    consumed = call.args[:1] if len(call.args) == 1 else []
+    keys = [k.value for k in call.keywords if k.arg == "key" and name != "dict"]
+    return dict.fromkeys([*consumed, *keys], name)
 
 
 def names_bound_by(node: ast.AST) -> list[str]:

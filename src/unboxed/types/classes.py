@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import dis
 import functools
 import inspect
 import sys
@@ -25,6 +26,11 @@ def is_frozen(cls: type) -> bool:
     return dataclasses.is_dataclass(cls) and bool(cls.__dataclass_params__.frozen)  # type: ignore[attr-defined]
 
 
+def forbids_assigning(cls: type, name: str) -> bool:
+    """A plain subclass of a frozen dataclass may have attributes of its own."""
+    return is_frozen(cls) and ("__dataclass_params__" in vars(cls) or name in field_names(cls))
+
+
 def field_names(cls: Any) -> tuple[str, ...]:
     """The fields of a dataclass or a named tuple."""
     if is_named_tuple(cls):
@@ -38,12 +44,20 @@ def is_value_class(cls: Any) -> bool:
         return True
     if not is_frozen(cls) or cls.__eq__ is object.__eq__ or not is_generated(cls.__init__):
         return False
+    if "__dataclass_params__" not in vars(cls) and any(map(_stores, vars(cls).values())):
+        return False
     missing = dataclasses.MISSING
     if any(
         not f.init and f.default is f.default_factory is missing for f in dataclasses.fields(cls)
     ):
         return False
     return not any(_writes_self(a) for base in cls.__mro__[:-1] for a in vars(base).values())
+
+
+def _stores(attribute: object) -> bool:
+    return isinstance(attribute, FunctionType) and any(
+        step.opname == "STORE_ATTR" for step in dis.get_instructions(attribute)
+    )
 
 
 def _writes_self(attribute: object) -> bool:

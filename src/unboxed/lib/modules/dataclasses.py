@@ -1,0 +1,89 @@
+"""The functions of `dataclasses`. The methods that it generates are in `syntax/generated.py`."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import inspect
+import sys
+from typing import Any
+
+from unboxed.frontend.registry import implements, primitive
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, boolean, static
+from unboxed.runtime.reflection import comptime, is_fixed, pack, unroll
+from unboxed.types import Static, classes
+
+_MISUSE = TypeError if sys.version_info >= (3, 13) else ValueError
+_ATOMIC = (int, float, str, bytes, complex, type(None))
+
+_names = comptime(classes.field_names)
+_is_named_tuple = comptime(classes.is_named_tuple)
+_is_dataclass = comptime(dataclasses.is_dataclass)
+
+
+@implements(dataclasses.is_dataclass)
+@primitive
+def is_dataclass(t: Translator, value: Value) -> Value:
+    held = value.type
+    return boolean(dataclasses.is_dataclass(held.value if isinstance(held, Static) else held.cls))
+
+
+@implements(dataclasses.replace)
+@primitive
+def replace(t: Translator, original: Value, /, **changes: Value) -> Value:
+    cls: Any = original.type.cls
+    if not dataclasses.is_dataclass(cls):
+        t.fail(TypeError, "replace() should be called on dataclass instances")
+    stored, parameters = classes.field_names(cls), inspect.signature(cls.__init__).parameters  # type: ignore[misc]
+    for name, field in cls.__dataclass_fields__.items():
+        if not field.init and name in changes:
+            t.fail(_MISUSE, f"field {name} is declared with init=False, so cannot be replaced")
+        if field.init and name not in changes and (name in stored or name in parameters):
+            if name not in stored and field.default is dataclasses.MISSING:
+                t.fail(_MISUSE, f"InitVar {name!r} must be specified with replace()")
+            changes[name] = t.get_attribute(original, name)
+    return t.call(static(cls), [], changes)
+
+
+@implements(dataclasses.astuple)
+def astuple(obj: Any) -> Any:
+    if not _is_dataclass(type(obj)):
+        raise TypeError("astuple() should be called on dataclass instances")
+    items: Any = ()
+    for name in unroll(_names(type(obj))):
+        items = pack(*items, _converted(getattr(obj, name), astuple))
+    return (*items,)
+
+
+@implements(dataclasses.asdict)
+def asdict(obj: Any) -> Any:
+    if not _is_dataclass(type(obj)):
+        raise TypeError("asdict() should be called on dataclass instances")
+    table = {}
+    for name in unroll(_names(type(obj))):
+        table[name] = _converted(getattr(obj, name), asdict)
+    return table
+
+
+@primitive
+def _converted(t: Translator, value: Value, convert: Value) -> Value:
+    return t.call(static(_convert_one), [value, convert])
+
+
+def _convert_one(value: Any, convert: Any) -> Any:
+    """A deep copy, in which `convert` has been applied to every dataclass."""
+    if isinstance(value, _ATOMIC):
+        return value
+    if _is_dataclass(type(value)):
+        return convert(value)
+    if is_fixed(value):
+        items: Any = ()
+        for item in unroll(value):
+            items = pack(*items, _converted(item, convert))
+        return type(value)(*items) if _is_named_tuple(type(value)) else (*items,)
+    if isinstance(value, list | tuple):
+        return type(value)([_converted(item, convert) for item in value])
+    if type(value) is dict:
+        return {_converted(k, convert): _converted(v, convert) for k, v in value.items()}
+    return copy.deepcopy(value)

@@ -1,0 +1,152 @@
+import contextlib
+import functools
+
+from oracle import agree, refusal
+
+
+def counted(function):
+    @functools.wraps(function)
+    def wrapper(*args, **keywords):
+        wrapper.calls += 1
+        return function(*args, **keywords)
+
+    wrapper.calls = 0
+    return wrapper
+
+
+def spied(function):
+    def wrapper(*args, **keywords):
+        return len(args), len(keywords), function(*args, **keywords)
+
+    return wrapper
+
+
+@counted
+def scaled(value, by=2, *, plus=0):
+    return value * by + plus
+
+
+def first_and_rest(first, second=5, *rest):
+    return first, second, rest
+
+
+def options(a, b=2, **others):
+    return a, b, others
+
+
+def test_decorators():
+    def use(n):
+        before = scaled.calls
+        results = scaled(n), scaled(n, plus=1), spied(scaled)(n, by=3)
+        return results, scaled.calls - before, scaled.__name__
+
+    agree(use, (4,))
+
+
+def test_spread_arguments():
+    calls = [(list(range(1, count + 1)),) for count in range(5)]
+    agree(lambda items: (first_and_rest(*items), first_and_rest(0, *items, 9)), *calls)
+    agree(lambda items: options(*items), *calls)
+    agree(lambda items: options(1, 2, *items), *calls[:2])
+    agree(lambda rows: [*zip(*rows, strict=True)], ([[1, 2], [3, 4]],), ([[1], [2, 3]],), ([],))
+
+
+def test_keywords_from_a_dict():
+    tables = {"a": 1}, {"b": 1, "a": 3, "z": 4}, {"b": 1}
+    agree(lambda table: options(**table), *((table,) for table in tables))
+    agree(lambda table: scaled(3, **table), ({"by": 5},), ({"value": 1},), ({"z": 1},))
+
+
+def test_closures_see_later_assignments():
+    def use(n):
+        escaped = list(lambda: n for _ in range(2))
+        lazy = list((n * x for x in row) for row in [[1], [2]])
+        table = {0: lambda: late, (late := 1): lambda: 2}
+        n += 10
+        return [f() for f in escaped], [list(row) for row in lazy], table[0]()
+
+    def shadowed(n):
+        def inner():
+            def list(items):
+                return items
+
+            k = n
+            lazy = list(k for _ in range(1))
+            k += 1
+            return [*lazy]
+
+        return inner()
+
+    agree(use, (1,))
+    agree(shadowed, (1,))
+
+
+def averager(log):
+    total = count = 0
+    while True:
+        try:
+            value = yield total / count if count else 0.0
+        except ValueError as error:
+            log.append(str(error))
+            continue
+        except GeneratorExit:
+            log.append("closed")
+            raise
+        if value is None:
+            return count
+        total, count = total + value, count + 1
+
+
+def delegating(log):
+    count = yield from averager(log)
+    yield -count
+
+
+def test_send_throw_and_close():
+    def use(ending):
+        log = []
+        source = delegating(log)
+        seen = [next(source), source.send(4), source.throw(ValueError("bad")), source.send(2)]
+        if ending == 0:
+            seen.append(next(source))
+        elif ending == 1:
+            source.close()
+        else:
+            source.throw(KeyError)
+        return seen, log, next(source, "done")
+
+    agree(use, (0,), (1,), (2,))
+
+
+@contextlib.contextmanager
+def logged(log, name):
+    log.append(name)
+    try:
+        yield len(log)
+    except KeyError:
+        log.append("swallowed")
+    finally:
+        log.append("left")
+
+
+def test_context_managers():
+    def use(log, n):
+        with contextlib.suppress(ZeroDivisionError), contextlib.nullcontext(5) as five:
+            log.append(str(five // n))
+        with logged(log, "a") as depth, logged(log, name="b"):
+            if n == 1:
+                return depth
+            log.append({0: "zero"}[n] if n < 3 else log[99])
+        return -depth
+
+    agree(use, ([], 0), ([], 1), ([], 2), ([], 3))
+
+
+def test_a_generator_that_may_be_dropped_cannot_clean_up():
+    def source():
+        try:
+            yield 1
+        finally:
+            print("left")
+
+    assert "`yield` inside" in refusal(lambda: next(source())).reason
