@@ -1,0 +1,1 @@
+"""Times unboxed beside CPython, Numba and C++. The method is in docs/benchmarks.md."""

@@ -1,0 +1,43 @@
+"""The benchmark command measures, skips a missing peer, and notices a wrong result."""
+
+import os
+import subprocess
+import sys
+
+from oracle import ROOT
+
+
+def bench(*arguments, before="", **environment):
+    script = f"from benchmarks.__main__ import *\n{before}\nsys.exit(main())"
+    command = [sys.executable, "-c", script, *arguments, "--small", "--repeat", "1"]
+    environment = os.environ | environment
+    return subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=environment)
+
+
+def cells(done, name):
+    (line,) = (line for line in done.stdout.splitlines() if line.startswith(f"| {name} |"))
+    return [cell.strip() for cell in line.split("|")[2:-1]]
+
+
+def test_a_workload_is_timed_and_a_missing_peer_is_skipped():
+    done = bench("--only", "binary_trees", "--peers", "cpython", "cpp", CXX="no-such-compiler")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Skipping C++: no compiler was found" in done.stdout
+    ours, cpython, speed_up, compiling = cells(done, "binary_trees")
+    assert all(time.endswith("s") for time in (ours, cpython, compiling))
+    assert float(speed_up.replace(",", "")) > 1
+
+
+def test_a_wrong_result_fails_the_run(tmp_path):
+    (tmp_path / "nbody.py").write_text("def run(n):\n    return 239.11177\n")
+    elsewhere = f"programs.WORKLOADS = Path({str(tmp_path)!r})"
+    done = bench("--only", "nbody", "--peers", "cpython", before=elsewhere)
+    assert done.returncode == 1
+    assert cells(done, "nbody")[:2] == ["failed", "failed"]
+    assert "gave 239.11177, not 239.11176" in done.stdout
+
+
+def test_a_library_operation_is_timed():
+    done = bench("library", "--only", "sum(ints)")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Slower than CPython: 0 of 1." in done.stdout
