@@ -61,11 +61,6 @@ def test_a_sum_that_overflows_on_the_way_is_an_error(args, compiled=unboxed.jit(
         compiled(*args)
 
 
-def test_a_checked_sum_is_vectorised():
-    text = unboxed.code(plain_total, [1], 0, cpu="skylake", target="x86_64-linux-gnu")
-    assert "add <4 x i64>" in text
-
-
 def halve_or_triple(n):
     return n // 2 if n % 2 == 0 else 3 * n + 1
 

@@ -31,6 +31,8 @@ def quoted(data: bytes | str) -> str:
 
 
 def zero(llvm: str) -> str:
+    if llvm.startswith("<"):
+        return "zeroinitializer"
     return "null" if llvm.startswith("ptr") else "0" if llvm.startswith("i") else "0.0"
 
 
@@ -87,8 +89,21 @@ class ModuleData:
     def metadata(self, body: str) -> str:
         return self._metadata.setdefault(body, f"!{len(self._metadata)}")
 
-    def region(self, name: str) -> str:
-        """Marks an access, so that LLVM knows it cannot touch memory of any other region."""
+    def loop(self, *hints: str) -> str:
+        """Marks the branch that closes a loop with hints for LLVM."""
+        nodes = ", ".join(
+            self.metadata(f'!"llvm.loop.{hint}"' + (", i32 1" * (hint == "isvectorized")))
+            for hint in hints
+        )
+        return f", !llvm.loop {self.metadata(f'!{len(self._metadata)}, {nodes}')}"
+
+    def region(self, name: str | Instance) -> str:
+        """Marks an access, so that LLVM knows it cannot touch memory of any other region.
+
+        A sequence's type names the region of its items.
+        """
+        if isinstance(name, Instance):
+            name = "bytes" if name.shape.sealed else f"{self.kind(name)}.items"
         root = self.metadata('!"unboxed"')
         node = self.metadata(f"!{quoted(name)}, {root}, i64 0")
         return f", !tbaa {self.metadata(f'{node}, {node}, i64 0')}"

@@ -11,7 +11,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from unboxed.backend import memory
+from unboxed.backend import memory, vectors  # noqa: F401  (each registers its rules)
 from unboxed.backend.data import ModuleData, quoted, zero
 from unboxed.backend.values import RULES, emits
 from unboxed.backend.writer import Operands, Writer
@@ -160,11 +160,15 @@ class _FunctionWriter(Writer):
     def _terminator(self, instr: Instr) -> None:
         match instr.op:
             case ops.JUMP | ops.TRY:
-                self.do(f"br {self._edge(instr.edges[0])}")
+                tuned = instr.attr in ("scalar", "vector")
+                hints = self.data.loop("isvectorized", "unroll.disable") if tuned else ""
+                self.do(f"br {self._edge(instr.edges[0])}{hints}")
             case ops.BRANCH:
                 condition, (yes, no) = self.one(instr.args[0]), instr.edges
                 if yes.target is not no.target:
-                    self.do(f"br i1 {condition}, {self._edge(yes)}, {self._edge(no)}")
+                    weights = '!"branch_weights", i32 1, i32 100'
+                    odds = f", !prof {self.data.metadata(weights)}" if instr.attr else ""
+                    self.do(f"br i1 {condition}, {self._edge(yes)}, {self._edge(no)}{odds}")
                 else:  # a phi takes one value from each block
                     other = self.fresh("else")
                     self.do(f"br i1 {condition}, {self._edge(yes)}, label %{other}")

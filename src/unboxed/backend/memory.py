@@ -133,8 +133,7 @@ def _item_address(w: Writer, sequence: Value, position: Value) -> str:
 
 
 def _items_region(w: Writer, sequence: Value) -> str:
-    instance = _instance(sequence)
-    return w.data.region("bytes" if instance.shape.sealed else f"{w.data.kind(instance)}.items")
+    return w.data.region(_instance(sequence))
 
 
 @emits(ops.GET_ITEM)
@@ -174,7 +173,8 @@ def _clear_items(w: Writer, instr: Instr, sequence: Value, start: Value, count: 
 
 @emits(ops.OFFSET)
 def _offset(w: Writer, instr: Instr, base: Value, distance: Value) -> Operands:
-    return [w.let(f"getelementptr inbounds i8, {w.typed(base)[0]}, i64 {w.one(distance)}")]
+    bounded = "" if instr.attr else "inbounds "
+    return [w.let(f"getelementptr {bounded}i8, {', '.join(w.typed(base, distance))}")]
 
 
 def _raw_region(w: Writer, instr: Instr) -> str:

@@ -10,8 +10,9 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import OVERFLOW, Instr, Value
 from unboxed.ir.verifier import INTRINSICS
 from unboxed.layouts import heap
-from unboxed.layouts.engine import Form, llvm_scalar
+from unboxed.layouts.engine import Form
 from unboxed.types import Instance, Scalar, Type
+from unboxed.types.vectors import lane_of
 
 Rule = Callable[..., Operands | None]
 RULES: dict[ops.Op, Rule] = {}
@@ -28,14 +29,14 @@ def emits(*handled: ops.Op) -> Callable[[Rule], Rule]:
 
 
 def _kind(held: Type) -> str:
-    return held.kind if isinstance(held, Scalar) else "uint"
+    return getattr(lane_of(held), "kind", "uint")
 
 
 @emits(ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.REM, ops.AND, ops.OR, ops.XOR, ops.SHL, ops.SHR)
 def _arithmetic(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
     name, kind = instr.op.name, _kind(a.type)
     if kind == "float":
-        name = f"f{name}"
+        name = f"f{name}" + (" reassoc contract nsz arcp" if w.function.fastmath else "")
     elif name in ("div", "rem"):
         name = ("s" if kind == "int" else "u") + name
     elif name == "shr":
@@ -45,10 +46,12 @@ def _arithmetic(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
 
 @emits(ops.NEG)
 def _negate(w: Writer, instr: Instr, a: Value) -> Operands:
-    llvm = w.leaves(a.type)[0].llvm
+    llvm = w.llvm(a)
     return [
         w.let(
-            f"fneg {llvm} {w.one(a)}" if _kind(a.type) == "float" else f"sub {llvm} 0, {w.one(a)}"
+            f"fneg {llvm} {w.one(a)}"
+            if _kind(a.type) == "float"
+            else f"sub {llvm} {zero(llvm)}, {w.one(a)}"
         )
     ]
 
@@ -60,7 +63,7 @@ def _exact(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
 
 @emits(ops.CHECKED, ops.OVERFLOWS)
 def _with_overflow(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
-    llvm = w.leaves(a.type)[0].llvm
+    llvm = w.llvm(a)
     pair, sign = f"{{{llvm}, i1}}", "s" if _kind(a.type) == "int" else "u"
     both = w.intrinsic(f"{sign}{instr.attr}.with.overflow", [llvm], pair, w.typed(a, b))
     overflowed = w.let(f"extractvalue {pair} {both}, 1")
@@ -99,21 +102,21 @@ def _compare(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
 @emits(ops.SELECT)
 def _select(w: Writer, instr: Instr, condition: Value, a: Value, b: Value) -> Operands:
     return [
-        w.let(f"select i1 {w.one(condition)}, {x}, {y}")
+        w.let(f"select {w.typed(condition)[0]}, {x}, {y}")
         for x, y in zip(w.typed(a), w.typed(b), strict=True)
     ]
 
 
 @emits(ops.CAST)
 def _cast(w: Writer, instr: Instr, value: Value) -> Operands:
-    held, wanted = value.type, instr.type
+    held, wanted = lane_of(value.type), lane_of(instr.type)
     assert isinstance(held, Scalar) and isinstance(wanted, Scalar)
-    operand, llvm = w.typed(value)[0], llvm_scalar(wanted)
-    if llvm_scalar(held) == llvm:
+    operand, llvm = w.typed(value)[0], w.llvm(instr)
+    if w.llvm(value) == llvm:
         return w.operands(value)
     if wanted.kind == "bool":
         test = "fcmp une" if held.kind == "float" else "icmp ne"
-        return [w.let(f"{test} {operand}, {zero(llvm_scalar(held))}")]
+        return [w.let(f"{test} {operand}, {zero(w.llvm(value))}")]
     if held.kind == wanted.kind == "float":
         how = "fpext" if held.bits < wanted.bits else "fptrunc"
     elif wanted.kind == "float":
@@ -128,12 +131,12 @@ def _cast(w: Writer, instr: Instr, value: Value) -> Operands:
 
 @emits(ops.BITCAST)
 def _bitcast(w: Writer, instr: Instr, value: Value) -> Operands:
-    return [w.recast(w.one(value), w.leaves(value.type)[0].llvm, w.leaves(instr.type)[0].llvm)]
+    return [w.recast(w.one(value), w.llvm(value), w.llvm(instr))]
 
 
 @emits(ops.INTRINSIC)
 def _intrinsic(w: Writer, instr: Instr, *args: Value) -> Operands:
-    llvm = w.leaves(instr.type)[0].llvm
+    llvm = w.llvm(instr)
     return [
         w.intrinsic(
             instr.attr, [llvm], llvm, w.typed(*args) + INTRINSICS[instr.attr].split(", ")[1:]
@@ -143,7 +146,7 @@ def _intrinsic(w: Writer, instr: Instr, *args: Value) -> Operands:
 
 @emits(ops.CALL_MATH)
 def _call_math(w: Writer, instr: Instr, *args: Value) -> Operands:
-    llvm, params = w.leaves(instr.type)[0].llvm, [w.leaves(a.type)[0].llvm for a in args]
+    llvm, params = w.llvm(instr), [w.llvm(a) for a in args]
     # `nobuiltin` stops LLVM from using identities that libm, and so CPython, does not keep.
     callee = w.data.function(instr.attr, llvm, params, "nobuiltin nounwind willreturn memory(none)")
     return [w.let(f"call {llvm} {callee}({', '.join(w.typed(*args))})")]

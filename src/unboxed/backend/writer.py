@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections import defaultdict
 
 from unboxed.backend.data import ModuleData, number, zero
@@ -10,10 +11,12 @@ from unboxed.ir.nodes import Block, Const, Fault, Function, Instr, Value
 from unboxed.layouts import heap
 from unboxed.layouts.engine import Layout, Leaf
 from unboxed.types import Instance, Scalar, Type
+from unboxed.types.vectors import Vector
 
 # The scalars that a value is made of, as LLVM operands, in the order of its layout's leaves.
 Operands = list[str]
 
+_TYPE = re.compile(r"^(<.*?>|ptr addrspace\(\d+\)|\w+)")
 _FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
 
 
@@ -44,9 +47,21 @@ class Writer:
             return self.values[value]
         if isinstance(value.type, Scalar):
             return [number(value.type, value.value)]
+        if (
+            isinstance(value.type, Vector)
+            and isinstance(lane := value.type.lane, Scalar)
+            and value.value is not None
+        ):
+            llvm = self.leaves(lane)[0].llvm
+            if not isinstance(value.value, tuple):
+                return [f"splat ({llvm} {number(lane, value.value)})"]
+            return [f"<{', '.join(f'{llvm} {number(lane, item)}' for item in value.value)}>"]
         if isinstance(value.type, Instance) and value.value is not None:
             return [self.data.string(value.value)]
         return [zero(leaf.llvm) for leaf in self.leaves(value.type)]
+
+    def llvm(self, value: Value) -> str:
+        return self.leaves(value.type)[0].llvm
 
     def one(self, value: Value) -> str:
         return self.operands(value)[0]
@@ -153,6 +168,8 @@ class Writer:
         """The same low bits in another LLVM type."""
         if held == wanted:
             return value
+        if held.startswith("<") and wanted.startswith("<"):
+            return self.let(f"bitcast {held} {value} to {wanted}")
         if held in _FLOAT_BITS:
             bits = f"i{_FLOAT_BITS[held]}"
             return self.recast(self.let(f"bitcast {held} {value} to {bits}"), bits, wanted)
@@ -167,12 +184,14 @@ class Writer:
             how = "zext" if int(held[1:]) < int(wanted[1:]) else "trunc"
         return self.let(f"{how} {held} {value} to {wanted}")
 
-    def intrinsic(self, name: str, overloads: list[str], result: str, arguments: list[str]) -> str:
+    def intrinsic(
+        self, name: str, overloads: list[str], result: str, arguments: list[str], facts: str = ""
+    ) -> str:
         """Call an LLVM intrinsic. Its name is mangled here and nowhere else."""
         suffixes = [_suffix(llvm) for llvm in overloads]
-        params = [argument.split()[0] for argument in arguments]
+        params = [_TYPE.split(argument)[1] for argument in arguments]
         callee = self.data.function(".".join(["llvm", name, *suffixes]), result, params)
-        call = f"call {result} {callee}({', '.join(arguments)})"
+        call = f"call {result} {callee}({', '.join(arguments)}){facts}"
         if result != "void":
             return self.let(call)
         self.do(call)
@@ -180,6 +199,9 @@ class Writer:
 
 
 def _suffix(llvm: str) -> str:
+    if llvm.startswith("<"):
+        count, _, lane = llvm[1:-1].partition(" x ")
+        return f"v{count}{_suffix(lane)}"
     if llvm.startswith("ptr"):
         return "p" + (llvm.partition("(")[2].rstrip(")") or "0")
     return f"f{_FLOAT_BITS[llvm]}" if llvm in _FLOAT_BITS else llvm

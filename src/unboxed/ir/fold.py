@@ -64,8 +64,9 @@ def _cast(instr: Instr, a: Value) -> Value | None:
     if a.type == instr.type:
         return a
     held, wanted = a.type, instr.type
-    assert isinstance(held, Scalar) and isinstance(wanted, Scalar)
-    if not isinstance(a, Const) or held.kind == "float":
+    if not (isinstance(a, Const) and isinstance(held, Scalar) and isinstance(wanted, Scalar)):
+        return None
+    if held.kind == "float":
         return None
     if wanted is FLOAT:
         return Const(FLOAT, float(a.value))
@@ -76,7 +77,7 @@ def _cast(instr: Instr, a: Value) -> Value | None:
 
 
 def _shift(instr: Instr, a: Value, count: Value) -> Value | None:
-    if not isinstance(count, Const):
+    if not isinstance(count, Const) or not isinstance(count.type, Scalar):
         return None
     if count.value == 0:
         return a
@@ -93,7 +94,9 @@ def _intrinsic(instr: Instr, a: Value, *_: Value) -> Value | None:
 
 
 def _select(instr: Instr, condition: Value, a: Value, b: Value) -> Value | None:
-    return (a if condition.value else b) if isinstance(condition, Const) else None
+    if isinstance(condition, Const) and not isinstance(condition.value, tuple):
+        return a if condition.value else b
+    return None
 
 
 def _check(instr: Instr, condition: Value) -> Value | None:

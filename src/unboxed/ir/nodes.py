@@ -22,7 +22,10 @@ class Value:
 
 
 class Const(Value):
-    """A number, a string, a null address, or the one value of a static type."""
+    """A number, a string, a null address, or the one value of a static type.
+
+    A vector has one number for all of its lanes, or a tuple of them.
+    """
 
     __slots__ = ("value",)
 
@@ -154,6 +157,10 @@ class Function:
     interruptible: bool = True
     #: Is a generator's body, and takes the generator.
     resumes: bool = False
+    #: Whether float arithmetic may be reordered and fused.
+    fastmath: bool = False
+    #: For each counted loop, why it was not vectorised, or "" if it was.
+    remarks: list[tuple[Site, str]] = field(default_factory=list)
 
     @property
     def entry(self) -> Block:

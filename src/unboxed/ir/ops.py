@@ -85,7 +85,7 @@ COPY_ITEMS = _op("copy_items", 5, READS | WRITES)  # target, at, source, from, c
 CLEAR_ITEMS = _op("clear_items", 3, WRITES)  # sequence, from, count
 
 # Raw memory. The last operand is the owner, which stays alive until then.
-OFFSET = _op("offset", 2)
+OFFSET = _op("offset", 2)  # [anywhere] if the result may lie outside the object
 LOAD = _op("load", 2, READS | GUARDED)  # [region]
 STORE = _op("store", 3, WRITES)  # [region]
 SYMBOL = _op("symbol", 0)  # [a named import, or a Python object]
@@ -93,13 +93,21 @@ CONTEXT = _op("context", 0)
 SCRATCH = _op("scratch", 0, READS)  # [size] bytes on the stack, for a C function to fill
 KEEP = _op("keep", 1, WRITES)  # keeps its operand alive until here
 
+# Vectors. Arithmetic takes them too. An address is the first lane's, or a vector of all of them.
+SPLAT = _op("splat", 1)
+SHUFFLE = _op("shuffle", 2)  # [the lane of either operand that each lane takes]
+GET_LANE, SET_LANE = _op("get_lane", 2), _op("set_lane", 3)
+REDUCE = _op("reduce", 1)  # [add mul and or xor min max], from the first lane on
+LOAD_LANES = _op("load_lanes", 3, READS | GUARDED)  # [region] address, mask, owner; zero if masked
+STORE_LANES = _op("store_lanes", 4, WRITES)  # [region] address, value, mask, owner; the last wins
+
 CALL = _op("call", None, READS | WRITES | FAILS | COLLECTS)  # [function], which refines these
 CALL_C = _op("call_c", None, READS | WRITES)  # the first operand is the function's address
 CALL_MATH = _op("call_math", None)  # [name] a C function of its operands alone
 CAUGHT = _op("caught", 0, READS | WRITES)  # the exception that led to this handler
 
-JUMP = _op("jump", 0, edges=1)  # [whether it closes a loop that has polled in advance]
-BRANCH = _op("branch", 1, edges=2)
+JUMP = _op("jump", 0, edges=1)  # [the kind of loop that it closes, if that has polled in advance]
+BRANCH = _op("branch", 1, edges=2)  # [rarely] if the condition seldom holds
 TRY = _op("try", 0, edges=2)  # goes to the first block; the second is a handler from here on
 YIELD = _op("yield", 1, edges=1, level="upper")
 RETURN = _op("return", 1, edges=0)

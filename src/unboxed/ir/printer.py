@@ -11,6 +11,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import Block, Const, Edge, Fault, Function, Instr, Module, Value
 from unboxed.types import NONE, STR, Instance, Record, Scalar, Static, Type, Union
 from unboxed.types.model import name_of
+from unboxed.types.vectors import Vector
 
 
 def _word(text: str) -> str:
@@ -107,6 +108,8 @@ class Printer:
             return f"zero[{self.type(value.type)}]"
         if value.type is STR:
             return json.dumps(value.value)
+        if isinstance(value.type, Vector):
+            return f"{self.type(value.type)}[{value.value!r}]"
         assert isinstance(value.type, Scalar)
         plain = {"bool": bool, "float": float}.get(value.type.kind, int)
         text = repr(plain(value.value))

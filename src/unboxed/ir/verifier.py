@@ -14,10 +14,12 @@ from unboxed.ir import graph, ops
 from unboxed.ir.nodes import Block, Const, Function, Instr, Value
 from unboxed.ir.printer import Printer
 from unboxed.types import BOOL, INT, ITEMS, Instance, Pointer, Record, Type
+from unboxed.types.vectors import Vector, lane_of, shaped_like
 
 # The LLVM intrinsics that every target has, with the constant operands that each ends with.
 INTRINSICS = {
     **dict.fromkeys(["sqrt", "fabs", "floor", "ceil", "trunc", "roundeven", "copysign", "fma"], ""),
+    **dict.fromkeys(["maximum", "minimum"], ""),
     **dict.fromkeys(["ctpop", "smin", "smax", "umin", "umax", "expect", "fshl", "bswap"], ""),
     **dict.fromkeys(["ctlz", "cttz", "abs"], ", i1 false"),
 }
@@ -100,7 +102,7 @@ def _is_well_typed(instr: Instr, function: Function) -> bool:
         case ops.BRANCH | ops.CHECK:
             return first is BOOL
         case ops.SELECT:
-            return types == [BOOL, result, result]
+            return types in ([BOOL, result, result], [shaped_like(BOOL, result), result, result])
         case ops.RETURN | ops.YIELD:
             return first == function.result
         case ops.CALL:
@@ -119,6 +121,17 @@ def _is_well_typed(instr: Instr, function: Function) -> bool:
             held = result if op in (ops.GET, ops.GET_ITEM) else types[-1]
             field = first.fields.get(instr.attr or ITEMS) if isinstance(first, Instance) else None
             return field is not None and field.type == held
+        case ops.OFFSET:
+            spaces = {getattr(lane_of(pointer), "space", 0) for pointer in (types[0], result)}
+            return len(spaces) == 1 and lane_of(types[1]) is INT
+        case ops.LOAD_LANES | ops.STORE_LANES:
+            data, address = result if op is ops.LOAD_LANES else types[1], lane_of(types[0])
+            masked = isinstance(data, Vector) and types[-2] == shaped_like(BOOL, data)
+            return (
+                masked
+                and isinstance(address, Pointer)
+                and first in (address, shaped_like(address, data))
+            )
         case ops.LOAD | ops.STORE:
             return isinstance(first, Pointer)
     return True

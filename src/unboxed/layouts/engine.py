@@ -23,6 +23,7 @@ from unboxed.types import (
     Type,
     Union,
 )
+from unboxed.types.vectors import Vector
 
 # An open existential holds this many pointers and plain words. A larger value goes out of line.
 EXISTENTIAL_POINTERS = 1
@@ -124,6 +125,10 @@ class Layouts:
                 return _packed(
                     [self._leaf(f"ptr addrspace({type_.space})" if type_.space else "ptr")]
                 )
+            case Vector():
+                (lane,) = self.of(type_.lane).leaves
+                size = -(-type_.count // 8) if lane.llvm == "i1" else type_.count * lane.size
+                return _packed([Leaf(f"<{type_.count} x {lane.llvm}>", size, lane.align)])
             case Instance():
                 return _packed([self._leaf("ptr", type_.collected, nonnull=type_.collected)])
             case Record():

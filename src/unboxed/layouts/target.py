@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import os
+import tempfile
 from dataclasses import dataclass
 
 import llvmlite.binding as llvm
@@ -28,6 +30,16 @@ class Target:
                 "pass a triple such as 'x86_64-linux-gnu' or 'aarch64-linux-gnu'.",
             ) from None
         return target.create_target_machine(self.cpu, self.features, speed, "pic", "default")
+
+    @functools.cached_property
+    def vector_bits(self) -> int:
+        """The width of the widest vectors, which LLVM reveals by how it adds two long ones."""
+        if not self.triple.startswith("x86_64"):
+            return 128
+        probe = "define void @f(ptr %p) {\n %a = load <8 x i64>, ptr %p\n"
+        probe += " %b = add <8 x i64> %a, %a\n store <8 x i64> %b, ptr %p\n ret void }"
+        assembly = self.machine().emit_assembly(llvm.parse_assembly(probe))
+        return 512 if "zmm" in assembly else 256 if "ymm" in assembly else 128
 
     @functools.cached_property
     def data_layout(self) -> str:
@@ -61,4 +73,25 @@ def target_for(triple: str | None = None, cpu: str | None = None) -> Target:
     if triple is None and cpu is None:
         features = llvm.get_host_cpu_features().flatten()
         return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
-    return Target(triple or llvm.get_process_triple(), cpu or "")
+    triple = triple or llvm.get_process_triple()
+    # Without these, LLVM ends the process when it is given a 32-bit processor.
+    target = Target(triple, cpu or "", "+64bit,+sse2" if triple.startswith("x86_64") else "")
+    if cpu and _complaints_about(target):
+        raise CompileError(
+            f"LLVM has no processor {cpu!r} for {triple}",
+            "pass a name such as 'skylake' or 'neoverse-n1'.",
+        )
+    return target
+
+
+def _complaints_about(target: Target) -> bool:
+    """LLVM reports an unknown processor only by writing to standard error."""
+    with tempfile.TemporaryFile() as log:
+        standard_error = os.dup(2)
+        os.dup2(log.fileno(), 2)
+        try:
+            target.machine()
+        finally:
+            os.dup2(standard_error, 2)
+            os.close(standard_error)
+        return log.tell() > 0

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.nodes import Block, Const, Function, Instr, Value, boolean
+from unboxed.passes.loops import step_of
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
 from unboxed.types import INT, Scalar
@@ -85,7 +86,7 @@ class _Analysis:
         low, high = min(span[0] for span in spans), max(span[1] for span in spans)
         for facts, value in incoming:
             if facts is None:
-                step = _step(param, value)
+                step = 0 if value is param else step_of(param, value)
                 low = low if step is not None and step >= 0 else ANY[0]
                 high = high if step is not None and step <= 0 else ANY[1]
         self.defined[param] = low, high
@@ -148,14 +149,3 @@ class _Analysis:
                 outcomes = {getattr(operator, instr.attr)(x, y) for x in a for y in b}
                 if len(outcomes) == 1:
                     self.replacements[instr] = boolean(outcomes.pop())
-
-
-def _step(param: Value, again: Value) -> int | None:
-    """How much a loop adds to its parameter each turn, if that is a constant and cannot wrap."""
-    if again is param:
-        return 0
-    if isinstance(again, Instr) and again.op in (ops.CHECKED, ops.EXACT) and again.attr != "mul":
-        start, by = again.args
-        if start is param and isinstance(by, Const):
-            return int(by.value if again.attr == "add" else -by.value)
-    return None

@@ -1,4 +1,4 @@
-"""Versions each innermost counted loop, so that its checks leave it and LLVM can vectorise it.
+"""Versions each innermost counted loop, so that its checks leave it and it can be vectorised.
 
 The loop runs in blocks of turns. Before each block, guards evaluate what does not change, and the
 first and last values of what changes in step with the counter. If all is in range there, it is in
@@ -10,20 +10,15 @@ from __future__ import annotations
 
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
+from unboxed.ir.fold import fits
 from unboxed.ir.graph import Loop
 from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Function, Instr, Value, boolean, integer
 from unboxed.passes.simplify import simplify
-from unboxed.passes.speculation import (
-    TOTAL_BITS,
-    TURNS_IN_A_BLOCK,
-    find_totals,
-    magnitude,
-    speculate,
-)
 from unboxed.passes.unit import Unit
 from unboxed.types import BOOL, INT, NONE, Scalar
 from unboxed.types.machine import U64
 
+TURNS_IN_A_BLOCK = 1 << 16
 _LARGEST_LOOP = 600
 _UNSIGNED = Scalar.by_class[U64]
 
@@ -61,9 +56,15 @@ def _counter(loop: Loop) -> Value | None:
         return None
     counter = test.args[0]
     again = loop.latches[0][1].args[header.params.index(counter)]
-    if isinstance(again, Instr) and again.op in (ops.EXACT, ops.CHECKED) and again.attr == "add":
-        start, step = again.args
-        return counter if start is counter and isinstance(step, Const) and step.value == 1 else None
+    return counter if step_of(counter, again) == 1 else None
+
+
+def step_of(param: Value, again: Value) -> int | None:
+    """What a loop adds to a parameter on every turn, if that is a constant and cannot wrap."""
+    if isinstance(again, Instr) and again.op in (ops.CHECKED, ops.EXACT) and again.attr != "mul":
+        start, by = again.args
+        if start is param and isinstance(by, Const):
+            return int(by.value if again.attr == "add" else -by.value)
     return None
 
 
@@ -86,7 +87,12 @@ class _Versioning:
         #: For each value that does not change, its copy before the loop.
         self.hoisted: dict[Value, Value] = {}
         #: The values that change in step with the counter, and both ends of those that were needed.
-        self.linear: set[Value] = {counter}
+        passed = zip(loop.header.params, loop.latches[0][1].args, strict=True)
+        self.steps = {
+            param: step for param, again in passed if (step := step_of(param, again)) and fits(step)
+        }
+        self.linear: set[Value] = set(self.steps)
+        self._emitted: dict[object, Value] = {}
         self.ends: dict[Value, tuple[Value, Value]] = {}
         self.proven: list[Instr] = []
         self.guards = 0
@@ -140,7 +146,15 @@ class _Versioning:
         if len(args) < len(instr.args):
             return False
         builder = self.builder
-        if instr.op is ops.CHECKED:
+        key = (
+            instr.op,
+            instr.type,
+            instr.attr,
+            *(v.identity if isinstance(v, Const) else v for v in args),
+        )
+        if key in self._emitted:
+            result = self._emitted[key]
+        elif instr.op is ops.CHECKED:
             result = self._exactly(instr.attr, *args)
         elif instr.op is ops.EXACT:  # which a test inside the loop may be all that ensures
             result = builder.emit(ops.BY_NAME[instr.attr], INT, *args)
@@ -159,7 +173,7 @@ class _Versioning:
             result = builder.emit(instr.op, instr.type, *args, attr=instr.attr)
         else:
             return False
-        self.hoisted[instr] = result
+        self.hoisted[instr] = self._emitted[key] = result
         return True
 
     def _is_safe_read(self, instr: Instr) -> bool:
@@ -218,24 +232,20 @@ class _Versioning:
     def _ends(self, value: Value) -> tuple[Value, Value]:
         if known := self._invariant(value):
             return known, known
+        if value not in self.ends and value in self.steps:
+            start = self.state[self.loop.header.params.index(value)]
+            later_turns = self.builder.emit(ops.SUB, INT, *reversed(self.ends[self.counter]))
+            self.ends[value] = (
+                start,
+                self._exactly(
+                    "add", start, self._exactly("mul", later_turns, integer(self.steps[value]))
+                ),
+            )
         if value not in self.ends:
             assert isinstance(value, Instr)
             first, last = (self._exactly(_how(value), a, b) for a, b in self._operand_ends(value))
             self.ends[value] = first, last
         return self.ends[value]
-
-    def _speculate(
-        self, blocks: list[Block], latch: Edge, replacements: dict[Value, Value]
-    ) -> Value | None:
-        totals = find_totals(blocks, latch)
-        if totals is None:
-            return None
-        for start, additions in zip(self.state, totals.values(), strict=True):
-            if additions:
-                excess = magnitude(self.builder, start, TOTAL_BITS - 1)
-                self._guard(self.builder.compare("eq", excess, integer(0)))
-        terms = {addition for additions in totals.values() for addition in additions}
-        return speculate(self.function, blocks, terms, replacements)
 
     def _copy(self, stop: Value, bound: Value) -> dict[Value, dict[Block, Value]]:
         loop, builder = self.loop, self.builder
@@ -244,7 +254,7 @@ class _Versioning:
         self.function.blocks += copies.values()
         header = copies[loop.header]
         loop.entries[0][1].target = self.start
-        copies[loop.latches[0][0]].last.attr = True
+        copies[loop.latches[0][0]].last.attr = "counted"
 
         replacements = {values[original]: known for original, known in self.hoisted.items()}
         for original in [*self.proven, *(value for value in self.ends if value in self.linear)]:
@@ -260,10 +270,7 @@ class _Versioning:
         edit.substitute(copies.values(), replacements)
 
         carried = [*header.params]
-        doubt = self._speculate(
-            list(copies.values()), copies[loop.latches[0][0]].last.edges[0], replacements
-        )
-        builder.jump(header, [*self.state, *([integer(0)] if doubt else [])])
+        builder.jump(header, [*self.state])
 
         onwards = header.instrs.pop().edges[0]
         builder.block, finished = header, builder.new_block()
@@ -273,11 +280,9 @@ class _Versioning:
             edges=(onwards, Edge(finished)),
         )
         builder.block = finished
-        if doubt:
-            self._guard(builder.compare("eq", doubt, integer(0)))
         more = builder.compare("lt", stop, bound)
         builder.block, done = builder.fork(more)
-        builder.end(ops.JUMP, attr=True, edges=(Edge(self.start, [*carried]),))
+        builder.end(ops.JUMP, attr="outer", edges=(Edge(self.start, [*carried]),))
         builder.block = done
         builder.jump(loop.header, [*carried])
         if not self.guards:  # so the original header is reached only to leave the loop

@@ -24,6 +24,7 @@ from unboxed.passes.selects import make_selects
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unions import lower_unions
 from unboxed.passes.unit import Unit
+from unboxed.passes.vectorise import vectorise
 
 Run = Callable[[Function, Unit], None]
 
@@ -55,7 +56,10 @@ STAGES: dict[str, tuple[Pass, ...]] = {
         Pass(make_selects, after={drop_checks: "LLVM does this itself once the checks are gone"}),
         Pass(unroll_recursion, after={inline: "its size is known once its callees are inlined"}),
     ),
-    "loops": (Pass(version_loops, after={drop_checks: "a dropped check needs no guard"}),),
+    "loops": (
+        Pass(version_loops, after={drop_checks: "a dropped check needs no guard"}),
+        Pass(vectorise, after={version_loops: "it works on the copy whose bounds are proven"}),
+    ),
     "lower": (
         Pass(add_polls, required=True, after={version_loops: "a counted loop polls per block"}),
         Pass(add_barriers, required=True, after={scalarise: "only real objects need them"}),
@@ -67,17 +71,18 @@ STAGES: dict[str, tuple[Pass, ...]] = {
 def run_passes(
     module: Module, layouts: Layouts, skip: Collection[str] = (), until: str = ""
 ) -> None:
-    """Run the pipeline, less the optional passes in `skip`, to the end of the stage `until`."""
+    """Run the pipeline, less the optional passes in `skip`, through the stage or pass `until`."""
     checking = bool(os.environ.get("UNBOXED_VERIFY"))
     for stage, passes in STAGES.items():
         module.level = "lower" if stage == "lower" else "upper"
+        names = [step.name for step in passes]
+        wanted = passes[: names.index(until) + 1] if until in names else passes
+        passes = tuple(step for step in wanted if step.required or step.name not in skip)
         groups = graph.call_groups([f for f in module.functions if f.exported])
         unit = Unit(layouts, Counter(c for group in groups for f in group for c in f.callees()))
         unit.recursive = {f for group in groups if graph.is_recursive(group) for f in group}
         for group in groups:
             for step in passes:
-                if not (step.required or step.name not in skip):
-                    continue
                 for function in group:
                     _run(step, function, unit, module.level if checking else "")
                     unit.finished.add(function)
@@ -86,7 +91,7 @@ def run_passes(
         module.functions = graph.postorder(
             [f for f in module.functions if f.exported], Function.callees
         )[::-1]
-        if stage == until:
+        if until in (stage, *names):
             return
 
 

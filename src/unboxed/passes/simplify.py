@@ -81,7 +81,7 @@ def _fold_branch(function: Function, block: Block) -> bool:
         and condition.op is ops.XOR
         and isinstance(condition.args[1], Const)
     ):
-        branch.args, branch.edges = condition.args[:1], branch.edges[::-1]
+        branch.args, branch.edges, branch.attr = condition.args[:1], branch.edges[::-1], None
         condition = branch.args[0]
     for failing, passing in (branch.edges, branch.edges[::-1]):
         first = failing.target.instrs[0]

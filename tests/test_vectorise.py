@@ -1,0 +1,195 @@
+"""Vectorised loops give CPython's results, and its effects up to the turn that raises."""
+
+import ctypes
+import mmap
+import random
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from oracle import agree
+
+import unboxed
+from unboxed.bridge.compiler import Call, compile_call
+
+SIZES = (0, 5, 16, 33, 100, 300)
+
+
+def vectorised(function, *args):
+    return "_lanes" in unboxed.code(function, *args, stage="ir")
+
+
+def obstacles(function, *args):
+    module = compile_call(Call(function, args, {})).optimise(until="loops")
+    return [why for f in module.functions for _, why in f.remarks]
+
+
+def ints(rng, size, low=-50, high=50):
+    return [rng.randrange(low, high) for _ in range(size)]
+
+
+def floats(rng, size):
+    return [rng.choice([0.0, -0.0, 1.5, rng.uniform(-9, 9)]) for _ in range(size)]
+
+
+def statistics(xs):
+    total = positive = mixed = 0
+    for x in xs:
+        total += x * x - 3
+        if x > 0:
+            positive += 1
+            mixed ^= x
+    return total, positive, mixed
+
+
+def extremes(xs):
+    best, at, least = -1e9, -1, 1e9
+    for i, x in enumerate(xs):
+        if x > best:
+            best, at = x, i
+        least = min(least, x)
+    return best, at, least
+
+
+def search(xs, wanted):
+    for i in range(len(xs)):
+        if xs[i] == wanted:
+            return i
+    return -1
+
+
+def dot(xs, ys):
+    return sum(x * y for x, y in zip(xs, ys, strict=False))
+
+
+def divide(out, xs, ys):
+    for i in range(len(xs)):
+        out[i] = xs[i] / ys[i]
+
+
+def floor_divide(out, xs, ys):
+    for i in range(len(xs)):
+        out[i] = xs[i] // ys[i] + xs[i] % 7
+
+
+def gather(out, table, index):
+    for i in range(len(index)):
+        if index[i] % 3:
+            out[i] = table[index[i]] + 1
+
+
+def scatter(table, xs, index):
+    for i in range(len(index)):
+        if xs[i] > 0:
+            table[index[i]] = xs[i]
+
+
+def shifted_add(target, source, shift):
+    for i in range(40, len(target) - 40):
+        target[i] = source[i + shift] + 1
+
+
+def twice(xs, ys):
+    for i in range(len(xs)):
+        if xs[i] < 0:
+            xs[i] = -xs[i]
+        ys[i] = xs[i] + ys[i]
+
+
+def backwards(out, xs):
+    for i in range(len(xs) - 1, 0, -2):
+        out[i] = xs[i] + xs[len(xs) - 1 - i]
+
+
+@dataclass(frozen=True)
+class Sample:
+    weight: float
+    count: int
+    kept: bool
+
+
+def rescale(samples):
+    for i in range(len(samples)):
+        if samples[i].kept:
+            samples[i] = Sample(samples[i].weight * 0.5, samples[i].count + 1, i % 2 == 0)
+
+
+def aliased(rng, size):
+    return [(xs := ints(rng, size + 80), xs, shift) for shift in (-33, -16, -3, -1, 0, 1, 7)]
+
+
+# Each kernel, and the calls to make at one size. Some fail part of the way through.
+KERNELS = {
+    statistics: lambda r, n: [(ints(r, n),), ([*ints(r, n), 2**31, *ints(r, n)],)],
+    extremes: lambda r, n: [(floats(r, n),), (sorted(floats(r, n)),), ([np.nan, *floats(r, n)],)],
+    search: lambda r, n: [(ints(r, n), wanted) for wanted in (7, 99)],
+    dot: lambda r, n: [(ints(r, n), ints(r, n + extra)) for extra in (-3, 0, 3)],
+    divide: lambda r, n: [
+        ([9.0] * n, floats(r, n), [2.0] * k + floats(r, n - k)) for k in (0, n // 2, n)
+    ],
+    floor_divide: lambda r, n: [
+        ([0] * n, ints(r, n, *span), ints(r, n, *divisors))
+        for span, divisors in [((0, 999), (1, 9)), ((-99, 99), (-60, 60)), ((0, 2**60), (1, 99))]
+    ],
+    gather: lambda r, n: [
+        ([0] * n, ints(r, 50), ints(r, n, *span)) for span in [(0, 50), (-2, 50), (0, 51)]
+    ],
+    scatter: lambda r, n: [([0] * 9, ints(r, n), ints(r, n, 0, k)) for k in (2, 9, 10)],
+    shifted_add: aliased,
+    twice: lambda r, n: [(ints(r, n), ints(r, n)), (xs := ints(r, n), xs)],
+    backwards: lambda r, n: [([0] * n, ints(r, n)), (xs := ints(r, n), xs)],
+    rescale: lambda r, n: [([Sample(x, 3, x > 0) for x in floats(r, n)],)],
+}
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.__name__)
+def test_kernel(kernel):
+    rng = random.Random(5)
+    calls = [call for size in reversed(SIZES) for call in KERNELS[kernel](rng, size)]
+    assert vectorised(kernel, *calls[0])
+    agree(kernel, *calls)
+
+
+def test_a_store_before_an_overflow_happens_and_none_after():
+    source, target = [0] * 200, [-1] * 200
+    source[93] = 2**63 - 1
+    with pytest.raises(unboxed.IntegerOverflow):
+        unboxed.jit(shifted_add)(target, source, 0)
+    assert target == [-1] * 40 + [1] * 53 + [-1] * 107
+
+
+def copy_marked(out, source, marks):
+    for i in range(len(marks)):
+        if marks[i]:
+            out[i] = source[i]
+
+
+def test_a_lane_that_is_masked_off_touches_no_memory():
+    pages = mmap.mmap(-1, 2 * mmap.PAGESIZE)
+    whole = np.frombuffer(pages, np.float64)
+    guard = ctypes.c_void_p(whole.ctypes.data + mmap.PAGESIZE)
+    assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, 0) == 0
+    readable = len(whole) // 2 - 3
+    marks = np.arange(len(whole) - 3) < readable
+    assert vectorised(copy_marked, whole, whole, marks)
+    compiled, out = unboxed.jit(copy_marked), np.zeros(len(marks))
+    compiled(whole[3:], np.ones(len(marks)), marks)
+    compiled(out, whole[3:], marks)
+    assert out.sum() == readable
+
+
+def running(xs):
+    for i in range(1, len(xs)):
+        xs[i] = xs[i - 1] + 1
+
+
+def float_total(xs):
+    total = 0.0
+    for x in xs:
+        total += x
+    return total
+
+
+def test_a_loop_that_is_not_vectorised_says_why():
+    assert "an earlier one has written" in obstacles(running, [1])[0]
+    assert "fastmath" in obstacles(float_total, [1.0])[0]
