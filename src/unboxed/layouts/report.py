@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import operator
 import typing
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from unboxed.layouts.diagram import draw
@@ -61,6 +62,10 @@ class TypeLayout:
             raise ValueError(f"offset {offset} of {self.name} is padding")
         return min(found, key=lambda pair: pair[1].offset != offset)[0]
 
+    def to_json(self) -> str:
+        facts = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "places"}
+        return json.dumps(facts | {"places": [_facts(p) for p in self.places.parts]}, indent=2)
+
     def __repr__(self) -> str:
         stored = "a pointer to " if self.boxed else ""
         size = f"{self.size} byte{'s' * (self.size != 1)}, aligned to {self.align}"
@@ -68,6 +73,11 @@ class TypeLayout:
             return f"{self.name}: a pointer to an opaque object ({self.target})"
         title = f"{self.name}: {stored}{size}{'' if self.boxed else ', inline'} ({self.target})"
         return f"{title}\n{draw(self.places)}" if self.places.parts else title
+
+
+def _facts(place: Place) -> dict[str, Any]:
+    facts = {"name": label(place.step), **vars(place), "parts": list(map(_facts, place.parts))}
+    return {k: value for k, value in facts.items() if k != "step" and value not in (None, (), [])}
 
 
 def _enter(place: Place, step: Hashable, reached: str) -> Place:

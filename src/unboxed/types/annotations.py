@@ -19,11 +19,11 @@ from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.types import classes
+from unboxed.types.enums import Enumerated
 from unboxed.types.fields import Field, fields_of
 from unboxed.types.join import join
 from unboxed.types.model import (
     FLOAT,
-    INT,
     NEVER,
     NONE,
     STR,
@@ -218,7 +218,7 @@ def _fixed_type(cls: Any) -> Type | None:
     if cls is complex:
         return Record(complex, ("real", "imag"), (FLOAT, FLOAT))
     if issubclass(cls, enum.Enum):
-        return Record(cls, ("member",), (INT,))
+        return Enumerated(cls)
     numpy = sys.modules.get("numpy")
     if numpy and issubclass(cls, numpy.bool_ | numpy.integer | numpy.floating):
         if cls in numpy.sctypeDict.values():

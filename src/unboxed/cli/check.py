@@ -1,0 +1,201 @@
+"""`unboxed check`: for each function of a file, whether it compiles and what will be slow.
+
+A function is checked with the types that the rest of the file really calls it with. Only one that
+nothing reaches is compiled for made-up arguments.
+"""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any
+
+from unboxed.bridge.compiler import compiling
+from unboxed.cli import costs, script
+from unboxed.cli.examples import NoExample, arguments_for
+from unboxed.cli.listing import chosen_function
+from unboxed.cli.program import entries_for
+from unboxed.cli.script import Script
+from unboxed.errors import CompileError
+from unboxed.frontend.bindings import Lessons
+from unboxed.frontend.compile import compile_program, infer
+from unboxed.frontend.program import Specialisation
+from unboxed.ir import graph
+from unboxed.layouts.engine import Layouts
+from unboxed.layouts.target import target_for
+from unboxed.passes.pipeline import run_passes
+
+
+@dataclass(eq=False)
+class Verdict:
+    """What is known of one function or method."""
+
+    name: str
+    function: FunctionType
+    owner: type | None
+    lines: range
+    reached: bool = False
+    unknown: str = ""
+    refusals: dict[object, CompileError] = field(default_factory=dict)
+    #: The functions that it calls which do not compile.
+    blockers: dict[str, None] = field(default_factory=dict)
+    costs: dict[tuple[int, str], None] = field(default_factory=dict)
+
+    @property
+    def state(self) -> str:
+        if self.refusals or self.blockers:
+            return "refused"
+        return "compiles" if self.reached else "not checked"
+
+    def refuse(self, error: CompileError) -> None:
+        self.refusals.setdefault((error.reason, error.span), error)
+
+    def __str__(self) -> str:
+        why = f": {self.unknown}" if self.state == "not checked" else ""
+        if self.blockers and not self.refusals:
+            why = f": it calls {', '.join(self.blockers)}"
+        details = [f"error: {error}" for error in self.refusals.values()]
+        details += [f"slow: line {line}: {message}" for line, message in sorted(self.costs)]
+        title = f"{self.name} (line {self.lines.start}): {self.state}{why}"
+        return "\n".join([title, *(textwrap.indent(detail, "  ") for detail in details)])
+
+
+def check(place: str, words: list[str]) -> int:
+    file, _, name = place.partition(":")
+    if words and not name:
+        raise script.UsageError("example arguments need a function: write FILE:FUNCTION")
+    checker = _Checker(script.load(file))
+    if name:
+        checker.check_entry(*chosen_function(checker.script, name, words))
+    else:
+        checker.check_all()
+    verdicts = [v for v in checker.verdicts if v.state != "not checked" or not name]
+    for verdict in verdicts:
+        print(verdict)
+    counts = Counter(verdict.state for verdict in verdicts)
+    print(
+        f"{counts['compiles']} of {len(verdicts)} functions compile; "
+        f"{counts['refused']} refused, {counts['not checked']} not checked"
+    )
+    return int(counts["refused"] > 0)
+
+
+class _Checker:
+    def __init__(self, loaded: Script) -> None:
+        self.script = loaded
+        self.file = loaded.module.__file__
+        self.verdicts = list(_definitions(loaded.tree.body, loaded.module, self.file))
+
+    def check_all(self) -> None:
+        mentions = Counter(
+            node.id if isinstance(node, ast.Name) else node.attr
+            for definition in self.script.tree.body
+            if isinstance(definition, ast.FunctionDef | ast.ClassDef)
+            for node in ast.walk(definition)
+            if isinstance(node, ast.Name | ast.Attribute)
+        )
+
+        def callers_first(verdict: Verdict) -> tuple[bool, bool, int]:
+            is_called = mentions[verdict.function.__name__] > 0
+            return "." in verdict.name, is_called, -verdict.lines.start
+
+        for verdict in sorted(self.verdicts, key=callers_first):
+            is_entry = hasattr(getattr(self.script.module, verdict.name, None), "__unboxed__")
+            if is_entry or not verdict.reached:
+                try:
+                    arguments = arguments_for(verdict.function, self.script, verdict.owner)
+                    self.check_entry(verdict.function, arguments)
+                except NoExample as problem:
+                    verdict.unknown = f"nothing calls it, and {problem}"
+
+    def check_entry(self, function: FunctionType, arguments: list[list[Any]]) -> None:
+        code = function.__code__
+        entry = self._at(code.co_filename, code.co_firstlineno)
+        if entry is None:
+            raise script.UsageError(f"`{function.__name__}` is not defined in {self.script.path}")
+        entries, lessons = entries_for(function, arguments), Lessons()
+        try:
+            with compiling(function):
+                program, roots, reached = infer(entries, lessons)
+                refusals = program.refusals(roots)
+                self._record(entry, reached, refusals)
+                if not refusals:
+                    self._find_costs(entry, function, arguments, lessons)
+        except CompileError as error:
+            entry.refuse(error)
+
+    def _record(
+        self, entry: Verdict, reached: list[Specialisation], refusals: list[CompileError]
+    ) -> None:
+        for error in refusals:
+            spans = [error.span, *(step.span for step in reversed(error.chain))]
+            holders = (self._at(span.file, span.line) for span in spans if span)
+            next(filter(None, holders), entry).refuse(error)
+        callers: dict[Specialisation, list[Specialisation]] = {found: [] for found in reached}
+        for found in reached:
+            for callee, _ in found.calls:
+                callers[callee].append(found)
+        failing = graph.postorder([f for f in reached if f.errors], lambda f: list(callers[f]))
+        for found in reached:
+            if verdict := self._of(found):
+                verdict.reached = True
+                blocked = (self._of(callee) for callee, _ in found.calls if callee in failing)
+                names = [other.name for other in blocked if other and other is not verdict]
+                if found in failing and not (names or verdict.refusals):
+                    names = ["code that does not compile"]
+                verdict.blockers |= dict.fromkeys(names)
+
+    def _find_costs(
+        self, entry: Verdict, function: FunctionType, arguments: list[list[Any]], lessons: Lessons
+    ) -> None:
+        program, module = compile_program(entries_for(function, arguments), lessons)
+        found = list(costs.mixed_containers(module))
+        if "." not in entry.name:
+            passed = next(f for f in module.functions if f.exported).params[-1].type
+            names = inspect.signature(function).parameters
+            parameters = dict(zip(names, getattr(passed, "items", ()), strict=False))
+            for message in costs.boundary_copies(program, parameters):
+                entry.costs[entry.lines.start, message] = None
+        run_passes(module, Layouts(target_for()), until="optimise")
+        for cost in (*found, *costs.hot_allocations(module)):
+            if verdict := self._at(cost.file, cost.line):
+                verdict.costs[cost.line, cost.message] = None
+
+    def _of(self, found: Specialisation) -> Verdict | None:
+        return self._at(found.source.file.name, found.source.node.lineno)
+
+    def _at(self, file: str, line: int) -> Verdict | None:
+        return next((v for v in self.verdicts if file == self.file and line in v.lines), None)
+
+
+def _definitions(body: list[ast.stmt], holder: Any, file: str | None) -> Iterator[Verdict]:
+    """The functions that a module or a class defines, less those that only declare a signature."""
+    for node in body:
+        found = vars(holder).get(getattr(node, "name", ""))
+        if isinstance(node, ast.ClassDef) and isinstance(found, type):
+            if not getattr(found, "_is_protocol", False):
+                yield from _definitions(node.body, found, file)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+            lines = range(first, (node.end_lineno or node.lineno) + 1)
+            owner = holder if isinstance(holder, type) else None
+            takes_self = not isinstance(found, staticmethod | classmethod)
+            for function in _functions_in(found):
+                code = function.__code__
+                is_abstract = getattr(function, "__isabstractmethod__", False)
+                if code.co_filename == file and code.co_firstlineno in lines and not is_abstract:
+                    name = function.__qualname__
+                    yield Verdict(name, function, owner if takes_self else None, lines)
+
+
+def _functions_in(attribute: Any) -> Iterator[FunctionType]:
+    is_property = isinstance(attribute, property)
+    for part in (attribute.fget, attribute.fset, attribute.fdel) if is_property else (attribute,):
+        function = inspect.unwrap(getattr(part, "func", part))
+        if isinstance(function, FunctionType):
+            yield function

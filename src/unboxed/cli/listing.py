@@ -1,0 +1,67 @@
+"""`unboxed ir`: a function at any point on its way to machine code."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+from unboxed.bridge.compiler import Call, compile_call, compiling
+from unboxed.bridge.function import plain_function
+from unboxed.cli import script
+from unboxed.cli.examples import NoExample, arguments_for
+from unboxed.cli.program import OPTIONAL, POINTS, module_after
+from unboxed.cli.script import Script, UsageError
+from unboxed.ir.printer import print_module
+from unboxed.layouts.target import target_for
+
+
+def listing(
+    place: str,
+    words: list[str],
+    form: str,
+    after: str | None,
+    skip: Sequence[str],
+    triple: str | None,
+    cpu: str | None,
+) -> str | bytes:
+    if after and form != "ir":
+        raise UsageError("--after shows our own IR, so it cannot go with another --stage")
+    if after and after not in POINTS:
+        raise UsageError(f"--after takes one of {', '.join(POINTS)}, not {after!r}")
+    if wrong := [name for name in skip if name not in OPTIONAL]:
+        raise UsageError(f"--skip takes one of {', '.join(OPTIONAL)}, not {wrong[0]!r}")
+    target = target_for(triple, cpu)
+    target.machine()  # refuses an unknown target before any of the user's code can be blamed
+    file, name = script.split_place(place, "FUNCTION")
+    function, arguments = chosen_function(script.load(file), name, words)
+    with compiling(function):
+        if form == "ir":
+            return print_module(module_after(function, arguments, target, after or "loops", skip))
+        call = Call(function, tuple(values[0] for values in arguments), {})
+        compilation = compile_call(call, target=target)
+        compilation.optimise(skip)
+        if form == "object":
+            return compilation.object_code().image
+        return compilation.native().text() if form == "llvm" else compilation.native().assembly()
+
+
+def chosen_function(
+    loaded: Script, name: str, words: list[str]
+) -> tuple[FunctionType, list[list[Any]]]:
+    """A function that the command line names, and the arguments to compile it for."""
+    found = loaded.find(name)
+    function = plain_function(found.fget if isinstance(found, property) else found)
+    if words:
+        return function, [[loaded.evaluate(word)] for word in words]
+    holder, _, method = name.rpartition(".")
+    owner = loaded.find(holder) if holder else None
+    if not isinstance(owner, type) or isinstance(vars(owner).get(method), staticmethod):
+        owner = None
+    try:
+        return function, arguments_for(function, loaded, owner)
+    except NoExample as problem:
+        raise UsageError(
+            f"cannot tell what `{name}` takes: {problem}. Put an example of each argument after "
+            f"it, as in: {loaded.path}:{name} 10 '[1.5, 2.5]'"
+        ) from None
