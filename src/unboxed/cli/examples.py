@@ -18,6 +18,7 @@ from typing import Any
 
 from unboxed.cli.script import Script, is_call_of
 from unboxed.errors import CompileError
+from unboxed.layouts.declarations import is_c_class
 from unboxed.types import STR, UNSET, Existential, Instance, Record, Scalar, Static, Type
 from unboxed.types.annotations import Container, Sealer
 from unboxed.types.fields import parameter_annotations
@@ -101,6 +102,8 @@ class _Maker:
                 return [held.cls(1)]
             case Container():
                 return self._container(held, depth + 1) if depth < _MAX_NESTING else []
+            case Record() if is_c_class(held.cls):
+                return [held.cls.__new__(held.cls)]
             case Record():
                 rows = _rows([self.examples(item, depth) for item in held.items])
                 return [_value(held, row) for row in rows]

@@ -5,10 +5,15 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from unboxed.layouts.c import CArray, CField, CRecord, CScalar, CType, c_layout, scalar_on
 from unboxed.layouts.engine import Form, Layout, Layouts, Leaf, align_up
+from unboxed.layouts.target import Target
 from unboxed.types import UNSET, Existential, Instance, Record, Type, Union, union_of
 
 TAG = "<tag>"
+
+#: The offset, the size, the alignment and the LLVM type of a member of a struct.
+Member = tuple[int, int, int, str]
 
 
 @dataclass(frozen=True)
@@ -132,11 +137,62 @@ def llvm_text(layouts: Layouts, layout: Layout) -> str:
     return llvm_struct(stored, layout.size)
 
 
-def llvm_struct(members: Iterable[tuple[int, int, int, str]], size: int) -> str:
-    """A struct of members that each have an offset, a size, an alignment and a type. Padding is
-    written out only where LLVM would not add it."""
-    present = sorted(member for member in members if member[1])
-    packed = any(offset % align or size % align for offset, _, align, _ in present)
+def c_places(held: CType, target: Target, step: Hashable = "") -> Place:
+    layout = c_layout(held, target)
+    place = Place(step, held.name, 0, layout.size)
+    if isinstance(held, CArray):
+        return replace(place, parts=(c_places(held.item, target, 0),), count=held.count)
+    if isinstance(held, CRecord):
+        placed = zip(held.fields, layout.positions, strict=True)
+        return replace(place, parts=tuple(_c_field(*pair, target) for pair in placed))
+    return place
+
+
+def _c_field(field: CField, position: int, target: Target) -> Place:
+    offset, bit = divmod(position, 8)
+    place = c_places(field.type, target, field.name).moved(offset)
+    if field.width:
+        return replace(place, size=align_up(bit + field.width, 8) // 8, bits=(bit, field.width))
+    return replace(place, notes=("anonymous",) * field.anonymous)
+
+
+def c_llvm(held: CType, target: Target) -> tuple[int, str]:
+    """An LLVM type with the same size and offsets, after the alignment that LLVM gives it.
+
+    A union shows its most aligned member, and bit-fields show as the bytes that they lie in.
+    """
+    if isinstance(held, CScalar):
+        text, _, align = scalar_on(held, target)
+        return align, text
+    if isinstance(held, CArray):
+        align, text = c_llvm(held.item, target)
+        return align, f"[{held.count} x {text}]"
+    layout, places = c_layout(held, target), c_places(held, target).parts
+    members: list[Member] = [
+        (place.offset, place.size, *c_llvm(field.type, target))
+        for field, place in zip(held.fields, places, strict=True)
+        if not field.width
+    ]
+    if held.is_union and members:
+        members = [max(members, key=lambda member: (member[2], member[1]))]
+    # LLVM does not copy padding, so whatever else may hold data must be written out.
+    if held.is_union:
+        end = members[0][1] if members else 0
+        members.append((end, layout.size - end, 1, f"[{layout.size - end} x i8]"))
+    else:
+        used = {b for p in places if p.bits for b in range(p.offset, p.offset + p.size)}
+        members += [(byte, 1, 1, "i8") for byte in used]
+    align = max((member[2] for member in members), default=1)
+    if align < layout.align:
+        members.append((0, 0, layout.align, f"[0 x <{layout.align} x i8>]"))
+    text = llvm_struct(members, layout.size, packed=align > layout.align)
+    return 1 if text.startswith("<") else layout.align, text
+
+
+def llvm_struct(members: Iterable[Member], size: int, packed: bool = False) -> str:
+    """Padding is written out only where LLVM would not add it."""
+    present = sorted(member for member in members if member[1] or member[2] > 1)
+    packed |= any(offset % align or size % align for offset, _, align, _ in present)
     texts, end, widest = [], 0, 1
     for offset, length, align, text in present:
         if offset != align_up(end, 1 if packed else align):

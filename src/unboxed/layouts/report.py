@@ -9,9 +9,11 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from unboxed.layouts.c import CType, c_layout
+from unboxed.layouts.declarations import declaration_of, is_c_class
 from unboxed.layouts.diagram import draw
 from unboxed.layouts.engine import Layouts
-from unboxed.layouts.places import Place, label, llvm_text, places_of
+from unboxed.layouts.places import Place, c_llvm, c_places, label, llvm_text, places_of
 from unboxed.layouts.target import Target, target_for
 from unboxed.types import STR, UNSET, Instance, Type
 from unboxed.types.annotations import Container, sealed_type
@@ -41,6 +43,11 @@ class TypeLayout:
     def offset_of(self, *path: Hashable) -> int:
         """The byte offset of a place. A step is a field's name, an index, or a member's class."""
         return self.place_at(*path).offset
+
+    def bit_offset_of(self, *path: Hashable) -> int:
+        """The offset in bits, which also tells apart the bit-fields that share a byte."""
+        place = self.place_at(*path)
+        return 8 * place.offset + (place.bits[0] if place.bits else 0)
 
     def place_at(self, *path: Hashable) -> Place:
         place, reached = self.places, self.name
@@ -116,7 +123,26 @@ def layout_of(annotation: Any, target: str | None = None) -> TypeLayout:
             f"layout() takes a class or an annotation, not a value of type "
             f"{type(annotation).__name__}"
         )
+    if is_c_class(annotation):
+        return describe_c(declaration_of(annotation), target_for(target))
     return describe(sealed_type(annotation), target_for(target))
+
+
+def describe_c(held: CType, target: Target) -> TypeLayout:
+    layout, (_, text) = c_layout(held, target), c_llvm(held, target)
+    return TypeLayout(
+        name=held.name,
+        target=target.triple,
+        size=layout.size,
+        align=layout.align,
+        boxed=False,
+        llvm_type=text,
+        llvm_struct=text,
+        pointer_offsets=(),
+        maybe_unset=(),
+        opaque=False,
+        places=c_places(held, target),
+    )
 
 
 def describe(held: Type, target: Target) -> TypeLayout:

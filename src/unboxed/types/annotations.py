@@ -7,6 +7,7 @@ could grow (a Protocol, an abstract base, `Callable`, `Any`) is an open `Existen
 from __future__ import annotations
 
 import collections
+import ctypes
 import enum
 import functools
 import inspect
@@ -26,6 +27,7 @@ from unboxed.types.model import (
     FLOAT,
     NEVER,
     NONE,
+    POINTER,
     STR,
     UNSET,
     Existential,
@@ -41,6 +43,11 @@ ANYTHING = Existential(object)
 
 _CONTAINERS = (list, dict, set, frozenset, tuple, bytes, bytearray, collections.deque)
 _NUMPY_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float"}
+_C_KINDS = {
+    **dict.fromkeys("bhilq", "int"),
+    **dict.fromkeys("BHILQcu", "uint"),
+    **{"?": "bool", "f": "float", "d": "float"},
+}
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
@@ -219,20 +226,28 @@ def _fixed_type(cls: Any) -> Type | None:
         return Record(complex, ("real", "imag"), (FLOAT, FLOAT))
     if issubclass(cls, enum.Enum):
         return Enumerated(cls)
+    if issubclass(cls, ctypes._SimpleCData) and getattr(cls, "_type_", "") in _C_KINDS:
+        return _unlisted_scalar(cls, _C_KINDS[cls._type_], ctypes.sizeof(cls))
+    if any(base.__name__ == "_CData" for base in cls.__mro__):
+        return c_view(cls, Container(bytearray, tuple))
     numpy = sys.modules.get("numpy")
     if numpy and issubclass(cls, numpy.bool_ | numpy.integer | numpy.floating):
         if cls in numpy.sctypeDict.values():
             dtype = numpy.dtype(cls)
             if dtype.itemsize <= 8:
-                bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
-                return _numpy_scalar(cls, _NUMPY_KINDS[dtype.kind], bits)
+                return _unlisted_scalar(cls, _NUMPY_KINDS[dtype.kind], dtype.itemsize)
     return None
 
 
+def c_view(cls: type, owner: Type) -> Record:
+    """How a ctypes object is held: what keeps its bytes alive, and where they are."""
+    return Record(cls, ("_c_owner", "_c_data"), (owner, POINTER))
+
+
 @functools.cache
-def _numpy_scalar(cls: type, kind: str, bits: int) -> Scalar:
+def _unlisted_scalar(cls: type, kind: str, size: int) -> Scalar:
     """A scalar that is left out of the table, which lists only those that the library compiles."""
-    scalar = Scalar(cls, kind, bits)
+    scalar = Scalar(cls, kind, 1 if kind == "bool" else 8 * size)
     del Scalar.by_class[cls]
     return scalar
 
