@@ -122,8 +122,10 @@ def _score(entry: Any) -> Any:
 def _extremes(n: Any, iterable: Any, key: Any, largest: Known) -> Any:
     """Gather what beats the worst of the best so far, and cut back to `n` at twice as many."""
     best: list[Any] = []
+    if n <= 0:
+        return []
     is_full = False
-    for item in iterable if n > 0 else ():
+    for item in iterable:
         score = item if key is None else key(item)
         if is_full and not (best[n - 1][0] < score if largest else score < best[n - 1][0]):
             continue

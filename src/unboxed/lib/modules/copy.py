@@ -1,0 +1,214 @@
+"""`copy` and `deepcopy`.
+
+Refused: exceptions and generators; a class with `__deepcopy__`, or with the hooks of `pickle`; and
+a deep copy of something that holds an array, since an array has no identity to keep shared.
+"""
+
+from __future__ import annotations
+
+import copy
+import enum
+import types
+from collections import deque
+from typing import Any
+
+from unboxed.frontend.lookup import is_builtin
+from unboxed.frontend.registry import Known, implements, inlined, intrinsic
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value
+from unboxed.lib.boundary.core import checked
+from unboxed.lib.containers import tables
+from unboxed.lib.containers.sets import new_frozenset
+from unboxed.lib.containers.walks import entries_of
+from unboxed.runtime import c
+from unboxed.runtime.c import python_object
+from unboxed.runtime.crossing import partner
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import (
+    NULL,
+    allocate,
+    allocate_items,
+    context,
+    copy_items,
+    field,
+    get_item,
+    initialise,
+    initialise_item,
+    keep,
+    length,
+)
+from unboxed.runtime.reflection import (
+    build,
+    comptime,
+    fatal,
+    field_names,
+    for_each_member,
+    gathered,
+    has_identity,
+    has_special,
+    type_of,
+    unroll,
+    unsupported,
+)
+from unboxed.types import Record, Scalar, Static, Type, classes
+from unboxed.types.machine import Address
+
+_ATOMS = (str, bytes, complex, range, enum.Enum, types.FunctionType)
+_CONTAINERS = (list, dict, set, frozenset, deque, bytearray)
+_HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__")
+_STOCK = ("dataclasses", "collections")
+
+
+@comptime
+def _sort_of(kind: Type) -> str:
+    cls = kind.cls
+    if isinstance(kind, Static | Scalar) or issubclass(cls, _ATOMS):
+        return "atom"
+    if issubclass(cls, tuple | slice):
+        return "value" if isinstance(kind, Record) else "tuple" if cls is tuple else "object"
+    if is_builtin(cls):
+        if (cls.__module__, cls.__name__) == ("numpy", "ndarray"):
+            return "array"
+        return "container" if issubclass(cls, _CONTAINERS) else "other"
+    if issubclass(cls, (BaseException, *_CONTAINERS)) or _has_hooks(cls):
+        return "other"
+    return "value" if isinstance(kind, Record) else "object"
+
+
+def _has_hooks(cls: type) -> bool:
+    hooks = (vars(base).get(name) for base in cls.__mro__[:-1] for name in _HOOKS)
+    return any(hook and getattr(hook, "__module__", "") not in _STOCK for hook in hooks)
+
+
+@implements(copy.copy)
+@inlined
+def copy_(x: Any) -> Any:
+    return for_each_member(_shallow, x)
+
+
+def _shallow(value: Any) -> Any:
+    sort = _sort_of(type_of(value))
+    if sort == "container":
+        return value.copy()
+    if sort == "array":
+        return value.copy(order="K")
+    if sort != "atom" and has_special(value, "__copy__"):
+        return value.__copy__()
+    if sort == "other":
+        unsupported("copying a {}", value)
+    return _twin_of(value) if sort == "object" else value
+
+
+@intrinsic
+def _every_field(t: Translator, value: Value) -> Value:
+    """The fields of an object, with those from Python that the program has not named."""
+    held: Any = value.type
+    t.read(held.root.shape)
+    for base in held.cls.__mro__:
+        for name, slot in vars(base).items():
+            if isinstance(slot, types.MemberDescriptorType) and not is_builtin(base):
+                held.field(name)
+    for sample in t.program.observer._samples.get(held.cls, ()):
+        for name in getattr(sample, "__dict__", ()):
+            held.field(name)
+    return t.constant(tuple(held.fields))
+
+
+_has_dict = comptime(lambda cls: cls.__dictoffset__ != 0 and not classes.is_named_tuple(cls))
+_is_among = comptime(lambda kind, kinds: kind in kinds)
+
+
+def _check_complete(value: Any) -> None:
+    """An object from a later call may have attributes that the first did not."""
+    python = partner(context(), bitcast(value, Address))
+    if python == NULL:
+        return
+    attributes = checked(c.PyObject_GenericGetDict(python, NULL))
+    unknown = c.PyDict_Size(attributes)
+    for name in unroll(field_names(type_of(value))):
+        unknown -= int(c.PyDict_GetItem(attributes, python_object(name)) != NULL)
+    c.Py_DecRef(attributes)
+    if unknown:
+        fatal(TypeError, "an object to copy has an attribute that the compiled code has never seen")
+
+
+def _twin_of(value: Any) -> Any:
+    twin = allocate(value)
+    for name in unroll(_every_field(value)):
+        initialise(twin, name, field(value, name))
+    if _has_dict(type(value)) and _is_among(type_of(value), gathered("loaded")):
+        _check_complete(value)
+    return twin
+
+
+@implements(copy.deepcopy)
+def deepcopy(x: Any, memo: Any = None) -> Any:
+    if memo is not None:
+        unsupported("passing `memo` to `deepcopy`")
+    return for_each_member(_deep_root, x)
+
+
+def _deep_root(value: Any) -> Any:
+    if _sort_of(type_of(value)) == "array":
+        return _shallow(value)
+    # From the address of each object to its copy's. The two roots keep them all alive.
+    result = _deep(value, {})
+    keep(value)
+    return result
+
+
+@inlined
+def _deep(value: Any, copies: Any) -> Any:
+    return for_each_member(_deep_member, value, copies)
+
+
+def _deep_member(value: Any, copies: Any) -> Any:
+    sort = _sort_of(type_of(value))
+    if sort == "atom":
+        return value
+    if sort == "other" or sort == "array" or has_special(value, "__deepcopy__"):
+        unsupported("a deep copy of something that holds a {}", value)
+    if not has_identity(value):
+        return build(type_of(value), _deep_part, value, copies)
+    if known := copies.get(bitcast(value, int), 0):
+        return bitcast(known, type_of(value))
+    twin = _outline(value, sort)
+    copies[bitcast(value, int)] = bitcast(twin, int)
+    _fill(twin, value, sort, copies)
+    return twin
+
+
+def _deep_part(kind: Any, name: Known, at: int, whole: Any, copies: Any) -> Any:
+    return _deep(field(whole, name), copies)
+
+
+def _outline(value: Any, sort: Known) -> Any:
+    """A copy that is safe to look at, as a key's `__hash__` may, before it has been filled."""
+    if sort == "object":
+        return _twin_of(value)
+    if sort == "tuple":
+        twin = allocate_items(value, length(value))
+        copy_items(twin, 0, value, 0, length(value))
+        return twin
+    if isinstance(value, frozenset):
+        return new_frozenset(value)
+    twin = value.copy()
+    if isinstance(value, dict | set):
+        twin.clear()
+    return twin
+
+
+def _fill(twin: Any, value: Any, sort: Known, copies: Any) -> None:
+    if sort == "object":
+        for name in unroll(field_names(type_of(value))):
+            initialise(twin, name, _deep(field(value, name), copies))
+    elif sort == "tuple":
+        for at in range(length(value)):
+            initialise_item(twin, at, _deep(get_item(value, at), copies))
+    elif isinstance(value, list | deque):
+        for at in range(len(twin)):
+            twin[at] = _deep(twin[at], copies)
+    elif not isinstance(value, bytearray):
+        for _, key, item in entries_of(value):
+            new_item, new_key = _deep(item, copies), _deep(key, copies)
+            tables.put(twin, new_key, tables.spread(new_key), new_item)
