@@ -14,7 +14,7 @@ from unboxed.frontend.arguments import Keywords
 from unboxed.frontend.bindings import Binding
 from unboxed.frontend.calls import Calls
 from unboxed.frontend.flow import UNBOUND
-from unboxed.frontend.lookup import Found, is_builtin, lookup
+from unboxed.frontend.lookup import Found, is_builtin, is_stand_in, lookup
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, static
 from unboxed.layouts.heap import FAILURE
@@ -50,7 +50,7 @@ class Attributes(Calls):
     def find(self, cls: type, name: str, after: type | None = None) -> Found | None:
         """Look `name` up on a class, with a guard in case the class is changed later."""
         found = lookup(cls, name, after)
-        if not is_builtin(cls) and not cls.__module__.startswith("unboxed."):
+        if not is_builtin(cls) and not is_stand_in(cls):
             binding = Binding(found.owner if after and found else cls, name)
             if found is None or hasattr(type(found.value), "__get__"):
                 self.program.guards[binding] = binding.read()
@@ -133,6 +133,10 @@ class Attributes(Calls):
             return self._on_class(above, name, cls) if on_class else self._bound(above, name, me)
         if name == "__class__":
             return self.call(static(type), [owner])
+        if name == "__name__" and isinstance(held, Record) and held.cls is types.FunctionType:
+            if "_name_static" in held.names:
+                return self.extract(owner, "_name_static")
+            return Const(STR, self.known(self.extract(owner, "_source_static")).name)
         if isinstance(held, Enumerated) and (stored := self._get_of_member(owner, held, name)):
             return stored
         visible = (
@@ -181,6 +185,8 @@ class Attributes(Calls):
 
     def _cpython_has(self, held: Type, name: str) -> bool:
         cls = BaseException if held is FAILURE else held.cls
+        if is_stand_in(cls):
+            return not name.startswith("_") or name.endswith("__")
         return any(name in vars(base) for base in cls.__mro__)
 
     def _overrides_fields(self, found: Found) -> bool:
@@ -192,6 +198,8 @@ class Attributes(Calls):
         )
 
     def _missing(self, owner: Value, name: str) -> NoReturn:
+        if is_stand_in(owner.type.cls) and not self.source.is_library:
+            _refuse(owner.type.cls, name)
         self.fail(AttributeError, f"'{name_of(owner.type.cls)}' object has no attribute '{name}'")
 
     def _get_static(self, value: Any, name: str) -> Value | None:
@@ -290,6 +298,11 @@ class Attributes(Calls):
         constructing = generated.was_written_here(self.source)
         if classes.forbids_assigning(cls, name) and not (raw or constructing):
             self.fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
+        hook = self.find(cls, "__delattr__" if value is UNBOUND else "__setattr__")
+        if hook and not (raw or is_builtin(hook.owner) or classes.is_frozen(cls)):
+            args = [] if value is UNBOUND else [value]
+            self.call(static(hook.value), [owner, Const(STR, name), *args])
+            return NOTHING
         if found and isinstance(found.value, property):
             accessor, args = (
                 (found.value.fdel, []) if value is UNBOUND else (found.value.fset, [value])
@@ -300,13 +313,14 @@ class Attributes(Calls):
                 )
             self.call(static(accessor), [owner, *args])
             return NOTHING
-        if (
-            found
-            and value is not UNBOUND
-            and _is_descriptor(found.value, "__set__")
-            and isinstance(held, Instance)
-        ):
-            return self.call_method(self.constant(found.value), "__set__", [owner, value])
+        if found and is_builtin(type(found.value)):
+            if setter := lookup(type(found.value), "__write__"):
+                self.call(static(setter.value), [static(found.value), owner, value])
+                return NOTHING
+        if found and _is_descriptor(found.value, "__set__") and isinstance(held, Instance):
+            method, args = ("__delete__", []) if value is UNBOUND else ("__set__", [value])
+            self.call_method(self.constant(found.value), method, [owner, *args])
+            return NOTHING
         computed = found is not None and self._overrides_fields(found)
         if computed or held is FAILURE or (raw and getattr(held, "frozen", True)):
             if not (self.source.is_library and self._has_fields(held, name)):

@@ -43,6 +43,8 @@ class Lessons:
 
     #: Frozen classes whose values hold others of their class, so cannot be inline.
     boxed: set[type] = field(default_factory=set)
+    #: Classes whose objects are made by calling `__new__`, so may never meet `__init__`.
+    uninitialised: set[type] = field(default_factory=set)
     #: Bindings that change, so are read on each call and not compiled in.
     variable: set[Binding] = field(default_factory=set)
     #: Whether to carry on past a refused statement to find more. Such a program is never emitted.

@@ -19,7 +19,7 @@ from unboxed.frontend.arguments import (
 )
 from unboxed.frontend.bindings import Binding
 from unboxed.frontend.flow import UNBOUND, settled
-from unboxed.frontend.lookup import is_builtin, lookup
+from unboxed.frontend.lookup import is_builtin, is_stand_in, lookup
 from unboxed.frontend.program import Specialisation, instances_in
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
@@ -110,8 +110,7 @@ class Calls(Arguments):
             return self.call(static(dict), args, keywords)
         if replacement := observer.replacement_for(type(cls).__call__):
             return self.call(static(replacement), [static(cls), *args], keywords)
-        is_error = issubclass(cls, BaseException)
-        if is_builtin(cls) and not is_error:
+        if is_builtin(cls) and not issubclass(cls, BaseException):
             refuse_function(cls)
         observer.check_class(cls)
         if inspect.isabstract(cls) or getattr(cls, "_is_protocol", False):
@@ -121,13 +120,27 @@ class Calls(Arguments):
             return self.invoke(
                 generated.record_constructor(cls, _assemble), [static(cls), *args], keywords
             )
-        if getattr(cls, "__parameters__", ()) or cls.__module__.startswith("unboxed."):
+        creator = lookup(cls, "__new__")
+        if creator is None or is_builtin(creator.owner):
+            result = self.new_object(cls, args)
+            self.special(result, "__init__", *args, **keywords)
+            return result
+
+        def initialised(made: Value) -> Value:
+            if cls in made.type.cls.__mro__:
+                self.special(made, "__init__", *args, **keywords)
+            return made
+
+        created = self.call(static(creator.value.__func__), [static(cls), *args], keywords)
+        return self.split(created, initialised)
+
+    def new_object(self, cls: type, args: list[Value]) -> Value:
+        if getattr(cls, "__parameters__", ()) or is_stand_in(cls):
             instance = self.instance_here(cls, lambda: self.program.observer.new_instance(cls))
         else:
             instance = self.program.observer.class_instance(cls)
-        result = self.make_object(instance, {"_args": self.rest_of(args)} if is_error else {})
-        self.special(result, "__init__", *args, **keywords)
-        return result
+        is_error = issubclass(cls, BaseException)
+        return self.make_object(instance, {"_args": self.rest_of(args)} if is_error else {})
 
     def make_closure(self, source: Source, defaults: Keywords) -> Value:
         captured = {

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import typing
 from typing import Any, NoReturn
 
@@ -13,7 +14,9 @@ from unboxed.frontend.conditions import Conditions, truth_verdict
 from unboxed.frontend.flow import Join, attempt
 from unboxed.frontend.observer import MAX_TUPLE_LENGTH
 from unboxed.frontend.operators import BINARY, fold_numbers
-from unboxed.ir.nodes import NOTHING, Const, Value, boolean, integer, static
+from unboxed.ir import ops
+from unboxed.ir.fold import fits
+from unboxed.ir.nodes import NOTHING, OVERFLOW, Const, Value, boolean, integer, static
 from unboxed.types import INT, NONE, STR, Record, Static
 
 _UNARY = {ast.USub: ("__neg__", "-"), ast.UAdd: ("__pos__", "+"), ast.Invert: ("__invert__", "~")}
@@ -55,17 +58,11 @@ def refuse_syntax(node: ast.AST) -> NoReturn:
     raise CompileError(f"{what} is not supported", fix)
 
 
-def _literal_number(node: ast.expr) -> Any:
-    """The value of arithmetic on literals, whose parts may pass 64 bits as in `2**63 - 1`."""
-    match node:
-        case ast.Constant(value=int() | float()):
-            return node.value
-        case ast.UnaryOp(op=ast.USub()) if (operand := _literal_number(node.operand)) is not None:
-            return -operand
-        case ast.BinOp() if (right := _literal_number(node.right)) is not None:
-            left = _literal_number(node.left)
-            return None if left is None else fold_numbers(BINARY[type(node.op)][0], left, right)
-    return None
+@dataclasses.dataclass(frozen=True)
+class Large:
+    """A constant int beyond 64 bits. It lives only as far as the operator that takes it."""
+
+    value: int
 
 
 class Expressions(Conditions):
@@ -73,6 +70,24 @@ class Expressions(Conditions):
         with self.at(node):
             translate = getattr(self, f"_{type(node).__name__}", None) or refuse_syntax(node)
             return typing.cast(Value, translate(node))
+
+    def _folded(self, node: ast.expr) -> Any:
+        """The value of arithmetic on constants, whose parts may pass 64 bits as in `2**63 - 1`."""
+        match node:
+            case ast.Constant(value=int() | float()):
+                return node.value
+            case ast.Name():
+                return self.global_number(node.id)
+            case ast.UnaryOp(op=ast.USub()) if (operand := self._folded(node.operand)) is not None:
+                return -operand
+            case ast.BinOp() if (right := self._folded(node.right)) is not None:
+                left = self._folded(node.left)
+                return None if left is None else fold_numbers(BINARY[type(node.op)][0], left, right)
+        return None
+
+    def _large(self, node: ast.expr) -> Value | None:
+        number = self._folded(node)
+        return static(Large(number)) if type(number) is int and not fits(number) else None
 
     def _Constant(self, node: ast.Constant) -> Value:
         return self.constant(node.value)
@@ -106,7 +121,7 @@ class Expressions(Conditions):
         return self.make_record(slice, start=start, stop=stop, step=step)
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Value:
-        if (number := _literal_number(node)) is not None:
+        if (number := self._folded(node)) is not None:
             return self.constant(number)
         operand = self.expression(node.operand)
         if isinstance(node.op, ast.Not):
@@ -115,30 +130,40 @@ class Expressions(Conditions):
         return self.require_special(operand, method, f"bad operand type for unary {symbol}: '{{}}'")
 
     def _BinOp(self, node: ast.BinOp) -> Value:
-        if (number := _literal_number(node)) is not None:
+        if (number := self._folded(node)) is not None:
             return self.constant(number)
-        left = (
-            self._exact(node.left)
-            if isinstance(node.op, _NARROWING)
-            else self.expression(node.left)
-        )
-        return self._narrowing(BINARY[type(node.op)][0], left, self.expression(node.right))
+        operand = self._exact if isinstance(node.op, _NARROWING) else self.expression
+        left = self._large(node.left) or operand(node.left)
+        right = self._large(node.right) or self.expression(node.right)
+        return self._narrowing(BINARY[type(node.op)][0], left, right)
 
     def _narrowing(self, name: str, left: Value, right: Value) -> Value:
         """An operator whose operands may come from `_exact`."""
 
         def combine(a: Value, b: Value) -> Value:
+            if Large in (a.type.cls, b.type.cls):
+                return self._with_large(name, a, b)
             if Exact in (a.type.cls, b.type.cls):
                 return self.helper("narrow_exact", Const(STR, name), a, b)
             return self.binary(name, a, b)
 
         return self.split_all([left, right], combine)
 
+    def _with_large(self, name: str, a: Value, b: Value) -> Value:
+        if a.type.cls is b.type.cls:
+            result = fold_numbers(name, self.known(a).value, self.known(b).value)
+            return self.stop(ops.FAIL, attr=OVERFLOW) if result is None else self.constant(result)
+        large, other = (a, b) if a.type.cls is Large else (b, a)
+        if other.type.cls is Exact:
+            how, *operands = self.parts(other)
+            other = self.binary(self.known(how), operands[0], operands[1])
+        return self.helper("with_large", Const(STR, name), other, large, boolean(large is a))
+
     def _exact(self, node: ast.expr) -> Value:
         """Like `expression`, but arithmetic on two ints is put off until it is narrowed again."""
         if not isinstance(node, ast.BinOp) or not isinstance(node.op, _WIDENING):
             return self.expression(node)
-        if self.source.is_library or _literal_number(node) is not None:
+        if self.source.is_library or self._folded(node) is not None:
             return self.expression(node)
         name = BINARY[type(node.op)][0]
 
@@ -154,7 +179,10 @@ class Expressions(Conditions):
 
     def _Compare(self, node: ast.Compare) -> Value:
         arithmetic = all(type(how) in BINARY for how in node.ops)
-        operand = self._exact if arithmetic else self.expression
+
+        def operand(part: ast.expr) -> Value:
+            return self._large(part) or self._exact(part) if arithmetic else self.expression(part)
+
         done = Join(self)
         left = operand(node.left)
         with attempt():

@@ -27,6 +27,11 @@ def is_builtin(cls: type) -> bool:
     return cls in registry.MODELS or not flags & _HEAP_TYPE or bool(flags & _IMMUTABLE_TYPE)
 
 
+def is_stand_in(cls: type) -> bool:
+    """Whether the class is the library's own, for values that have some other class in CPython."""
+    return cls.__module__.startswith("unboxed.")
+
+
 def lookup(cls: type, name: str, after: type | None = None) -> Found | None:
     """Search the bases of `cls` in order, starting behind `after` if that is given."""
     bases = cls.__mro__

@@ -14,7 +14,7 @@ from unboxed.frontend.bindings import ABSENT, Binding, Restart
 from unboxed.frontend.flow import UNBOUND, Flow
 from unboxed.ir import ops
 from unboxed.ir.fold import fits
-from unboxed.ir.nodes import Const, Value, integer, static
+from unboxed.ir.nodes import OVERFLOW, Const, Value, integer, static
 from unboxed.layouts.heap import CONTEXT
 from unboxed.types import (
     ITEMS,
@@ -42,10 +42,7 @@ class Names(Flow):
         """A Python value that never changes. One too large to be code is passed in on each call."""
         cls = type(value)
         if cls is int and not fits(value):
-            raise CompileError(
-                "this int does not fit in 64 bits",
-                "use a float, or keep this arithmetic in Python.",
-            )
+            self.stop(ops.FAIL, attr=OVERFLOW)
         if cls in Scalar.by_class:
             return Const(Scalar.by_class[cls], value)
         if cls is str:
@@ -89,7 +86,8 @@ class Names(Flow):
         if isinstance(value.type, Record) and value.type.cls is tuple:
             return tuple(map(self.known, self.parts(value)))
         raise CompileError(
-            "this value must be known when compiling", "pass a literal or a constant."
+            f"this call needs a constant, and gets a {value.type} that is known only when running",
+            "pass a literal or a constant of the module, or choose between them with `if`.",
         )
 
     def make_record(self, cls: Any, /, **fields: Value) -> Value:
@@ -194,6 +192,15 @@ class Names(Flow):
             return Binding(function.__closure__[free.index(name)], "cell_contents")
         return Binding(function.__globals__, name)
 
+    def global_number(self, name: str) -> int | float | None:
+        """The number that a name means here, if it is a constant of the module."""
+        if name in self.source.locals or name in self.source.captures or name in self.env:
+            return None
+        binding = self._outer_binding(name)
+        if type(binding.read()) not in (int, float) or binding in self.program.lessons.variable:
+            return None
+        return self.guard(binding)  # type: ignore[no-any-return]
+
     def load_global(self, name: str) -> Value:
         binding = self._outer_binding(name)
 
@@ -208,12 +215,9 @@ class Names(Flow):
         """What a name outside the function holds: a constant where it can be, with a guard."""
         value = binding.read()
         lessons = self.program.lessons
-        too_large = type(value) is int and not fits(value)
         if binding in lessons.variable or not (self._is_constant(value) or self.source.is_library):
             return self.if_set(self._variable_global(binding), missing)
         self.guard(binding)
-        if too_large:
-            raise CompileError(f"`{binding.name}` does not fit in 64 bits", "make it a float.")
         means_unset = self.source.is_library and binding.name == "UNSET"
         return missing() if value is ABSENT and not means_unset else self.constant(value)
 

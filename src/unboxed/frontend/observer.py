@@ -113,13 +113,11 @@ def check_class(cls: type) -> None:
             continue
         if not base.__flags__ & _HEAP_TYPE or base.__flags__ & _IMMUTABLE_TYPE:
             refuse("is written in C" if base is cls else f"inherits from `{base.__name__}`")
-        generated: tuple[str, ...] = (
-            ("__setattr__", "__delattr__") if classes.is_frozen(base) else ()
-        )
-        generated += ("__new__",) if "_fields" in vars(base) else ()
-        for name in ("__new__", "__getattribute__", "__setattr__", "__delattr__", "__del__"):
-            if name in vars(base) and name not in generated:
-                refuse(f"defines `{name}`")
+        refused = ["__getattribute__", "__del__"]
+        if classes.is_value_class(cls) or issubclass(cls, BaseException):
+            refused += [] if "_fields" in vars(base) else ["__new__"]
+        for name in filter(vars(base).__contains__, refused):
+            refuse(f"defines `{name}`")
     if classes.is_named_tuple(cls) and cls.__init__ is not tuple.__init__:  # type: ignore[misc]
         refuse("is a named tuple that defines `__init__`")
     if type(cls).__call__ is not type.__call__:
@@ -162,6 +160,8 @@ class Observer:
         check_class(cls)
         frozen = classes.is_value_class(cls)
         certain = {*classes.field_names(cls)} if frozen else {*always_set(cls)}
+        if cls in self.lessons.uninitialised:
+            certain = set()
         if issubclass(cls, BaseException):
             certain.add("_args")
 

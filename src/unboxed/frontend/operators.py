@@ -11,7 +11,7 @@ from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.attributes import Attributes
-from unboxed.frontend.lookup import is_builtin, lookup
+from unboxed.frontend.lookup import is_builtin, is_stand_in, lookup
 from unboxed.ir import ops
 from unboxed.ir.fold import fits
 from unboxed.ir.nodes import Const, Value, boolean, integer, static
@@ -221,7 +221,7 @@ class Operators(Attributes):
                     for name in _protocol_members(cls)
                 )
             )
-        if held.cls.__module__.startswith("unboxed.") and cls.__module__ == "collections.abc":
+        if is_stand_in(held.cls) and cls.__module__ == "collections.abc":
             if cls not in _SPECIALS_OF:  # this class only stands in for one of CPython's
                 raise TypeError(f"it cannot tell whether this value is a {cls.__name__}")
             return any(self.has_special(held, name) for name in _SPECIALS_OF[cls])

@@ -8,7 +8,7 @@ from typing import Any
 
 from unboxed.errors import CompileError, Step
 from unboxed.frontend.bindings import Binding, Lessons
-from unboxed.frontend.lookup import is_builtin
+from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.frontend.observer import Observer
 from unboxed.ir.nodes import Const, Function
 from unboxed.layouts.heap import FAILURE
@@ -248,7 +248,7 @@ def _is_pooled(source: Source, at: int, argument: Type) -> bool:
         or (
             isinstance(member, Instance | Record)
             and not is_builtin(member.cls)
-            and not member.cls.__module__.startswith("unboxed.")
+            and not is_stand_in(member.cls)
         )
         for member in argument.members
     )

@@ -1,11 +1,17 @@
-"""Arguments from `*` and `**` whose number or names are known only when running."""
+"""Arguments from `*` and `**` that are counted only when running, and wrappers of functions."""
 
 from __future__ import annotations
 
+import functools
+import types
 from typing import Any
 
-from unboxed.frontend.registry import Known, helper
+from unboxed.errors import CompileError
+from unboxed.frontend.registry import Known, helper, implements, primitive
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, static
 from unboxed.runtime.reflection import MISSING, type_error, unroll
+from unboxed.types import Record
 
 
 @helper
@@ -57,3 +63,23 @@ def take_keyword(table: Any, name: str, default: Any) -> Any:
 def expect_no_keywords(table: Any) -> None:
     for name in table:
         raise TypeError(f"got an unexpected keyword argument '{name}'")
+
+
+@implements(functools.wraps)
+def wraps(wrapped: Any) -> Any:
+    return lambda wrapper: update_wrapper(wrapper, wrapped)
+
+
+@implements(functools.update_wrapper)
+@primitive
+def update_wrapper(t: Translator, wrapper: Value, wrapped: Value) -> Value:
+    """Only the name is copied, since a closure's other attributes cannot be read."""
+    held = wrapper.type
+    if not isinstance(held, Record) or held.cls is not types.FunctionType:
+        raise CompileError(
+            "`functools.wraps` is supported only on a nested function or a lambda",
+            "apply this decorator outside the compiled function.",
+        )
+    fields = dict(zip(held.names, t.parts(wrapper), strict=True))
+    fields["_name_static"] = static(t.known(t.get_attribute(wrapped, "__name__")))
+    return t.make_record(types.FunctionType, **fields)

@@ -6,7 +6,7 @@ from typing import Any
 
 from unboxed.frontend.registry import Known, cold, helper, model
 from unboxed.layouts.heap import Failure
-from unboxed.lib.boundary.core import own
+from unboxed.lib.boundary.core import ValueConverter, converter, own
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
@@ -14,7 +14,10 @@ from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, allocate, context, load, record
 from unboxed.runtime.reflection import fatal, raise_again, unroll
 from unboxed.runtime.unwinding import python_exception, take_error
+from unboxed.types import STR, tuple_of
 from unboxed.types.machine import Address
+
+_ONE_MESSAGE = tuple_of([STR])
 
 
 @model(BaseException)
@@ -153,11 +156,19 @@ class FailureMethods:
     @property
     def args(self: Any) -> Any:
         if self._error is not None:
-            fatal(
-                TypeError,
-                "the arguments of an exception that CPython raised cannot be read in compiled code",
-            )
+            return call_python(getattr, _ONE_MESSAGE, self._error, "args")
         return (self._message,)
 
     def __getattr__(self: Any, name: Known) -> Any:
         fatal(TypeError, "this attribute of a built-in exception cannot be read in compiled code")
+
+
+@converter(Failure)
+class FailureConverter(ValueConverter):
+    """One leaves as a result or as a cause. None ever comes in."""
+
+    def accepts(kind: Any, python: Address) -> bool:
+        return False
+
+    def export(value: Any) -> Any:
+        return python_exception(value)

@@ -138,7 +138,11 @@ def next_(iterator: Any, default: Any = MISSING, /) -> Any:
 
 @implements(iter)
 @inlined
-def iter_(iterable: Any, /) -> Any:
+def iter_(iterable: Any, sentinel: Any = MISSING, /) -> Any:
+    if sentinel is not MISSING:
+        if not callable(iterable):
+            raise TypeError("iter(v, w): v must be callable")
+        return _until(iterable, sentinel)
     if is_walkable(iterable):
         return _walk(iterable, iterable.__start__())
     if has_special(iterable, "__iter__"):
@@ -152,6 +156,17 @@ def _walk(sequence: Any, cursor: Any) -> Any:
     while sequence.__more__(cursor):
         yield sequence.__item__(cursor)
         cursor = sequence.__advance__(cursor)
+
+
+def _until(function: Any, sentinel: Any) -> Any:
+    while True:
+        try:
+            item = function()
+        except StopIteration:
+            return
+        if same_or_equal(sentinel, item):
+            return
+        yield item
 
 
 def _by_index(sequence: Any) -> Any:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import inspect
 import types
 import zlib
 from typing import Any
 
 from unboxed.errors import CompileError
+from unboxed.frontend.bindings import Restart
 from unboxed.frontend.flow import UNBOUND
-from unboxed.frontend.lookup import is_builtin
+from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.frontend.registry import Known, helper, implements, intrinsic, model, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value, boolean, integer, static
 from unboxed.layouts.heap import FAILURE
 from unboxed.runtime.reflection import comptime, type_error
-from unboxed.types import BOOL, INT, UNSET, Instance, Record, Static
+from unboxed.types import BOOL, INT, UNSET, Instance, Record, Static, classes
 from unboxed.types.enums import Enumerated
 
 
@@ -45,13 +47,42 @@ def _set_attribute(t: Translator, owner: Value, name: Value, value: Value) -> Va
     return t.set_attribute(owner, t.known(name), value, raw=True)
 
 
+@intrinsic
+def _delete_attribute(t: Translator, owner: Value, name: Value) -> Value:
+    return t.set_attribute(owner, t.known(name), UNBOUND, raw=True)
+
+
+@primitive
+def _new_object(t: Translator, named: Value) -> Value:
+    cls = t.known(named)
+    if is_builtin(cls) or classes.is_value_class(cls) or inspect.isabstract(cls):
+        raise CompileError(f"`object.__new__({cls.__name__})` is not supported", "call the class.")
+    if cls not in t.program.lessons.uninitialised:
+        t.program.lessons.uninitialised.add(cls)
+        raise Restart
+    return t.new_object(cls, [])
+
+
+_has_own_new = comptime(lambda cls: isinstance(cls.__new__, types.FunctionType))
+
+
+class _Sentinel:
+    """What `object()` gives."""
+
+
+@implements(object)
+def new_sentinel() -> Any:
+    return _Sentinel()
+
+
 @model(object)
 class ObjectMethods:
     __eq__ = __lt__ = __le__ = __gt__ = __ge__ = declines
-    __setattr__ = _set_attribute
+    __setattr__, __delattr__ = _set_attribute, _delete_attribute
+    __new__ = staticmethod(_new_object)
 
-    def __init__(self: Any, *args: Any) -> None:
-        if len(args):
+    def __init__(self: Any, *args: Any, **keywords: Any) -> None:
+        if (len(args) or keywords._names_static) and not _has_own_new(type(self)):
             type_error("{}() takes no arguments", self)
 
     def __ne__(self: Any, other: Any) -> Any:
@@ -86,7 +117,7 @@ def class_of(t: Translator, value: Value) -> Value:
     if value.type is FAILURE:
         return t.helper("failure_class", value)
     made_here = getattr(getattr(value.type, "variant", None), "is_library", False)
-    if (made_here or value.type.cls.__module__.startswith("unboxed.")) and not t.source.is_library:
+    if (made_here or is_stand_in(value.type.cls)) and not t.source.is_library:
         raise CompileError(
             "the class of this built-in value is not known when compiled",
             "convert it first, as with `list(...)`.",

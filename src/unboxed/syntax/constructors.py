@@ -6,7 +6,7 @@ import ast
 from types import FunctionType
 
 from unboxed.errors import CompileError
-from unboxed.syntax.generated import method_source
+from unboxed.syntax.generated import is_generated, method_source
 from unboxed.syntax.source import Source, names_bound_by
 
 # The fields set on every path to a point, or None where no path leads.
@@ -16,6 +16,8 @@ _MAX_DEPTH = 8
 
 
 def always_set(cls: type) -> frozenset[str]:
+    if isinstance(cls.__setattr__, FunctionType) and not is_generated(cls.__setattr__):
+        return frozenset()
     analysis = _Analysis(cls)
     analysis.expose(analysis.method(cls.__mro__, "__init__", frozenset()))
     return (analysis.safe or frozenset()) - analysis.read_early

@@ -22,6 +22,7 @@ _CONSUMERS = frozenset(
 )
 
 
+_ATTRIBUTE_HOOKS = ("__getattr__", "__setattr__", "__delattr__")
 _BY_NAME = ("getattr", "hasattr", "setattr", "delattr")
 
 
@@ -135,7 +136,8 @@ class Source:
     def known_parameters(self) -> list[str]:
         """The parameters for which each constant argument gets a specialisation of its own."""
         if not self.is_library:
-            return [name for name in self.parameters if name in self._attribute_names]
+            hooked = self.positional[1:2] if self.name in _ATTRIBUTE_HOOKS else []
+            return [name for name in self.parameters if name in (*self._attribute_names, *hooked)]
         return [a.arg for a in self.arguments if getattr(a.annotation, "id", "") == "Known"]
 
     def _is_shadowed(self, builtin: str) -> bool:
