@@ -150,3 +150,13 @@ def test_a_generator_that_may_be_dropped_cannot_clean_up():
             print("left")
 
     assert "`yield` inside" in refusal(lambda: next(source())).reason
+
+
+def test_walking_a_union_of_sequences():
+    def use(which):
+        items = {1: 2, 3: 4} if which == 0 else [5] if which == 1 else ()
+        iterator = iter({6: 7}) if which else iter([8])
+        pairs = [pair for pair in enumerate(zip(items, range(9), strict=False))]
+        return [item for item in items], next(iterator), pairs, sum(item for item in items)
+
+    agree(use, (0,), (1,), (2,))

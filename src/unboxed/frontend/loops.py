@@ -30,6 +30,10 @@ class Unrolled:
     """The class of `unroll(items)`, whose loop is translated once for each item."""
 
 
+class Cursor:
+    """The class of a cursor that is tagged with the kind of sequence that it walks."""
+
+
 def has_cursor(held: Type) -> bool:
     own = lookup(held.cls, "__iter__")
     return lookup(held.cls, "__more__") is not None and (own is None or is_builtin(own.owner))
@@ -117,9 +121,12 @@ class Loops(Expressions):
     def _cursor_loop(
         self, node: ast.AST, sequence: Value, body: Callable[[Value], object], broken: Join | None
     ) -> Join:
-        cursor = f".cursor{len(self.scopes)}"
+        tagged = len(sequence.type.members) > 1
+        cursor = f".{'tagged' if tagged else 'cursor'}{len(self.scopes)}"
 
         def ask(method: str, *args: Value) -> Value:
+            if tagged:
+                return self.ask_tagged(sequence, method, *args)
             return self.require_special(sequence, method, "'{}' object is not iterable", *args)
 
         def enter(exhausted: Join) -> None:
@@ -137,6 +144,23 @@ class Loops(Expressions):
         for join in filter(None, (exhausted, broken)):
             join.forget({cursor})
         return exhausted
+
+    def ask_tagged(self, sequence: Value, method: str, cursor: Value | None = None) -> Value:
+        """Call a cursor's method. Each member of a union is given only a cursor that it made."""
+
+        def ask(one: Value) -> Value:
+            tag, args = static(repr(one.type.key)), []
+            if cursor is not None:
+                own = [m for m in cursor.type.members if m.key == (Cursor, tag.type)]
+                if not own:
+                    self.stop(ops.UNREACHABLE)
+                args = [self.extract(self.narrow(cursor, own[0]), "at")]
+            answer = self.require_special(one, method, "'{}' object is not iterable", *args)
+            if method in ("__start__", "__advance__"):
+                return self.make_record(Cursor, _owner_static=tag, at=answer)
+            return answer
+
+        return self.split(sequence, ask)
 
     def _turn(self, node: ast.AST, body: Action, broken: Join | None) -> None:
         continued = Join(self)

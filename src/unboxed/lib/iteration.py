@@ -10,7 +10,16 @@ import sys
 import types
 from typing import Any
 
-from unboxed.frontend.registry import Known, helper, implements, inlined, model, primitive, walks
+from unboxed.frontend.registry import (
+    Known,
+    helper,
+    implements,
+    inlined,
+    intrinsic,
+    model,
+    primitive,
+    walks,
+)
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean
 from unboxed.lib.numbers.integers import as_index
@@ -33,6 +42,16 @@ from unboxed.runtime.reflection import (
 from unboxed.types import Instance
 
 _CLOSE_RETURNS = sys.version_info >= (3, 13)
+
+
+def _cursor_method(name: str) -> Any:
+    return intrinsic(lambda t, sequence, cursor=None: t.ask_tagged(sequence, name, cursor))
+
+
+#: Walk a sequence that may be a union, or may become one when two generators merge.
+first_cursor, has_more, item_at, next_cursor = map(
+    _cursor_method, ("__start__", "__more__", "__item__", "__advance__")
+)
 
 
 @model(types.GeneratorType)
@@ -144,7 +163,7 @@ def iter_(iterable: Any, sentinel: Any = MISSING, /) -> Any:
             raise TypeError("iter(v, w): v must be callable")
         return _until(iterable, sentinel)
     if is_walkable(iterable):
-        return _walk(iterable, iterable.__start__())
+        return _walk(iterable, first_cursor(iterable))
     if has_special(iterable, "__iter__"):
         return iterable.__iter__()
     if has_special(iterable, "__getitem__"):
@@ -153,9 +172,9 @@ def iter_(iterable: Any, sentinel: Any = MISSING, /) -> Any:
 
 
 def _walk(sequence: Any, cursor: Any) -> Any:
-    while sequence.__more__(cursor):
-        yield sequence.__item__(cursor)
-        cursor = sequence.__advance__(cursor)
+    while has_more(sequence, cursor):
+        yield item_at(sequence, cursor)
+        cursor = next_cursor(sequence, cursor)
 
 
 def _until(function: Any, sentinel: Any) -> Any:
@@ -194,7 +213,7 @@ def iterable_for_later(iterable: Any) -> Any:
     if isinstance(iterable, list | tuple | range | str):
         return iterable_now(iterable)
     if is_walkable(iterable):
-        return record(_Started, _inner=iterable, _cursor=iterable.__start__())
+        return record(_Started, _inner=iterable, _cursor=first_cursor(iterable))
     return iter(iterable)
 
 
@@ -208,13 +227,13 @@ class _StartedMethods:
         return self._cursor
 
     def __more__(self: Any, cursor: Any) -> Any:
-        return self._inner.__more__(cursor)
+        return has_more(self._inner, cursor)
 
     def __item__(self: Any, cursor: Any) -> Any:
-        return self._inner.__item__(cursor)
+        return item_at(self._inner, cursor)
 
     def __advance__(self: Any, cursor: Any) -> Any:
-        return self._inner.__advance__(cursor)
+        return next_cursor(self._inner, cursor)
 
 
 @helper
@@ -297,16 +316,16 @@ def _walk_enumerate(iterable: Any, start: Any = 0) -> Any:
 @model(_Enumerated)
 class _EnumeratedMethods:
     def __start__(self: Any) -> Any:
-        return self._inner.__start__(), self._start
+        return first_cursor(self._inner), self._start
 
     def __more__(self: Any, cursor: Any) -> Any:
-        return self._inner.__more__(cursor[0])
+        return has_more(self._inner, cursor[0])
 
     def __item__(self: Any, cursor: Any) -> Any:
-        return cursor[1], self._inner.__item__(cursor[0])
+        return cursor[1], item_at(self._inner, cursor[0])
 
     def __advance__(self: Any, cursor: Any) -> Any:
-        return self._inner.__advance__(cursor[0]), cursor[1] + 1
+        return next_cursor(self._inner, cursor[0]), cursor[1] + 1
 
 
 @implements(zip)
@@ -370,13 +389,13 @@ class _ZippedMethods:
     def __start__(self: Any) -> Any:
         cursors: Any = ()
         for inner in unroll(self._inner):
-            cursors = pack(*cursors, inner.__start__())
+            cursors = pack(*cursors, first_cursor(inner))
         return cursors
 
     @inlined
     def __more__(self: Any, cursors: Any) -> bool:
         for at in unroll(len(cursors)):
-            if not self._inner[at].__more__(cursors[at]):
+            if not has_more(self._inner[at], cursors[at]):
                 return False
         return True
 
@@ -384,12 +403,12 @@ class _ZippedMethods:
     def __item__(self: Any, cursors: Any) -> Any:
         items: Any = ()
         for at in unroll(len(cursors)):
-            items = pack(*items, self._inner[at].__item__(cursors[at]))
+            items = pack(*items, item_at(self._inner[at], cursors[at]))
         return items
 
     @inlined
     def __advance__(self: Any, cursors: Any) -> Any:
         moved: Any = ()
         for at in unroll(len(cursors)):
-            moved = pack(*moved, self._inner[at].__advance__(cursors[at]))
+            moved = pack(*moved, next_cursor(self._inner[at], cursors[at]))
         return moved
