@@ -5,14 +5,33 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from unboxed.frontend.registry import implements, inlined
+from unboxed.frontend.registry import Known, implements, inlined, intrinsic
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import NOTHING, Value, static
 from unboxed.lib.iteration import step
-from unboxed.lib.numbers.floats import is_finite
+from unboxed.lib.numbers.floats import is_finite, is_real
 from unboxed.lib.numbers.integers import as_index
-from unboxed.runtime.reflection import DONE, MISSING, is_builtin_value, is_fixed, special, unroll
+from unboxed.lib.numbers.modular import modular_power
+from unboxed.lib.numbers.precise import rounded_sum
+from unboxed.runtime.machine import cast
+from unboxed.runtime.reflection import (
+    DONE,
+    MISSING,
+    comptime,
+    has_special,
+    is_builtin_value,
+    is_fixed,
+    special,
+    type_error,
+    unroll,
+    unsupported,
+)
+from unboxed.types import NONE
 
+# CPython's `sum` has a loop for each of these classes, and moves only forwards through them.
+_SUM_LOOPS = (int, float, complex) if sys.version_info >= (3, 14) else (int, float)
 _SUM_IS_COMPENSATED = sys.version_info >= (3, 12)
-_SUM_COMPENSATES_INTS = sys.version_info >= (3, 14)
+_SUM_COMPENSATES_MORE = sys.version_info >= (3, 14)
 
 
 @implements(len)
@@ -30,7 +49,48 @@ def abs_(number: Any, /) -> Any:
 
 @implements(hash)
 def hash_(value: Any, /) -> Any:
-    return special(value, "__hash__", "unhashable type: '{}'")
+    code = special(value, "__hash__", "unhashable type: '{}'")
+    if not isinstance(code, int):
+        raise TypeError("__hash__ method should return an integer")
+    return cast(code, int)
+
+
+@implements(round)
+@inlined
+def round_(number: Any, ndigits: Known = None) -> Any:
+    if ndigits is None:
+        return special(number, "__round__", "type {} doesn't define __round__ method")
+    return special(number, "__round__", "type {} doesn't define __round__ method", ndigits)
+
+
+@implements(divmod)
+@intrinsic
+def divmod_(t: Translator, a: Value, b: Value, /) -> Value:
+    return t.binary("divmod", a, b)
+
+
+@implements(pow)
+@intrinsic
+def pow_(t: Translator, /, base: Value, exp: Value, mod: Value = NOTHING) -> Value:
+    def modular(modulus: Value) -> Value:
+        return t.split_all([base, exp, modulus], lambda *args: t.call(static(_pow), list(args)))
+
+    return t.partition(mod, NONE.__eq__, lambda _: t.binary("pow", base, exp), modular)
+
+
+def _pow(base: Any, exponent: Any, modulus: Any) -> Any:
+    if not is_builtin_value(base) and not is_real(base) and has_special(base, "__pow__"):
+        result = base.__pow__(exponent, modulus)
+        if result is not NotImplemented:
+            return result
+    if isinstance(base, int) and isinstance(exponent, int) and isinstance(modulus, int):
+        return modular_power(cast(base, int), cast(exponent, int), cast(modulus, int))
+    for operand in unroll((base, exponent, modulus)):
+        if isinstance(operand, float):
+            break
+        if has_special(operand, "__rpow__") and not isinstance(operand, int):
+            unsupported("`pow` with a modulus and an operand of type {}", operand)
+    return type_error("pow() 3rd argument not allowed unless all arguments are integers")
 
 
 @implements(any)
@@ -49,37 +109,63 @@ def all_(iterable: Any, /) -> bool:
     return True
 
 
+_sum_loop = comptime(lambda cls: _SUM_LOOPS.index(cls) if cls in _SUM_LOOPS else -1)
+
+
 @implements(sum)
 def sum_(iterable: Any, /, start: Any = 0) -> Any:
-    if isinstance(start, str):
-        raise TypeError("sum() can't sum strings [use ''.join(seq) instead]")
-    total, error = start, 0.0
-    # From 3.12, CPython carries the rounding error for as long as it sees only floats and ints.
-    compensating = _SUM_IS_COMPENSATED and type(start) in (int, float)
+    """From 3.12, CPython carries the rounding error for as long as it stays in one of its loops."""
+    if isinstance(start, (str, bytes, bytearray)):
+        raise TypeError("sum() can't sum strings or bytes [use join instead]")
+    total, error, imaginary_error = start, 0.0, 0.0
+    in_loop = _SUM_IS_COMPENSATED and _sum_loop(type(start)) >= 0
     for item in iterable:
-        if compensating and type(total) is float and _is_compensated(item):
-            total, error = _add_compensated(total, float(item), error)
-        elif type(item) in (int, bool, float):
+        if in_loop and isinstance(total, (float, complex)) and _is_compensated(total, item):
+            if isinstance(total, float):
+                total, lost = rounded_sum(cast(total, float), cast(item, float))
+            else:
+                real, lost = rounded_sum(total.real, float(item.real))
+                imag, more = (
+                    rounded_sum(total.imag, item.imag)
+                    if type(item) is complex
+                    else (total.imag, 0.0)
+                )
+                total, imaginary_error = complex(real, imag), imaginary_error + more
+            error += lost
+        elif not _SUM_IS_COMPENSATED or _stays_in_loop(total, item):
             total = total + item
         else:
-            total, compensating = _corrected(total, error) + item, False
-            error = 0.0
-    return _corrected(total, error)
+            before = _sum_loop(type(total))
+            total = _corrected(total, error, imaginary_error) + item
+            in_loop = in_loop and _sum_loop(type(total)) > before
+            error = imaginary_error = 0.0
+    return _corrected(total, error, imaginary_error)
 
 
-def _is_compensated(item: Any) -> Any:
-    return type(item) is float or (_SUM_COMPENSATES_INTS and isinstance(item, int))
+def _is_compensated(total: Any, item: Any) -> Any:
+    if type(total) is float:
+        return type(item) is float or (_SUM_COMPENSATES_MORE and isinstance(item, int))
+    if _SUM_COMPENSATES_MORE and type(total) is complex:
+        return type(item) is complex or is_real(item)
+    return False
 
 
-def _add_compensated(total: float, item: float, error: float) -> tuple[float, float]:
-    new = total + item
-    return new, error + ((total - new) + item if abs(total) >= abs(item) else (item - new) + total)
+def _stays_in_loop(total: Any, item: Any) -> Any:
+    if type(total) is float:
+        return type(item) is float or isinstance(item, int)
+    return type(total) is int and (type(item) is int or type(item) is bool or type(item) is float)
 
 
-def _corrected(total: Any, error: float) -> Any:
+def _corrected(total: Any, error: float, imaginary_error: float) -> Any:
     if _SUM_IS_COMPENSATED and isinstance(total, float) and type(total) is float:
-        return total + error if error and is_finite(error) else total
+        return _with_error(total, error)
+    if _SUM_COMPENSATES_MORE and isinstance(total, complex) and type(total) is complex:
+        return complex(_with_error(total.real, error), _with_error(total.imag, imaginary_error))
     return total
+
+
+def _with_error(total: float, error: float) -> float:
+    return total + error if error and is_finite(error) else total
 
 
 def _extreme(name: str, beats: Any) -> Any:

@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
-from unboxed.frontend.registry import Known, cold, implements, inlined, model
+from unboxed.frontend.registry import Known, cold, implements, inlined, intrinsic, model
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Const, Value, static
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.numbers.integers import is_float_too
+from unboxed.lib.numbers.integers import as_index, is_float_too
 from unboxed.lib.numbers.operators import comparisons, define_operators
+from unboxed.lib.numbers.powers import float_pow, float_rpow
+from unboxed.lib.numbers.precise import two_product
+from unboxed.lib.text.parsing import parse_float
 from unboxed.runtime import machine
 from unboxed.runtime.machine import bitcast, cast, compare, libm, llvm
-from unboxed.runtime.reflection import fatal, has_special, overflow, type_error
+from unboxed.runtime.reflection import comptime, has_special, is_known, overflow, type_error
+from unboxed.types import STR
 
 INFINITY = float("inf")
 _INT_LIMIT = 2.0**63
+# Below this, a float can hold any number of halves.
+_HALVES_LIMIT = 2.0**52
+# The largest power of ten that a float holds exactly.
+_MOST_DIGITS = 22
 
 
 def is_real(value: Any) -> bool:
@@ -26,16 +37,30 @@ def is_finite(value: float) -> Any:
 
 def as_float(value: Any) -> Any:
     """A real number as a float, as the functions of `math` take it."""
+    if isinstance(value, float):
+        return cast(value, float)
     if has_special(value, "__float__"):
-        return value.__float__()
+        result = value.__float__()
+        if not isinstance(result, float):
+            type_error("__float__ returned non-float (type {})", result)
+        return cast(result, float)
     if has_special(value, "__index__"):
-        return float(value.__index__())
+        return float(as_index(value))
     return type_error("must be real number, not {}", value)
 
 
 @implements(float)
-def float_(value: Any = 0.0, /) -> Any:
-    return call_python(float, float, value) if isinstance(value, str) else as_float(value)
+@intrinsic
+def float_(t: Translator, /, *args: Value) -> Value:
+    match args:
+        case [Const() as text] if text.type is STR:  # such as "inf"
+            with contextlib.suppress(ValueError):
+                return t.constant(float(text.value))
+    return t.call(static(_float), list(args))
+
+
+def _float(value: Any = 0.0, /) -> Any:
+    return parse_float(value) if isinstance(value, (str, bytes, bytearray)) else as_float(value)
 
 
 @inlined
@@ -61,6 +86,15 @@ class FloatMethods:
 
     __pos__ = conjugate = __float__
     real = property(__float__)
+    __pow__, __rpow__ = float_pow, float_rpow
+
+    @property
+    def imag(self: Any) -> float:
+        return 0.0
+
+    @staticmethod
+    def from_number(number: Any, /) -> Any:
+        return as_float(number)
 
     def __bool__(self: Any) -> Any:
         return self != 0.0
@@ -82,6 +116,12 @@ class FloatMethods:
     def __ceil__(self: Any) -> Any:
         return to_int(llvm("ceil", float(self)))
 
+    @inlined
+    def __round__(self: Any, ndigits: Known = None, /) -> Any:
+        if ndigits is None:
+            return to_int(llvm("roundeven", float(self)))
+        return _round(float(self), ndigits if isinstance(ndigits, int) else as_index(ndigits))
+
     def __hash__(self: Any) -> Any:
         whole = cast(self, int)
         return (
@@ -92,6 +132,35 @@ class FloatMethods:
 
     def is_integer(self: Any) -> Any:
         return is_finite(float(self)) and llvm("floor", float(self)) == float(self)
+
+    def as_integer_ratio(self: Any) -> Any:
+        if not abs(float(self)) < _HALVES_LIMIT or self == 0.0:
+            return to_int(float(self)), 1
+        bits = bitcast(abs(float(self)), int)
+        digits, places = bits & (1 << 52) - 1 | 1 << 52, 1075 - (bits >> 52)
+        spare = min(llvm("cttz", digits), places)
+        return (-digits if self < 0.0 else digits) >> spare, 1 << places - spare
+
+
+_power_of_ten = comptime(lambda digits: 10.0 ** max(0, min(digits, _MOST_DIGITS)))
+
+
+def _round(value: float, digits: Known) -> Any:
+    """The exact product with a power of ten picks the nearest decimal, and one division rounds
+    that to the nearest float."""
+    scale = _power_of_ten(digits) if is_known(digits) else libm("pow", 10.0, float(digits))
+    scaled, lost = two_product(value, scale)
+    if not (0 <= digits <= _MOST_DIGITS and abs(scaled) < _HALVES_LIMIT):
+        return _round_as_text(value, +digits)
+    whole = llvm("roundeven", scaled)
+    if abs(scaled - whole) == 0.5 and lost != 0.0:
+        whole = scaled + llvm("copysign", 0.5, lost)
+    return llvm("copysign", machine.div(whole, scale), value)
+
+
+@cold
+def _round_as_text(value: float, digits: int) -> Any:
+    return call_python(round, float, value, digits)
 
 
 def _machine(operation: Any) -> Any:
@@ -104,9 +173,20 @@ def _divide(a: Any, b: Any) -> Any:
     return machine.div(cast(a, float), cast(b, float))
 
 
+@inlined
+def truncated_remainder(a: float, b: float) -> Any:
+    """C's `fmod`. What a whole quotient leaves is exact, if that quotient is the right one."""
+    size, step = abs(a), abs(b)
+    quotient = llvm("floor", machine.div(size, step))
+    left = llvm("fma", -quotient, step, size)
+    if (quotient < _HALVES_LIMIT) & (left >= 0.0):
+        return llvm("copysign", left, a)
+    return libm("fmod", a, b)
+
+
 def float_divmod(a: float, b: float) -> Any:
     """The floored quotient and the remainder, for a divisor that is not zero."""
-    remainder = libm("fmod", a, b)
+    remainder = truncated_remainder(a, b)
     quotient = machine.div(a - remainder, b)
     if remainder == 0.0:
         remainder = llvm("copysign", 0.0, b)
@@ -124,26 +204,14 @@ def _divmod(a: Any, b: Any) -> Any:
     return float_divmod(float(a), float(b))
 
 
-@inlined
-def _power(base: Any, exponent: Any) -> Any:
-    result = libm("pow", float(base), float(exponent))
-    if not is_finite(result):
-        _check_power(float(base), float(exponent), result)
-    return result
-
-
-@cold
-def _check_power(base: float, exponent: float, result: float) -> None:
-    if not is_finite(base) or not is_finite(exponent):
-        return
-    if base == 0.0:
-        raise ZeroDivisionError("0.0 cannot be raised to a negative power")
-    if result != result:
-        fatal(
-            ValueError,
-            "a negative number to a fractional power is complex, which `**` on floats cannot give",
-        )
-    raise OverflowError("numerical result out of range")
+def _modulo(a: Any, b: Any) -> Any:
+    if b == 0:
+        raise ZeroDivisionError("float modulo by zero")
+    divisor = float(b)
+    remainder = truncated_remainder(float(a), divisor)
+    if remainder == 0.0:
+        return llvm("copysign", 0.0, divisor)
+    return remainder + divisor if (divisor < 0.0) != (remainder < 0.0) else remainder
 
 
 @inlined
@@ -170,9 +238,8 @@ define_operators(
         "mul": _machine(machine.mul),
         "truediv": _divide,
         "floordiv": lambda a, b: _divmod(a, b)[0],
-        "mod": lambda a, b: _divmod(a, b)[1],
+        "mod": _modulo,
         "divmod": _divmod,
-        "pow": _power,
         **comparisons(_compare),
     },
 )

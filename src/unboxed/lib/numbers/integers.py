@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import operator
+import sys
 from typing import Any
 
 from unboxed.frontend.registry import Known, cold, implements, inlined, model, outlined
-from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.numbers.operators import comparisons, define_operators
+from unboxed.lib.text.parsing import parse_int
 from unboxed.runtime import machine
 from unboxed.runtime.machine import cast, checked, compare, llvm
 from unboxed.runtime.reflection import MISSING, has_special, is_known, overflow, special, type_error
@@ -15,6 +16,7 @@ from unboxed.types.machine import I128, U64
 
 # Every int of this size or less is a float too.
 EXACT_IN_FLOAT = 1 << 53
+_INT_FALLS_BACK_ON_TRUNC = sys.version_info < (3, 14)
 
 
 def is_int(value: Any) -> bool:
@@ -23,7 +25,16 @@ def is_int(value: Any) -> bool:
 
 @implements(operator.index)
 def as_index(value: Any, /) -> Any:
-    return special(value, "__index__", "'{}' object cannot be interpreted as an integer")
+    if isinstance(value, int):
+        return cast(value, int)
+    problem = "'{}' object cannot be interpreted as an integer"
+    return _returned_int(special(value, "__index__", problem))
+
+
+def _returned_int(result: Any) -> Any:
+    if isinstance(result, int):
+        return cast(result, int)
+    return type_error("a conversion to int returned non-int (type {})", result)
 
 
 @model(int)
@@ -33,6 +44,14 @@ class IntMethods:
 
     __int__ = __pos__ = __hash__ = __trunc__ = __floor__ = __ceil__ = conjugate = __index__
     real = numerator = property(__index__)
+
+    @property
+    def imag(self: Any) -> int:
+        return 0
+
+    @property
+    def denominator(self: Any) -> int:
+        return 1
 
     def __bool__(self: Any) -> Any:
         return compare("ne", cast(self, int), 0)
@@ -52,6 +71,30 @@ class IntMethods:
     def bit_length(self: Any) -> Any:
         return 64 - llvm("ctlz", llvm("abs", cast(self, int)))
 
+    def bit_count(self: Any) -> Any:
+        return llvm("ctpop", llvm("abs", cast(self, int)))
+
+    def is_integer(self: Any) -> bool:
+        return True
+
+    def as_integer_ratio(self: Any) -> Any:
+        return cast(self, int), 1
+
+    def __round__(self: Any, ndigits: Any = None, /) -> Any:
+        if ndigits is None:
+            return cast(self, int)
+        digits = as_index(ndigits)
+        return cast(self, int) if digits >= 0 else _round_to_tens(cast(self, int), digits)
+
+
+@outlined
+def _round_to_tens(value: int, digits: int) -> Any:
+    if digits < -18:
+        return overflow() if digits == -19 and not -5 * 10**18 <= value <= 5 * 10**18 else 0
+    unit = _natural_power(10, -digits)
+    units, rest = _divide_signed(value, unit)
+    return (units + (2 * rest + (units & 1) > unit)) * unit
+
 
 def unsigned(operation: Any, a: int, b: int) -> Any:
     return cast(operation(cast(a, U64), cast(b, U64)), int)
@@ -59,9 +102,12 @@ def unsigned(operation: Any, a: int, b: int) -> Any:
 
 @inlined
 def floor_divide(a: Any, b: Known) -> Any:
-    a, b = +a, +b
+    a, b = cast(a, int), cast(b, int)
     if is_known(b) and b > 0 and b & (b - 1) == 0:
         return machine.shr(a, llvm("cttz", b))
+    if is_known(b) and b > 0:
+        sign = machine.shr(a, 63)  # a // b is ~(~a // b), and ~a is not negative when a is
+        return unsigned(machine.div, a ^ sign, b) ^ sign
     if a >= 0 and b > 0:
         return unsigned(machine.div, a, b)
     return _divide_signed(a, b)[0]
@@ -69,7 +115,7 @@ def floor_divide(a: Any, b: Known) -> Any:
 
 @inlined
 def modulo(a: Any, b: Known) -> Any:
-    a, b = +a, +b
+    a, b = cast(a, int), cast(b, int)
     if is_known(b) and b > 0 and b & (b - 1) == 0:
         return a & (b - 1)
     if is_known(b) and b > 0:
@@ -124,6 +170,8 @@ def _divide_large(a: int, b: int) -> float:
 def _power(base: Any, exponent: Known) -> Any:
     if is_known(exponent) and exponent == 2:
         return base * base
+    if is_known(exponent) and exponent == 3:
+        return base * base * base
     if exponent < 0:
         return float(base) ** float(exponent)
     return _natural_power(+base, +exponent)
@@ -172,7 +220,8 @@ def _compare(how: Known, a: Any, b: Any) -> Any:
     return compare(how, cast(a, int), cast(b, int))
 
 
-def _divmod(a: Any, b: Any) -> Any:
+@inlined
+def _divmod(a: Any, b: Known) -> Any:
     return a // b, a % b
 
 
@@ -183,11 +232,12 @@ _BITWISE = {
 }
 define_operators(IntMethods, is_int, {how: _checked(how) for how in ("add", "sub", "mul")})
 define_operators(IntMethods, is_int, {"lshift": shift_left, "rshift": _shift_right, **_BITWISE})
+define_operators(IntMethods, is_int, {"truediv": _true_divide, **comparisons(_compare)})
 define_operators(
-    IntMethods, is_int, {"truediv": _true_divide, "divmod": _divmod, **comparisons(_compare)}
-)
-define_operators(
-    IntMethods, is_int, {"floordiv": floor_divide, "mod": modulo, "pow": _power}, known=True
+    IntMethods,
+    is_int,
+    {"floordiv": floor_divide, "mod": modulo, "divmod": _divmod, "pow": _power},
+    known=True,
 )
 
 
@@ -205,13 +255,17 @@ def bool_(value: Any = False, /) -> bool:
 
 
 @implements(int)
-def int_(value: Any = 0, /, base: Any = MISSING) -> Any:
-    if isinstance(value, str):
-        return call_python(int, int, value, 10 if base is MISSING else as_index(base))
+def int_(value: Any = 0, /, base: Known = MISSING) -> Any:
+    if isinstance(value, (str, bytes, bytearray)):
+        if base is MISSING:
+            return parse_int(value)
+        return parse_int(value, base if type(base) is int else as_index(base))
     if base is not MISSING:
         raise TypeError("int() can't convert non-string with explicit base")
     if has_special(value, "__int__"):
-        return value.__int__()
+        return _returned_int(value.__int__())
     if has_special(value, "__index__"):
-        return value.__index__()
+        return as_index(value)
+    if has_special(value, "__trunc__") and _INT_FALLS_BACK_ON_TRUNC:
+        return as_index(value.__trunc__())
     return type_error("int() argument must be a string or a real number, not '{}'", value)

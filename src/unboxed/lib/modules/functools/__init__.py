@@ -1,0 +1,3 @@
+"""`functools`."""
+
+from unboxed.lib.modules.functools import caches, calling  # noqa: F401

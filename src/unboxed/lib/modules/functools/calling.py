@@ -1,0 +1,94 @@
+"""`reduce`, `partial` and `cmp_to_key`."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from unboxed.errors import CompileError
+from unboxed.frontend.bindings import Binding
+from unboxed.frontend.registry import Known, constant_for, implements, inlined, intrinsic, model
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, static
+from unboxed.lib.iteration import step
+from unboxed.lib.numbers.operators import comparisons, define_operators
+from unboxed.runtime.memory import record
+from unboxed.runtime.reflection import DONE, MISSING, operate
+
+_Key: Any = type(functools.cmp_to_key(lambda a, b: 0))
+_PLACEHOLDER = getattr(functools, "Placeholder", MISSING)
+
+
+@implements(functools.reduce)
+def reduce(function: Any, iterable: Any, /, initial: Any = MISSING) -> Any:
+    items = iter(iterable) if initial is MISSING else iterable
+    total = step(items) if initial is MISSING else initial
+    if total is DONE:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    for item in items:
+        total = function(total, item)
+    return total
+
+
+@implements(functools.partial)
+@intrinsic
+def partial(t: Translator, func: Value, /, *args: Value, **keywords: Value) -> Value:
+    if any(arg.type.cls is type(_PLACEHOLDER) for arg in args):
+        raise CompileError("`functools.Placeholder` is not supported", "use a lambda.")
+    t.call(static(_check_callable), [func])
+    return t.make_record(
+        functools.partial,
+        _function=func,
+        _args=t.make_tuple(args),
+        _values=t.make_tuple(list(keywords.values())),
+        _keywords_static=static(" ".join(keywords)),
+        _count_static=static(len(args)),
+    )
+
+
+def _check_callable(function: Any) -> None:
+    if not callable(function):
+        raise TypeError("the first argument must be callable")
+
+
+@constant_for(functools.partial)
+def _partial_from_python(t: Translator, value: Any) -> Any:
+    def keyword(name: str) -> Value:
+        return t.load_binding(Binding(value.keywords, name), lambda: t.fail(KeyError, name))
+
+    keywords = {name: keyword(name) for name in value.keywords}
+    return partial.expand(t, t.constant(value.func), *map(t.constant, value.args), **keywords)
+
+
+@model(functools.partial)
+class PartialMethods:
+    @intrinsic
+    def __call__(t: Any, self: Value, /, *more: Value, **keywords: Value) -> Any:
+        function, args, values, names, _ = t.parts(self)
+        given = dict(zip(t.known(names).split(), t.parts(values), strict=True))
+        return t.call(function, [*t.parts(args), *more], given | keywords)
+
+
+@implements(functools.cmp_to_key)
+def cmp_to_key(mycmp: Any) -> Any:
+    return record(_Key, _compare=mycmp, obj=None, _holds_static=False)
+
+
+@model(_Key)
+class KeyMethods:
+    __hash__ = None  # type: ignore[assignment]
+
+    def __call__(self: Any, obj: Any) -> Any:
+        return record(_Key, _compare=self._compare, obj=obj, _holds_static=True)
+
+
+@inlined
+def _compare_keys(how: Known, a: Any, b: Any) -> Any:
+    if not isinstance(b, _Key):
+        raise TypeError("other argument must be K instance")
+    if not (a._holds_static and b._holds_static):
+        raise AttributeError("object")
+    return operate(how, a._compare(a.obj, b.obj), 0)
+
+
+define_operators(KeyMethods, lambda _: True, comparisons(_compare_keys))

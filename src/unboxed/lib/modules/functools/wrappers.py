@@ -1,0 +1,77 @@
+"""The inside of CPython's `lru_cache` objects. This runs in the interpreter."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import gc
+import threading
+from typing import Any
+
+Wrapper: Any = functools._lru_cache_wrapper
+
+# The fields of a wrapper, and of the links that keep a bounded one's entries in order of use.
+# The wrapper is itself the root link.
+_NEXT_AT, _KEY_AT, _RESULT_AT = 24, 40, 48
+_TABLE_AT, HITS_AT, _FUNCTION_AT, MISSES_AT, _MARK_AT = 72, 80, 88, 104, 112
+
+
+def _word(address: int) -> ctypes.c_ssize_t:
+    return ctypes.c_ssize_t.from_address(address)
+
+
+def _object_at(address: int) -> Any:
+    return ctypes.py_object.from_address(address).value
+
+
+def _probe() -> object | None:
+    """What parts the positional arguments of a key from its keywords, if the layout is as above."""
+    probe = functools.lru_cache(5)(abs)
+    for number in (1, 1, 1, 2, 3):
+        probe(number)
+    held = {id(item): item for item in gc.get_referents(probe)}
+    table, function, mark = (
+        held.get(_word(id(probe) + at).value) for at in (_TABLE_AT, _FUNCTION_AT, _MARK_AT)
+    )
+    counts = _word(id(probe) + HITS_AT).value, _word(id(probe) + MISSES_AT).value
+    as_expected = type(table) is dict and function is abs and type(mark) is object
+    return mark if as_expected and counts == (2, 3) else None
+
+
+KEYWORD_MARK = _probe()
+
+
+def function_of(wrapper: Any) -> Any:
+    return _object_at(id(wrapper) + _FUNCTION_AT)
+
+
+def table_of(wrapper: Any) -> Any:
+    """The results of an unbounded wrapper, by key."""
+    return _object_at(id(wrapper) + _TABLE_AT)
+
+
+def entries_of(wrapper: Any) -> list[tuple[Any, Any]]:
+    """The keys and results of a bounded wrapper, from the least recently used."""
+    links = {id(link): link for link in table_of(wrapper).values()}  # keeps them alive
+    entries, link = [], _word(id(wrapper) + _NEXT_AT).value
+    while links.pop(link, None) is not None:
+        entries.append((_object_at(link + _KEY_AT), _object_at(link + _RESULT_AT)))
+        link = _word(link + _NEXT_AT).value
+    return entries
+
+
+def refill(wrapper: Any, entries: list[tuple[Any, Any]]) -> None:
+    """Give a bounded wrapper these entries, by calling it with a function that knows them."""
+    function, thread = function_of(wrapper), threading.get_ident()
+
+    def stand_in(*args: Any, **keywords: Any) -> Any:
+        return result if threading.get_ident() == thread else function(*args, **keywords)
+
+    wrapper.cache_clear()
+    slot = _word(id(wrapper) + _FUNCTION_AT)
+    slot.value = id(stand_in)
+    try:
+        for key, result in entries:  # noqa: B007
+            wrapper(*(key if type(key) is tuple else (key,)))
+    finally:
+        slot.value = id(function)

@@ -1,0 +1,81 @@
+"""Python objects that compiled code works on in place, such as a `Random` or an `array`.
+
+Such a value is a record of the object's address, `_python`, and the `_owner` that keeps it alive.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import Known, observer_for, unchecked
+from unboxed.layouts.heap import FOREIGN
+from unboxed.lib.boundary.core import (
+    ValueConverter,
+    checked,
+    class_of,
+    converter,
+    new_reference,
+    own,
+    to_python,
+)
+from unboxed.lib.boundary.cpython import call_python
+from unboxed.runtime import c
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import context, record
+from unboxed.types import NONE, POINTER, Record, Type
+from unboxed.types.machine import Address
+
+
+def shared_type(cls: type, variant: Type = NONE) -> Record:
+    return Record(cls, ("_python", "_owner", "_variant_static"), (POINTER, FOREIGN, variant))
+
+
+@unchecked
+def adopted(cls: Any, python: Address, size: int = 0, variant: Known = None) -> Any:
+    """Take over a new reference. The collector counts `size` bytes towards its next run."""
+    owner = own(python)
+    context().allocated += size
+    return record(cls, _python=python, _owner=owner, _variant_static=variant)
+
+
+class Shared:
+    """A base for their models."""
+
+    def __is__(self: Any, other: Any) -> Any:
+        return self._python == other._python
+
+    def __hash__(self: Any) -> Any:
+        return bitcast(self._python, int) >> 4
+
+
+@converter()
+class SharedConverter(ValueConverter):
+    def load(kind: Any, python: Address) -> Any:
+        return adopted(class_of(kind), new_reference(python))
+
+    def export(value: Any) -> Any:
+        return new_reference(value._owner._object)
+
+    def is_same(value: Any, python: Address) -> Any:
+        return value._python == python
+
+
+def share(cls: type) -> None:
+    """Declare that the objects of a class cross the boundary in this way."""
+    observer_for(cls)(lambda _observer, _value, _place: shared_type(cls))
+    converter(cls)(SharedConverter)
+
+
+@unchecked
+def call_on_numbers(function: Any, result: Any, numbers: Any, *args: Any) -> Any:
+    """`function(list(numbers), *args)` in CPython."""
+    items = checked(c.PyList_New(0))
+    try:
+        for number in numbers:
+            item = to_python(number)
+            status = c.PyList_Append(items, item)
+            c.Py_DecRef(item)
+            checked(status)
+        return call_python(function, result, items, *args)
+    finally:
+        c.Py_DecRef(items)
