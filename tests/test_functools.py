@@ -86,7 +86,10 @@ def shared_cache(limit):
 
 @pytest.mark.parametrize("limit", [None, 12])
 def test_python_and_compiled_code_share_one_cache(limit):
-    (run, steps, calls), (plain, plain_steps, plain_calls) = shared_cache(limit), shared_cache(limit)
+    (run, steps, calls), (plain, plain_steps, plain_calls) = (
+        shared_cache(limit),
+        shared_cache(limit),
+    )
     compiled, rng = unboxed.jit(run), random.Random(0)
     for n in rng.choices(range(1, 22), k=60):
         either = rng.choice((compiled, compiled, run))

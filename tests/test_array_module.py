@@ -1,0 +1,57 @@
+"""`array.array`."""
+
+from array import array
+
+import pytest
+from numbers_support import INTS, sweep
+from oracle import agree, refusal
+
+import unboxed
+
+
+def test_each_type_has_its_range():
+    def store(which, value):
+        if which < 4:
+            items = (array("b"), array("B"), array("h"), array("I"))[which]
+        else:
+            items = (array("i"), array("q"), array("Q"), array("f"))[which - 4]
+        items.append(value)
+        return items[0], items.itemsize, items.typecode
+
+    values = [*INTS, 127, 128, -128, -129, 255, 256, 2**15, -(2**31), 2**32 - 1]
+    sweep(store, [(which, value) for which in range(8) for value in values])
+
+
+def test_methods():
+    def run(items, n):
+        items.extend(range(n))
+        items.insert(1, 7)
+        items[-1] += items.pop() + items.pop(0)
+        items.remove(7)
+        items[1:2] = items[::-2]
+        del items[0]
+        items += items * 2
+        items.reverse()
+        doubles = array("d", [x / 3 for x in items])
+        found = items.index(2, 1), items.count(2), 9 in items, items < items + items
+        return found, sum(doubles), doubles[:3], items.tolist(), items.tobytes(), str(doubles)
+
+    agree(run, (array("i", [5, 2]), 40), (array("i"), 2), (array("i"), 0))
+
+
+def test_an_array_is_shared():
+    def fill(items, other):
+        items[0] = 9
+        items.append(other[0])
+        return items
+
+    items = array("h", [1, 2])
+    compiled = unboxed.jit(fill)
+    assert compiled(items, items) is items
+    assert items.tolist() == [9, 2, 9]
+    with memoryview(items), pytest.raises(BufferError):
+        compiled(items, items)
+
+
+def test_a_type_code_must_be_a_constant():
+    assert "type code" in str(refusal(lambda code: array(code), "i"))
