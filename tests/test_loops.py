@@ -102,3 +102,18 @@ def test_objects_that_a_loop_carries_are_not_allocated():
 
 def test_carried_objects_that_change_keep_their_aliasing():
     agree(drift_and_edit, (0,), (1,), (9,))
+
+
+def with_previous(values):
+    previous = 0
+    for value in values:
+        yield previous, value
+        previous = value
+
+
+def neighbours(values):
+    return list(with_previous(values))
+
+
+def test_a_generator_keeps_what_it_carries_round_its_loop():
+    agree(neighbours, ([],), ([3, 1, 4],))

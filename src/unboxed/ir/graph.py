@@ -113,7 +113,7 @@ def live_in(function: Function, matters: Callable[[Value], bool]) -> dict[Block,
         changed = False
         for block in reversed(function.blocks):
             size = len(used[block])
-            for successor in (*block.successors, *filter(None, [block.handler])):
+            for successor in block.exits:
                 used[block] |= used[successor] - defined[block]
             changed |= len(used[block]) > size
     return used

@@ -138,6 +138,11 @@ class Block:
     def successors(self) -> list[Block]:
         return [edge.target for edge in self.instrs[-1].edges]
 
+    @property
+    def exits(self) -> list[Block]:
+        """Every block that may run next, the handler included."""
+        return [*self.successors, self.handler] if self.handler else self.successors
+
     def add_param(self, type_: Type) -> Value:
         self.params.append(Value(type_))
         return self.params[-1]

@@ -37,11 +37,8 @@ def make_state_machine(function: Function, unit: Unit) -> None:
 
     for block in [b for b in function.blocks if b.last.op in (ops.YIELD, ops.RETURN)]:
         builder.block, last = block, block.instrs.pop()
-        saved = [
-            (f"_saved{i}", v)
-            for i, v in enumerate(order)
-            if last.edges and v in live[last.edges[0].target]
-        ]
+        needed = {v for edge in last.edges for v in (*live[edge.target], *edge.args)} - {generator}
+        saved = [(f"_saved{at}", value) for at, value in enumerate(order) if value in needed]
         for name, value in saved:
             widen(generator.type.field(name), value.type)
             builder.emit(ops.SET, NONE, generator, value, attr=name)

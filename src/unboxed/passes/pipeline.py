@@ -53,12 +53,12 @@ STAGES: dict[str, tuple[Pass, ...]] = {
         Pass(scalarise, after={inline: "an object passed to a call escapes"}),
         Pass(devirtualise, after={scalarise: "a generator's state is known once it is a value"}),
         Pass(drop_checks, after={scalarise: "ranges are known for values, not for fields"}),
-        Pass(make_selects, after={drop_checks: "LLVM does this itself once the checks are gone"}),
         Pass(unroll_recursion, after={inline: "its size is known once its callees are inlined"}),
     ),
     "loops": (
         Pass(version_loops, after={drop_checks: "a dropped check needs no guard"}),
         Pass(vectorise, after={version_loops: "it works on the copy whose bounds are proven"}),
+        Pass(make_selects, after={vectorise: "it hides a conditional total from the vectoriser"}),
     ),
     "lower": (
         Pass(add_polls, required=True, after={version_loops: "a counted loop polls per block"}),

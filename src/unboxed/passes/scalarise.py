@@ -97,7 +97,7 @@ def _read_by_handler(accesses: Accesses) -> bool:
     if not pads:
         return False
     home = accesses[0][0]
-    reached = set(graph.postorder(pads, lambda block: block.successors, {home}))
+    reached = set(graph.postorder(pads, lambda block: block.exits, {home}))
     return any(instr.op is ops.GET and block in reached for block, instr in accesses)
 
 

@@ -16,7 +16,8 @@ from unboxed.ir.nodes import Block, Edge, Function, Value, integer
 from unboxed.layouts.target import Target
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
-from unboxed.passes.vectorise.body import Body, within
+from unboxed.passes.vectorise.body import Body
+from unboxed.passes.vectorise.lanes import within
 from unboxed.passes.vectorise.memory import independent
 from unboxed.passes.vectorise.plan import TOTAL_BITS, Obstacle, Plan
 from unboxed.types import BOOL, INT
@@ -66,7 +67,7 @@ class _Vectoriser:
         body = Body(builder, plan, self.lanes, self.unit.layouts, leave)
         moving = {param: turn.add_param(body.carried_type(param)) for param in plan.moving}
         again = body.emit(moving)
-        if not body.is_beyond_llvm:
+        if not (body.has_checks or body.is_irregular):
             return False
         builder.end(ops.JUMP, attr="vector", edges=(Edge(turn, again),))
 
