@@ -8,21 +8,22 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 
-from fuzz import grammar
+from fuzz import grammar, kernels
 from fuzz.shrink import without_unused
 
-_ARGUMENTS, _VARIABLES = grammar.ARGUMENTS.split(), grammar.VARIABLES.split()
-_KINDS = "|".join({*grammar.LITERALS, *_VARIABLES, "unseen"})
-_HOLE = re.compile(rf"(\$\$|[$@!?])({_KINDS})(\d?)\b")
+_HOLE = re.compile(r"(\$\$|[$@!?])([a-z_]{3,})(\d?)\b")
 _BLOCK = re.compile(r"^( *)(.*?) ?\b(BLOCK|LOOP)$", re.MULTILINE)
-_CALLS = 8
+_CALLS = 24
+#: As constants, these would decide too much before the program ran.
+_DECISIVE = ("index", "range", "bool")
 
 
 def generate(seed):
     """The source of the program with this number."""
     rng = random.Random(seed)
+    language = kernels if rng.random() < 0.3 else grammar
     while True:
-        source = _Generator(rng).module()
+        source = _Generator(rng, language).module()
         with contextlib.suppress(SyntaxError):  # `:=` is not allowed everywhere
             compile(source, "<generated>", "exec")
             return ast.unparse(without_unused(ast.parse(source))) + "\n"
@@ -49,23 +50,35 @@ class _Scope:
 
 
 class _Generator:
-    def __init__(self, rng):
-        self.rng, self.numbers = rng, itertools.count(1)
+    def __init__(self, rng, language):
+        self.rng, self.language, self.numbers = rng, language, itertools.count(1)
         # Each program gets a few kinds and a few rules, so that the same ones meet again and again.
-        self.kinds = {"int", "bool", "ints", *rng.sample(_VARIABLES, rng.randint(0, 7))}
+        optional = [kind for kind in language.VARIABLES if kind not in language.ALWAYS]
+        self.kinds = {*language.ALWAYS, *rng.sample(optional, rng.randint(1, len(optional) // 2))}
+        self.kinds |= {"ints"} if rng.random() < 0.6 else set()
         share = rng.choice([0.3, 0.6, 1])
-        self.expressions = {k: self._some(v, share) for k, v in grammar.EXPRESSIONS.items()}
-        self.simple = self._some(grammar.SIMPLE, share) or grammar.SIMPLE[:2]
-        self.compound = self._some(grammar.COMPOUND, share) or grammar.COMPOUND[:2]
+        self.expressions = {k: self._some(v, share) for k, v in language.EXPRESSIONS.items()}
+        self.simple, self.compound, self.outermost = (
+            self._some(rules, share) or rules[:1]
+            for rules in (language.SIMPLE, language.COMPOUND, language.OUTERMOST)
+        )
+        self.settings = {kind: rng.choice(texts) for kind, texts in language.SETTINGS.items()}
         self.edginess = rng.choice([0, 0.02, 0.1])
+        self.wariness = 0 if language.IS_FLAT else rng.choice([0, 0.2, 0.6])
         self.functions_left = rng.randint(0, 4)
         self.definitions, self.globals = [], {}
         self.scope = None
 
     def _some(self, rules, share):
-        allowed = self.kinds | (grammar.LITERALS.keys() - _VARIABLES) | {"unseen"}
-        fitting = [r for r in rules if all(hole[1] in allowed for hole in _HOLE.findall(r))]
-        return [rule for rule in fitting if rule.isupper() or self.rng.random() < share]
+        """A share of the rules that fit the program's kinds. The rarer the kinds, the likelier."""
+        chosen = []
+        for rule in rules:
+            kinds = {kind for _, kind, _ in _HOLE.findall(rule) if kind in self.language.VARIABLES}
+            if rule.isupper():
+                chosen += [rule] * 2
+            elif kinds <= self.kinds and self.rng.random() < share:
+                chosen += [rule] * (3 if kinds - {"int", "bool", "ints"} else 1)
+        return chosen
 
     def _name(self, stem):
         return f"{stem}{next(self.numbers)}"
@@ -81,7 +94,7 @@ class _Generator:
 
     def module(self):
         with self._within(_Scope(None, takes_more_parameters=True)) as main:
-            body = [self._guarded(self.statement(3)) for _ in range(self.rng.randint(1, 4))]
+            body = [self._outermost() for _ in range(self.rng.randint(1, 4))]
             # What is not returned need not be allocated, so only some of it is.
             shown = [
                 name
@@ -91,15 +104,19 @@ class _Generator:
             ]
             body = ["failed = 0", *body, f"return [failed], ({''.join(f'{n}, ' for n in shown)})"]
             definition = self._define("main", main, body)
-        classes = re.sub(r" *METHOD", lambda _: self._method(), grammar.CLASSES)
+        classes = re.sub(r" *METHOD", lambda _: self._method(), self.language.CLASSES)
         calls = [self._arguments(main.parameters.values(), at) for at in range(_CALLS)]
         listing = f"def calls():\n    return [{', '.join(calls)}]"
         return "\n".join([classes, *self.definitions, definition, listing])
 
-    def _guarded(self, statement):
-        """Most programs raise something, and the rest of them should still run."""
-        if self.rng.random() < 0.3:
+    def _outermost(self):
+        if self.language.IS_FLAT:
+            statement = self._compound(self.outermost, 2)
+        else:
+            statement = self.statement(3)
+        if self.rng.random() < 0.25:
             return statement
+        # Most programs raise something, and the rest of them should still run.
         return (
             f"try:\n{_indented([statement])}\n"
             "except LookupError:\n    failed = failed * 3 + 1\n"
@@ -107,12 +124,12 @@ class _Generator:
         )
 
     def _arguments(self, kinds, number):
-        self.edginess = 0 if number < _CALLS // 2 else 0.3
-        written, earlier = [], {}
+        self.edginess = (0, 0, 0.1, 0.3)[4 * number // _CALLS]
+        written, earlier, aliases = [], {}, self.language.ALIASES
         for kind in kinds:
             if kind in earlier and self.rng.random() < 0.25:
-                written.append(earlier[kind])
-            elif list(kinds).count(kind) > 1 and kind in ("ints", "floats", "table", "cell"):
+                written.append(self.rng.choice(aliases[kind]).format(earlier[kind]))
+            elif list(kinds).count(kind) > 1 and kind in aliases:
                 earlier[kind] = self._name("shared")
                 written.append(f"({earlier[kind]} := {self.literal(kind)})")
             else:
@@ -166,6 +183,8 @@ class _Generator:
     def variable(self, kind, assigned=False):
         scope, rng = self.scope, self.rng
         binders = [name for name, its in scope.binders.items() if its == kind]
+        if kind not in self.language.VARIABLES:
+            return rng.choice(binders or ["0"])
         if binders and not assigned and rng.random() < 0.6:
             return rng.choice(binders)
         if scope.outer and rng.random() < 0.6:
@@ -185,7 +204,8 @@ class _Generator:
         if known and self.rng.random() > 0.4 ** len(known):
             return self.rng.choice(known)
         name = self._name(kind)
-        if scope.takes_more_parameters and kind in _ARGUMENTS and self.rng.random() < 0.7:
+        passed = kind in self.language.ARGUMENTS and self.rng.random() < 0.8
+        if scope.takes_more_parameters and passed:
             scope.parameters[name] = kind
         else:
             binders, scope.binders = scope.binders, {}
@@ -206,22 +226,27 @@ class _Generator:
             return f"({rng.choice(grammar.FLOAT_EDGES if at_edge else grammar.FLOATS)})"
         if kind == "text":
             return repr(rng.choice(grammar.TEXTS))
-        return _HOLE.sub(lambda hole: self.literal(hole[2]), rng.choice(grammar.LITERALS[kind]))
+        if kind in self.settings:
+            return self.settings[kind]
+        rule = rng.choice(self.language.LITERALS[kind])
+        return _HOLE.sub(lambda hole: self.literal(hole[2]), rule)
 
     def expression(self, kind, depth):
         rng, rules = self.rng, self.expressions.get(kind)
-        if kind in ("index", "range", "bool"):  # as constants, these would decide too much
-            depth = max(depth, rng.random() < 0.7)
-        if depth > 0 and rng.random() < 0.75:
-            literals = grammar.LITERALS.get(kind, [])
-            rule = rng.choice(rules if rules and rng.random() < 0.8 else literals or [""])
+        flat = self.language.IS_FLAT
+        needs_rule = flat and kind in ("index", "range")
+        depth = max(depth, rng.random() < (0.7 if kind in _DECISIVE else 0.4 * flat))
+        if needs_rule or (depth > 0 and rng.random() < 0.75):
+            literals = [] if flat else self.language.LITERALS.get(kind, [])
+            usual = rules and (flat or rng.random() < 0.8)
+            rule = rng.choice(rules if usual else literals or [""])
             if rule and not rule.isupper():
-                return self.fill(rule, depth - 1)
+                return self.fill(rule, max(depth - 1, 0))
             if rule and self.functions_left > 0:
                 if rule == "CLOSURE":
                     return self._closure()
                 return self._call(kind, depth - 1, yields=rule == "GENERATOR")
-        if kind in _VARIABLES and rng.random() < 0.75:
+        if kind in self.language.VARIABLES and rng.random() < 0.75:
             return self.variable(kind)
         return self.literal(kind)
 
@@ -257,27 +282,31 @@ class _Generator:
 
     def statement(self, depth):
         scope, rng = self.scope, self.rng
-        if rng.random() < (0, 0.25, 0.5, 0.9)[depth]:
-            return self._compound(depth)
+        if rng.random() < (0, 0.3, 0.5, 0.9)[depth]:
+            return self._compound(self.compound, depth)
         exits = ["break", "continue"] * scope.in_loop
         exits += [f"return ${scope.result}"] if scope.result else ["return"] * scope.yields
-        if exits and rng.random() < 0.2:
+        if exits and rng.random() < 0.12:
             return self.fill(f"if $bool:\n    {rng.choice(exits)}", 1)
         if scope.yields and rng.random() < 0.4:
             return self.fill(rng.choice(["yield $int", "yield $int", "yield from $stream"]), 1)
-        if rng.random() < 0.3:
-            return self.fill(f"!{(kind := self._kind())} = ${kind}", rng.randint(1, 3))
-        return self.fill(rng.choice(self.simple), rng.randint(0, 2))
+        if rng.random() < 0.3 and not self.language.IS_FLAT:
+            statement = self.fill(f"!{(kind := self._kind())} = ${kind}", rng.randint(1, 3))
+        else:
+            statement = self.fill(rng.choice(self.simple), rng.randint(0, 2))
+        if rng.random() < self.wariness and re.search(r"[\[(/%]", statement):
+            return f"try:\n    {statement}\nexcept Exception:\n    {self.fill('!int ^= 1', 0)}"
+        return statement
 
-    def _compound(self, depth):
-        scope, binders, rule = self.scope, {}, self.rng.choice(self.compound)
+    def _compound(self, rules, depth):
+        scope, binders, rule = self.scope, {}, self.rng.choice(rules)
         if scope.yields and ("finally" in rule or "with " in rule):
             rule = grammar.COMPOUND[0]  # when an abandoned generator cleans up may differ
 
         def statements(hole):
             indent, head, word = hole.groups()
             before = scope.binders, scope.in_loop
-            if not head.startswith("case"):
+            if not head.startswith("case") or any(name in head for name in binders):
                 scope.binders = scope.binders | binders
             scope.in_loop |= word == "LOOP"
             block = self.block(depth - 1)

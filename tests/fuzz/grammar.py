@@ -12,8 +12,12 @@ what compiled code may do differently: set order, hashes, identity of values, Na
 """
 
 
-def _lines(text):
+def lines(text):
     return [line.strip() for line in text.strip().splitlines()]
+
+
+def paragraphs(text):
+    return text.strip().split("\n\n")
 
 
 EDGES = [2**63 - 1, 2**63 - 2, -(2**63), 1 - 2**63, 2**62, -(2**62), 2**53 + 1, 2**32, 2**31 - 1]
@@ -33,14 +37,18 @@ LITERALS = {
     "anything": ["$int", "$float", "$bool", "None", "$text", "$pair", "$vec", "$cell", "$ints"],
     "pair": ["($int, $int)"],
     "row": ["tuple($ints)"],
-    "ints": ["[$int]", "[$int, $int, $int]", "[$int, $int, $int, $int, $int, $int]"],
-    "floats": ["[$float, $float]", "[$float, $float, $float, $float, $float]"],
+    "ints": [f"[{', '.join(['$int'] * size)}]" for size in (1, 3, 6, 6, 9, 9)],
+    "floats": [f"[{', '.join(['$float'] * size)}]" for size in (2, 6, 9)],
     "texts": ["[$text, $text, $text]"],
     "things": ["[$anything, $anything, $anything]"],
     "grid": ["[$ints, $ints, $ints]"],
-    "table": ["{$small: $int}", "{0: $int, 1: $int, $int: $int}"],
+    "table": ["{$small: $int}", "{0: $int, 1: $int, 2: $int, 3: $int, 4: $int, $int: $int}"],
     "groups": ["{'a': $ints, $text: $ints}"],
     "set": ["{$small, $int}"],
+    "atlas": ["{$pair: $cell, (0, 0): $cell}"],
+    "queue": ["deque($ints)"],
+    "colour": ["Colour.RED", "Colour.GREEN", "Colour.BLUE"],
+    "box": ["Box($anything)"],
     "vec": ["Vec($int, $float)"],
     "span": ["Span($int, $int)"],
     "cell": ["Cell($int)", "Cell($int, Cell($int))"],
@@ -51,7 +59,7 @@ LITERALS = {
     "stream": ["iter($ints)"],
     "range": ["range($small)"],
     "error": ["ValueError", "KeyError", "IndexError", "Trouble"],
-    "caught": _lines("""
+    "caught": lines("""
         Exception
         Exception
         LookupError
@@ -65,12 +73,18 @@ LITERALS = {
     "relation": ["<", "<=", ">", ">=", "==", "!="],
 }
 
-#: The kinds that variables can have. Those in the first row have one type, so can be arguments.
-ARGUMENTS = "int float bool text pair ints floats texts grid table groups set vec span cell cells"
-VARIABLES = f"{ARGUMENTS} number maybe anything row things link shape function stream"
+#: The kinds that variables can have. Arguments have the same types in every call.
+ARGUMENTS = "int float bool text pair ints floats texts grid table groups set vec span".split()
+ARGUMENTS += "cell cells queue colour atlas".split()
+VARIABLES = ARGUMENTS + "number maybe anything row things link shape function stream box".split()
+ALWAYS = ["int", "bool"]
+ALIASES = {kind: ["{}"] for kind in ("ints", "floats", "table", "cell", "grid", "queue")}
+SETTINGS = {}
+#: Whether programs are one function, with loops only at the top of it.
+IS_FLAT = False
 
 EXPRESSIONS = {
-    "int": _lines("""
+    "int": lines("""
         ($int $operator $int)
         ($int $operator $int)
         (@int $operator $small)
@@ -146,11 +160,20 @@ EXPRESSIONS = {
         $function($int)
         next($stream, $int)
         next(@stream)
+        @ints1[$int % len(@ints1)]
+        @ints1[$int % len(@ints1)]
+        @queue.popleft()
+        @queue[$index]
+        $colour.value
+        len(@atlas)
+        Box($int).held
+        gather($int, *$ints[:3], last=$int)
+        gather(*$pair)
         CALL
         CALL
     """),
     "small": ["(@int % 5)", "(@int & 3)", "len(@ints[:6])", "min(abs(@int), 6)"],
-    "index": _lines("""
+    "index": lines("""
         @int
         @int
         (@int + $step)
@@ -162,7 +185,7 @@ EXPRESSIONS = {
         $small
         (len(@ints) - 1)
     """),
-    "float": _lines("""
+    "float": lines("""
         ($float $operator $float)
         ($float $operator $number)
         ($int $operator $float)
@@ -182,7 +205,7 @@ EXPRESSIONS = {
         $vec.b
         CALL
     """),
-    "number": _lines("""
+    "number": lines("""
         ($int if $bool else $float)
         ($number $operator $number)
         ($number // $number)
@@ -194,7 +217,7 @@ EXPRESSIONS = {
         $shape.weight()
         CALL
     """),
-    "bool": _lines("""
+    "bool": lines("""
         (@int $relation $int)
         (@int $relation $small)
         (@int $relation len(@ints))
@@ -206,6 +229,11 @@ EXPRESSIONS = {
         ($ints $relation $ints)
         ($span == $span)
         ($maybe == $maybe)
+        ($anything == $int)
+        ($anything < $number)
+        ($colour is $colour)
+        ($pair in $atlas)
+        ($int in $queue)
         (not $bool)
         (not $anything)
         ($bool and $bool)
@@ -230,17 +258,25 @@ EXPRESSIONS = {
         CALL
     """),
     "maybe": ["($int if $bool else None)", "$table.get($small)", "next($stream, None)", "CALL"],
-    "anything": _lines("""
+    "anything": lines("""
         ($anything if $bool else $anything)
         ($anything or $anything)
         ($anything and $anything)
         @things[$index]
+        ($anything + $anything)
+        ($anything * $small)
+        (-$anything)
+        $anything[$index]
+        $box.held
+        $box.swap($anything)
+        Box($anything).swap($anything)
+        $colour
         $maybe
         $number
         $shape
         CALL
     """),
-    "text": _lines("""
+    "text": lines("""
         ($text + $text)[:20]
         ($text * $small)[:20]
         $text[$index]
@@ -260,11 +296,13 @@ EXPRESSIONS = {
         $text.replace($text, $text)[:20]
         $text.join($texts)[:20]
         @texts[$index]
+        $colour.name
+        type($anything).__name__
         CALL
     """),
     "pair": ["divmod($int, $int)", "$pair[::-1]", "($pair if $bool else $pair)", "CALL"],
     "row": ["($row + $pair)[:8]", "$row[$index:]", "(*$pair, $int)", "($row if $bool else ())"],
-    "ints": _lines("""
+    "ints": lines("""
         []
         ([$int] * $small)
         ($ints + $ints)[:12]
@@ -285,13 +323,15 @@ EXPRESSIONS = {
         @groups[$text]
         @groups.setdefault($text, $ints)
         $cell.items
+        list($queue)
+        Box($ints).held
         CALL
     """),
     "floats": ["[$$float for ?int1 in $range]", "([$float] * $small)", "@floats[::$step]"],
     "texts": ["$text.split()", "list($text)", "sorted($texts)", "list($groups)"],
     "things": ["[$$anything for ?int1 in $range]"],
     "grid": ["[$$ints for ?int1 in $range]", "([$ints] * $small)"],
-    "table": _lines("""
+    "table": lines("""
         {}
         {$$int: $$int for ?int1 in $range}
         dict(zip($ints, $ints))
@@ -301,17 +341,22 @@ EXPRESSIONS = {
     "set": ["set($ints)", "{$$int for ?int1 in $range}", "($set | $set)", "($set - $set)"],
     "vec": ["($vec + $vec)", "replace($vec, a=$int)", "($vec if $bool else $vec)", "CALL"],
     "span": ["Span(*$pair)", "$span._replace(high=$int)"],
-    "cell": _lines("""
+    "cell": lines("""
         Cell($int, $link)
         ($cell if $bool else $cell)
         ($link or $cell)
         @cells[$index]
+        @atlas.setdefault($pair, $cell)
+        Box($cell).held
         CALL
     """),
-    "link": ["$cell.next", "($cell if $bool else None)", "CALL"],
+    "colour": ["Colour($small % 4)", "($colour if $bool else $colour)", "CALL"],
+    "queue": ["deque($range, 4)", "@queue.copy()"],
+    "box": ["Box($box.held)", "($box if $bool else $box)", "CALL"],
+    "link": ["@atlas.get($pair)", "$cell.next", "($cell if $bool else None)", "CALL"],
     "cells": ["[$$cell for ?int1 in $range]"],
     "shape": ["($shape if $bool else $shape)", "[$shape, $shape, $shape][$index]", "CALL"],
-    "function": _lines("""
+    "function": lines("""
         (lambda ?int1: $$int)
         (lambda ?int1, ?int2=$int: $$int)
         ($function if $bool else $function)
@@ -320,7 +365,7 @@ EXPRESSIONS = {
         CLOSURE
         CLOSURE
     """),
-    "stream": _lines("""
+    "stream": lines("""
         ($$int for ?int1 in $range)
         ($$int for ?int1 in $stream if $$bool)
         iter($range)
@@ -333,7 +378,7 @@ EXPRESSIONS = {
         GENERATOR
         GENERATOR
     """),
-    "range": _lines("""
+    "range": lines("""
         range($small)
         range(len(@ints[:9]))
         range($step, $small)
@@ -345,7 +390,7 @@ EXPRESSIONS = {
     """),
 }
 
-SIMPLE = _lines("""
+SIMPLE = lines("""
     !int = $int
     !int $operator= $int
     !int += @ints[$index]
@@ -392,11 +437,17 @@ SIMPLE = _lines("""
     $cell.late = $int
     $shape.size = $int
     $cell.bump($int)
-    assert $bool
+    $box.held = $anything
+    @queue.appendleft($int)
+    @queue.rotate($step)
+    @atlas[$pair] = $cell
+    @atlas.pop($pair, None)
+    !anything, !anything = $anything
+    assert $bool or $bool
     print($int, $text)
 """)
 
-_BLOCKS = """
+COMPOUND = OUTERMOST = paragraphs("""
 if $bool: BLOCK
 
 if $bool: BLOCK
@@ -536,14 +587,84 @@ match $anything:
         !int = ?int1
     case Vec(a=0) | (_, 1): BLOCK
     case str() | [_, *_]: BLOCK
-"""
-COMPOUND = _BLOCKS.strip().split("\n\n")
+
+match $span:
+    case Span(0, ?int1) | Span(?int1, 0): BLOCK
+    case (1, 1): BLOCK
+
+if @cell1.next is not None:
+    BLOCK
+    !int += @cell1.next.value
+
+if isinstance(@anything1, int):
+    BLOCK
+    !anything = @anything1 * 2
+
+try:
+    ?unseen1 = $int
+    BLOCK
+    del ?unseen1
+    BLOCK
+finally:
+    !int = ?unseen1
+
+try: BLOCK
+except $caught as ?unseen1:
+    raise Trouble($int) from ?unseen1
+
+?cell1 = Cell($int)
+for ?int2 in $range:
+    LOOP
+    ?cell1 = Cell(?cell1.value + $$int)
+!int = ?cell1.value
+
+?cell1 = Cell($int)
+try:
+    ?cell1.value = $int
+    BLOCK
+    ?cell1.value += $int
+except $caught:
+    !int = ?cell1.value
+!int ^= ?cell1.value
+
+?unseen1 = echo($int)
+next(?unseen1)
+for ?int2 in $range:
+    !int = ?unseen1.send($$int)
+    LOOP
+!int = ?unseen1.throw($error)
+""")
 
 #: The classes that programs use. The bodies of the `act` methods are generated.
 CLASSES = """
 import math
+import numpy as np
+from collections import deque
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from enum import Enum
+from typing import Generic, NamedTuple, TypeVar
+
+def gather(first, *rest, last=1):
+    return first - sum(rest) * last
+
+def echo(total):
+    while True:
+        try:
+            total += yield total
+        except LookupError:
+            total = -total
+
+class Colour(Enum):
+    RED = 1
+    GREEN = 2
+    BLUE = 3
+
+class Box(Generic[TypeVar("T")]):
+    def __init__(self, held):
+        self.held = held
+    def swap(self, new):
+        old, self.held = self.held, new
+        return old
 
 @dataclass(frozen=True)
 class Vec:

@@ -109,6 +109,8 @@ def _edit(function, *args):
 def _fewer_calls(tree):
     calls = _calls(tree)
     if len(calls) > 1:
+        yield _edit(calls.__delitem__, slice(len(calls) // 2, None))
+        yield _edit(calls.__delitem__, slice(len(calls) // 2))
         for call in calls:
             yield _edit(calls.__setitem__, slice(None), [call])
 

@@ -68,6 +68,9 @@ def trial(source, options):
         if child == 0:
             try:
                 _child(folder, options)
+            except BaseException:
+                if (folder / "errors").exists():
+                    os.write(2, traceback.format_exc().encode())
             finally:
                 os._exit(0)
         status = os.waitpid(child, 0)[1]

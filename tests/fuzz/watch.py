@@ -76,6 +76,9 @@ class _Instrument(ast.NodeTransformer):
             after = f"_watch.saw(None, {place})"
         return [self.generic_visit(node), ast.parse(after).body[0]]
 
+    def visit_FunctionDef(self, node):
+        return node if node.name == "calls" else self.generic_visit(node)
+
     def visit_match_case(self, node):
         node.body = self.generic_visit(ast.Module(node.body, [])).body
         return node
