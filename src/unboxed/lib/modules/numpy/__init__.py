@@ -1,5 +1,10 @@
-"""NumPy's scalars and arrays. This is loaded only once the user has imported NumPy."""
+"""NumPy's scalars and arrays. This is loaded only once the user has imported NumPy.
 
-from unboxed.lib.modules.numpy import arrays, creation, crossing, scalars
+docs/numpy.md has the rules and the limits.
+"""
 
-__all__ = ["arrays", "creation", "crossing", "scalars"]
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,8 +1,4 @@
-"""`ndarray`: an inline view of memory that `_owner` keeps alive.
-
-The dtype and the rank are part of the type. So is `_packed_static`, which says that the last axis
-has no gaps, so that LLVM sees a constant stride and can vectorise.
-"""
+"""The attributes of an array, and its conversions to other arrays and to Python's values."""
 
 from __future__ import annotations
 
@@ -10,147 +6,217 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import Known, inlined, model
-from unboxed.lib.containers.ranges import Sequence, slice_bounds
-from unboxed.lib.modules.numpy.scalars import converted
+from unboxed.frontend.registry import Known, implements, inlined, model
+from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.modules.numpy.copying import copied, copied_alike
+from unboxed.lib.modules.numpy.creation import as_extents
+from unboxed.lib.modules.numpy.crossing import lent
+from unboxed.lib.modules.numpy.dtypes import as_dtype, item_size, kind_of
+from unboxed.lib.modules.numpy.indexing import is_scalar_at_any_rank
+from unboxed.lib.modules.numpy.tuples import product, replaced
+from unboxed.lib.modules.numpy.views import (
+    cell,
+    check_writeable,
+    is_contiguous,
+    is_dense,
+    make_array,
+    read,
+)
+from unboxed.lib.modules.numpy.walking import row_distance
 from unboxed.lib.numbers.integers import as_index
-from unboxed.runtime.machine import exactly, position
-from unboxed.runtime.memory import load, record, store
-from unboxed.runtime.reflection import comptime, is_fixed, pack, unroll, unsupported
+from unboxed.runtime.machine import position
+from unboxed.runtime.memory import record
+from unboxed.runtime.reflection import DONE, MISSING, unroll, unsupported
 
-_dtypes: dict[np.dtype[Any], np.dtype[Any]] = {}
-
-
-def canonical(dtype: Any) -> Any:
-    """The one object that stands for all dtypes that are equal to this one."""
-    found = np.dtype(dtype)
-    return _dtypes.setdefault(found, found)
-
-
-as_dtype = comptime(canonical)
-item_size = comptime(lambda dtype: dtype.itemsize)
-item_class = comptime(lambda dtype: dtype.type)
+_Flags = type(np.empty(0).flags)
 
 
 @inlined
-def view(
-    owner: Any, data: Any, dtype: Any, shape: Any, strides: Any, packed: Known, writeable: bool
-) -> Any:
-    return record(
-        np.ndarray,
-        _dtype_static=dtype,
-        _rank_static=len(shape),
-        _packed_static=packed,
-        _owner=owner,
-        _data=data,
-        shape=shape,
-        strides=strides,
-        _writeable=writeable,
-    )
+def _only_number(array: Any) -> Any:
+    if array._rank_static and not (is_scalar_at_any_rank() and product(array.shape) == 1):
+        raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
+    return read(array)
 
 
 @inlined
-def stride(array: Any, axis: Known) -> Any:
-    if array._packed_static and axis == array._rank_static - 1:
-        return item_size(array._dtype_static)
-    return array.strides[axis]
+def _flat_cell(array: Any, at: int) -> Any:
+    return cell(array, row_distance((*array.strides, 0), (*array.shape, 1), at))
 
 
 @inlined
-def step_along(array: Any, data: Any, axis: Known, count: int) -> Any:
-    return data + exactly("mul", count, stride(array, axis))
-
-
-@inlined
-def read(array: Any, data: Any) -> Any:
-    return load(data, item_class(array._dtype_static), "array", array._owner)
-
-
-@inlined
-def write(array: Any, data: Any, value: Any) -> None:
-    store(data, value, "array", array._owner)
-
-
-@inlined
-def _subview(array: Any, index: Any) -> Any:
-    """What a basic index selects, as a view. It has rank zero for a single item."""
-    indices = index if isinstance(index, tuple) else (index,)
-    if not is_fixed(indices):
-        unsupported("indexing an array with a tuple of unknown length")
-    if len(indices) > array._rank_static:
-        raise IndexError("too many indices for array")
-    data, packed = array._data, False
-    shape: Any = ()
-    strides: Any = ()
-    for axis in unroll(array._rank_static):
-        part = indices[axis] if axis < len(indices) else slice(None)
-        if isinstance(part, slice):
-            start, count, step = slice_bounds(part, array.shape[axis])
-            data = step_along(array, data, axis, start if count else 0)
-            shape, strides = (
-                pack(*shape, count),
-                pack(*strides, stride(array, axis) * (step if count else 1)),
-            )
-            packed = array._packed_static and axis == array._rank_static - 1 and part.step is None
-        elif isinstance(part, (int, np.integer)) and not isinstance(part, bool):
-            at = position(as_index(part), array.shape[axis], "index is out of bounds for its axis")
-            data = step_along(array, data, axis, at)
-        else:
-            unsupported("indexing an array with {}", part)
-    return view(array._owner, data, array._dtype_static, shape, strides, packed, array._writeable)
-
-
-@inlined
-def fill(array: Any, value: Any) -> None:
-    if array._rank_static == 0:
-        write(array, array._data, value)
-    else:
-        for at in range(array.shape[0]):
-            fill(_subview(array, at), value)
-
-
-def copy_into(target: Any, source: Any) -> None:
-    """Copy between arrays of one shape and dtype that do not overlap."""
-    if target._rank_static == 0:
-        write(target, target._data, read(source, source._data))
-    else:
-        for at in range(target.shape[0]):
-            copy_into(_subview(target, at), _subview(source, at))
+def _checked_flat_cell(array: Any, index: Any) -> Any:
+    if not isinstance(index, (int, np.integer)) or isinstance(index, bool):
+        unsupported("a flat index of type {}", index)
+    return _flat_cell(array, position(as_index(index), array.size, "index is out of bounds"))
 
 
 @model(np.ndarray)
-class ArrayMethods(Sequence):
+class ArrayMethods:
     __hash__ = None  # type: ignore[assignment]
 
-    @property
-    def ndim(self: Any) -> Any:
-        return self._rank_static
+    ndim = property(lambda self: self._rank_static)
+    dtype = property(lambda self: self._dtype_static)
+    size = property(lambda self: product(self.shape))
+    itemsize = property(lambda self: item_size(self._dtype_static))
+    nbytes = property(lambda self: self.size * self.itemsize)
+    real = property(lambda self: self)
+    flags = property(lambda self: record(_Flags, _array=self))
+    flat = property(lambda self: _Flat(self))
 
-    @property
-    def dtype(self: Any) -> Any:
-        return self._dtype_static
+    def copy(self: Any) -> Any:
+        return copied(self, self._dtype_static)
 
-    @property
-    def size(self: Any) -> Any:
-        count = 1
-        for extent in unroll(self.shape):
-            count *= extent
-        return count
+    def __copy__(self: Any) -> Any:
+        return copied_alike(self, self._dtype_static)
 
-    def __len__(self: Any) -> Any:
+    def __deepcopy__(self: Any, memo: Any) -> Any:
+        return self.__copy__()
+
+    def astype(self: Any, dtype: Known, *, copy: Known = True) -> Any:
+        if not copy and as_dtype(dtype) == self._dtype_static:
+            return self
+        return copied_alike(self, as_dtype(dtype))
+
+    def view(self: Any, dtype: Known = MISSING) -> Any:
+        kind = self._dtype_static if dtype is MISSING else as_dtype(dtype)
+        shape, strides, old, new = self.shape, self.strides, self.itemsize, item_size(kind)
+        if old != new:
+            if not self._packed_static:
+                unsupported("changing the item size of an array that may have gaps")
+            if shape[-1] * old % new != 0 or (new < old and old % new != 0):
+                raise ValueError("the new item size must divide the size of the last axis")
+            shape = replaced(shape, len(shape) - 1, shape[-1] * old // new)
+            strides = replaced(strides, len(shape) - 1, new)
+        packed = self._packed_static
+        return make_array(
+            self._owner, self._data, kind, shape, strides, packed, self._writeable, True
+        )
+
+    def fill(self: Any, value: Any) -> None:
+        check_writeable(self)
+        one = np.empty((), self._dtype_static)
+        one[()] = value
+        self[...] = read(one)
+
+    def item(self: Any, first: Any = MISSING, *more: Any) -> Any:
+        if first is MISSING:
+            if self.size != 1:
+                raise ValueError("can only convert an array of size 1 to a Python scalar")
+            return read(self).item()
+        if len(more) == 0:
+            return read(_checked_flat_cell(self, first)).item()
+        if len(more) + 1 != self._rank_static:
+            raise ValueError("incorrect number of indices for array")
+        return self[(first, *more)].item()
+
+    def tolist(self: Any) -> Any:
         if self._rank_static == 0:
-            raise TypeError("len() of unsized object")
-        return self.shape[0]
+            return read(self).item()
+        return [row.tolist() for row in self]
 
-    @inlined
-    def __getitem__(self: Any, index: Any) -> Any:
-        part = _subview(self, index)
-        return read(part, part._data) if part._rank_static == 0 else part
+    def __bool__(self: Any) -> Any:
+        if self.size != 1:
+            raise ValueError(
+                "The truth value of an array without exactly one element is ambiguous. "
+                "Use a.any() or a.all()"
+            )
+        return bool(read(self))
 
-    __item__ = __getitem__
+    def __float__(self: Any) -> Any:
+        return float(_only_number(self))
 
-    @inlined
-    def __setitem__(self: Any, index: Any, value: Any) -> None:
-        if not self._writeable:
-            raise ValueError("assignment destination is read-only")
-        fill(_subview(self, index), converted(value, item_class(self._dtype_static)))
+    def __int__(self: Any) -> Any:
+        return int(_only_number(self))
+
+    def __index__(self: Any) -> Any:
+        if self._rank_static or kind_of(self._dtype_static) == "b":
+            raise TypeError("only integer scalar arrays can be converted to a scalar index")
+        return as_index(read(self))
+
+    def __contains__(self: Any, wanted: Any) -> Any:
+        return bool(np.any(self == wanted))
+
+    def __repr__(self: Any) -> Any:
+        return call_python(repr, str, lent(self))
+
+    def __str__(self: Any) -> Any:
+        return call_python(str, str, lent(self))
+
+    def __format__(self: Any, spec: Known) -> Any:
+        return call_python(format, str, lent(self), spec)
+
+
+@model(np.void)
+class StructureText:
+    def __repr__(self: Any) -> Any:
+        return call_python(_first_as_text, str, repr, lent(self._cell))
+
+    def __str__(self: Any) -> Any:
+        return call_python(_first_as_text, str, str, lent(self._cell))
+
+
+def _first_as_text(show: Any, array: Any) -> Any:
+    """Runs in Python."""
+    return show(array[()])
+
+
+@model(_Flags)
+class FlagsMethods:
+    writeable = property(lambda self: self._array._writeable)
+    c_contiguous = property(lambda self: is_contiguous(self._array))
+
+    @property
+    def f_contiguous(self: Any) -> Any:
+        array = self._array
+        return is_dense(array.shape[::-1], array.strides[::-1], array.itemsize)
+
+
+class _Flat:
+    """`a.flat`: an iterator over the items in C order, which can also be indexed."""
+
+    def __init__(self, array: Any) -> None:
+        self._array, self._next = array, 0
+
+    def __len__(self) -> Any:
+        return self._array.size
+
+    def __iter__(self) -> Any:
+        return self
+
+    def __step__(self) -> Any:
+        if self._next == self._array.size:
+            return DONE
+        self._next += 1
+        return read(_flat_cell(self._array, self._next - 1))
+
+    def __getitem__(self, index: Any) -> Any:
+        self._next = 0
+        return read(_checked_flat_cell(self._array, index))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._next = 0
+        _checked_flat_cell(self._array, index)[()] = value
+
+    def __eq__(self, other: Any) -> Any:
+        return unsupported("comparing `flat`")
+
+
+@implements(np.ndenumerate)
+def ndenumerate(arr: Any) -> Any:
+    array = np.asarray(arr)
+    return ((index, array[index]) for index in ndindex(array.shape))
+
+
+@implements(np.ndindex)
+def ndindex(first: Any, /, *more: Any) -> Any:
+    shape = as_extents((first, *more) if len(more) else first)
+    if min((0, *shape)) < 0:
+        raise ValueError("negative dimensions are not allowed")
+    return (unravelled(at, shape) for at in range(product(shape)))
+
+
+def unravelled(at: Any, shape: Any) -> Any:
+    index: Any = ()
+    for extent in unroll(shape[::-1]):
+        at, index = at // extent, (at % extent, *index)
+    return index

@@ -1,60 +1,216 @@
-"""Making arrays."""
+"""Making arrays from a shape, a range or a pattern."""
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import Known, implements, model
-from unboxed.layouts.heap import Memory
-from unboxed.lib.modules.numpy.arrays import as_dtype, copy_into, item_size, view
-from unboxed.lib.modules.numpy.scalars import CLASSES
+from unboxed.frontend.registry import Known, implements, inlined
+from unboxed.lib.modules.numpy.casts import cast_to, is_number, stored, weakened
+from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, fitted
+from unboxed.lib.modules.numpy.dtypes import (
+    as_dtype,
+    by_type,
+    dtype_in,
+    dtype_of,
+    item_class,
+    kind_of,
+    promoted,
+    supported,
+)
+from unboxed.lib.modules.numpy.nesting import array_function, as_operand, asarray, at_least
+from unboxed.lib.modules.numpy.tuples import mapped, split
+from unboxed.lib.modules.numpy.views import new_array, read_at, view, write_at
+from unboxed.lib.modules.numpy.walking import new_like
 from unboxed.lib.numbers.integers import as_index
-from unboxed.runtime import c
-from unboxed.runtime.machine import overflows
-from unboxed.runtime.memory import allocate_items, length, offset
-from unboxed.runtime.reflection import comptime, is_fixed, pack, unroll, unsupported
-
-# The bytes of a `Memory` follow its length.
-DATA_AT = 8
-
-_is_supported = comptime(lambda dtype: dtype.type in CLASSES and dtype.isnative)
+from unboxed.runtime import c, machine
+from unboxed.runtime.machine import cast, llvm
+from unboxed.runtime.memory import length
+from unboxed.runtime.reflection import is_fixed, unsupported
 
 
-@implements(np.empty)
-def empty(shape: Any, dtype: Known = float) -> Any:
-    kind = as_dtype(dtype)
-    if not _is_supported(kind):
-        unsupported("an array of dtype {}", kind)
-    given = shape if isinstance(shape, (tuple, list)) else (shape,)
-    if not is_fixed(given):
-        unsupported("a shape whose length is not known when compiling")
-    extents: Any = ()
-    strides: Any = ()
-    size, step = item_size(kind), item_size(kind)
-    for axis in unroll(len(given)):
-        extent = as_index(given[-1 - axis])
-        if extent < 0:
-            raise ValueError("negative dimensions are not allowed")
-        if overflows("mul", step, extent):
-            raise ValueError("array is too big")
-        extents, strides = pack(extent, *extents), pack(step, *strides)
-        size, step = size * extent, step * max(extent, 1)
-    memory = allocate_items(Memory, size)
-    return view(memory, offset(memory, DATA_AT), kind, extents, strides, len(given) > 0, True)
+@inlined
+def as_extents(given: Any) -> Any:
+    """A shape, or a list of axes. Its length is the rank, and so must be part of its type."""
+    if isinstance(given, (tuple, list, range)) and not is_fixed(given):
+        unsupported("a shape or a list of axes that is not a tuple of fixed length")
+    if isinstance(given, np.ndarray) and given._rank_static:
+        unsupported("a shape or a list of axes that is an array")
+    return mapped(_as_extent, given if isinstance(given, tuple) else (given,))
 
 
-@implements(np.zeros)
-def zeros(shape: Any, dtype: Known = float) -> Any:
-    array = empty(shape, dtype)
+@inlined
+def _as_extent(extent: Any) -> Any:
+    if isinstance(extent, bool):
+        raise TypeError("an integer is required")
+    return as_index(extent)
+
+
+@array_function(np.empty, arrays=0)
+def empty(shape: Any, dtype: Known = None) -> Any:
+    return new_array(as_extents(shape), as_dtype(dtype))
+
+
+@inlined
+def _cleared(array: Any) -> Any:
     c.memset(array._data, 0, length(array._owner))
     return array
 
 
-@model(np.ndarray)
-class ArrayCopying:
-    def copy(self: Any) -> Any:
-        result = empty(self.shape, self._dtype_static)
-        copy_into(result, self)
-        return result
+@array_function(np.zeros, arrays=0)
+def zeros(shape: Any, dtype: Known = None) -> Any:
+    return _cleared(empty(shape, dtype))
+
+
+@array_function(np.ones, arrays=0)
+def ones(shape: Any, dtype: Known = None) -> Any:
+    return copy_into(empty(shape, dtype), 1)
+
+
+@inlined
+def _filled(array: Any, value: Any) -> Any:
+    if not is_number(value):
+        return copy_into(array, fitted(value, array.shape))
+    is_weak = type(value) is int and item_class(array._dtype_static) is not np.void
+    return copy_into(array, weakened(value, item_class(array._dtype_static)) if is_weak else value)
+
+
+@array_function(np.full, arrays=0)
+def full(shape: Any, fill_value: Any, dtype: Known = None) -> Any:
+    if fill_value is None:
+        unsupported("an array of None")
+    return split(_full, shape, as_operand(fill_value), None if dtype is None else as_dtype(dtype))
+
+
+def _full(shape: Any, value: Any, dtype: Any) -> Any:
+    return _filled(empty(shape, dtype_of(value) if dtype is None else dtype), value)
+
+
+@array_function(np.empty_like)
+def empty_like(prototype: Any, dtype: Known = None, *, shape: Any = None) -> Any:
+    kind = prototype._dtype_static if dtype is None else as_dtype(dtype)
+    if shape is None:
+        return new_like(prototype.shape, kind, (prototype,))
+    return empty(shape, kind)
+
+
+@array_function(np.zeros_like)
+def zeros_like(a: Any, dtype: Known = None, *, shape: Any = None) -> Any:
+    return _cleared(empty_like(a, dtype, shape=shape))
+
+
+@array_function(np.ones_like)
+def ones_like(a: Any, dtype: Known = None, *, shape: Any = None) -> Any:
+    return copy_into(empty_like(a, dtype, shape=shape), 1)
+
+
+@array_function(np.full_like)
+def full_like(a: Any, fill_value: Any, dtype: Known = None, *, shape: Any = None) -> Any:
+    if fill_value is None:
+        unsupported("an array of None")
+    return split(_filled, empty_like(a, dtype, shape=shape), as_operand(fill_value))
+
+
+@array_function(np.copy)
+def copy(a: Any) -> Any:
+    return copied_alike(a, a._dtype_static)
+
+
+@implements(np.ascontiguousarray)
+def ascontiguousarray(a: Any, dtype: Known = None) -> Any:
+    array = split(at_least, asarray(a, dtype), 1)
+    return array if array.flags.c_contiguous else array.copy()
+
+
+@implements(np.fromiter)
+def fromiter(iter: Any, dtype: Known) -> Any:
+    return asarray(list(iter), dtype)
+
+
+_range_dtype = by_type(lambda *bounds: supported(np.result_type(np.intp, *map(dtype_in, bounds))))
+
+
+@array_function(np.arange, arrays=0)
+def arange(start: Any, stop: Any = None, step: Any = None, dtype: Known = None) -> Any:
+    if stop is None:
+        return arange(0, start, step, dtype)
+    if step is None:
+        return arange(start, stop, 1, dtype)
+    if start is None:
+        raise TypeError("arange() requires stop to be specified.")
+    if not (is_number(start) and is_number(stop) and is_number(step)):
+        unsupported("`np.arange` of {}, {} and {}", start, stop, step)
+    kind = _range_dtype(start, stop, step) if dtype is None else as_dtype(dtype)
+    if kind_of(kind) == "b":
+        unsupported("`np.arange` of booleans")
+    result, cls = new_array((_range_length(stop - start, step),), kind), item_class(kind)
+    if len(result) > 0:
+        write_at(result, 0, stored(start, cls))
+    if len(result) > 1:
+        first, second = read_at(result, 0), stored(start + step, cls)
+        delta = machine.sub(second, first)
+        write_at(result, 1, second)
+        for at in range(2, len(result)):
+            write_at(result, at, machine.add(first, machine.mul(cast(at, cls), delta)))
+    return result
+
+
+def _range_length(span: Any, step: Any) -> Any:
+    steps = float(span / step)
+    if steps == 0.0 and span != 0:  # the quotient has underflowed
+        return int(llvm("copysign", 1.0, steps) > 0.0)
+    if not abs(steps) < 2.0**63:
+        raise ValueError("arange: cannot compute length")
+    return max(steps.__ceil__(), 0)
+
+
+@array_function(np.linspace, operands=2)
+def linspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: Any = True,
+    retstep: Known = False,
+    dtype: Known = None,
+) -> Any:
+    if not is_number(start) or not is_number(stop):
+        unsupported("`np.linspace` between arrays")
+    count = as_index(num)
+    if count < 0:
+        raise ValueError("Number of samples must be non-negative.")
+    result = new_array((count,), promoted(start, stop, 1.0))
+    cls, gaps = item_class(result._dtype_static), count - 1 if endpoint else count
+    first, last = cast_to(start, cls), cast_to(stop, cls)
+    span = last - first
+    step = span / gaps if gaps > 0 else cls(math.nan)
+    for at in range(count):
+        turn = cast(at, cls)
+        rise = turn * span if gaps <= 0 else turn / gaps * span if step == 0 else turn * step
+        write_at(result, at, rise + first)
+    if endpoint and count > 1:
+        write_at(result, count - 1, last)
+    if dtype is not None:
+        result = (np.floor(result) if np.issubdtype(dtype, np.integer) else result).astype(dtype)
+    return (result, step if gaps > 0 else math.nan) if retstep else result
+
+
+@inlined
+def diagonal_of(matrix: Any, k: int) -> Any:
+    rows, columns = matrix.shape
+    count = max(min(rows + min(k, 0), columns - max(k, 0)), 0)
+    start = (k * matrix.strides[1] if k >= 0 else -k * matrix.strides[0]) if count else 0
+    return view(matrix, matrix._data + start, (count,), (matrix.strides[0] + matrix.strides[1],))
+
+
+@array_function(np.eye, arrays=0)
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Known = None) -> Any:
+    result = zeros((N, N if M is None else M), dtype)
+    copy_into(diagonal_of(result, as_index(k)), 1)
+    return result
+
+
+@array_function(np.identity, arrays=0)
+def identity(n: Any, dtype: Known = None) -> Any:
+    return eye(n, None, 0, dtype)

@@ -1,15 +1,19 @@
-"""Arrays and NumPy scalars at the boundary. An array from Python is shared, never copied."""
+"""Arrays and NumPy scalars at the boundary. An array from Python is shared, never copied.
+
+Memory that compiled code allocated is paired with one Python array, of which every view that
+leaves is a view. Large memory is given to that array, and small memory is copied into it.
+"""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
+from numpy._core import multiarray
 
 from unboxed import host
-from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
-from unboxed.frontend.registry import observer_for, unchecked
+from unboxed.frontend.registry import inlined, observer_for, unchecked
 from unboxed.layouts.heap import HEADER, KIND_AT, MEMORY, Foreign, Memory
 from unboxed.lib.boundary.core import (
     ValueConverter,
@@ -21,15 +25,24 @@ from unboxed.lib.boundary.core import (
     own,
 )
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.modules.numpy.arrays import canonical, item_size, view
-from unboxed.lib.modules.numpy.creation import DATA_AT
-from unboxed.lib.modules.numpy.scalars import CLASSES
+from unboxed.lib.modules.numpy.dtypes import CLASSES, canonical, item_size, static_field, supported
+from unboxed.lib.modules.numpy.views import DATA_AT, make_array
 from unboxed.runtime import c
-from unboxed.runtime.c import python_object
+from unboxed.runtime.c import call_address, extern, python_object
 from unboxed.runtime.collector import give_away
 from unboxed.runtime.crossing import pair, partner
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, context, kind_number, length, load, offset, store
+from unboxed.runtime.memory import (
+    NULL,
+    context,
+    kind_number,
+    length,
+    load,
+    offset,
+    record,
+    scratch,
+    store,
+)
 from unboxed.runtime.reflection import comptime, pack, unroll
 from unboxed.runtime.stacks import load_int
 from unboxed.types import BOOL, INT, POINTER, Record, Static, Type, tuple_of
@@ -39,28 +52,35 @@ from unboxed.types.machine import I32, U16, Address
 _DATA_AT, _RANK_AT, _SHAPE_AT, _STRIDES_AT, _DTYPE_AT, _FLAGS_AT = 16, 24, 32, 40, 56, 64
 _WRITEABLE = 0x400
 _VALUE_AT = 16
+# The places of PyArray_NewFromDescr and PyArray_SetBaseObject in the table of NumPy's C API.
+_NEW_FROM_DESCR, _SET_BASE_OBJECT = 94, 282
+# The dtype of an array that only holds memory for views.
+_BYTES = canonical("V1")
 
-_static = comptime(lambda kind, name: kind.items[kind.names.index(name)].value)
+_capsule_pointer = extern("PyCapsule_GetPointer", Address)
+_static = comptime(static_field)
 
 
-@observer_for(np.ndarray)
-def _observe_array(observer: Observer, array: Any, place: Place) -> Type:
-    if array.dtype.type not in CLASSES or not array.dtype.isnative:
-        raise CompileError(
-            f"an array of dtype {array.dtype} is not supported", "convert it with `astype`."
-        )
-    extents = tuple_of([INT] * array.ndim)
+def array_type(dtype: Any, rank: int, packed: bool) -> Record:
+    extents = tuple_of([INT] * rank)
     fields = {
-        "_dtype_static": Static(canonical(array.dtype)),
-        "_rank_static": Static(array.ndim),
-        "_packed_static": Static(array.ndim > 0 and array.strides[-1] == array.itemsize),
+        "_dtype_static": Static(supported(dtype)),
+        "_rank_static": Static(rank),
+        "_packed_static": Static(packed),
         "_owner": MEMORY,
         "_data": POINTER,
         "shape": extents,
         "strides": extents,
         "_writeable": BOOL,
+        "_is_view": BOOL,
     }
     return Record(np.ndarray, tuple(fields), tuple(fields.values()))
+
+
+@observer_for(np.ndarray)
+def _observe_array(observer: Observer, array: Any, place: Place) -> Type:
+    packed = array.ndim > 0 and (array.strides[-1] == array.itemsize or array.shape[-1] < 2)
+    return array_type(array.dtype, array.ndim, packed)
 
 
 @unchecked
@@ -71,63 +91,151 @@ def _extents(python: Address, at: int, kind: Any) -> Any:
     return extents
 
 
+@unchecked
+def array_over(kind: Any, python: Address, owner: Any) -> Any:
+    """A view of the items of a Python array, which `ArrayConverter` has accepted."""
+    return make_array(
+        owner,
+        load(python + _DATA_AT, Address),
+        _static(kind, "_dtype_static"),
+        _extents(python, _SHAPE_AT, kind),
+        _extents(python, _STRIDES_AT, kind),
+        _static(kind, "_packed_static"),
+        load_int(python + _FLAGS_AT, I32) & _WRITEABLE != 0,
+        False,
+    )
+
+
 @converter(np.ndarray)
 class ArrayConverter(ValueConverter):
     def accepts(kind: Any, python: Address) -> Any:
         dtype = _static(kind, "_dtype_static")
-        if class_at(python) != python_object(np.ndarray) or load_int(
-            python + _RANK_AT, I32
-        ) != _static(kind, "_rank_static"):
+        if class_at(python) != python_object(np.ndarray):
             return False
-        strides, found = _extents(python, _STRIDES_AT, kind), load(python + _DTYPE_AT, Address)
-        if _static(kind, "_packed_static") and strides[-1] != item_size(dtype):
+        if load_int(python + _RANK_AT, I32) != _static(kind, "_rank_static"):
             return False
-        return (
-            found == python_object(dtype)
-            or cast(c.PyObject_RichCompareBool(found, dtype, c.Py_EQ), int) == 1
-        )
+        if _static(kind, "_packed_static"):
+            has_gaps = _extents(python, _STRIDES_AT, kind)[-1] != item_size(dtype)
+            if has_gaps and _extents(python, _SHAPE_AT, kind)[-1] > 1:
+                return False
+        found = load(python + _DTYPE_AT, Address)
+        if found == python_object(dtype):
+            return True
+        same_class = class_at(found) == class_at(python_object(dtype))
+        return same_class and cast(c.PyObject_RichCompareBool(found, dtype, c.Py_EQ), int) == 1
 
     def load(kind: Any, python: Address) -> Any:
         # The collector goes by an object's header, so a `Foreign` can stand where a `Memory` does.
-        return view(
-            bitcast(own(new_reference(python)), Memory),
-            load(python + _DATA_AT, Address),
-            _static(kind, "_dtype_static"),
-            _extents(python, _SHAPE_AT, kind),
-            _extents(python, _STRIDES_AT, kind),
-            _static(kind, "_packed_static"),
-            load_int(python + _FLAGS_AT, I32) & _WRITEABLE != 0,
-        )
+        return array_over(kind, python, bitcast(own(new_reference(python)), Memory))
+
+    def is_same(array: Any, python: Address) -> Any:
+        owner = array._owner
+        return _is_foreign(owner) and not array._is_view and _python_array(owner) == python
 
     def export(array: Any) -> Any:
-        owner, data = _python_owner(array._owner, array._data)
-        details = (
-            array._dtype_static,
-            bitcast(data, int),
-            array.shape,
-            array.strides,
-            array._writeable,
-        )
-        return call_python(host.array_view, Address, owner, *details)
+        owner, data = array._owner, array._data
+        if _is_foreign(owner):
+            base, is_base = _python_array(owner), not array._is_view
+        else:
+            base = _twin(array)
+            data = load(base + _DATA_AT, Address) + (data - offset(owner, DATA_AT))
+            is_base = not array._is_view and load(base + _DTYPE_AT, Address) != python_object(
+                _BYTES
+            )
+        if is_base:
+            return new_reference(base)
+        return _based_on(new_reference(base), _like(array, data))
 
 
 @unchecked
-def _python_owner(memory: Any, data: Address) -> Any:
-    """What keeps an array's memory alive after the call, and where `data` is then."""
-    if load_int(offset(memory, KIND_AT), U16) == kind_number(Foreign):
-        return bitcast(memory, Foreign)._object, data
-    owner = partner(context(), bitcast(memory, Address))
-    if owner == NULL:
-        if give_away(context(), memory, length(memory)):
-            owner = call_python(host.NativeMemory, Address, bitcast(memory, int) - HEADER)
+def _is_foreign(owner: Any) -> Any:
+    return load_int(offset(owner, KIND_AT), U16) == kind_number(Foreign)
+
+
+@unchecked
+def _python_array(owner: Any) -> Any:
+    return bitcast(owner, Foreign)._object
+
+
+@unchecked
+def _api(place: int) -> Any:
+    capsule = checked(c.PyObject_GetAttr(multiarray, python_object("_ARRAY_API")))
+    table = _capsule_pointer(capsule, NULL)
+    c.Py_DecRef(capsule)
+    return load(table + 8 * place, Address)
+
+
+@unchecked
+def _new_python_array(dtype: Address, shape: Any, strides: Any, data: Address, flags: int) -> Any:
+    """With null `data`, NumPy allocates it."""
+    rank = len(shape)
+    extents = scratch(16 * rank + 8)
+    for axis in unroll(rank):
+        store(extents + 8 * axis, shape[axis])
+        store(extents + 8 * (rank + axis), strides[axis])
+    create, cls = _api(_NEW_FROM_DESCR), python_object(np.ndarray)
+    layout = cast(rank, I32), extents, extents + 8 * rank
+    return checked(
+        call_address(
+            create, Address, cls, new_reference(dtype), *layout, data, cast(flags, I32), NULL
+        )
+    )
+
+
+@inlined
+def _like(array: Any, data: Address) -> Any:
+    flags = _WRITEABLE if array._writeable and data != NULL else 0
+    dtype = python_object(array._dtype_static)
+    return _new_python_array(dtype, array.shape, array.strides, data, flags)
+
+
+@unchecked
+def _based_on(base: Address, python: Address) -> Any:
+    """Takes over the reference to `base`."""
+    checked(call_address(_api(_SET_BASE_OBJECT), I32, python, base))
+    return python
+
+
+@unchecked
+def _twin(array: Any) -> Any:
+    """The Python array that holds what the array's own memory does now."""
+    memory = array._owner
+    start, size = offset(memory, DATA_AT), length(memory)
+    twin = partner(context(), bitcast(memory, Address))
+    if twin == NULL:
+        is_given = give_away(context(), memory, size) != 0
+        data = start if is_given else NULL
+        if array._is_view:
+            twin = _new_python_array(python_object(_BYTES), (size,), (1,), data, _WRITEABLE)
         else:
-            owner = checked(
-                c.PyByteArray_FromStringAndSize(offset(memory, DATA_AT), length(memory))
-            )
-        pair(context(), memory, owner)
-    if class_at(owner) == python_object(bytearray):
-        return owner, c.PyByteArray_AsString(owner) + (data - offset(memory, DATA_AT))
-    return owner, data
+            twin = _like(array, data)
+        if is_given:
+            _based_on(call_python(host.NativeMemory, Address, bitcast(memory, int) - HEADER), twin)
+        pair(context(), memory, twin)
+    if load(twin + _DATA_AT, Address) != start:
+        c.memcpy(load(twin + _DATA_AT, Address), start, size)
+    return twin
+
+
+class Loan:
+    """An array that a function of NumPy may use while it runs, and must not keep."""
+
+
+@inlined
+def lent(value: Any) -> Any:
+    return record(Loan, _array=value) if isinstance(value, np.ndarray) else value
+
+
+@converter(Loan)
+class LoanConverter(ValueConverter):
+    def export(loan: Any) -> Any:
+        return _like(loan._array, loan._array._data)
+
+
+@converter(np.void)
+class StructureConverter(ValueConverter):
+    def export(structure: Any) -> Any:
+        return call_python(np.ndarray.__getitem__, Address, structure._cell, ())
 
 
 @converter(*CLASSES)
@@ -135,9 +243,17 @@ class ScalarConverter(ValueConverter):
     def load(kind: Any, python: Address) -> Any:
         return load(python + _VALUE_AT, class_of(kind))
 
+    def is_same(value: Any, python: Address) -> Any:
+        bits = scratch(8)
+        store(bits, value)
+        return cast(c.memcmp(bits, python + _VALUE_AT, _size_of(type(value))), int) == 0
+
     def export(value: Any) -> Any:
         if isinstance(value, np.bool_):
             return new_reference(python_object(np.True_) if value else python_object(np.False_))
         python = checked(c.PyType_GenericAlloc(type(value), 0))
         store(python + _VALUE_AT, value)
         return python
+
+
+_size_of = comptime(lambda cls: np.dtype(cls).itemsize)

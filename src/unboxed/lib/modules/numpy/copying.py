@@ -1,0 +1,131 @@
+"""Moving items between arrays, with casting, broadcasting and care for overlap."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from unboxed.frontend.registry import Known, inlined
+from unboxed.lib.modules.numpy.casts import cast_to, stored
+from unboxed.lib.modules.numpy.dtypes import asks_numpy, canonical, item_class, item_size
+from unboxed.lib.modules.numpy.tuples import are_equal, product
+from unboxed.lib.modules.numpy.views import (
+    is_contiguous,
+    make_array,
+    may_overlap,
+    new_array,
+    read,
+    view,
+    write,
+)
+from unboxed.lib.modules.numpy.walking import check_stretches, new_like, value_of, walk
+from unboxed.runtime.reflection import comptime, unroll, unsupported
+
+field_count = comptime(lambda dtype: len(dtype.names))
+
+
+@asks_numpy
+def _field(dtype: Any, key: Any) -> Any:
+    name = dtype.names[key if isinstance(key, int) else dtype.names.index(key)]
+    return canonical(dtype[name]), dtype.fields[name][1]
+
+
+@inlined
+def field_view(array: Any, key: Known) -> Any:
+    """One field of a structured array, by its name or its number."""
+    dtype, start = _field(array._dtype_static, key)
+    data = array._data + start
+    return make_array(
+        array._owner, data, dtype, array.shape, array.strides, False, array._writeable, True
+    )
+
+
+@inlined
+def put(target: Any, value: Any, convert: Any = stored) -> None:
+    """Set one cell. A structure is set field by field, in order."""
+    cls = item_class(target._dtype_static)
+    if cls is not np.void:
+        if isinstance(value, np.void):
+            unsupported("converting a structure to a number")
+        write(target, convert(value, cls))
+        return
+    count = field_count(target._dtype_static)
+    if isinstance(value, np.void) and field_count(value._dtype_static) != count:
+        raise TypeError("cannot cast between structures with different numbers of fields")
+    if isinstance(value, tuple) and len(value) != count:
+        raise ValueError("could not assign a tuple to a structure with another number of fields")
+    for at in unroll(count):
+        if isinstance(value, np.void):
+            put(field_view(target, at), read(field_view(value._cell, at)), cast_to)
+        else:
+            part = value[at] if isinstance(value, tuple) else value
+            put(field_view(target, at), part, convert)
+
+
+@inlined
+def _move(cells: Any) -> None:
+    put(cells[0], value_of(cells[1]), cast_to)
+
+
+@inlined
+def copy_into(target: Any, source: Any) -> Any:
+    """The operand `source` must broadcast to the target, and not overlap it."""
+    walk(_move, target.shape, (target, source))
+    return target
+
+
+def copied(array: Any, dtype: Any) -> Any:
+    """A copy in C order."""
+    return copy_into(new_array(array.shape, dtype), array)
+
+
+def copied_alike(array: Any, dtype: Any) -> Any:
+    """A copy whose axes lie in the same order as the original's."""
+    return copy_into(new_like(array.shape, dtype, (array,)), array)
+
+
+@inlined
+def flattened(array: Any) -> Any:
+    """The items in C order with no gaps: a view if they lie so already, and otherwise a copy."""
+    shape, strides = (product(array.shape),), (item_size(array._dtype_static),)
+    if is_contiguous(array):
+        return view(array, array._data, shape, strides, True)
+    copy = copied(array, array._dtype_static)
+    return view(copy, copy._data, shape, strides, True)
+
+
+@inlined
+def is_same_place(a: Any, b: Any) -> Any:
+    """Whether each item of one array is the item at the same position in the other."""
+    if a._dtype_static is not b._dtype_static:
+        return False
+    return (a._data == b._data) & are_equal(a.shape, b.shape) & are_equal(a.strides, b.strides)
+
+
+@inlined
+def apart_from(operand: Any, target: Any) -> Any:
+    """The operand, or a copy of it if writing to `target` might change it."""
+    if isinstance(operand, np.ndarray) and may_overlap(operand, target):
+        copy = copied(operand, operand._dtype_static)
+        return view(copy, copy._data, copy.shape, copy.strides, operand._packed_static)
+    return operand
+
+
+@inlined
+def fitted(source: Any, shape: Any) -> Any:
+    """An array that is to be assigned to `shape`, less any leading axes of one item."""
+    extra = source._rank_static - len(shape)
+    if extra > 0:
+        if product(source.shape[:extra]) != 1:
+            raise ValueError("could not broadcast the input to the shape of the output")
+        source = view(source, source._data, source.shape[extra:], source.strides[extra:])
+    check_stretches(source.shape, shape)
+    return source
+
+
+def assign(target: Any, source: Any) -> None:
+    """As if the source were read in full before anything is written."""
+    source = fitted(source, target.shape)
+    if not is_same_place(target, source):
+        copy_into(target, apart_from(source, target))

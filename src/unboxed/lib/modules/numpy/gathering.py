@@ -1,0 +1,198 @@
+"""Indexing by arrays of integers or booleans.
+
+The index arrays become one array of checked distances in bytes. Each distance moves `rest`, the
+view of the axes that are left, to one part of the result.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from unboxed.frontend.registry import Known, inlined, outlined, unchecked
+from unboxed.lib.modules.numpy.casts import cast_to, is_number
+from unboxed.lib.modules.numpy.copying import apart_from, fitted, flattened, put
+from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, kind_of
+from unboxed.lib.modules.numpy.nesting import asarray, holds_only_ints
+from unboxed.lib.modules.numpy.tuples import are_equal, mapped, product, repeated
+from unboxed.lib.modules.numpy.views import (
+    cell,
+    cell_at,
+    new_array,
+    read,
+    read_at,
+    section,
+    unwrapped,
+    view,
+    write,
+    write_at,
+)
+from unboxed.lib.modules.numpy.walking import common_shape, row_distance, steps_of, value_of, walk
+from unboxed.runtime.machine import cast, position
+from unboxed.runtime.reflection import unroll
+
+
+def as_index_array(sequence: Any) -> Any:
+    """An empty list is an empty array of integers here, though not in `np.array`."""
+    return asarray(sequence, np.intp) if holds_only_ints(sequence) else asarray(sequence)
+
+
+@unchecked
+def count_true(flags: Any) -> Any:
+    count = 0
+    for at in range(flags.shape[0]):
+        count += cast(cast(read_at(flags, at), bool), int)
+    return count
+
+
+@outlined
+@unchecked
+def true_distances(mask: Any, strides: Any) -> Any:
+    """Where each true item would lie, in an array with these strides."""
+    flags, count = flattened(mask), mask.shape[-1]
+    # Every position is written and only the true ones are kept, so there is no branch to miss.
+    result, kept = new_array((count_true(flags) + 1,), as_dtype(np.intp)), 0
+    for row in range(product(mask.shape[:-1]) if count else 0):
+        start = row_distance(strides, mask.shape, row)
+        for at in range(count):
+            write_at(result, kept, start + at * strides[-1])
+            kept += cast(cast(read_at(flags, row * count + at), bool), int)
+    return section(result, 0, 0, kept)
+
+
+@inlined
+def _check_mask(mask: Any, shape: Any) -> None:
+    if not are_equal(mask.shape, shape) and product(mask.shape) != 0:
+        raise IndexError("boolean index did not match the indexed array")
+
+
+@inlined
+def _is_mask(index: Any) -> Any:
+    return kind_of(dtype_of(index)) == "b"
+
+
+@inlined
+def _positions(part: Any) -> Any:
+    """An index array, or for a mask the distances themselves."""
+    index, shape, strides = part
+    if not _is_mask(index):
+        return index
+    _check_mask(index, shape)
+    return true_distances(index, strides)
+
+
+@inlined
+@unchecked
+def _add_distance(cells: Any, extent: Any, stride: int) -> None:
+    at = cast(read(cells[1]), int)
+    if extent is not None:
+        at = position(at, extent, "index is out of bounds for its axis") * stride
+    write(cells[0], cast(value_of(cells[2]), int) + at)
+
+
+def _distances(parts: Any) -> Any:
+    indexes = mapped(_positions, parts)
+    if len(parts) == 1 and _is_mask(parts[0][0]):
+        return indexes[0]
+    total = new_array(common_shape(indexes, IndexError), as_dtype(np.intp))
+    for at in unroll(len(parts)):
+        index, shape, strides = parts[at]
+        extent = None if _is_mask(index) else shape[0]
+        operands = total, indexes[at], total if at else 0
+        walk(_add_distance, total.shape, operands, extent, strides[0])
+    return total
+
+
+@inlined
+def _before(distances: Any, rest: Any) -> Any:
+    """The distances, with an axis of one item for each axis of `rest`."""
+    shape = (*distances.shape, *repeated(1, rest._rank_static))
+    return view(distances, distances._data, shape, (*distances.strides, *rest.strides))
+
+
+@inlined
+def _swapped(items: Any, first: Known, second: Known) -> Any:
+    """The items, with a first run of them and the run after it exchanged."""
+    return (*items[first : first + second], *items[:first], *items[first + second :])
+
+
+@inlined
+def _fetch(cells: Any) -> None:
+    put(cells[0], read(cell(cells[1], cast(read(cells[2]), int))), cast_to)
+
+
+@inlined
+def _send(cells: Any) -> None:
+    put(cell(cells[1], cast(read(cells[2]), int)), value_of(cells[0]), cast_to)
+
+
+@inlined
+def _is_one_mask(rest: Any, parts: Any) -> Any:
+    return len(parts) == 1 and rest._rank_static == 0 and _is_mask(parts[0][0])
+
+
+@inlined
+def _masked(rest: Any, part: Any) -> Any:
+    """The array that a lone mask applies to."""
+    mask, shape, strides = part
+    _check_mask(mask, shape)
+    return view(rest, rest._data, mask.shape, strides)
+
+
+@outlined
+@unchecked
+def _compressed(array: Any, mask: Any) -> Any:
+    items, flags = flattened(array), flattened(mask)
+    result, kept, at = new_array((count_true(flags),), array._dtype_static), 0, 0
+    while kept < result.shape[0]:
+        put(cell_at(result, kept), read_at(items, at), cast_to)
+        kept, at = kept + cast(read_at(flags, at), int), at + 1
+    return result
+
+
+@outlined
+def gather(rest: Any, parts: Any, place: Known) -> Any:
+    if _is_one_mask(rest, parts):
+        return _compressed(_masked(rest, parts[0]), parts[0][0])
+    distances = _distances(parts)
+    result = new_array((*distances.shape, *rest.shape), rest._dtype_static)
+    walk(_fetch, result.shape, (result, rest, _before(distances, rest)))
+    if place == 0 or distances._rank_static == 0:
+        return unwrapped(result)
+    rank = distances._rank_static
+    shape, strides = _swapped(result.shape, rank, place), _swapped(result.strides, rank, place)
+    return view(result, result._data, shape, strides)
+
+
+@inlined
+def _set_where(cells: Any, value: Any) -> None:
+    if read(cells[1]):
+        write(cells[0], value)
+
+
+@outlined
+def scatter(rest: Any, parts: Any, place: Known, items: Any) -> None:
+    if _is_one_mask(rest, parts):
+        mask, target = parts[0][0], _masked(rest, parts[0])
+        if is_number(items):
+            walk(_set_where, mask.shape, (target, apart_from(mask, target)), items)
+            return
+        if items._rank_static > 1:
+            raise TypeError("boolean array indexing assignment requires a 0 or 1-dimensional input")
+    distances = _distances(parts)
+    shape, rank = (*distances.shape, *rest.shape), distances._rank_static
+    if not is_number(items):
+        shown = _swapped(shape, rank, place)
+        source = apart_from(fitted(items, shown), _whole(rest, parts))
+        items = view(source, source._data, shape, _swapped(steps_of(source, shown), place, rank))
+    walk(_send, shape, (items, rest, _before(distances, rest)))
+
+
+@inlined
+def _whole(rest: Any, parts: Any) -> Any:
+    """All that the index arrays can reach."""
+    shape, strides = rest.shape, rest.strides
+    for part in unroll(parts):
+        shape, strides = (*shape, *part[1]), (*strides, *part[2])
+    return view(rest, rest._data, shape, strides)

@@ -1,0 +1,217 @@
+"""Making one array out of several, or out of copies of one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from unboxed.frontend.registry import Known, inlined
+from unboxed.lib.modules.numpy.copying import copy_into, flattened
+from unboxed.lib.modules.numpy.creation import as_extents
+from unboxed.lib.modules.numpy.delegation import delegate
+from unboxed.lib.modules.numpy.dtypes import item_class, promoted
+from unboxed.lib.modules.numpy.nesting import array_function, as_array_argument, at_least
+from unboxed.lib.modules.numpy.shapes import expand_dims
+from unboxed.lib.modules.numpy.tuples import (
+    are_equal,
+    inserted,
+    mapped,
+    picked,
+    replaced,
+    split,
+)
+from unboxed.lib.modules.numpy.views import as_axis, new_array, section, view
+from unboxed.lib.modules.numpy.walking import new_like
+from unboxed.lib.numbers.integers import as_index
+from unboxed.runtime.reflection import is_fixed, is_known, unroll, unsupported
+
+
+@inlined
+def _each(function: Any, sequence: Any, *shared: Any) -> Any:
+    """`function(array, *shared)` for each item as an array, in a fixed tuple or else a list."""
+    if is_fixed(sequence):
+        return mapped(_prepared, sequence, function, *shared)
+    if not isinstance(sequence, (list, tuple, np.ndarray)):
+        raise TypeError("arrays to join must be passed as a sequence")
+    return [_prepared(item, function, *shared) for item in sequence]
+
+
+@inlined
+def _prepared(item: Any, function: Any, *shared: Any) -> Any:
+    return split(function, split(as_array_argument, item), *shared)
+
+
+@inlined
+def _items(arrays: Any) -> Any:
+    return unroll(arrays) if is_fixed(arrays) else arrays
+
+
+def _itself(array: Any) -> Any:
+    return array
+
+
+def _join(arrays: Any, axis: Any) -> Any:
+    if len(arrays) == 0:
+        raise ValueError("need at least one array to concatenate")
+    return split(_join_like, arrays[0], arrays, axis)
+
+
+def _join_like(first: Any, arrays: Any, axis: Any) -> Any:
+    if first._rank_static == 0:
+        raise ValueError("zero-dimensional arrays cannot be concatenated")
+    at, total = as_axis(axis, first._rank_static), 0
+    witness: Any = np.empty(0, first._dtype_static)
+    for array in _items(arrays):
+        total += split(_extent_beside, array, first, at)
+        witness = split(_promoting, witness, array)
+    shape = replaced(first.shape, at, total)
+    return split(_copy_all, witness, shape, at, arrays, first)
+
+
+def _promoting(witness: Any, array: Any) -> Any:
+    """The dtype of the result is carried as the type of an empty array, which may be a union."""
+    dtype = promoted(witness, array)
+    return witness if dtype == witness._dtype_static else np.empty(0, dtype)
+
+
+def _extent_beside(array: Any, first: Any, axis: int) -> Any:
+    if not are_equal(replaced(array.shape, axis, 0), replaced(first.shape, axis, 0)):
+        raise ValueError("the input arrays must match in every dimension but the one joined")
+    return picked(array.shape, axis)
+
+
+def _copy_all(witness: Any, shape: Any, axis: int, arrays: Any, first: Any) -> Any:
+    result, start = new_like(shape, witness._dtype_static, (first,)), 0
+    for array in _items(arrays):
+        start += split(_copy_one, result, axis, start, array)
+    return result
+
+
+def _copy_one(result: Any, axis: int, start: int, array: Any) -> Any:
+    if array._rank_static != result._rank_static:
+        raise ValueError("all the input arrays must have same number of dimensions")
+    copy_into(section(result, axis, start, picked(array.shape, axis)), array)
+    return picked(array.shape, axis)
+
+
+@array_function(np.concatenate, arrays=0)
+def concatenate(arrays: Any, /, axis: Any = 0) -> Any:
+    if axis is None:
+        return _join(_each(flattened, arrays), 0)
+    return _join(_each(_itself, arrays), axis)
+
+
+@array_function(np.stack, arrays=0)
+def stack(arrays: Any, axis: Any = 0) -> Any:
+    return _join(_each(expand_dims, arrays, axis), axis)
+
+
+def _as_rows(array: Any) -> Any:
+    return at_least(array, 2)
+
+
+def _as_vector(array: Any) -> Any:
+    return at_least(array, 1)
+
+
+def _as_columns(array: Any) -> Any:
+    return array if array._rank_static >= 2 else _as_vector(array)[:, None]
+
+
+@array_function(np.vstack, arrays=0)
+def vstack(tup: Any) -> Any:
+    return _join(_each(_as_rows, tup), 0)
+
+
+@array_function(np.hstack, arrays=0)
+def hstack(tup: Any) -> Any:
+    arrays = _each(_as_vector, tup)
+    return _join(arrays, 1 if len(arrays) and arrays[0].ndim > 1 else 0)
+
+
+@array_function(np.column_stack, arrays=0)
+def column_stack(tup: Any) -> Any:
+    return _join(_each(_as_columns, tup), 1)
+
+
+@array_function(np.append, arrays=2)
+def append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return concatenate((arr, values), axis)
+
+
+@array_function(np.roll)
+def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    if not isinstance(shift, (int, np.integer)) or isinstance(axis, (tuple, list)):
+        return delegate(np.roll, a, shift, axis)
+    if axis is None:
+        return roll(flattened(a), shift, 0).reshape(a.shape)
+    at, result = as_axis(axis, a._rank_static), new_like(a.shape, a._dtype_static, (a,))
+    count = picked(a.shape, at)
+    moved = as_index(shift) % max(count, 1)
+    copy_into(section(result, at, moved, count - moved), section(a, at, 0, count - moved))
+    copy_into(section(result, at, 0, moved), section(a, at, count - moved, moved))
+    return result
+
+
+def _stretched(array: Any, axis: int, count: int, after: Known) -> Any:
+    """A copy in which one axis is `count` times as long, by repeating its items or all of it."""
+    if count < 0:
+        raise ValueError("negative dimensions are not allowed")
+    shape, strides = (
+        inserted(array.shape, axis + after, count),
+        inserted(array.strides, axis + after, 0),
+    )
+    copy = copy_into(
+        new_array(shape, array._dtype_static), view(array, array._data, shape, strides)
+    )
+    return copy.reshape(replaced(array.shape, axis, picked(array.shape, axis) * count))
+
+
+@array_function(np.repeat, method="repeat")
+def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+    if not isinstance(repeats, (int, np.integer)):
+        return delegate(np.repeat, a, repeats, axis)
+    if axis is None or a._rank_static == 0:
+        return repeat(flattened(a), repeats, 0 if axis is None else axis)
+    return _stretched(a, as_axis(axis, a._rank_static), as_index(repeats), 1)
+
+
+@array_function(np.tile)
+def tile(A: Any, reps: Any) -> Any:
+    counts = as_extents(reps)
+    result = at_least(A, len(counts))
+    if len(counts) == 0:
+        return result.copy()
+    for at in unroll(len(counts)):
+        result = _stretched(result, result._rank_static - len(counts) + at, counts[at], 0)
+    return result
+
+
+@array_function(np.meshgrid, arrays=2)
+def meshgrid(x: Any, y: Any, /, *, indexing: Known = "xy") -> Any:
+    if not is_known(indexing):
+        unsupported("`indexing` that is not a constant")
+    if indexing != "xy" and indexing != "ij":
+        raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
+    if indexing == "xy":
+        return meshgrid(y, x, indexing="ij")[::-1]
+    shape, rows, columns = (x.size, y.size), flattened(x)[:, None], flattened(y)
+    return (
+        copy_into(new_array(shape, x._dtype_static), rows),
+        copy_into(new_array(shape, y._dtype_static), columns),
+    )
+
+
+@array_function(np.diff)
+def diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
+    if n == 0:
+        return a
+    if n < 0 or a._rank_static == 0:
+        raise ValueError("diff needs an order of 0 or more, and at least one dimension")
+    at = as_axis(axis, a._rank_static)
+    for _ in range(n):
+        count = max(picked(a.shape, at) - 1, 0)
+        later, earlier = section(a, at, min(count, 1), count), section(a, at, 0, count)
+        a = later != earlier if item_class(a._dtype_static) is np.bool_ else later - earlier
+    return a

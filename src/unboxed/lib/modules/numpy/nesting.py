@@ -1,0 +1,289 @@
+"""`np.array` and `np.asarray`: arrays from numbers, and from sequences nested to any depth.
+
+The rank and the dtype come from the type of the sequence. Where that allows several dtypes, as a
+`list[int | float]` does, the items are scanned, and the result is a union of arrays.
+"""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from unboxed.errors import CompileError
+from unboxed.frontend.registry import Known, implements, inlined, intrinsic, model, primitive
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, static
+from unboxed.lib.modules.numpy.casts import cast_to, is_number, stored
+from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, put
+from unboxed.lib.modules.numpy.dtypes import (
+    CLASSES,
+    as_dtype,
+    dtype_in,
+    dtype_of,
+    item_class,
+    rank_in,
+    supported,
+)
+from unboxed.lib.modules.numpy.tuples import are_equal, repeated, split
+from unboxed.lib.modules.numpy.views import distance, new_array, view
+from unboxed.runtime.reflection import comptime, fatal, is_fixed, unroll, unsupported
+from unboxed.types import ITEMS, Instance, Record, Type
+
+_SEQUENCES = (list, tuple, range)
+_DEEPEST = 8
+
+
+def _item_types(t: Translator, sequence: Type) -> list[Type]:
+    if isinstance(sequence, Record):
+        return list(sequence.items)
+    assert isinstance(sequence, Instance)
+    holders = t.read(sequence.field("_items")).members if sequence.cls is list else (sequence,)
+    return [t.read(holder.field(ITEMS)) for holder in holders if isinstance(holder, Instance)]
+
+
+def _leaves(t: Translator, held: Type, wanted: Any, depth: int) -> Iterator[tuple[int, Any]]:
+    """The rank and the dtype that each innermost value suggests. An empty list has no dtype."""
+    for member in held.members:
+        is_structure = wanted is not None and wanted.names and issubclass(member.cls, tuple)
+        if member.cls is range:
+            yield depth + 1, supported(int)
+        elif issubclass(member.cls, _SEQUENCES) and not is_structure and depth < _DEEPEST:
+            yield depth + 1, None
+            for item in _item_types(t, member):
+                yield from _leaves(t, item, wanted, depth + 1)
+        elif member.cls in (int, float, bool, np.ndarray, np.void, *CLASSES):
+            yield depth + rank_in(member), dtype_in(member)
+        elif is_structure or (wanted is not None and member.cls in (str, type(None))):
+            yield depth, wanted
+        else:
+            raise CompileError(
+                f"an array made from {member} is not supported",
+                "make it from numbers, arrays, lists, tuples or ranges.",
+            )
+
+
+@primitive
+def _survey(t: Translator, value: Value, dtype: Value) -> Value:
+    """The rank of the array that a value makes, and the dtypes of the items that it may hold."""
+    leaves = list(_leaves(t, value.type, t.known(dtype), 0))
+    rank = max(depth for depth, _ in leaves)
+    return t.constant((rank, tuple(dict.fromkeys(d for _, d in leaves if d is not None))))
+
+
+@inlined
+def holds_only_ints(sequence: Any) -> Any:
+    dtypes = _survey(sequence, None)[1]
+    return len(dtypes) == 0 or (len(dtypes) == 1 and dtypes[0] is as_dtype(int))
+
+
+@comptime
+def _outcomes(dtypes: tuple[Any, ...]) -> tuple[tuple[Any, int], ...]:
+    """Each dtype that a mix of these may promote to, with a bit set for each mix that does."""
+    if len(dtypes) > 5:
+        raise CompileError("this sequence holds too many types of number", "pass `dtype`.")
+    found: dict[Any, int] = {}
+    for mix in range(1, 1 << len(dtypes)):
+        present = itertools.compress(dtypes, (mix >> at & 1 for at in itertools.count()))
+        dtype = supported(np.result_type(*present))
+        found[dtype] = found.get(dtype, 0) | 1 << mix
+    return tuple(found.items())
+
+
+_bit_for = comptime(lambda dtype, dtypes: 1 << dtypes.index(dtype))
+
+
+@inlined
+def _items(sequence: Any) -> Any:
+    return unroll(sequence) if is_fixed(sequence) else sequence
+
+
+def _mix(value: Any, dtypes: Any) -> Any:
+    if not isinstance(value, _SEQUENCES):
+        return _bit_for(dtype_of(value), dtypes)
+    mix = 0
+    for item in _items(value):
+        mix |= split(_mix, item, dtypes)
+    return mix
+
+
+def _ragged() -> Any:
+    raise ValueError("setting an array element with a sequence: the shape is inhomogeneous")
+
+
+def _undecided() -> Any:
+    fatal(
+        ValueError,
+        "the dtype or the rank of this array differs from the one compiled for it, because a "
+        "sequence is empty or less deeply nested; use `np.zeros`, or pass `dtype` for a flat list",
+    )
+
+
+def _shape(value: Any, rank: Known) -> Any:
+    """The shape that the first item at each depth suggests."""
+    if rank == 0:
+        return ()
+    if isinstance(value, np.ndarray):
+        return value.shape if value._rank_static == rank else _undecided()
+    if not isinstance(value, _SEQUENCES):
+        return _undecided()
+    if rank == 1:
+        return (len(value),)
+    if len(value) == 0:
+        return _undecided()
+    return (len(value), *split(_shape, value[0], rank - 1))
+
+
+@inlined
+def _fill(target: Any, value: Any) -> None:
+    if isinstance(value, np.ndarray):
+        if not are_equal(value.shape, target.shape):
+            _ragged()
+        copy_into(target, value)
+    elif target._rank_static > 0:
+        _fill_rows(target, value)
+    elif isinstance(value, _SEQUENCES) and item_class(target._dtype_static) is not np.void:
+        _ragged()
+    else:
+        put(target, value)
+
+
+def _fill_rows(target: Any, rows: Any) -> None:
+    if not isinstance(rows, _SEQUENCES) or len(rows) != target.shape[0]:
+        _ragged()
+    data = target._data
+    for row in _items(rows):
+        split(_fill, view(target, data, target.shape[1:], target.strides[1:], True), row)
+        data += distance(target, 0, 1)
+
+
+def _build(value: Any, shape: Any, dtype: Any) -> Any:
+    result = new_array(shape, dtype)
+    if isinstance(value, np.generic):
+        put(result, value, cast_to)
+    else:
+        _fill(result, value)
+    return result
+
+
+def _from_nested(value: Any, dtype: Any) -> Any:
+    rank, dtypes = _survey(value, dtype)
+    shape = _shape(value, rank)
+    if dtype is not None or len(dtypes) == 0:
+        return _build(value, shape, as_dtype(dtype))
+    if len(dtypes) == 1 and dtypes[0] is as_dtype(float):
+        return _build(value, shape, dtypes[0])
+    mix = _mix(value, dtypes)
+    for outcome, mixes in unroll(_outcomes(dtypes)):
+        if mixes >> mix & 1 or (mix == 0 and outcome is as_dtype(float)):
+            return _build(value, shape, outcome)
+    return _undecided()
+
+
+@implements(np.asarray, np.asanyarray)
+@inlined
+def asarray(a: Any, dtype: Known = None) -> Any:
+    return split(_as_array, a, None if dtype is None else as_dtype(dtype))
+
+
+@inlined
+def _as_array(value: Any, dtype: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return _from_nested(value, dtype)
+    return value if dtype is None or dtype == value._dtype_static else copied_alike(value, dtype)
+
+
+@implements(np.array)
+def array(object: Any, dtype: Known = None, *, copy: Known = True, ndmin: Known = 0) -> Any:
+    if copy is not True:
+        unsupported("`np.array` with `copy={}`", copy)
+    return split(
+        at_least, split(_new_copy, object, None if dtype is None else as_dtype(dtype)), ndmin
+    )
+
+
+def _new_copy(value: Any, dtype: Any) -> Any:
+    if not isinstance(value, np.ndarray):
+        return _from_nested(value, dtype)
+    return copied_alike(value, value._dtype_static if dtype is None else dtype)
+
+
+@inlined
+def at_least(array: Any, rank: Known) -> Any:
+    """The array, with leading axes of one item if it has too few."""
+    extra = rank - array._rank_static
+    if extra <= 0:
+        return array
+    shape, strides = (*repeated(1, extra), *array.shape), (*repeated(0, extra), *array.strides)
+    return view(array, array._data, shape, strides, array._packed_static or array._rank_static == 0)
+
+
+@inlined
+def as_operand(value: Any) -> Any:
+    """Numbers stay as they are, so that Python's stay weak."""
+    if value is None:
+        raise TypeError("unsupported operand type: 'NoneType'")
+    return value if is_number(value) else asarray(value)
+
+
+@inlined
+def as_array_argument(value: Any) -> Any:
+    return asarray(as_operand(value))
+
+
+@inlined
+def as_items(value: Any, dtype: Any) -> Any:
+    """A value that is to be assigned, as an operand."""
+    if isinstance(value, np.ndarray):
+        return value
+    if is_number(value) and item_class(dtype) is not np.void:
+        return stored(value, item_class(dtype))
+    return _from_nested(value, dtype)
+
+
+def converting(function: Any, count: int, convert: Any = as_array_argument) -> Any:
+    """`function`, given its first `count` arguments converted, and no argument that is a union."""
+    names = list(inspect.signature(function).parameters)[:count]
+
+    def expand(t: Translator, /, *args: Value, **keywords: Value) -> Value:
+        def converted(value: Value) -> Value:
+            if all(member.cls is np.ndarray for member in value.type.members):
+                return value
+            return t.split(value, lambda one: t.call(static(convert), [one]))
+
+        def call(*members: Value) -> Value:
+            named = dict(zip(keywords, members[len(args) :], strict=True))
+            return t.call(static(function), list(members[: len(args)]), named)
+
+        values = [converted(v) if at < count else v for at, v in enumerate(args)]
+        values += [converted(v) if name in names else v for name, v in keywords.items()]
+        return t.split_all(values, call)
+
+    expand.__name__ = function.__name__
+    return intrinsic(expand)
+
+
+@model(np.ndarray)
+class ArrayFunctions:
+    """The methods of `ndarray` that are also functions of the module."""
+
+
+def array_function(
+    *originals: Any, arrays: int = 1, operands: int = 0, method: str = ""
+) -> Callable[[Any], Any]:
+    """Declare a function whose leading parameters take anything that NumPy makes an array of."""
+
+    def declare(function: Any) -> Any:
+        if operands:
+            entry = converting(function, operands, as_operand)
+        else:
+            entry = converting(function, arrays)
+        implements(*originals)(entry)
+        if method:
+            setattr(ArrayFunctions, method, entry)
+        return function
+
+    return declare

@@ -1,0 +1,115 @@
+"""The operators of arrays and scalars. Each is a ufunc."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from unboxed.frontend.registry import Known, inlined, model
+from unboxed.lib.modules.numpy.casts import is_number
+from unboxed.lib.modules.numpy.copying import copy_into
+from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype, dtype_of, kind_of, rank_of
+from unboxed.lib.modules.numpy.nesting import as_operand
+from unboxed.lib.modules.numpy.tuples import split
+from unboxed.lib.modules.numpy.ufuncs import COMPARISONS, apply, apply_in_place
+from unboxed.lib.modules.numpy.views import new_array, unwrapped
+from unboxed.runtime.reflection import comptime, has_special, is_known, operate, unsupported
+
+_ARITHMETIC = {
+    "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.true_divide,
+    "floordiv": np.floor_divide, "mod": np.remainder, "pow": np.power,
+    "lshift": np.left_shift, "rshift": np.right_shift,
+    "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
+}  # fmt: skip
+_UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
+
+_ufunc_for = comptime({**_ARITHMETIC, **COMPARISONS}.get)
+_is_comparison = comptime(COMPARISONS.__contains__)
+_opts_out = comptime(lambda cls: getattr(cls, "__array_ufunc__", True) is None)
+_is_opaque = comptime(
+    lambda cls: (
+        not any(name.startswith("__array") for name in dir(cls))
+        and not issubclass(cls, int | complex)
+    )
+)
+
+
+@inlined
+def _operate(name: Known, mine: Any, other: Any, reflected: Known) -> Any:
+    if is_number(other) or isinstance(other, np.ndarray):
+        return apply(_ufunc_for(name), *((other, mine) if reflected else (mine, other)))
+    if name == "mul" and isinstance(other, (list, tuple, str)) and is_number(mine):
+        return NotImplemented  # the sequence repeats itself
+    if isinstance(other, (list, tuple, range)):
+        return split(_operate, name, mine, as_operand(other), reflected)
+    if other is None or isinstance(other, str):
+        return _with_unrelated(name, mine, other)
+    if _opts_out(type(other)):
+        return NotImplemented
+    is_opaque = _is_opaque(type(other)) and not has_special(other, "__getitem__")
+    if isinstance(mine, np.ndarray) or _is_comparison(name) or not is_opaque:
+        unsupported("an operator between {} and {}", mine, other)
+    # NumPy tries again with the Python number that the scalar holds.
+    return operate(name, other, mine.item()) if reflected else operate(name, mine.item(), other)
+
+
+def _with_unrelated(name: Known, mine: Any, other: Any) -> Any:
+    if name != "eq" and name != "ne":
+        if isinstance(other, str) and name == "add" and is_number(mine):
+            return NotImplemented
+        raise TypeError("unsupported operand type for a NumPy operator")
+    if is_number(mine):
+        return name == "ne"
+    return unwrapped(copy_into(new_array(mine.shape, as_dtype(bool)), name == "ne"))
+
+
+@model(np.ndarray, *CLASSES)
+class Operators:
+    @inlined
+    def __pow__(self: Any, other: Known) -> Any:
+        if isinstance(self, np.ndarray) and (type(other) is int or type(other) is float):
+            is_float = kind_of(dtype_of(self)) == "f"
+            if is_float and type(other) is float and other == 0.5:
+                return apply(np.sqrt, self)
+            if (
+                (is_float or type(other) is int)
+                and rank_of(self)
+                and is_known(other)
+                and other == 2
+            ):
+                return apply(np.square, self)
+        return _operate("pow", self, other, False)
+
+    def __divmod__(self: Any, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self: Any, other: Any) -> Any:
+        return other // self, other % self
+
+
+@model(np.ndarray)
+class InPlaceOperators:
+    pass
+
+
+def _binary(name: str, reflected: bool) -> Any:
+    return inlined(lambda self, other: _operate(name, self, other, reflected))
+
+
+def _in_place(ufunc: Any) -> Any:
+    return inlined(lambda self, other: split(apply_in_place, ufunc, self, as_operand(other)))
+
+
+def _unary(ufunc: Any) -> Any:
+    return inlined(lambda self: apply(ufunc, self))
+
+
+for _name in (*_ARITHMETIC, *COMPARISONS):
+    if _name != "pow":
+        setattr(Operators, f"__{_name}__", _binary(_name, reflected=False))
+for _name, _ufunc in _ARITHMETIC.items():
+    setattr(Operators, f"__r{_name}__", _binary(_name, reflected=True))
+    setattr(InPlaceOperators, f"__i{_name}__", _in_place(_ufunc))
+for _name, _ufunc in _UNARY.items():
+    setattr(Operators, f"__{_name}__", _unary(_ufunc))

@@ -1,0 +1,231 @@
+"""Choosing, bounding and rounding items, and finding where they are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.lib.modules.numpy.arrays import unravelled
+from unboxed.lib.modules.numpy.casts import cast_to, is_number, weakened
+from unboxed.lib.modules.numpy.copying import flattened
+from unboxed.lib.modules.numpy.creation import as_extents
+from unboxed.lib.modules.numpy.delegation import delegate
+from unboxed.lib.modules.numpy.dtypes import (
+    as_dtype,
+    dtype_of,
+    item_class,
+    kind_of,
+    limits_of,
+    promoted,
+    rank_of,
+)
+from unboxed.lib.modules.numpy.gathering import count_true, true_distances
+from unboxed.lib.modules.numpy.kernels import is_nan
+from unboxed.lib.modules.numpy.nesting import array_function, as_operand, asarray
+from unboxed.lib.modules.numpy.tuples import picked, product, removed, repeated, split
+from unboxed.lib.modules.numpy.views import (
+    as_axis,
+    lane,
+    new_array,
+    read,
+    read_at,
+    unwrapped,
+    view,
+    write,
+)
+from unboxed.lib.modules.numpy.walking import common_shape, new_like, value_of, walk
+from unboxed.lib.numbers.integers import as_index
+from unboxed.runtime.machine import cast, compare, select
+from unboxed.runtime.reflection import MISSING, unroll
+
+# From this many items, NumPy's vectorised search repays the cost of calling it.
+_VECTORISED_FROM = 1024
+# `int` until NumPy 2.3, and `np.intp` since.
+_COUNT = type(np.count_nonzero([1]))
+
+
+@inlined
+def _choose(cells: Any) -> None:
+    cls = item_class(cells[0]._dtype_static)
+    chosen = cast(value_of(cells[1]), bool)
+    yes, no = cast_to(value_of(cells[2]), cls), cast_to(value_of(cells[3]), cls)
+    write(cells[0], select(chosen, yes, no))
+
+
+@array_function(np.where, operands=3)
+def where(condition: Any, x: Any = MISSING, y: Any = MISSING, /) -> Any:
+    if x is MISSING:
+        return nonzero(asarray(condition))
+    if y is MISSING:
+        raise ValueError("either both or neither of x and y should be given")
+    operands = condition, x, y
+    result = new_like(common_shape(operands), promoted(x, y), operands)
+    walk(_choose, result.shape, (result, *operands))
+    return result
+
+
+@inlined
+def _clip(cells: Any) -> None:
+    cls = item_class(cells[0]._dtype_static)
+    item = cast_to(value_of(cells[1]), cls)
+    low, high = cast_to(value_of(cells[2]), cls), cast_to(value_of(cells[3]), cls)
+    item = select(compare("lt", item, low) | is_nan(low), low, item)
+    write(cells[0], select(compare("gt", item, high) | is_nan(high), high, item))
+
+
+@array_function(np.clip, method="clip", operands=1)
+def clip(
+    a: Any,
+    a_min: Any = None,
+    a_max: Any = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+    out: Any = None,
+) -> Any:
+    array = a if isinstance(a, np.ndarray) else item_class(dtype_of(a))(a)
+    low, high = a_min if min is None else min, a_max if max is None else max
+    result = split(_clipped, array, _lower(low, array), _upper(high, array))
+    return result if out is None else np.positive(result, out)
+
+
+@inlined
+def _is_weak_for(given: Any, a: Any) -> Any:
+    return type(given) is int and issubclass(item_class(dtype_of(a)), np.integer)
+
+
+def _lower(given: Any, a: Any) -> Any:
+    """A Python int beyond the range of an integer array's dtype does not bound it."""
+    if _is_weak_for(given, a):
+        return max(given, limits_of(item_class(dtype_of(a)))[0])
+    return None if given is None else as_operand(given)
+
+
+def _upper(given: Any, a: Any) -> Any:
+    if _is_weak_for(given, a):
+        return min(given, limits_of(item_class(dtype_of(a)))[1])
+    return None if given is None else as_operand(given)
+
+
+@inlined
+def _clipped(a: Any, low: Any, high: Any) -> Any:
+    if low is None:
+        return np.positive(a) if high is None else np.minimum(a, high)
+    if high is None:
+        return np.maximum(a, low)
+    dtype = promoted(a, low, high)
+    low = weakened(low, item_class(dtype)) if is_number(low) else low
+    high = weakened(high, item_class(dtype)) if is_number(high) else high
+    result = new_like(common_shape((a, low, high)), dtype, (a, low, high))
+    walk(_clip, result.shape, (result, a, low, high))
+    return unwrapped(result)
+
+
+@array_function(np.round, np.around, method="round", operands=1)
+def round_(a: Any, decimals: Any = 0) -> Any:
+    items, places = a if rank_of(a) else item_class(dtype_of(a))(a), as_index(decimals)
+    if kind_of(dtype_of(a)) != "f":
+        return delegate(np.round, items, places) if places < 0 else items.copy()
+    if places == 0:
+        return np.rint(items)
+    scale = _power_of_ten(abs(places))
+    return np.rint(items * scale) / scale if places > 0 else np.rint(items / scale) * scale
+
+
+def _power_of_ten(exponent: int) -> float:
+    """By repeated multiplication, as NumPy finds it."""
+    scale = 1.0
+    for _ in range(min(exponent, 400)):
+        scale *= 10.0
+    return scale
+
+
+@array_function(np.flatnonzero)
+def flatnonzero(a: Any) -> Any:
+    return true_distances(flattened(a), (1,))
+
+
+@array_function(np.nonzero, method="nonzero")
+def nonzero(a: Any) -> Any:
+    if a._rank_static == 0:
+        raise ValueError("Calling nonzero on 0d arrays is not allowed.")
+    positions: Any = ()
+    for axis in unroll(a._rank_static):
+        unit = (*repeated(0, axis), 1, *repeated(0, a._rank_static - axis - 1))
+        positions = (*positions, true_distances(a, unit))
+    return positions
+
+
+@array_function(np.argwhere)
+def argwhere(a: Any) -> Any:
+    return np.stack(nonzero(a)).T if a._rank_static else delegate(np.argwhere, a)
+
+
+@array_function(np.count_nonzero)
+def count_nonzero(a: Any, axis: Any = None) -> Any:
+    return _COUNT(count_true(flattened(a))) if axis is None else (a != 0).sum(axis)
+
+
+@array_function(np.take, method="take")
+def take(a: Any, indices: Any, axis: Any = None) -> Any:
+    if axis is None and kind_of(dtype_of(asarray(indices))) == "i":
+        return flattened(a)[asarray(indices)]
+    return delegate(np.take, a, indices, axis)
+
+
+@array_function(np.unravel_index, operands=1)
+def unravel_index(indices: Any, shape: Any) -> Any:
+    extents = as_extents(shape)
+    if rank_of(indices):
+        return delegate(np.unravel_index, indices, extents)
+    if not 0 <= as_index(indices) < product(extents) or min((0, *extents)) < 0:
+        raise ValueError("index is out of bounds for the shape")
+    return unravelled(np.intp(indices), extents)
+
+
+@outlined
+@unchecked
+def _first_best(row: Any, beats: Any) -> Any:
+    """The first NaN wins, if there is one."""
+    best, found = read(row), 0
+    for at in range(row.shape[0]):
+        item = read_at(row, at)
+        if is_nan(item):
+            return np.intp(at)
+        if beats(item, best):
+            best, found = item, at
+    return np.intp(found)
+
+
+@inlined
+def _store_best(cells: Any, count: int, step: int, beats: Any) -> None:
+    write(cells[0], _first_best(lane(cells[1], count, step), beats))
+
+
+def _searching(original: Any, beats: Any) -> Any:
+    in_numpy = getattr(np.ndarray, original.__name__)
+
+    def search(a: Any, axis: Any = None) -> Any:
+        if axis is None or a._rank_static == 0:
+            return search(flattened(a), 0 if axis is None else axis)
+        at = as_axis(axis, a._rank_static)
+        count, step = picked(a.shape, at), picked(a.strides, at)
+        if count == 0:
+            raise ValueError("attempt to get the position of the best of an empty sequence")
+        if count >= _VECTORISED_FROM and step == a.itemsize:
+            return delegate(in_numpy, a, at if a._rank_static > 1 else None)
+        if a._rank_static == 1:
+            return _first_best(a, beats)
+        starts = view(a, a._data, removed(a.shape, at), removed(a.strides, at))
+        result = new_array(starts.shape, as_dtype(np.intp))
+        walk(_store_best, result.shape, (result, starts), count, step, beats)
+        return result
+
+    search.__name__ = original.__name__
+    return array_function(original, method=original.__name__)(search)
+
+
+_searching(np.argmax, np.greater)
+_searching(np.argmin, np.less)

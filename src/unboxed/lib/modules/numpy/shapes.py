@@ -1,0 +1,297 @@
+"""Views that rearrange an array's axes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from unboxed.frontend.registry import Known, inlined, unchecked
+from unboxed.lib.modules.numpy.copying import copied, copy_into, flattened
+from unboxed.lib.modules.numpy.creation import as_extents, diagonal_of, zeros
+from unboxed.lib.modules.numpy.dtypes import item_size
+from unboxed.lib.modules.numpy.nesting import ArrayFunctions, array_function, at_least
+from unboxed.lib.modules.numpy.tuples import (
+    counting,
+    inserted,
+    mapped,
+    permuted,
+    picked,
+    product,
+    removed,
+    replaced,
+    split,
+)
+from unboxed.lib.modules.numpy.views import (
+    as_axis,
+    check_writeable,
+    dense_strides,
+    is_contiguous,
+    make_array,
+    new_array,
+    unwrapped,
+    view,
+)
+from unboxed.lib.modules.numpy.walking import check_stretches, steps_of
+from unboxed.lib.numbers.integers import as_index
+from unboxed.runtime.machine import overflows
+from unboxed.runtime.reflection import unroll, unsupported
+
+
+@inlined
+def _read_only(array: Any, shape: Any, strides: Any) -> Any:
+    dtype = array._dtype_static
+    return make_array(array._owner, array._data, dtype, shape, strides, False, False, True)
+
+
+@inlined
+def as_axes(given: Any, rank: Known) -> Any:
+    """Checked axes, and a set of them in bits."""
+    axes, seen = mapped(as_axis, as_extents(given), rank), 0
+    for axis in unroll(axes):
+        if seen >> axis & 1:
+            raise ValueError("repeated axis")
+        seen |= 1 << axis
+    return axes, seen
+
+
+@inlined
+def _reordered(array: Any, order: Any) -> Any:
+    return view(array, array._data, permuted(array.shape, order), permuted(array.strides, order))
+
+
+@array_function(np.transpose)
+@inlined
+def transpose(a: Any, axes: Any = None) -> Any:
+    if axes is None:
+        packed = a._packed_static and a._rank_static == 1
+        return view(a, a._data, a.shape[::-1], a.strides[::-1], packed)
+    if len(as_extents(axes)) != a._rank_static:
+        raise ValueError("axes don't match array")
+    return _reordered(a, as_axes(axes, a._rank_static)[0])
+
+
+@array_function(np.swapaxes, method="swapaxes")
+def swapaxes(a: Any, axis1: Any, axis2: Any) -> Any:
+    one, other = as_axis(axis1, a._rank_static), as_axis(axis2, a._rank_static)
+    return _reordered(a, replaced(replaced(counting(a._rank_static), one, other), other, one))
+
+
+@array_function(np.moveaxis)
+def moveaxis(a: Any, source: Any, destination: Any) -> Any:
+    if isinstance(source, (tuple, list)):
+        unsupported("`np.moveaxis` of several axes")
+    old, new = as_axis(source, a._rank_static), as_axis(destination, a._rank_static)
+    return _reordered(a, inserted(removed(counting(a._rank_static), old), new, old))
+
+
+def _resolved(shape: Any, size: int) -> Any:
+    """The shape, with the extent that was left open worked out."""
+    known, unknown = 1, -1
+    for axis in unroll(len(shape)):
+        if shape[axis] < 0 and unknown >= 0:
+            raise ValueError("can only specify one unknown dimension")
+        if shape[axis] < 0:
+            unknown = axis
+        elif overflows("mul", known, shape[axis]):
+            raise ValueError("cannot reshape the array into this shape")
+        else:
+            known *= shape[axis]
+    if (known == 0 or size % known != 0) if unknown >= 0 else known != size:
+        raise ValueError("cannot reshape the array into this shape")
+    return replaced(shape, unknown, size // known) if unknown >= 0 else shape
+
+
+@unchecked
+def _restrided(old_shape: Any, old_strides: Any, shape: Any, size: int) -> Any:
+    """Whether the same items can have a new shape where they lie, and with what strides.
+
+    New axes are cut, from the last, out of runs of old axes that step evenly through memory.
+    """
+    strides: Any = ()
+    old, left, step, possible = len(old_shape), 1, size, True
+    for extent in unroll(shape[::-1]):
+        while possible and left % extent != 0:
+            old -= 1
+            more, stride = picked(old_shape, old), picked(old_strides, old)
+            if left == 1:
+                step = stride
+            possible = more == 1 or stride == step * left
+            left *= more
+        strides = (step, *strides)
+        left, step = left // extent, step * extent
+    return possible, strides
+
+
+@array_function(np.reshape)
+def reshape(a: Any, /, shape: Any) -> Any:
+    wanted, size = _resolved(as_extents(shape), product(a.shape)), item_size(a._dtype_static)
+    if is_contiguous(a):
+        return view(a, a._data, wanted, dense_strides(wanted, size), a._packed_static)
+    if a._rank_static > 0:
+        possible, strides = _restrided(a.shape, a.strides, wanted, size)
+        # A packed array stays packed, unless its last axis has one item and so any stride.
+        if possible and (not a._packed_static or strides[-1:] == (size,)):
+            return view(a, a._data, wanted, strides, a._packed_static)
+        if possible:
+            return view(a, a._data, wanted, strides)
+    copy = copied(a, a._dtype_static)
+    return view(copy, copy._data, wanted, dense_strides(wanted, size), a._packed_static)
+
+
+@array_function(np.ravel, method="ravel")
+def ravel(a: Any) -> Any:
+    return flattened(a)
+
+
+def _flatten(self: Any) -> Any:
+    result = new_array((product(self.shape),), self._dtype_static)
+    strides = dense_strides(self.shape, item_size(self._dtype_static))
+    copy_into(view(result, result._data, self.shape, strides, True), self)
+    return result
+
+
+def _reshape(self: Any, first: Any, *more: Any) -> Any:
+    return split(reshape, self, (first, *more) if len(more) else first)
+
+
+def _transpose(self: Any, first: Any = None, *more: Any) -> Any:
+    return split(transpose, self, (first, *more) if len(more) else first)
+
+
+ArrayFunctions.flatten = _flatten
+ArrayFunctions.reshape = _reshape
+ArrayFunctions.transpose = _transpose
+ArrayFunctions.T = property(inlined(lambda self: transpose(self)))
+
+
+@array_function(np.expand_dims)
+def expand_dims(a: Any, axis: Any) -> Any:
+    if isinstance(axis, (tuple, list)):
+        unsupported("`np.expand_dims` with several axes")
+    at = as_axis(axis, a._rank_static + 1)
+    return view(a, a._data, inserted(a.shape, at, 1), inserted(a.strides, at, 0), a._packed_static)
+
+
+@array_function(np.squeeze, method="squeeze")
+def squeeze(a: Any, axis: Any = None) -> Any:
+    if axis is None or isinstance(axis, tuple):
+        unsupported("`squeeze` without one `axis`, which leaves the rank unknown,")
+    at = as_axis(axis, a._rank_static)
+    if picked(a.shape, at) != 1:
+        raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
+    return view(a, a._data, removed(a.shape, at), removed(a.strides, at))
+
+
+@array_function(np.atleast_1d)
+def atleast_1d(a: Any, /) -> Any:
+    return at_least(a, 1)
+
+
+@array_function(np.atleast_2d)
+def atleast_2d(a: Any, /) -> Any:
+    return at_least(a, 2)
+
+
+@array_function(np.broadcast_to)
+def broadcast_to(array: Any, shape: Any) -> Any:
+    wanted, size = as_extents(shape), 1
+    for extent in unroll(wanted):
+        if extent < 0 or overflows("mul", size, extent):
+            raise ValueError("this shape cannot be broadcast to")
+        size *= extent
+    check_stretches(array.shape, wanted)
+    return _read_only(array, wanted, steps_of(array, wanted))
+
+
+@array_function(np.flip)
+def flip(m: Any, axis: Any = None) -> Any:
+    flipped = -1 if axis is None else as_axes(axis, m._rank_static)[1]
+    data, strides = m._data, m.strides
+    for at in unroll(m._rank_static):
+        if flipped >> at & 1 and m.shape[at] > 1:
+            data += (m.shape[at] - 1) * m.strides[at]
+            strides = replaced(strides, at, -m.strides[at])
+    return unwrapped(view(m, data, m.shape, strides))
+
+
+@array_function(np.flipud)
+def flipud(m: Any) -> Any:
+    if m._rank_static < 1:
+        raise ValueError("Input must be >= 1-d.")
+    return m[::-1]
+
+
+@array_function(np.fliplr)
+def fliplr(m: Any) -> Any:
+    if m._rank_static < 2:
+        raise ValueError("Input must be >= 2-d.")
+    return m[:, ::-1]
+
+
+@array_function(np.rot90)
+def rot90(m: Any, k: Any = 1) -> Any:
+    if m._rank_static < 2:
+        raise ValueError("Axes=(0, 1) out of range for the array.")
+    turns = as_index(k) % 4
+    if turns == 0:
+        return view(m, m._data, m.shape, m.strides)
+    if turns == 2:
+        return flip(m, (0, 1))
+    return swapaxes(flip(m, 1), 0, 1) if turns == 1 else flip(swapaxes(m, 0, 1), 1)
+
+
+@inlined
+def _check_matrix(array: Any) -> None:
+    if array._rank_static < 2:
+        raise ValueError("diag requires an array of at least two dimensions")
+    if array._rank_static > 2:
+        unsupported("the diagonal of an array of rank {}", array._rank_static)
+
+
+@array_function(np.diagonal, method="diagonal")
+def diagonal(a: Any, offset: Any = 0) -> Any:
+    _check_matrix(a)
+    found = diagonal_of(a, as_index(offset))
+    return _read_only(found, found.shape, found.strides)
+
+
+@array_function(np.trace, method="trace")
+def trace(a: Any, offset: Any = 0) -> Any:
+    return diagonal(a, offset).sum()
+
+
+@array_function(np.diag)
+def diag(v: Any, k: Any = 0) -> Any:
+    if v._rank_static == 2:
+        return diagonal(v, k)
+    if v._rank_static != 1:
+        raise ValueError("Input must be 1- or 2-d.")
+    size = len(v) + abs(as_index(k))
+    result = zeros((size, size), v._dtype_static)
+    copy_into(diagonal_of(result, as_index(k)), v)
+    return result
+
+
+@array_function(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any) -> None:
+    _check_matrix(a)
+    check_writeable(a)
+    if np.ndim(val) != 0:
+        unsupported("`np.fill_diagonal` with several values")
+    diagonal_of(a, 0)[...] = val
+
+
+@array_function(np.shape)
+def shape(a: Any) -> Any:
+    return a.shape
+
+
+@array_function(np.ndim)
+def ndim(a: Any) -> Any:
+    return a._rank_static
+
+
+@array_function(np.size)
+def size(a: Any, axis: Any = None) -> Any:
+    return product(a.shape) if axis is None else a.shape[axis]

@@ -1,0 +1,111 @@
+"""Sorting and binary search. Short runs are sorted here, and long ones by NumPy. NaNs go last."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from unboxed.frontend.registry import Known, inlined, model, unchecked
+from unboxed.lib.modules.numpy.casts import cast_to
+from unboxed.lib.modules.numpy.copying import copied_alike, flattened
+from unboxed.lib.modules.numpy.delegation import delegate, run
+from unboxed.lib.modules.numpy.dtypes import as_dtype, item_class, promoted
+from unboxed.lib.modules.numpy.kernels import is_nan
+from unboxed.lib.modules.numpy.nesting import array_function
+from unboxed.lib.modules.numpy.reductions import along
+from unboxed.lib.modules.numpy.tuples import picked
+from unboxed.lib.modules.numpy.views import (
+    as_axis,
+    check_writeable,
+    new_array,
+    read,
+    read_at,
+    write_at,
+)
+from unboxed.runtime.machine import cast, compare
+from unboxed.runtime.reflection import is_known
+
+_LONGEST_SORTED_HERE = 16
+
+
+@inlined
+def _precedes(a: Any, b: Any) -> Any:
+    return compare("lt", a, b) | (is_nan(b) & (not is_nan(a)))
+
+
+@unchecked
+def _insertion_sort(lanes: Any) -> None:
+    row = lanes[0]
+    for end in range(1, row.shape[0]):
+        item, at = read_at(row, end), end
+        while at > 0 and _precedes(item, read_at(row, at - 1)):
+            write_at(row, at, read_at(row, at - 1))
+            at -= 1
+        write_at(row, at, item)
+
+
+@inlined
+def _is_short(array: Any, axis: int, kind: Any) -> Any:
+    is_plain = kind is None and item_class(array._dtype_static) is not np.void
+    return is_plain and picked(array.shape, axis) <= _LONGEST_SORTED_HERE
+
+
+@model(np.ndarray)
+class ArraySorting:
+    def sort(self: Any, axis: Any = -1, kind: Any = None) -> None:
+        at = as_axis(axis, self._rank_static)
+        check_writeable(self)
+        if _is_short(self, at, kind):
+            along(_insertion_sort, at, (self,))
+        else:
+            run(np.ndarray.sort, self, at, kind)
+
+
+@array_function(np.sort)
+def sort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
+    result = a.flatten() if axis is None else copied_alike(a, a._dtype_static)
+    result.sort(-1 if axis is None else axis, kind)
+    return result
+
+
+@unchecked
+def _rank_distinct(row: Any, order: Any) -> bool:
+    """Fill in the order, unless two items tie: NumPy's default sort breaks ties in its own way."""
+    for at in range(row.shape[0]):
+        item, before, after = read_at(row, at), 0, 0
+        for other in range(row.shape[0]):
+            before += cast(_precedes(read_at(row, other), item), int)
+            after += cast(_precedes(item, read_at(row, other)), int)
+        if before + after + 1 != row.shape[0]:
+            return False
+        write_at(order, before, at)
+    return True
+
+
+@array_function(np.argsort, method="argsort")
+def argsort(a: Any, axis: Any = -1, kind: Known = None) -> Any:
+    if axis is None:
+        return argsort(flattened(a), -1, kind)
+    if a._rank_static == 1 and _is_short(a, as_axis(axis, 1), kind):
+        order = new_array(a.shape, as_dtype(np.intp))
+        if _rank_distinct(a, order):
+            return order
+    return delegate(np.ndarray.argsort, a, -1 if a._rank_static == 1 else axis, kind)
+
+
+@array_function(np.searchsorted, arrays=2, method="searchsorted")
+def searchsorted(a: Any, v: Any, side: Known = "left") -> Any:
+    is_plain = is_known(side) and (side == "left" or side == "right")
+    if not is_plain or a._rank_static != 1 or v._rank_static != 0:
+        return delegate(np.searchsorted, a, v, side)
+    cls = item_class(promoted(a, v))
+    wanted, low, high = cast_to(read(v), cls), 0, len(a)
+    while low < high:
+        middle = low + (high - low) // 2
+        item = cast_to(read_at(a, middle), cls)
+        if _precedes(item, wanted) if side == "left" else not _precedes(wanted, item):
+            low = middle + 1
+        else:
+            high = middle
+    return np.intp(low)

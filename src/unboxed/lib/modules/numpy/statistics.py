@@ -1,0 +1,92 @@
+"""Means, spreads and norms, computed by the same steps as NumPy so that they round alike."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from unboxed.frontend.registry import Known, inlined
+from unboxed.lib.modules.numpy.copying import flattened
+from unboxed.lib.modules.numpy.delegation import delegate
+from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, kind_of
+from unboxed.lib.modules.numpy.nesting import array_function, asarray
+from unboxed.lib.modules.numpy.reductions import axis_set, reduce, reduced_count
+from unboxed.runtime.reflection import is_known
+
+
+@inlined
+def _float_dtype(array: Any, dtype: Known) -> Any:
+    if dtype is not None:
+        return as_dtype(dtype)
+    return array._dtype_static if kind_of(array._dtype_static) == "f" else as_dtype(float)
+
+
+@inlined
+def _divided(total: Any, count: Any) -> Any:
+    """The quotient is found in float64, and keeps the dtype of the total."""
+    return (total / np.float64(count)).astype(dtype_of(total), copy=False)
+
+
+@array_function(np.mean, method="mean")
+def mean(a: Any, axis: Any = None, dtype: Known = None, *, keepdims: Known = False) -> Any:
+    total = reduce(np.add, a, axis, _float_dtype(a, dtype), keepdims)
+    return _divided(total, reduced_count(a, axis_set(a, axis)))
+
+
+@array_function(np.var, method="var")
+def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Known = False) -> Any:
+    deviations = asarray(a - mean(a, axis, keepdims=a._rank_static > 1 and axis is not None))
+    deviations *= deviations
+    total = reduce(np.add, deviations, axis, None, keepdims)
+    return _divided(total, max(reduced_count(a, axis_set(a, axis)) - ddof, 0))
+
+
+@array_function(np.std, method="std")
+def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Known = False) -> Any:
+    return np.sqrt(var(a, axis, ddof=ddof, keepdims=keepdims))
+
+
+@array_function(np.average)
+def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
+    return mean(a, axis) if weights is None else delegate(np.average, a, axis, weights)
+
+
+@array_function(np.ptp)
+def ptp(a: Any, axis: Any = None) -> Any:
+    return a.max(axis) - a.min(axis)
+
+
+@array_function(np.linalg.norm)
+def norm(x: Any, ord: Known = None, axis: Any = None, keepdims: Known = False) -> Any:
+    x = x.astype(_float_dtype(x, None), copy=False)
+    if ord is None and axis is None and not keepdims:
+        items = flattened(x)
+        return np.sqrt(items.dot(items))
+    is_vector = isinstance(axis, (int, np.integer)) or (axis is None and x._rank_static == 1)
+    if is_vector and not isinstance(ord, str):
+        if ord is None or ord == 2:
+            return np.sqrt(reduce(np.add, x * x, axis, None, keepdims))
+        if ord == 1:
+            return reduce(np.add, abs(x), axis, None, keepdims)
+        if not is_known(ord) and ord == math.inf:
+            return reduce(np.maximum, abs(x), axis, None, keepdims, 0)
+    return delegate(np.linalg.norm, x, ord, axis, keepdims)
+
+
+@array_function(np.isclose, operands=2)
+def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: Known = False) -> Any:
+    y = b if kind_of(dtype_of(b)) == "f" else b * 1.0
+    close = (abs(a - y) <= atol + rtol * abs(y)) & np.isfinite(y) | (a == y)
+    return close | np.isnan(a) & np.isnan(y) if equal_nan else close
+
+
+@array_function(np.allclose, operands=2)
+def allclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: Known = False) -> Any:
+    return bool(np.all(isclose(a, b, rtol, atol, equal_nan)))
+
+
+@array_function(np.array_equal, arrays=2)
+def array_equal(a1: Any, a2: Any) -> Any:
+    return a1.shape == a2.shape and bool(np.all(a1 == a2))

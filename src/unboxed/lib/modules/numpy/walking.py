@@ -1,0 +1,215 @@
+"""Broadcasting, and the one loop that visits the items of several arrays together.
+
+An *operand* is an array, or a number that stands at every position. Axes are ordered and merged as
+NumPy's iterator does it, because that decides the layout of results and the order of sums.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.lib.modules.numpy.dtypes import by_type, item_size, rank_in, rank_of, static_field
+from unboxed.lib.modules.numpy.tuples import (
+    counting,
+    inserted,
+    mapped,
+    paired,
+    permuted,
+    product,
+    repeated,
+    replaced,
+)
+from unboxed.lib.modules.numpy.views import cell, dense_strides, new_array, new_strided, read
+from unboxed.runtime.machine import llvm, select
+from unboxed.runtime.reflection import unroll
+
+highest_rank = by_type(lambda *operands: max(map(rank_in, operands), default=0))
+_rows_are_packed = by_type(
+    lambda *operands: all(rank_in(o) < 2 or static_field(o, "_packed_static") for o in operands)
+)
+
+
+@inlined
+def value_of(operand: Any) -> Any:
+    return read(operand) if isinstance(operand, np.ndarray) else operand
+
+
+@inlined
+def shape_of(operand: Any) -> Any:
+    return operand.shape if isinstance(operand, np.ndarray) else ()
+
+
+@inlined
+def common_shape(operands: Any, error: Any = ValueError) -> Any:
+    shape: Any = ()
+    for operand in unroll(operands):
+        shape = _broadcast(shape, shape_of(operand), error)
+    return shape
+
+
+@inlined
+def _broadcast(a: Any, b: Any, error: Any) -> Any:
+    if len(a) < len(b):
+        return _broadcast(b, a, error)
+    if len(b) == 0:
+        return a
+    return paired(_common_extent, a, (*repeated(1, len(a) - len(b)), *b), error)
+
+
+@inlined
+def _common_extent(a: int, b: int, error: Any) -> Any:
+    if (a != b) & (a != 1) & (b != 1):
+        raise error("operands could not be broadcast together")
+    return select(a == 1, b, a)
+
+
+@inlined
+def check_stretches(given: Any, shape: Any) -> None:
+    """Raise unless broadcasting takes the shape `given` to `shape`."""
+    fits = len(given) <= len(shape)
+    for axis in unroll(len(given) if fits else 0):
+        fits &= (given[-1 - axis] == shape[-1 - axis]) | (given[-1 - axis] == 1)
+    if not fits:
+        raise ValueError("could not broadcast the input to the shape of the output")
+
+
+@inlined
+def steps_of(operand: Any, shape: Any) -> Any:
+    """An operand's strides once it is broadcast to `shape`. An axis of one item has none."""
+    if rank_of(operand) == 0:
+        return repeated(0, len(shape))
+    leading = repeated(0, len(shape) - operand._rank_static)
+    return (*leading, *paired(_step, operand.shape, operand.strides))
+
+
+def _step(extent: int, stride: int) -> Any:
+    return select(extent == 1, 0, stride)
+
+
+@unchecked
+def memory_order(steps: Any) -> Any:
+    """The axes from the outermost to the innermost. Where operands disagree, C order stands."""
+    rank = len(steps[0])
+    order: Any = (rank - 1,)
+    for done in unroll(rank - 1):
+        axis, place, settled = rank - 2 - done, 0, False
+        for at in unroll(len(order)):
+            inside, outside = False, False
+            for strides in unroll(steps):
+                mine, other = mapped(_magnitude, permuted(strides, (axis, order[at])))
+                inside |= (mine != 0) & (mine < other)
+                outside |= (other != 0) & (mine >= other)
+            settled |= outside
+            place = select(inside & (not settled), at + 1, place)
+        order = inserted(order, place, axis)
+    return order
+
+
+def _magnitude(step: int) -> Any:
+    return llvm("abs", step)
+
+
+@outlined
+def _strides_like(shape: Any, size: int, steps: Any, packed: bool) -> Any:
+    order = memory_order(steps)
+    if packed and order[-1] != len(shape) - 1:
+        order = counting(len(shape))
+    dense = dense_strides(permuted(shape, order), size)
+    strides = dense
+    for at in unroll(len(shape)):
+        strides = replaced(strides, order[at], dense[at])
+    return strides
+
+
+@inlined
+def new_like(shape: Any, dtype: Any, operands: Any) -> Any:
+    """A new array whose axes lie in memory as those of the operands do: NumPy's order "K"."""
+    packed = _rows_are_packed(*operands)
+    if len(shape) < 2 or (len(shape) == 2 and packed):
+        return new_array(shape, dtype)
+    strides = _strides_like(shape, item_size(dtype), mapped(steps_of, operands, shape), packed)
+    return new_strided(shape, dtype, strides, packed)
+
+
+@inlined
+def plan(shape: Any, steps: Any) -> Any:
+    """The same positions in memory order, with the last axis as long as it can be made."""
+    return (shape, steps) if len(shape) == 1 else _plan(shape, steps)
+
+
+@outlined
+@unchecked
+def _plan(shape: Any, steps: Any) -> Any:
+    order = memory_order(steps)
+    shape, steps = permuted(shape, order), mapped(permuted, steps, order)
+    last, merging = len(shape) - 1, True
+    for done in unroll(last):
+        axis, count = last - 1 - done, shape[last]
+        continues = True
+        for strides in unroll(steps):
+            continues &= strides[axis] == strides[last] * count
+        merging &= continues | (count == 1) | (shape[axis] == 1)
+        if merging:
+            if count == 1:
+                steps = mapped(permuted, steps, (*counting(last), axis))
+            shape = replaced(replaced(shape, last, count * shape[axis]), axis, 1)
+    return shape, steps
+
+
+@inlined
+@unchecked
+def row_distance(strides: Any, shape: Any, row: int) -> Any:
+    """Where a run along the last axis starts, given its number."""
+    total = 0
+    for done in unroll(len(shape) - 1):
+        axis = len(shape) - 2 - done
+        total += strides[axis] * (row % shape[axis] if axis else row)
+        if axis:
+            row //= shape[axis]
+    return total
+
+
+@inlined
+def _row_start(operand: Any, strides: Any, shape: Any, row: int) -> Any:
+    if isinstance(operand, np.ndarray):
+        return cell(operand, row_distance(strides, shape, row))
+    return operand
+
+
+@inlined
+@unchecked
+def _adjacent(start: Any, at: int) -> Any:
+    if isinstance(start, np.ndarray):
+        return cell(start, at * item_size(start._dtype_static))
+    return start
+
+
+@inlined
+@unchecked
+def _strided(start: Any, strides: Any, at: int) -> Any:
+    return cell(start, at * strides[-1]) if isinstance(start, np.ndarray) else start
+
+
+@outlined
+@unchecked
+def walk(action: Any, shape: Any, operands: Any, *shared: Any) -> None:
+    """`action(cells, *shared)` at each position of a shape that every operand broadcasts to."""
+    if len(shape) == 0:
+        action(operands, *shared)
+        return
+    shape, steps = plan(shape, mapped(steps_of, operands, shape))
+    count, adjacent = shape[-1], True
+    for at in unroll(len(operands)):
+        if isinstance(operands[at], np.ndarray):
+            adjacent &= steps[at][-1] == item_size(operands[at]._dtype_static)
+    for row in range(product(shape[:-1]) if count else 0):
+        starts = paired(_row_start, operands, steps, shape, row)
+        if adjacent:
+            for at in range(count):
+                action(mapped(_adjacent, starts, at), *shared)
+        else:
+            for at in range(count):
+                action(paired(_strided, starts, steps, at), *shared)
