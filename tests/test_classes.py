@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, field
 from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
+import pytest
 from oracle import agree
 
 import unboxed
@@ -336,3 +337,54 @@ def test_fields_that_are_read_before_the_constructor_sets_them():
         return seen[0]._args
 
     agree(use, (0,), (1,), (2,), (3,))
+
+
+class Visitor:
+    def __init__(self):
+        self.left = self.right = 0
+
+    def visit(self, node):
+        return getattr(self, "visit_" + type(node).__name__)(node)
+
+    def visit_int(self, node):
+        side = "left" if node < 0 else "right"
+        setattr(self, side, getattr(self, side) + node)
+
+    def visit_list(self, node):
+        for part in node:
+            self.visit(part)
+
+
+def test_attribute_names_that_are_known_only_when_running():
+    def use(tree):
+        visitor = Visitor()
+        visitor.visit(tree)
+        return visitor.left, visitor.right
+
+    agree(use, ([1, [-2, [3]], -4],))
+    with pytest.raises(NotImplementedError, match="holds that name as a string"):
+        unboxed.jit(use)([1.5])
+
+
+class Interned:
+    table: ClassVar[dict] = {}
+
+    def __new__(cls, key):
+        if key not in cls.table:
+            cls.table[key] = super().__new__(cls)
+        return cls.table[key]
+
+    def __init__(self, key):
+        self.key = key
+
+    def __setattr__(self, name, value):
+        super().__setattr__(name, 2 * value)
+
+
+def test_new_and_setattr():
+    def use(key):
+        Interned.table.clear()
+        bare = object.__new__(Link)
+        return Interned(key) is Interned(key), Interned(key).key, hasattr(bare, "always")
+
+    agree(use, (2,))

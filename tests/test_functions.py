@@ -1,7 +1,10 @@
 import contextlib
 import functools
 
+import pytest
 from oracle import agree, refusal
+
+import unboxed
 
 
 def counted(function):
@@ -160,3 +163,58 @@ def test_walking_a_union_of_sequences():
         return [item for item in items], next(iterator), pairs, sum(item for item in items)
 
     agree(use, (0,), (1,), (2,))
+
+
+def test_closures_that_hold_closures_of_the_same_function():
+    def factorial(n, then):
+        return then(1) if n == 0 else factorial(n - 1, lambda rest: then(n * rest))
+
+    def use(n):
+        chained = abs
+        for step in range(n):
+            chained = lambda x, inner=chained, step=step: inner(x) + step  # noqa: E731
+        return chained(-1), factorial(n, lambda result: result)
+
+    agree(use, (0,), (6,))
+
+
+def test_wraps_and_sentinels_inside_compiled_code():
+    def use(items):
+        def remembered(function):
+            cache, missing = {}, object()
+
+            @functools.wraps(function)
+            def wrapper(*args):
+                if cache.get(args, missing) is missing:
+                    cache[args] = function(*args)
+                return cache[args]
+
+            return wrapper
+
+        @remembered
+        def fibonacci(n):
+            return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+        return fibonacci.__name__, [fibonacci(n) for n in iter(items.pop, 0)]
+
+    agree(use, ([0, 80, 5],))
+
+
+def test_constants_beyond_64_bits():
+    def use(n):
+        tests = n < 2**64, -(10**30) < n, n == 10**20
+        if n == 7:
+            return 10**20
+        return (
+            tests,
+            n / 10**20,
+            1.5 * 2**70 + n,
+            n % 2**64,
+            n & 0xFFFFFFFFFFFFFFFF,
+            2**64 // (n + 4),
+        )
+
+    agree(use, (5,), (12,))
+    for n in (7, -1):
+        with pytest.raises(unboxed.IntegerOverflow):
+            unboxed.jit(use)(n)

@@ -29,6 +29,10 @@ class PassedKeywords:
     """The class of a `**keywords` parameter, whose names are known when compiling."""
 
 
+class Indirect:
+    """The class of a box around what a closure holds, where that may be a closure like itself."""
+
+
 def has_spread(args: list[Value]) -> bool:
     return bool(args) and args[-1].type.cls is Spread
 
@@ -97,11 +101,11 @@ class Arguments(Names, ABC):
             if name in bound:
                 mismatch(f"got multiple values for argument '{name}'")
             bound[name] = keywords[name]
-        if table := others.pop(OTHER_KEYWORDS, None):
+        if OTHER_KEYWORDS in others:
             if is_model:
                 refuse_arguments(source.name, "the keywords are not known when compiling")
             given = [Const(STR, name) for name in (*named, *others) if name in bound | others]
-            table = self.helper("other_keywords", table, self.pack(given))
+            table = self.helper("other_keywords", others.pop(OTHER_KEYWORDS), self.pack(given))
             for name in (name for name in named if name not in bound):
                 default = self._default(source, name, closure) or static(Marker.MISSING)
                 bound[name] = self.helper("take_keyword", table, Const(STR, name), default)
@@ -141,7 +145,7 @@ class Arguments(Names, ABC):
         if not self._has_default(source, name, closure):
             return None
         if closure is not None:
-            return self.extract(closure, f"{name}.default")
+            return self.closure_part(closure, f"{name}.default")
         return self.constant(self._defaults(source, name)[name])
 
     def _defaults(self, source: Source, name: str) -> dict[str, Any]:
@@ -154,6 +158,10 @@ class Arguments(Names, ABC):
         if by_position:
             return dict(zip(reversed(source.positional), reversed(defaults or ()), strict=False))
         return defaults or {}
+
+    def closure_part(self, closure: Value, field: str) -> Value:
+        part = self.extract(closure, field)
+        return self.get_field(part, "value") if part.type.cls is Indirect else part
 
     def keywords_in(self, passed: Value) -> Keywords:
         names, *values = self.parts(passed)

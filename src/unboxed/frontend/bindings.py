@@ -45,6 +45,8 @@ class Lessons:
     boxed: set[type] = field(default_factory=set)
     #: Classes whose objects are made by calling `__new__`, so may never meet `__init__`.
     uninitialised: set[type] = field(default_factory=set)
+    #: The parts of closures that may hold a closure of the same function, so cannot be inline.
+    indirect: set[tuple[object, str]] = field(default_factory=set)
     #: Bindings that change, so are read on each call and not compiled in.
     variable: set[Binding] = field(default_factory=set)
     #: Whether to carry on past a refused statement to find more. Such a program is never emitted.

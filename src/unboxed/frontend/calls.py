@@ -13,11 +13,12 @@ from unboxed.frontend import observer, registry
 from unboxed.frontend.arguments import (
     OTHER_KEYWORDS,
     Arguments,
+    Indirect,
     Keywords,
     has_spread,
     refuse_arguments,
 )
-from unboxed.frontend.bindings import Binding
+from unboxed.frontend.bindings import Binding, Restart
 from unboxed.frontend.flow import UNBOUND, settled
 from unboxed.frontend.lookup import is_builtin, is_stand_in, lookup
 from unboxed.frontend.program import Specialisation, instances_in
@@ -25,7 +26,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
 from unboxed.syntax import generated
 from unboxed.syntax.source import Source
-from unboxed.types import BOOL, INT, STR, Instance, Record, Static, classes
+from unboxed.types import BOOL, INT, STR, Instance, Record, Static, Type, classes
 from unboxed.types.model import name_of
 
 
@@ -149,6 +150,13 @@ class Calls(Arguments):
         }
         fields = {f"{name}.captured": value for name, value in captured.items()}
         fields |= {f"{name}.default": value for name, value in defaults.items()}
+        for field, value in fields.items():
+            if (source, field) in self.program.lessons.indirect:
+                box = self.program.boxes.setdefault((source, field), Instance(Indirect))
+                fields[field] = self.make_object(box, {"value": value})
+            elif _holds_closure(value.type, source):
+                self.program.lessons.indirect.add((source, field))
+                raise Restart
         return self.make_record(types.FunctionType, _source_static=static(source), **fields)
 
     def invoke(
@@ -198,6 +206,14 @@ class Calls(Arguments):
         if last.op is not ops.RETURN:
             self.stop(last.op, *(values.get(v, v) for v in last.args), attr=last.attr)
         return settled(values.get(last.args[0], last.args[0]))
+
+
+def _holds_closure(held: Type, source: Source) -> bool:
+    return any(
+        isinstance(member, Record)
+        and any(item == Static(source) or _holds_closure(item, source) for item in member.items)
+        for member in held.members
+    )
 
 
 def is_third_party(function: types.FunctionType) -> bool:

@@ -111,7 +111,8 @@ def check_class(cls: type) -> None:
             continue
         if base.__module__ == "typing":
             continue
-        if not base.__flags__ & _HEAP_TYPE or base.__flags__ & _IMMUTABLE_TYPE:
+        is_native = isinstance(vars(base).get("__new__"), types.BuiltinFunctionType)
+        if is_native or not base.__flags__ & _HEAP_TYPE or base.__flags__ & _IMMUTABLE_TYPE:
             refuse("is written in C" if base is cls else f"inherits from `{base.__name__}`")
         refused = ["__getattribute__", "__del__"]
         if classes.is_value_class(cls) or issubclass(cls, BaseException):

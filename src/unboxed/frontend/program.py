@@ -94,6 +94,8 @@ class Program:
         self.gathered: dict[str, tuple[list[Type], Variable]] = {}
         #: The generator functions that are never dropped half way.
         self.finished_generators: set[Source] = set()
+        #: The type of the box for each of `lessons.indirect`.
+        self.boxes: dict[Hashable, Instance] = {}
         self._translate = translate
         self._table: dict[Hashable, Specialisation] = {}
         self._copies: dict[Source, list[Specialisation]] = {}
@@ -232,11 +234,13 @@ def _placed(error: CompileError, path: list[tuple[Specialisation, ast.AST]]) -> 
         reason = f"`{name}` is not supported: inside it, {error.reason}"
         fix = "call it outside the compiled function and pass the result in, or write it in Python."
     spans = [step.source.span(at) for step, at in path]
-    chain = tuple(
+    steps = (
         Step(span, repr(caller), repr(callee))
         for span, (caller, _), (callee, _) in zip(spans, path, path[1:], strict=False)
     )
-    return CompileError(reason, fix, spans[-1] if spans else error.span, chain)
+    return CompileError(
+        reason, fix, spans[-1] if spans else error.span, tuple(dict.fromkeys(steps))
+    )
 
 
 def _is_pooled(source: Source, at: int, argument: Type) -> bool:

@@ -210,7 +210,7 @@ class Translator(Patterns):
         if source.parent is not None:
             closure = values[-1]
             for name in source.captures:
-                self.env[f".{name}" if name in source.cells else name] = self.extract(
+                self.env[f".{name}" if name in source.cells else name] = self.closure_part(
                     closure, f"{name}.captured"
                 )
             if source.calls_itself_by_name:

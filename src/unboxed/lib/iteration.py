@@ -124,7 +124,8 @@ def forward_sent(outer: Any, inner: Any) -> None:
             inner.close()
             raise_again(error)
         else:
-            inner._thrown, outer._thrown = error, None
+            initialise(inner, "_thrown", error)
+            outer._thrown = None
     if isinstance(inner, types.GeneratorType):
         initialise(inner, "_sent", outer._sent)
     elif outer._sent is not None:

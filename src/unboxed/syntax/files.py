@@ -39,7 +39,8 @@ class File:
         self.lines = text.split("\n")
         self.definitions: dict[tuple[str, int], list[Definition]] = defaultdict(list)
         with warnings.catch_warnings(action="ignore"):  # the import has given them already
-            self._index(ast.parse(text, name), "")
+            self.tree = ast.parse(text, name)
+        self._index(self.tree, "")
 
     def _index(self, node: ast.AST, owner: str) -> None:
         """Record definitions, and spell private names as the class `owner` mangles them."""
