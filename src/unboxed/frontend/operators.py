@@ -172,6 +172,8 @@ class Operators(Attributes):
             return self.compare("eq", a, b)
         if answer := self.special(a, "__is__", b):
             return answer
+        if self.node in self.source.shortcuts:
+            return boolean(False)
         raise CompileError(
             f"`is` cannot compare two {name_of(a.type.cls)} values, as they have no identity",
             "write `==` to compare values"

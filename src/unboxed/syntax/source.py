@@ -58,6 +58,8 @@ class Source:
         self.globals: set[str] = set()
         self.nonlocals: set[str] = set()
         self.children: dict[ast.AST, Source] = {}
+        #: The first half of each `a is b or a == b`, which only saves time.
+        self.shortcuts: set[ast.AST] = set()
         self._reads: set[str] = set()
         self._bindings = Counter(self.parameters)
         self._bound_before: dict[Source, set[str]] = {}
@@ -108,6 +110,11 @@ class Source:
                 parts = [node.value, node.target]
             case ast.AnnAssign():
                 parts = [node.value, node.target] if node.value else [node.target]
+            case ast.BoolOp(
+                op=ast.Or(),
+                values=[ast.Compare(ops=[ast.Is()]) as same, ast.Compare(ops=[ast.Eq()]) as equal],
+            ) if _operands(same) == _operands(equal):
+                self.shortcuts.add(same)
             case ast.Dict():
                 pairs = zip(node.keys, node.values, strict=True)
                 parts = [part for pair in pairs for part in pair if part]
@@ -209,6 +216,10 @@ class Source:
                 if self._bindings[name] > 1 or name not in self._bound_before[child]
             )
         return frozenset(shared)
+
+
+def _operands(node: ast.Compare) -> set[str]:
+    return {ast.dump(operand) for operand in (node.left, *node.comparators)}
 
 
 def _consumed_by(call: ast.Call) -> dict[ast.AST, str]:
