@@ -6,12 +6,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from unboxed.bridge.function import make_jit, plain_function
+from unboxed.bridge.interpreted import Interpreted
 from unboxed.errors import CompileError, IntegerOverflow
 
 if TYPE_CHECKING:
     from unboxed.layouts.report import TypeLayout
 
-__all__ = ["CompileError", "IntegerOverflow", "code", "jit", "layout"]
+__all__ = ["CompileError", "IntegerOverflow", "code", "jit", "layout", "python"]
 __version__ = "0.1.0"
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -20,6 +21,11 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 def jit(function: _Function) -> _Function:
     """Compile a function, and all that it reaches, when it is first called with new types."""
     return make_jit(function)  # type: ignore[no-any-return]
+
+
+def python(function: _Function) -> _Function:
+    """Have compiled code call a function through the interpreter, trusting its annotations."""
+    return Interpreted(function)  # type: ignore[return-value]
 
 
 def code(

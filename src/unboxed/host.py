@@ -7,24 +7,49 @@ from __future__ import annotations
 
 import ctypes
 import enum
-import json
 import sys
-from types import TracebackType
+from collections.abc import Callable, Generator, Iterator
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, TracebackType
 from typing import Any
 
 
 class Attributes:
     """The base of `jit` functions, whose native fields follow what a plain object has."""
 
+    __slots__ = ("__dict__", "__weakref__", "_function", "_variants")
+    _function: Any
+    _variants: Any
 
-VECTORCALL_AT, VARIANTS_AT, PROCESS_AT, FUNCTION_SIZE = (
-    Attributes.__basicsize__ + 8 * n for n in range(4)
+
+VECTORCALL_AT, VARIANTS_AT, PROCESS_AT, CALLEE_AT, FUNCTION_SIZE = (
+    Attributes.__basicsize__ + 8 * n for n in range(5)
 )
 # The bits of a vectorcall's third argument that count the positional arguments.
 ARGUMENT_COUNT = sys.maxsize
 # What an entry point returns, in place of an object, when the arguments are not of its types.
 MISMATCH = 1
-WORD_GUARD, DICT_GUARD, CLASS_GUARD = range(3)
+WORD_GUARD, CLASS_GUARD, DICT_GUARD, PLAIN_DICT_GUARD = range(4)
+
+
+def _offsets(sample: object, names: str) -> dict[str, int]:
+    """Where CPython keeps attributes, found by looking for them in a sample."""
+    size = type(sample).__basicsize__ // 8
+    words = list((ctypes.c_size_t * size).from_address(id(sample)))
+    return {name: 8 * words.index(id(getattr(sample, name))) for name in names.split()}
+
+
+def _function_offsets(captured: int = 0) -> dict[str, int]:
+    def sample(a: int = 0, *, b: int = 0) -> int:
+        return captured
+
+    sample.__doc__ = "a docstring"
+    names = "code globals name qualname doc defaults kwdefaults closure dict"
+    vars(sample)  # which creates it
+    return _offsets(sample, " ".join(f"__{name}__" for name in names.split()))
+
+
+#: The fields of functions and cells.
+OFFSETS = _function_offsets() | _offsets(CellType(Attributes), "cell_contents")
 
 
 class Marker(enum.Enum):
@@ -42,8 +67,23 @@ class Mismatch(TypeError):
     """A Python value does not have the type that the code was compiled for."""
 
 
+def read_binding(holder: Any, name: str) -> Any:
+    """What a dict, a class, a cell or a function holds under a name, or UNSET."""
+    if isinstance(holder, dict):
+        return holder.get(name, Marker.UNSET)
+    if isinstance(holder, type):
+        tables = (vars(base) for base in holder.__mro__)
+        return next((table[name] for table in tables if name in table), Marker.UNSET)
+    try:
+        return getattr(holder, name)
+    except ValueError:  # an empty cell
+        return Marker.UNSET
+
+
 def add_frames(error: BaseException, frames: bytes) -> None:
     """Extend a traceback outwards with frames of compiled code."""
+    import json
+
     for file, line, function in json.loads(frames):
         code = compile("frame = get_frame()", file, "exec")
         # One entry for each instruction, on this line and with no columns.
@@ -58,6 +98,20 @@ def add_frames(error: BaseException, frames: bytes) -> None:
 
 def blank_exception(cls: type[BaseException], _: None) -> BaseException:
     return cls.__new__(cls)
+
+
+def derive_attributes(error: BaseException) -> None:
+    """Set what a built-in constructor works out from the arguments, such as `code` and `errno`."""
+    bases = [base for base in type(error).__mro__ if base.__module__ == "builtins"]
+    try:
+        sample = bases[0](*error.args)
+    except TypeError:  # a subclass takes other arguments
+        return
+    for base in bases:
+        for name, member in vars(base).items():
+            if isinstance(member, MemberDescriptorType) and getattr(error, name) is None:
+                if getattr(sample, name) is not None:
+                    member.__set__(error, getattr(sample, name))
 
 
 def new_tuple(cls: type, items: tuple[Any, ...]) -> Any:
@@ -101,3 +155,52 @@ def array_view(
         "strides": strides,
     }
     return numpy.asarray(_ArrayView(owner, interface)).view(dtype)
+
+
+def drive(step: Callable[[BaseException | None], Any]) -> Generator[Any, None, Any]:
+    """A real generator over the handle of a native one."""
+    try:
+        item = step(None)
+        while True:
+            try:
+                sent = yield item
+            except BaseException as thrown:
+                if sys.is_finalizing():
+                    raise
+                item = step(thrown)
+            else:
+                if sent is not None:
+                    raise TypeError("Python can send only None to a compiled generator")
+                item = step(None)
+    except StopIteration as stop:
+        return stop.value
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_code(constant)
+
+
+def make_closure(outer: FunctionType, number: int, roles: str, *values: Any) -> Any:
+    """The closure that CPython would have made of some code inside `outer`, as a `jit` function."""
+    code = list(nested_code(outer.__code__))[number]
+    cells = dict(zip(outer.__code__.co_freevars, outer.__closure__ or (), strict=True))
+    itself = CellType()
+    cells.setdefault(code.co_name, itself)
+    defaults = {}
+    for field, value in zip(roles.split(), values, strict=True):
+        role, name = field.split(":")
+        if role == "default":
+            defaults[name] = value
+        elif role == "cell":
+            cells[name] = value
+        else:
+            cells[name] = CellType() if value is Marker.UNSET else CellType(value)
+    positional = [defaults.pop(n) for n in code.co_varnames[: code.co_argcount] if n in defaults]
+    closure = tuple(cells[name] for name in code.co_freevars)
+    function = FunctionType(code, outer.__globals__, None, tuple(positional) or None, closure)
+    function.__kwdefaults__ = defaults or None
+    itself.cell_contents = function
+    return sys.modules["unboxed"].jit(function)

@@ -14,8 +14,6 @@ import llvmlite.binding as llvm
 OBJECT_PREFIX = "unboxed.object."
 
 _numbers = itertools.count()
-# Code stays loaded, with the objects that it names: another thread may still be running it.
-_loaded: list[object] = []
 
 
 @dataclass(frozen=True)
@@ -24,6 +22,12 @@ class ObjectCode:
     exports: tuple[str, ...]
     #: The Python objects that the code imports, by position.
     objects: tuple[Any, ...]
+
+
+class Library(dict[str, int]):
+    """The address of each export. The code, and the objects that it names, live as long as this."""
+
+    holds: object
 
 
 @functools.cache
@@ -35,8 +39,7 @@ def _engine() -> llvm.LLJIT:
     return llvm.create_lljit_compiler(suppress_errors=True)
 
 
-def link(code: ObjectCode, imports: Mapping[str, int] | None = None) -> dict[str, int]:
-    """Load the code, and give the address of each export."""
+def link(code: ObjectCode, imports: Mapping[str, int] | None = None) -> Library:
     builder = llvm.JITLibraryBuilder().add_object_img(code.image).add_current_process()
     named: Iterable[tuple[str, int]] = (
         (f"{OBJECT_PREFIX}{at}", id(value)) for at, value in enumerate(code.objects)
@@ -45,6 +48,8 @@ def link(code: ObjectCode, imports: Mapping[str, int] | None = None) -> dict[str
         builder.import_symbol(name, address)
     for name in code.exports:
         builder.export_symbol(name)
-    library = builder.link(_engine(), f"unboxed.{next(_numbers)}")
-    _loaded.append((library, code.objects))
-    return {name: library[name] for name in code.exports}
+    engine = _engine()
+    tracker = builder.link(engine, f"unboxed.{next(_numbers)}")
+    library = Library({name: tracker[name] for name in code.exports})
+    library.holds = tracker, engine, code.objects, imports
+    return library

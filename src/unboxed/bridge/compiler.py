@@ -8,7 +8,6 @@ import os
 import threading
 import typing
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
@@ -16,6 +15,8 @@ from unboxed import lib
 from unboxed.backend.codegen import Optimised
 from unboxed.backend.functions import Emitted, emit_module
 from unboxed.backend.linker import ObjectCode
+from unboxed.bridge.cache.recorder import record
+from unboxed.bridge.program import Built, Call
 from unboxed.errors import CompileError, Span
 from unboxed.frontend.bindings import Binding, Lessons
 from unboxed.frontend.compile import compile_program
@@ -24,7 +25,9 @@ from unboxed.ir.nodes import Module
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.heap import CONTEXT, machine_type
 from unboxed.layouts.target import Target, target_for
-from unboxed.lib.boundary.entry import enter
+from unboxed.lib.boundary.entry import enter, resume
+from unboxed.lib.boundary.functions import CallLessons, stand_ins_are_faithful
+from unboxed.lib.boundary.handles import check_generators, returns_generators
 from unboxed.passes.pipeline import run_passes
 from unboxed.runtime import c, dispatch, unwinding  # noqa: F401  (declare the shared functions)
 from unboxed.syntax.source import source_of
@@ -34,13 +37,6 @@ from unboxed.types import POINTER, Static, tuple_of
 _lock = threading.RLock()
 
 lib.load()
-
-
-@dataclass(frozen=True)
-class Call:
-    function: FunctionType
-    args: tuple[Any, ...]
-    keywords: dict[str, Any]
 
 
 class Compilation:
@@ -107,17 +103,21 @@ def compiling(function: FunctionType) -> Iterator[None]:
 
 def entry_points(call: Call) -> Any:
     def entries(program: Program) -> list[Specialisation]:
-        source_of(call.function)
+        def root(function: Any, *known: object) -> Specialisation:
+            arguments = (CONTEXT, POINTER, *map(Static, known))
+            return program.specialise(source_of(function), arguments, None, None)
+
+        source_of(call.definition)
+        observe = program.observer.observe
         values = (*call.args, *call.keywords.values())
-        kinds = tuple_of(program.observer.observe(value, (at,)) for at, value in enumerate(values))
-        arguments = (
-            CONTEXT,
-            POINTER,
-            Static(call.function),
-            Static(kinds),
-            Static(" ".join(call.keywords)),
-        )
-        return [program.specialise(source_of(enter), arguments, None, None)]  # type: ignore[arg-type]
+        kinds = tuple_of(observe(value, (at,)) for at, value in enumerate(values))
+        roots = [root(enter, observe(call.function, ("callee",)), kinds, " ".join(call.keywords))]
+        program.solve(roots)
+        if returns_generators(program):
+            roots.append(root(resume))
+            program.solve(roots)
+            check_generators(program, kinds)
+        return roots
 
     return entries
 
@@ -127,6 +127,25 @@ def compile_call(
 ) -> Compilation:
     program, module = compile_program(entry_points(call), lessons or Lessons())
     return Compilation(module, program.guards, target or target_for())
+
+
+def build(call: Call, rebound: list[tuple[Any, str]], first: dict[int, FunctionType]) -> Built:
+    """Code for a call, which is as general as the earlier calls suggest, if that compiles."""
+    lessons = CallLessons(variable={Binding(*binding) for binding in rebound}, first=first)
+    try:
+        program, module = compile_program(entry_points(call), lessons)
+    except CompileError:
+        if not (rebound or lessons.stand_ins):
+            raise
+        return build(call, [], {})  # a value may be needed when compiling
+    code = Compilation(module, program.guards, target_for()).object_code()
+    guards = tuple((binding.holder, binding.name, v) for binding, v in program.guards.items())
+    built = Built(code.image, code.exports, code.objects, guards)
+    if not lessons.stand_ins:
+        record(call, built, program.variables.values())
+    elif not stand_ins_are_faithful(program, lessons, built.functions()):
+        return build(call, rebound, {})
+    return built
 
 
 def compile_runtime(target: Target | None = None) -> Compilation:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from types import FunctionType
 from typing import Any
 
-from unboxed.bridge.compiler import Call, compile_call, compiling
+from unboxed.bridge.compiler import compile_call, compiling
+from unboxed.bridge.program import Call, definition_of
 from unboxed.ir.printer import print_module
 from unboxed.layouts.target import target_for
 
@@ -17,7 +18,7 @@ def listing(
 ) -> str:
     if stage not in STAGES:
         raise ValueError(f"the stage must be one of {', '.join(STAGES)}, not {stage!r}")
-    with compiling(function):
+    with compiling(definition_of(function)):
         compilation = compile_call(Call(function, args, {}), target=target_for(triple, cpu))
         if stage == "ir":
             return print_module(compilation.optimise(until="loops"))

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable
 from types import CellType, FunctionType
 from typing import Any
 
 from unboxed import host
+from unboxed.bridge.program import Built, Call
+from unboxed.bridge.shared import runtime
 
 _HAVE_VECTORCALL, _METHOD_DESCRIPTOR = 1 << 11, 1 << 17
 _MEMBERS_SLOT, _SSIZE_MEMBER, _READ_ONLY = 72, 19, 1
@@ -63,73 +65,83 @@ def callable_type(name: str, base: type[host.Attributes]) -> Any:
     return create(("PyType_FromSpecWithBases", ctypes.pythonapi))(ctypes.addressof(spec), (base,))
 
 
-def _words(*values: int) -> Any:
-    return (ctypes.c_size_t * len(values))(*values)
+def _words(values: Iterable[int]) -> Any:
+    return (ctypes.c_size_t * len(values := list(values)))(*values)
 
 
-def native_field(function: object, at: int) -> ctypes.c_size_t:
-    return ctypes.c_size_t.from_address(id(function) + at)
+_processes = {stress: _words([0, stress, 0, 0]) for stress in (False, True)}
 
 
-_processes: dict[bool, Any] = {}
-
-
-def process_record() -> int:
+def connect(wrapper: object, function: object, table: CellType, vectorcall: int) -> None:
+    """Fill in a `jit` function's native fields. It must keep their objects alive."""
     stress = os.environ.get("UNBOXED_GC_STRESS", "0") not in ("", "0")
-    return ctypes.addressof(_processes.setdefault(stress, _words(0, stress)))
+    for at, word in (
+        (host.CALLEE_AT, id(function)),
+        (host.VARIANTS_AT, id(table) + host.OFFSETS["cell_contents"]),
+        (host.PROCESS_AT, ctypes.addressof(_processes[stress])),
+        (host.VECTORCALL_AT, vectorcall),
+    ):
+        ctypes.c_size_t.from_address(id(wrapper) + at).value = word
 
 
 class Variant:
-    """One compiled version of a function, with what must hold for it to run."""
+    """One loaded program, with what must hold for it to run. It is unloaded when it dies."""
 
-    def __init__(
-        self, entry: int, count: int, keywords: tuple[str, ...], guards: Mapping[Any, Any]
-    ) -> None:
-        self.guards = guards
-        self._keywords = tuple(map(sys.intern, keywords))
-        self._names = [sys.intern(binding.name) for binding in guards]
-        self._table = _words(
-            *(
-                word
-                for pair in zip(guards.items(), self._names, strict=True)
-                for word in _guard(*pair)
-            )
+    def __init__(self, program: Built, call: Call) -> None:
+        from unboxed.backend.linker import ObjectCode, link
+
+        self.program = program
+        self._shape = len(call.args), tuple(map(sys.intern, call.keywords))
+        self._library = link(ObjectCode(*program[:3]), runtime())
+        self._names = [sys.intern(name) for _, name, _ in program.guards]
+        self._guards = _words(
+            word
+            for (holder, _, value), name in zip(program.guards, self._names, strict=True)
+            for word in _guard(holder, name, value)
         )
-        start = ctypes.addressof(self._table)
-        names = id(self._keywords) if keywords else 0
-        self._record = _words(0, entry, count, names, start, start + ctypes.sizeof(self._table))
-        self.address = ctypes.addressof(self._record)
-
-    def follow_with(self, address: int) -> None:
-        self._record[0] = address
-
-
-def _guard(item: tuple[Any, Any], name: str) -> Iterator[int]:
-    binding, value = item
-    holder = binding.holder
-    if isinstance(holder, dict | type):
-        yield from (
-            host.DICT_GUARD if isinstance(holder, dict) else host.CLASS_GUARD,
-            id(holder),
-            id(name),
+        start = ctypes.addressof(self._guards)
+        self.record = (
+            self._library["unboxed_enter"],
+            len(call.args),
+            id(self._shape[1]) if call.keywords else 0,
+            start,
+            start + ctypes.sizeof(self._guards),
+            self._library.get("unboxed_resume", 0),
         )
-    else:
-        yield from (host.WORD_GUARD, id(holder) + _OFFSETS[name], 0)
+
+    def holds(self) -> bool:
+        read = host.read_binding
+        return all(read(holder, name) is value for holder, name, value in self.program.guards)
+
+    def is_of(self, program: Built, call: Call) -> bool:
+        return (
+            self._shape == (len(call.args), tuple(call.keywords))
+            and self.program.image == program.image
+            and list(map(id, self.program.objects)) == list(map(id, program.objects))
+        )
+
+
+def table_of(variants: tuple[Variant, ...]) -> tuple[bytes, tuple[Variant, ...]]:
+    """The variants' records, which end with a null entry point, and what keeps them valid."""
+    return bytes(_words([*(word for v in variants for word in v.record), 0])), variants
+
+
+# A word that always differs from a guard's stamp, for holders that keep no version.
+_NO_VERSION = _words([1])
+_DICT_VERSION_AT = 24 if sys.version_info < (3, 14) else None
+_CLASS_VERSION_AT = 384
+
+
+def _guard(holder: Any, name: str, value: object) -> tuple[int, ...]:
+    """The fields of a `runtime.guards.Guard`."""
     is_null = value is host.Marker.UNSET or (value is None and isinstance(holder, FunctionType))
-    yield 0 if is_null else id(value)
-
-
-def _offset_of(holder: object, name: str) -> int:
-    """Where CPython keeps an attribute, found by looking for it in a sample."""
-    words = (ctypes.c_size_t * (type(holder).__basicsize__ // 8)).from_address(id(holder))
-    return 8 * list(words).index(id(getattr(holder, name)))
-
-
-def _sample(a: int = 0, *, b: int = 0) -> None:
-    pass
-
-
-_OFFSETS = {
-    name: _offset_of(_sample, name) for name in ("__code__", "__defaults__", "__kwdefaults__")
-}
-_OFFSETS["cell_contents"] = _offset_of(CellType(_sample), "cell_contents")
+    expected = 0 if is_null else id(value)
+    if isinstance(holder, type):
+        watched, stamp, kind = id(holder) + _CLASS_VERSION_AT, -1, host.CLASS_GUARD
+    elif not isinstance(holder, dict):
+        watched, stamp, kind = id(holder) + host.OFFSETS[name], expected, host.WORD_GUARD
+    elif _DICT_VERSION_AT:
+        watched, stamp, kind = id(holder) + _DICT_VERSION_AT, -1, host.DICT_GUARD
+    else:
+        watched, stamp, kind = ctypes.addressof(_NO_VERSION), -1, host.PLAIN_DICT_GUARD
+    return watched, stamp, kind, id(holder), id(name), expected

@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-import functools
 import pickle
 import sys
 
 from unboxed.bridge.cache import store
 
+_loaded: list[dict[str, int]] = []
 
-@functools.cache
+
 def runtime() -> dict[str, int]:
-    """The address of each of its functions."""
+    """The address of each of its functions. Threads that race to load it all get the first."""
+    if not _loaded:
+        _loaded.append(_load())
+    return _loaded[0]
+
+
+def _load() -> dict[str, int]:
     from unboxed.backend.linker import ObjectCode, link
 
     if stored := store.read("runtime"):

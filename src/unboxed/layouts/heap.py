@@ -65,6 +65,26 @@ class Origin(Struct):
     frames: Address
 
 
+class Process(Struct):
+    """What all the calls in a process share."""
+
+    idle_contexts: Address
+    stress: int
+    contexts: int
+    step_method: Address
+
+
+class Variant(Struct):
+    """A compiled program and the calls that it may take. `resume` steps a generator it returns."""
+
+    entry: Address
+    count: int
+    keywords: Address
+    guards: Address
+    guards_end: Address
+    resume: Address
+
+
 class Context(Struct):
     """The state of one call from Python, with a heap of its own. Contexts are reused."""
 
@@ -75,6 +95,9 @@ class Context(Struct):
     exception: Address
     globals: Address
     kinds: Address
+    variant: Address
+    callee: Address
+    process: Address
     next_idle: Address
     thread: int
     stress: int
@@ -85,9 +108,24 @@ class Context(Struct):
     # The objects that have crossed the boundary: native and Python in turn, and an index to them.
     crossed: Stack
     partners: Stack
+    # Pairs before `settled` were equal when Python last ran, and those before `filled` are whole.
+    settled: int
     filled: int
+    # Whether Python's side of the pairs is the newer, so that nothing may be written back.
+    python_leads: int
+    sync_work: int
+    # Each stand-in for a function, and then the real one.
+    stand_ins: Stack
+    # For a context that outlives its call: the objects that Python holds, and what owns the code.
+    pinned: Stack
+    table: Address
+    running: int
     # The collector's own state.
     mark: int
+    refilled: int
+    pruning: int
+    kept_chunks: int
+    sparse: int
     large_size: int
     allocated: int
     budget: int

@@ -5,6 +5,8 @@ for each of their 128-byte lines. Large objects have memory of their own. Marks 
 collection traces only from the roots and the remembered objects, and stops at whatever is marked.
 A major one swaps the meaning of the mark bits, which unmarks everything at once.
 
+A heap that outlives its call is sparse: there may be thousands, so it has only large objects.
+
 Under stress every object is large, and every allocation collects. What dies is poisoned and kept
 until the next major collection, which checks that nothing reachable is poisoned.
 """
@@ -21,6 +23,7 @@ from unboxed.layouts.heap import (
     LARGE,
     MARKS,
     WATCHED,
+    WIDTH_AT,
     Context,
     Frame,
     Kind,
@@ -28,6 +31,7 @@ from unboxed.layouts.heap import (
 )
 from unboxed.runtime import c
 from unboxed.runtime.c import shared
+from unboxed.runtime.crossing import close_gaps
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, store
 from unboxed.runtime.stacks import WORD, load_int, peek, pop, push, put, size_of
@@ -38,10 +42,10 @@ BLOCK = LINE * LINES
 # The marks fill the first two lines, whose own marks are spare. The first says "nothing free here".
 FIRST_LINE = LINES // LINE
 BLOCKS_IN_A_CHUNK = 32
-CHUNKS_KEPT_BETWEEN_CALLS = 32
 
-NURSERY = 4 << 20
+NURSERY, SPARSE_NURSERY = 4 << 20, 64 << 10
 SMALLEST_OLD_BUDGET = 32 << 20
+GIVEN_AWAY = 0x80  # in place of a width
 POISON = 0xD8  # has neither mark bit
 POISONED_KIND = POISON << 8 | POISON
 
@@ -49,9 +53,9 @@ POISONED_KIND = POISON << 8 | POISON
 @shared
 def refill(heap: Context, frames: Address, size: int) -> Address:
     """Room for an object that does not fit before the limit, or null if memory has run out."""
-    heap.needs_reset = 1
+    heap.needs_reset = heap.refilled = 1
     if heap.allocated >= heap.budget:
-        _collect(heap, frames, heap.old_size >= heap.old_budget)
+        _collect(heap, frames, heap.old_size >= heap.old_budget or heap.pruning != 0)
     start: Address = _take(heap, size)
     if start == NULL:
         _collect(heap, frames, True)
@@ -155,15 +159,31 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
     if major:
         heap.old_budget = 2 * heap.old_size + SMALLEST_OLD_BUDGET
         _empty_quarantine(heap)
+    if heap.pruning:
+        _drop_dead_pairs(heap)
     _sweep(heap)
+    while heap.grey.size:
+        c.Py_DecRef(pop(heap.grey))
     # Rescanning roots and remembered objects must not come round faster than it is paid for.
-    _restart(heap, NURSERY + 2 * work)
+    _restart(heap, 2 * work)
     if heap.stress:
         heap.old_budget = heap.old_size + (heap.old_size >> 2) if major else heap.old_budget - LINE
 
 
 @unchecked
-def _restart(heap: Context, budget: int) -> None:
+def _drop_dead_pairs(heap: Context) -> None:
+    """Python's objects wait in the grey stack, since one may own memory that is yet to be swept."""
+    for at in range(heap.crossed.size // 2):
+        if _flags(peek(heap.crossed, 2 * at)) & heap.mark == 0:
+            push(heap.grey, peek(heap.crossed, 2 * at + 1))
+            put(heap.crossed, 2 * at, NULL)
+    close_gaps(heap)
+    heap.pruning = 0
+
+
+@unchecked
+def _restart(heap: Context, extra: int) -> None:
+    budget = extra + (SPARSE_NURSERY if heap.sparse else NURSERY)
     heap.cursor = heap.limit = NULL
     heap.block, heap.line = 0, FIRST_LINE
     heap.allocated, heap.budget = 0, 0 if heap.stress else budget
@@ -172,8 +192,10 @@ def _restart(heap: Context, budget: int) -> None:
 @unchecked
 def _visit_roots(heap: Context, frames: Address) -> int:
     _visit(heap, heap.globals)
+    for number in range(heap.pinned.size):
+        _visit(heap, peek(heap.pinned, number))
     at = 0
-    while at < heap.crossed.size:
+    while at < heap.crossed.size and not heap.pruning:
         _visit(heap, peek(heap.crossed, at))
         at += 2
     while frames != NULL:
@@ -259,9 +281,16 @@ def _release_foreign(heap: Context, target: Address) -> None:
 
 
 @unchecked
+def release_foreigns(heap: Context) -> None:
+    """All that ending a call takes, if it has allocated nothing beyond the first run of lines."""
+    while heap.foreign.size:
+        _release_foreign(heap, pop(heap.foreign))
+
+
+@unchecked
 def _release_large(heap: Context, target: Address) -> None:
-    if _flags(target) == MARKS:
-        return  # it was given to Python, which frees it
+    if load_int(target + WIDTH_AT, U8) == GIVEN_AWAY:
+        return  # Python frees it
     if heap.stress and heap.mark:
         kind = _kind(heap, target)
         c.memset(target + -HEADER, POISON, _size(kind, load(target, int) if kind.stride else 0))
@@ -277,11 +306,19 @@ def _empty_quarantine(heap: Context) -> None:
 
 
 @shared
+def use_separate_memory(heap: Context) -> None:
+    """Make every object of this call a large one. It must not have allocated yet."""
+    heap.needs_reset = heap.refilled = 1
+    heap.cursor = heap.limit = NULL
+    heap.large_size = 0
+
+
+@shared
 def give_away(heap: Context, target: Address, size: int) -> int:
     """Leave a large pointer-free object for Python to free. Says whether it was large."""
-    if size <= LARGE:
+    if size <= heap.large_size:
         return 0
-    _set_flags(target, MARKS)
+    store(target + WIDTH_AT, cast(GIVEN_AWAY, U8))
     return 1
 
 
@@ -289,16 +326,16 @@ def give_away(heap: Context, target: Address, size: int) -> int:
 @unchecked
 def empty_heap(heap: Context) -> None:
     """Free every object, as a call ends. Some memory is kept for the next."""
-    heap.mark = heap.old_large = 0
+    heap.mark = heap.old_large = heap.refilled = heap.pruning = 0
     _sweep(heap)
     _empty_quarantine(heap)
-    while heap.chunks.size > CHUNKS_KEPT_BETWEEN_CALLS:
+    while heap.chunks.size > heap.kept_chunks:
         c.free(pop(heap.chunks))
     if heap.old_size:
         _clear_lines(heap, 0)
     heap.mark, heap.old_size, heap.remembered.size = 1, 0, 0
     heap.old_budget = 0 if heap.stress else SMALLEST_OLD_BUDGET
-    heap.large_size = 0 if heap.stress else LARGE
-    _restart(heap, NURSERY)
+    heap.large_size = 0 if heap.stress or heap.sparse else LARGE
+    _restart(heap, 0)
     if heap.chunks.size:
         _next_hole(heap)

@@ -69,12 +69,28 @@ def _enter(table: Stack, native: Address, python: Address) -> None:
     put(table, slot + 1, native)
 
 
+@shared
+def close_gaps(context: Context) -> None:
+    """Remove the pairs whose native side has been set to null."""
+    crossed, kept = context.crossed, 0
+    for at in range(crossed.size // 2):
+        if peek(crossed, 2 * at) != NULL:
+            put(crossed, kept, peek(crossed, 2 * at))
+            put(crossed, kept + 1, peek(crossed, 2 * at + 1))
+            kept += 2
+    if kept < crossed.size:
+        crossed.size = context.settled = context.filled = kept
+        _rebuild(context)
+
+
 @cold
 @unchecked
 def _rebuild(context: Context) -> None:
     table = context.partners
     c.free(table.items)
-    table.capacity = 4 * table.capacity or _SMALLEST
+    table.capacity = _SMALLEST
+    while table.capacity < 3 * context.crossed.size:
+        table.capacity *= 2
     table.items = required(c.calloc(table.capacity, 2 * WORD))
     for at in range(context.crossed.size // 2):
         _enter(table, peek(context.crossed, 2 * at), peek(context.crossed, 2 * at + 1))

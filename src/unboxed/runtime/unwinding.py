@@ -115,6 +115,7 @@ def raise_in_python(context: Context, error: Address, traced: int) -> None:
             c.Py_DecRef(c.PyObject_Vectorcall(host.add_frames, arguments, 2, NULL))
             c.Py_DecRef(frames)
         c.PyErr_Clear()
+    context.traced = NULL  # the trace points into code that may be unloaded
     cls = load(error + c.TYPE_AT, Address)
     c.Py_IncRef(cls)
     c.PyErr_Restore(cls, error, c.PyException_GetTraceback(error))

@@ -12,18 +12,21 @@ from typing import Any
 
 from unboxed.frontend.lookup import is_builtin
 from unboxed.frontend.observer import hook_for
-from unboxed.frontend.registry import inlined, unchecked
+from unboxed.frontend.registry import inlined, intrinsic, unchecked
+from unboxed.frontend.statements import Translator
 from unboxed.host import Mismatch
+from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import KIND_AT, Foreign
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import adopt, pair, partner
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, allocate, context, kind_number, load
+from unboxed.runtime.memory import NULL, allocate, context, field, kind_number, load
 from unboxed.runtime.reflection import (
     UNSET,
     comptime,
     fatal,
+    field_names,
     for_each_member,
     gather,
     gathered,
@@ -70,6 +73,7 @@ def _find(kind: Type) -> Any:
 converter_of = comptime(_find)
 class_of = comptime(lambda kind: kind.cls)
 _loadable = comptime(lambda kind: tuple(m for m in kind.members if m != Static(UNSET) and _find(m)))
+_is_array = comptime(lambda kind: hasattr(kind.cls, "__array_finalize__"))
 _may_be_unset = comptime(lambda kind: Static(UNSET) in kind.members)
 
 
@@ -80,6 +84,9 @@ class ValueConverter:
 
     def accepts(kind: Any, python: Address) -> Any:
         return class_at(python) == python_object(class_of(kind))
+
+    def load(kind: Any, python: Address) -> Any:
+        return mismatch()
 
     def is_same(value: Any, python: Address) -> Any:
         """Whether an accepted Python object already is what `export` would give."""
@@ -100,7 +107,25 @@ class ObjectConverter:
     hashes = False
 
     def finish(native: Any) -> None:
-        """Called for a hashing container, once everything has been filled."""
+        """Called for a hashing container once everything is filled, and perhaps again later."""
+
+    def reload(native: Any, python: Address) -> None:
+        """Take up the changes that Python may have made while it was running."""
+        replace_contents(native, python)
+
+
+@unchecked
+def replace_contents(native: Any, python: Address) -> None:
+    kind = type_of(native)
+    fresh = converter_of(kind).create(kind, python)
+    converter_of(kind).fill(fresh, python)
+    for name in unroll(field_names(kind)):
+        assign(native, name, field(fresh, name))
+
+
+@intrinsic
+def assign(t: Translator, owner: Value, name: Value, value: Value) -> None:
+    t.set_field(owner, t.known(name), value)
 
 
 @unchecked
@@ -156,14 +181,14 @@ def _twin(kind: Any, python: Address) -> Any:
     gather("loaded", kind)
     known = partner(context(), python)
     if known != NULL:
-        return bitcast(known, kind) if _has_kind(known, kind) else mismatch()
+        return bitcast(known, kind) if has_kind(known, kind) else mismatch()
     native = converter_of(kind).create(kind, python)
     pair(context(), native, new_reference(python))
     return native
 
 
 @unchecked
-def _has_kind(native: Address, kind: Any) -> Any:
+def has_kind(native: Address, kind: Any) -> Any:
     return load_int(native + KIND_AT, U16) == kind_number(kind)
 
 
@@ -179,6 +204,8 @@ def _export(value: Any) -> Any:
     methods = converter_of(type_of(value))
     if methods is None:
         unsupported("passing a value of type {} to Python", value)
+    if _is_array(type_of(value)):
+        gather("arrays", type_of(value))
     if not issubclass(methods, ObjectConverter):
         return checked(methods.export(value))
     gather("exported", type_of(value))
@@ -218,24 +245,40 @@ def pairs() -> Any:
 def _visit(at: int, kinds: Any, action: Any) -> None:
     native = peek(context().crossed, at)
     for kind in unroll(kinds):
-        if _has_kind(native, kind):
+        if has_kind(native, kind):
             action(converter_of(kind), bitcast(native, kind), peek(context().crossed, at + 1))
             return
 
 
 @unchecked
-def finish_loads(start: int) -> None:
+def fill_loads(start: int) -> None:
     """Fill every object that has been brought in since `start`."""
-    at = start
-    while len(gathered("loaded")) and at < pairs():
-        _visit(at, gathered("loaded"), _fill)
-        at += 2
+    while len(gathered("loaded")) and start < pairs():
+        _visit(start, gathered("loaded"), _fill)
+        start += 2
+
+
+@unchecked
+def finish_loads(start: int) -> None:
+    """Index the filled containers that hash, the innermost first."""
+    at = pairs()
     while len(_hashing(gathered("loaded"))) and at > start:
         at -= 2
         _visit(at, _hashing(gathered("loaded")), _finish)
 
 
+@unchecked
+def reload_pairs(stop: int) -> None:
+    """From here on, an object that went out is kept up to date like one that came in."""
+    for kind in unroll(gathered("exported")):
+        gather("loaded", kind)
+    if len(_mutable(gathered("loaded"))):
+        for at in range(stop // 2):
+            _visit(2 * at, _mutable(gathered("loaded")), _reload)
+
+
 _hashing = comptime(lambda kinds: tuple(kind for kind in kinds if _find(kind).hashes))
+_mutable = comptime(lambda kinds: tuple(kind for kind in kinds if not kind.frozen))
 _plain = comptime(lambda kinds: tuple(kind for kind in kinds if not _find(kind).hashes))
 
 
@@ -245,6 +288,10 @@ def _fill(methods: Any, native: Any, python: Address) -> None:
 
 def _finish(methods: Any, native: Any, python: Address) -> None:
     methods.finish(native)
+
+
+def _reload(methods: Any, native: Any, python: Address) -> None:
+    methods.reload(native, python)
 
 
 def _update(methods: Any, native: Any, python: Address) -> None:
@@ -292,5 +339,5 @@ def finish_exports(start: int) -> None:
         start += 2
 
 
-for _action in (_fill, _finish, _update, _update_if_changed):
+for _action in (_fill, _finish, _reload, _update, _update_if_changed):
     unchecked(_action)

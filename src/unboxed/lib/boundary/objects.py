@@ -11,14 +11,18 @@ from unboxed.frontend.registry import Known, observer_for, unchecked
 from unboxed.layouts.heap import MEMORY
 from unboxed.lib.boundary.core import (
     ObjectConverter,
+    assign,
     checked,
     complete_keys,
     converter,
     from_python,
     is_unchanged,
     mismatch,
+    own,
+    replace_contents,
     to_python,
 )
+from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.values import (
     borrowed_attribute,
     call_host,
@@ -41,6 +45,7 @@ from unboxed.runtime.memory import (
     length,
     load,
     scratch,
+    set_item,
     store,
 )
 from unboxed.runtime.reflection import (
@@ -110,6 +115,14 @@ class InstanceConverter(ObjectConverter):
             found = _stored(kind, names[at], at, python, table)
             initialise(native, names[at], from_python(field_type(kind, names[at]), found))
 
+    def reload(native: Any, python: Address) -> None:
+        kind = type_of(native)
+        names, table = field_names(kind), _dict_of(kind, python)
+        for at in unroll(len(names)):
+            found = _stored(kind, names[at], at, python, table)
+            if not is_unchanged(field(native, names[at]), found):
+                assign(native, names[at], from_python(field_type(kind, names[at]), found))
+
     def shell(native: Any) -> Any:
         if isinstance(native, BaseException):
             return call_host(host.blank_exception, type(native), to_python(None))
@@ -137,8 +150,16 @@ class InstanceConverter(ObjectConverter):
                 _replace_in_tuple(python, at, value)
             else:
                 put_attribute(python, name, value)
+        if _derives_attributes(kind):
+            complete_keys()
+            call_python(host.derive_attributes, None, python)
 
 
+_derives_attributes = comptime(
+    lambda kind: issubclass(
+        kind.cls, (SystemExit, StopIteration, OSError, UnicodeError, SyntaxError)
+    )
+)
 _field_count = comptime(lambda cls: len(cls._fields))
 
 
@@ -166,7 +187,7 @@ class TupleConverter(ObjectConverter):
 @observer_for(list)
 def _observe_list(observer: Observer, items: list[Any], place: Place) -> Type:
     kind, new = observer.container(items, place)
-    buffer = observer.instance_at(place, Buffer)
+    buffer = observer.instance_at((kind.cls, *place), Buffer)
     widen(kind.field("_size"), INT)
     widen(kind.field("_items"), buffer)
     observer.hold(buffer, ITEMS, items if new else (), (*place, ITEMS))
@@ -192,6 +213,15 @@ class ListConverter(ObjectConverter):
             initialise_item(
                 items, at, from_python(field_type(type_of(items), ITEMS), _list_item(python, at))
             )
+
+    def reload(native: Any, python: Address) -> None:
+        if native._size != load(python + c.SIZE_AT, int):
+            return replace_contents(native, python)
+        items = native._items
+        for at in range(native._size):
+            found = _list_item(python, at)
+            if not is_unchanged(get_item(items, at), found):
+                set_item(items, at, from_python(field_type(type_of(items), ITEMS), found))
 
     def shell(native: Any) -> Any:
         return c.PyList_New(0)
@@ -219,8 +249,8 @@ class ListConverter(ObjectConverter):
 
 def observe_table(observer: Observer, table: Any, pairs: Any, place: Place) -> Type:
     kind, new = observer.container(table, place)
-    entries = observer.instance_at(place, Buffer)
-    for name in ("_size", "_used", "_room"):
+    entries = observer.instance_at((kind.cls, *place), Buffer)
+    for name in tables.COUNTERS:
         widen(kind.field(name), INT)
     widen(kind.field("_entries"), entries)
     widen(kind.field("_slots"), MEMORY)
@@ -242,16 +272,54 @@ class TableConverter(ObjectConverter):
     hashes = True
 
     def create(kind: Any, python: Address) -> Any:
-        entries = allocate_items(field_type(kind, "_entries"), 0)
-        return allocate(
-            kind, _size=0, _used=0, _room=0, _entries=entries, _slots=tables.empty_slots(1)
-        )
+        return tables.new_table(kind)
 
     def finish(native: Any) -> None:
-        tables.index_new_entries(native)
+        if native._size == 0 and native._used > native._first:
+            tables.index_new_entries(native)
+
+    def reload(native: Any, python: Address) -> None:
+        """A loop over the table must carry on from the same entry if the keys are the same."""
+        if not (_reload_values if isinstance(native, dict) else _has_members)(native, python):
+            removals = native._removals
+            replace_contents(native, python)
+            native._removals = removals + 1
 
     def may_change(kind: Any) -> Any:
         return is_written(kind, "_size") or is_written(field_type(kind, "_entries"), ITEMS)
+
+
+@unchecked
+def _reload_values(table: Any, python: Address) -> bool:
+    """Gives False, having done part of the work, if the keys or their order have changed."""
+    if c.PyDict_Size(python) != table._size:
+        return False
+    keys, number = own(checked(c.PyObject_GetIter(python))), tables.next_entry(table, table._first)
+    while number < table._used:
+        python_key = c.PyIter_Next(keys._object)
+        c.Py_DecRef(python_key)
+        code, key, value = get_item(table._entries, number)
+        if not is_unchanged(key, python_key):
+            return False
+        found = c.PyDict_GetItem(python, python_key)
+        if not is_unchanged(value, found):
+            kind = field_type(field_type(type_of(table._entries), ITEMS), "2")
+            set_item(table._entries, number, pack(code, key, from_python(kind, found)))
+        number = tables.next_entry(table, number + 1)
+    return True
+
+
+@unchecked
+def _has_members(table: Any, python: Address) -> bool:
+    if c.PySet_Size(python) != table._size:
+        return False
+    for member in table:
+        item = to_python(member)
+        found = c.PySet_Contains(python, item)
+        c.Py_DecRef(item)
+        if cast(checked(found), int) == 0:
+            return False
+    return True
 
 
 @unchecked
@@ -285,7 +353,7 @@ class DictConverter(TableConverter):
 
     def update(native: Any, python: Address) -> None:
         """Leave the keys that are still in order alone, and enter the rest again."""
-        cursor, number = scratch(24), tables.next_entry(native, 0)
+        cursor, number = scratch(24), tables.next_entry(native, native._first)
         store(cursor, 0)
         stale = checked(c.PyList_New(0))
         while cast(c.PyDict_Next(python, cursor, cursor + 8, cursor + 16), int):

@@ -23,36 +23,54 @@ from unboxed.lib.boundary.core import (
 from unboxed.lib.text.storage import new_text, width_of
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
+from unboxed.runtime.crossing import pair, partner
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, field, length, load, offset, scratch, store
+from unboxed.runtime.memory import NULL, context, field, length, load, offset, scratch, store
 from unboxed.runtime.reflection import build, comptime, fatal, field_names, type_of, unroll
 from unboxed.runtime.stacks import load_int
 from unboxed.runtime.unwinding import python_text
-from unboxed.types import Record, Static
-from unboxed.types.machine import I32, U8, Address
+from unboxed.types import Record
+from unboxed.types.machine import I32, U8, U32, Address
 
 # CPython's strings: a state byte says how wide the characters are, and which header they follow.
 _STATE_AT, _COMPACT, _ASCII = 32, 1 << 5, 1 << 6
 _ASCII_HEADER, _WIDE_HEADER = sys.getsizeof("") - 1, sys.getsizeof(chr(255) * 2) - 3
+# CPython's ints: a signed count of digits, or from 3.12 a count and a sign in one word.
+_DIGITS_AT, _INTS_ARE_TAGGED = 24, sys.version_info >= (3, 12)
+# Longer strings cross once however often they occur, or else conversion would not be linear.
+_LONGEST_COPIED = 128
+
+
+@unchecked
+def _short_int(python: Address) -> Any:
+    """Whether an int has at most one of CPython's digits, and its value if so."""
+    size, digit = load(python + c.SIZE_AT, int), load_int(python + _DIGITS_AT, U32)
+    if _INTS_ARE_TAGGED:
+        return size < 16, (1 - (size & 3)) * digit
+    return -1 <= size <= 1, size * digit
 
 
 @converter(int)
 class IntConverter(ValueConverter):
     def load(kind: Any, python: Address) -> Any:
-        overflowed = scratch(4)
-        value = c.PyLong_AsLongLongAndOverflow(python, overflowed)
-        if load_int(overflowed, I32):
-            fatal(IntegerOverflow, "an int from Python does not fit in 64 bits")
+        is_short, value = _short_int(python)
+        if not is_short:
+            overflowed = scratch(4)
+            value = c.PyLong_AsLongLongAndOverflow(python, overflowed)
+            if load_int(overflowed, I32):
+                fatal(IntegerOverflow, "an int from Python does not fit in 64 bits")
         return value
 
     def export(value: Any) -> Any:
         return c.PyLong_FromLongLong(value)
 
     def is_same(value: Any, python: Address) -> Any:
+        is_short, found = _short_int(python)
+        if is_short:
+            return found == value
         overflowed = scratch(4)
-        return c.PyLong_AsLongLongAndOverflow(python, overflowed) == value and not load_int(
-            overflowed, I32
-        )
+        found = c.PyLong_AsLongLongAndOverflow(python, overflowed)
+        return found == value and not load_int(overflowed, I32)
 
 
 @converter(bool)
@@ -93,12 +111,23 @@ def _characters(python: Address) -> Any:
 class StrConverter(ValueConverter):
     def load(kind: Any, python: Address) -> Any:
         start, count, width = _characters(python)
+        is_shared = count > _LONGEST_COPIED and load(python, int) > 1
+        if is_shared and (known := partner(context(), python)) != NULL:
+            return bitcast(known, str)
         text = new_text(count, width)
         c.memcpy(offset(text, c.TEXT_AT), start, count << width)
+        if is_shared:
+            pair(context(), text, new_reference(python))
         return text
 
     def export(value: Any) -> Any:
-        return python_text(value)
+        if length(value) <= _LONGEST_COPIED:
+            return python_text(value)
+        python = partner(context(), bitcast(value, Address))
+        if python == NULL:
+            python = checked(python_text(value))
+            pair(context(), value, python)
+        return new_reference(python)
 
     def is_same(value: Any, python: Address) -> Any:
         start, count, width = _characters(python)
@@ -106,24 +135,6 @@ class StrConverter(ValueConverter):
         return (
             same_shape and cast(c.memcmp(start, offset(value, c.TEXT_AT), count << width), int) == 0
         )
-
-
-_value_of = comptime(lambda kind: kind.value)
-
-
-@converter(Static)
-class StaticConverter(ValueConverter):
-    def accepts(kind: Any, python: Address) -> Any:
-        return python == python_object(_value_of(kind))
-
-    def load(kind: Any, python: Address) -> Any:
-        return _value_of(kind)
-
-    def export(value: Any) -> Any:
-        return new_reference(python_object(value))
-
-    def is_same(value: Any, python: Address) -> bool:
-        return True
 
 
 @unchecked

@@ -1,0 +1,136 @@
+"""A compiled program as plain data, and the way back from that data to this process's objects.
+
+A route is a tuple that says how to find one object. Following a recipe's routes in order gives a
+survey, whose digest must be the one that the compiling process saw.
+"""
+
+from __future__ import annotations
+
+import importlib
+import itertools
+import marshal
+import pickle
+import sys
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from unboxed import host
+from unboxed.bridge.cache import store
+from unboxed.bridge.cache.survey import Survey, describe_code, find_named, is_fixed
+from unboxed.bridge.program import Built, Call
+
+Route = tuple[Any, ...]
+
+_RECIPES_FOR_ONE_KEY = 8
+_ITEMS_SEARCHED = 256
+
+
+class Recipe(NamedTuple):
+    routes: tuple[Route, ...]
+    digest: bytes
+    image: bytes
+    exports: tuple[str, ...]
+    objects: tuple[Route, ...]
+
+
+class Finder:
+    """Follows routes, and surveys what it finds."""
+
+    def __init__(self, call: Call) -> None:
+        self.survey = Survey()
+        self.survey.add(call.function)
+        self.guards: list[tuple[Any, str, Any]] = []
+        #: Where to look for the classes and the functions that come in as data.
+        self.inputs: list[Any] = [*call.args, *call.keywords.values()]
+
+    def follow(self, route: Route) -> None:
+        match route:
+            case ("guard", holder, name):
+                holder = self.find(holder)
+                self.guards.append((holder, name, host.read_binding(holder, name)))
+                self.survey.add(self.guards[-1][2])
+            case ("input", holder, name):
+                self.inputs.append(host.read_binding(self.find(holder), name))
+            case _:
+                self.survey.add(self.find(route))
+
+    def find(self, route: Route) -> Any:
+        match route:
+            case ("surveyed", number):
+                return self.survey.objects[number]
+            case ("literal", value):
+                return sys.intern(value) if type(value) is str else value
+            case ("named", module, name):
+                if is_fixed(module):
+                    importlib.import_module(module)
+                return find_named(module, name)
+            case ("data", first, *steps):
+                found = self.inputs[first]
+                for step in steps:
+                    found = contents(found)[step]
+                return found
+            case ("pinned", name, value):
+                return {name: self.find(value)}
+            case ("dtype", name):
+                return sys.modules["numpy"].dtype(name)
+            case ("pickled", data):
+                return pickle.loads(data)
+        raise LookupError(route)
+
+
+def contents(value: Any) -> list[Any]:
+    """The class of an object, and the first few things in it. None of the user's code runs."""
+    parts: Any = ()
+    if type(value) in (list, tuple, set, frozenset, deque):
+        parts = value
+    elif isinstance(value, dict):
+        parts = itertools.chain.from_iterable(dict.items(value))
+    elif not callable(value):
+        parts = getattr(value, "__dict__", {}).values()
+    return [type(value), *itertools.islice(parts, _ITEMS_SEARCHED)]
+
+
+def programs_for(call: Call) -> Iterator[Built]:
+    """The cached programs that are right for this process. Their arguments may still not fit."""
+    for recipe in _recipes(_key(call)):
+        try:
+            finder = Finder(call)
+            for route in recipe.routes:
+                finder.follow(route)
+            if finder.survey.digest() != recipe.digest:
+                continue
+            objects = tuple(map(finder.find, recipe.objects))
+        except Exception:  # in another program, a route may lead anywhere or nowhere
+            continue
+        yield Built(recipe.image, recipe.exports, objects, tuple(finder.guards))
+
+
+def keep(call: Call, recipe: Recipe) -> None:
+    key = _key(call)
+    others = [old for old in _recipes(key) if old.image != recipe.image or old[:2] != recipe[:2]]
+    store.write(
+        key, marshal.dumps([tuple(one) for one in [recipe, *others][:_RECIPES_FOR_ONE_KEY]])
+    )
+
+
+def _recipes(key: str) -> list[Recipe]:
+    stored = store.read(key)
+    return [Recipe(*fields) for fields in marshal.loads(stored)] if stored else []
+
+
+def _key(call: Call) -> str:
+    """Narrows the search. It is the digest and the code's own checks that keep the cache right."""
+    values = (*call.args, *call.keywords.values())
+    shapes = [_shape(value, 3) for value in values]
+    return repr((describe_code(call.definition.__code__), shapes, tuple(call.keywords)))
+
+
+def _shape(value: Any, levels: int) -> object:
+    cls = type(value)
+    if cls is getattr(sys.modules.get("numpy"), "ndarray", None):
+        return value.dtype.str, value.ndim, value.strides[-1:] == (value.itemsize,)
+    if levels and cls in (list, tuple, dict):
+        inside = contents(value)[1 : {list: 2, dict: 3, tuple: 9}[cls]]
+        return cls.__name__, [_shape(item, levels - 1) for item in inside]
+    return cls.__qualname__

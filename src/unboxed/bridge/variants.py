@@ -1,0 +1,110 @@
+"""The compiled variants of one function, and how the next one is found or made."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from types import CellType, FunctionType
+from typing import Any
+
+from unboxed import host
+from unboxed.bridge import native
+from unboxed.bridge.cache import recipe
+from unboxed.bridge.program import Built, Call
+from unboxed.errors import CompileError
+
+# A variant whose guards fail may be wanted again, if a name goes back to its old value.
+_MOST_STALE = 4
+_MOST_VARIANTS = 128
+
+
+class Variants:
+    def __init__(self) -> None:
+        #: What native code reads. A call holds on to the table that it starts with.
+        self.table = CellType(native.table_of(()))
+        #: The first function that was compiled in for each piece of code that makes closures.
+        self._first: dict[int, FunctionType] = {}
+        self._rebound: dict[tuple[int, str], Any] = {}
+
+    @property
+    def all(self) -> tuple[native.Variant, ...]:
+        return self.table.cell_contents[1]  # type: ignore[no-any-return]
+
+    def attempts(self, call: Call) -> Iterator[None]:
+        """Add variants that may take the call, pausing after each for the caller to try it."""
+        for program in recipe.programs_for(call):
+            if self._is_new(program, call):
+                self._add(program, call)
+                yield
+        # Another thread may change a global, or an argument, while this one compiles.
+        for general in (True, False, False):
+            while not self._compile(call, general):
+                yield
+            yield
+        raise CompileError(
+            f"the inputs of `{call.definition.__qualname__}` do not fit the code that was just "
+            "compiled for them",
+            "do not change them from another thread during the first call.",
+        )
+
+    def _is_new(self, program: Built, call: Call) -> bool:
+        """Whether to load a cached program. One that is more general may be needed."""
+        if any(self._is_fresh(function) for function in program.functions()):
+            return False
+        loaded = (variant for variant in self.all if variant.holds())
+        return not any(variant.is_of(program, call) for variant in loaded)
+
+    def _is_fresh(self, function: FunctionType) -> bool:
+        return self._first.get(id(function.__code__), function) is not function
+
+    def _compile(self, call: Call, general: bool) -> bool:
+        """Gives False, and compiles nothing, if another thread has just added a variant."""
+        before = self.all
+        from unboxed.bridge import compiler
+
+        try:
+            with compiler.compiling(call.definition):
+                if self.all is not before:
+                    return False
+                rebound = self._learn() if general else []
+                self._add(compiler.build(call, rebound, self._first if general else {}), call)
+        except CompileError as refusal:
+            raise refusal.with_traceback(None) from None
+        return True
+
+    def _learn(self) -> list[tuple[Any, str]]:
+        """The constants that have been rebound, which are read on each call from now on."""
+        for variant in self.all:
+            for holder, name, value in variant.program.guards:
+                now = host.read_binding(holder, name)
+                if now is not value and self._is_data(now):
+                    self._rebound[id(holder), name] = holder
+        return [(holder, name) for (_, name), holder in self._rebound.items()]
+
+    def _is_data(self, value: object) -> bool:
+        from unboxed.frontend.observer import is_static
+
+        return self._is_fresh(value) if isinstance(value, FunctionType) else not is_static(value)
+
+    def _add(self, program: Built, call: Call) -> None:
+        new = native.Variant(program, call)
+        for function in filter(is_made_at_run_time, program.functions()):
+            self._first.setdefault(id(function.__code__), function)
+        live = [variant for variant in self.all if variant.holds()]
+        stale = [variant for variant in self.all if variant not in live]
+        kept = (new, *live, *stale[:_MOST_STALE])[:_MOST_VARIANTS]
+        self.table.cell_contents = native.table_of(kept)
+
+
+def is_made_at_run_time(function: object) -> bool:
+    """Whether there may be many functions with this one's code."""
+    return isinstance(function, FunctionType) and "<" in function.__code__.co_qualname
+
+
+_by_code: dict[int, tuple[object, Variants]] = {}
+
+
+def variants_for(function: Any) -> Variants:
+    """The closures of one definition share their variants, each of which checks its callee."""
+    if not is_made_at_run_time(function):
+        return Variants()
+    return _by_code.setdefault(id(function.__code__), (function.__code__, Variants()))[1]

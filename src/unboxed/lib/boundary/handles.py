@@ -1,0 +1,189 @@
+"""Generators and closures on their way to Python.
+
+A generator stays in native memory, behind a handle. A closure is rebuilt as a `jit` function over
+real cells, so it needs no native memory between calls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from types import CellType, FunctionType, GeneratorType
+from typing import Any
+
+from unboxed import host
+from unboxed.errors import CompileError
+from unboxed.frontend.program import Program, instances_in
+from unboxed.frontend.registry import unchecked
+from unboxed.layouts.heap import Failure
+from unboxed.lib.boundary.core import (
+    ObjectConverter,
+    ValueConverter,
+    checked,
+    class_at,
+    converter,
+    from_python,
+    has_kind,
+    is_unchanged,
+    mismatch,
+    new_reference,
+    own,
+    to_python,
+)
+from unboxed.lib.boundary.cpython import call_python
+from unboxed.runtime import c
+from unboxed.runtime.c import python_object
+from unboxed.runtime.handles import new_handle
+from unboxed.runtime.likeness import part
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import NULL, allocate, context, field, initialise
+from unboxed.runtime.reflection import (
+    UNSET,
+    comptime,
+    field_names,
+    field_type,
+    gather,
+    gathered,
+    is_written,
+    pack,
+    type_of,
+    unroll,
+)
+from unboxed.syntax.source import Source
+from unboxed.types import Instance, Type
+from unboxed.types.machine import Address
+
+
+def returns_generators(program: Program) -> bool:
+    return bool(_generators(program))
+
+
+def _generators(program: Program) -> list[Type]:
+    return program.gathered.get("generators", ([],))[0]
+
+
+def check_generators(program: Program, arguments: Type) -> None:
+    """Each step would have to compare the whole of a copied argument with its original."""
+    held = _reachable(_generators(program))
+    for instance in _reachable([arguments]):
+        if instance in held and not (instance.frozen or instance.shape.sealed):
+            raise CompileError(
+                f"a generator that Python receives cannot hold on to an argument of type "
+                f"{instance}, which is copied for the call",
+                "return a list, loop over the generator in compiled code, or pass a tuple or an "
+                "array.",
+            )
+
+
+def _reachable(types: Iterable[Type]) -> list[Instance]:
+    found = [instance for held in types for instance in instances_in(held)]
+    for instance in found:
+        for variable in instance.fields.values():
+            found += [inner for inner in instances_in(variable.type) if inner not in found]
+    return found
+
+
+@converter(GeneratorType)
+class GeneratorConverter(ValueConverter):
+    def accepts(kind: Any, python: Address) -> bool:
+        return False
+
+    def export(generator: Any) -> Any:
+        gather("generators", type_of(generator))
+        handle = checked(new_handle(context(), generator))
+        try:
+            return call_python(host.drive, Address, handle)
+        finally:
+            c.Py_DecRef(handle)
+
+
+@unchecked
+def step_generator(native: Address, thrown: Address) -> Any:
+    """The next item, as a new reference."""
+    for kind in unroll(gathered("generators")):
+        if has_kind(native, kind):
+            generator = bitcast(native, kind)
+            if thrown != python_object(None):
+                error = own(new_reference(thrown))
+                generator._thrown = allocate(
+                    Failure, _class=class_at(thrown), _message="", _error=error, _fatal=0
+                )
+            return to_python(generator.__next__())
+    return mismatch()
+
+
+@converter(CellType)
+class CellConverter(ObjectConverter):
+    def create(kind: Any, python: Address) -> Any:
+        return allocate(kind)
+
+    def fill(native: Any, python: Address) -> None:
+        kind = field_type(type_of(native), "value")
+        initialise(native, "value", from_python(kind, part(python, "cell_contents")))
+
+    def shell(native: Any) -> Any:
+        return c.PyCell_New(NULL)
+
+    def may_change(kind: Any) -> Any:
+        return is_written(kind, "value")
+
+    def update(native: Any, python: Address) -> None:
+        value = field(native, "value")
+        if not is_unchanged(value, part(python, "cell_contents")):
+            item = NULL if value is UNSET else to_python(value)
+            c.PyCell_Set(python, item)
+            c.Py_DecRef(item)
+
+
+@converter(FunctionType)
+class ClosureConverter(ValueConverter):
+    def accepts(kind: Any, python: Address) -> bool:
+        return False
+
+    def export(closure: Any) -> Any:
+        values: Any = ()
+        for name in unroll(field_names(type_of(closure))[1:]):
+            values = pack(*values, field(closure, name))
+        kind = type_of(closure)
+        return call_python(
+            host.make_closure, Address, _outer(kind), _code_number(kind), _roles(kind), *values
+        )
+
+
+def _source(kind: Any) -> Source:
+    source: Source = kind.items[0].value
+    if source.is_library:
+        raise CompileError(
+            "passing this function of the library to Python is not supported",
+            "wrap it in a `lambda` or a `def`.",
+        )
+    return source
+
+
+_outer = comptime(lambda kind: _source(kind).function)
+
+
+@comptime
+def _roles(kind: Any) -> str:
+    """For each field, what it is to the function, and its name there."""
+    fields = [name.rpartition(".") for name in kind.names[1:]]
+    return " ".join(
+        f"{'cell' if role == 'captured' and name in _source(kind).cells else role}:"
+        f"{name.partition('.')[0]}"
+        for name, _, role in fields
+    )
+
+
+@comptime
+def _code_number(kind: Any) -> int:
+    """Which of the code objects inside the outermost function CPython made for this closure."""
+    source = _source(kind)
+    node = source.node
+    line = min([node.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()))])
+    first, last = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+    for number, code in enumerate(host.nested_code(source.function.__code__)):
+        starts = [(row, column) for row, _, column, end in code.co_positions() if end]
+        is_inside = bool(starts) and all(first < start < last for start in starts)
+        if number and (code.co_name, code.co_firstlineno) == (source.name, line):
+            if is_inside or source.name != "<lambda>":
+                return number
+    raise CompileError("this lambda cannot be passed to Python", "make it a `def`.")

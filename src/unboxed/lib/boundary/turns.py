@@ -1,0 +1,114 @@
+"""Passes the lead between native code and Python, which each have a copy of the shared objects.
+
+`publish` brings Python's side up to date, and `catch_up` ours. A plain call publishes once, at its
+end. A call of a Python function, and each step of a returned generator, does both.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed import host
+from unboxed.frontend.registry import cold, outlined, unchecked
+from unboxed.layouts.heap import Variant
+from unboxed.lib.boundary.core import (
+    class_at,
+    finish_exports,
+    finish_loads,
+    from_python,
+    new_reference,
+    own,
+    pairs,
+    reload_pairs,
+    write_back,
+)
+from unboxed.lib.boundary.variables import load_variables, store_variables
+from unboxed.runtime import c
+from unboxed.runtime.c import python_object
+from unboxed.runtime.crossing import close_gaps
+from unboxed.runtime.guards import still_holds
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, context, load
+from unboxed.runtime.reflection import fatal, gathered, unroll
+from unboxed.runtime.stacks import peek, put
+from unboxed.types.machine import Address
+
+# Nothing but their items can be stored in these, so a second copy is as good as the first.
+_PLAIN = (list, dict, set, tuple, str)
+# What tracing this many bytes costs, beside keeping one pair up to date.
+_BYTES_FOR_A_PAIR = 256
+_FEW_PAIRS = 1024
+
+
+@unchecked
+def publish() -> None:
+    state = context()
+    store_variables()
+    if len(gathered("loaded")) or len(gathered("exported")):
+        # CPython's collector would walk the new objects again and again, and find no garbage.
+        was_collecting = cast(c.PyGC_Disable(), int)
+        try:
+            write_back(state.settled)
+            finish_exports(state.settled)
+        finally:
+            if was_collecting:
+                c.PyGC_Enable()
+    state.python_leads = 1
+
+
+@unchecked
+def take_lead() -> None:
+    state = context()
+    state.settled = state.filled = pairs()
+    state.python_leads = 0
+
+
+@outlined
+@unchecked
+def catch_up(kind: Any, python: Address) -> Any:
+    """Read back all that Python may have changed, along with one more value. A failure is fatal."""
+    if not still_holds(bitcast(context().variant, Variant)):
+        fatal(
+            RuntimeError,
+            "a name that is compiled in was rebound while the compiled call was waiting. "
+            "Pass the value as an argument, or keep it in a mutable object.",
+        )
+    start = pairs()
+    try:
+        value = from_python(kind, python)
+        reload_pairs(start)
+        load_variables(start)
+        finish_loads(0)
+    except BaseException:
+        fatal(host.Mismatch, "Python left a value that compiled code cannot read back")
+    take_lead()
+    if start:
+        _drop_unshared_pairs()
+    return value
+
+
+@cold
+@unchecked
+def _drop_unshared_pairs() -> None:
+    """An object that only one side still holds need not be kept up to date."""
+    state = context()
+    for at in range(pairs() // 2):
+        python = peek(state.crossed, 2 * at + 1)
+        if load(python, int) == 1 and _is_plain(python):
+            put(state.crossed, 2 * at, NULL)
+            c.Py_DecRef(python)
+    close_gaps(state)
+    state.sync_work += pairs()
+    if state.sync_work > _FEW_PAIRS + state.old_size // _BYTES_FOR_A_PAIR or state.stress:
+        state.sync_work, state.pruning = 0, 1
+        state.cursor = state.limit = NULL
+        state.allocated = state.budget
+        own(new_reference(python_object(None)))  # an allocation, which now has to collect
+
+
+@unchecked
+def _is_plain(python: Address) -> bool:
+    for cls in unroll(_PLAIN):
+        if class_at(python) == python_object(cls):
+            return True
+    return False

@@ -1,0 +1,104 @@
+"""Keeps a call's heap alive for as long as Python holds a generator that lives in it.
+
+A handle is a built-in function that takes one step. Its `self` is a capsule that pins the native
+generator, and the context is freed with the last pin.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import cold, inlined, unchecked
+from unboxed.layouts.heap import Context, Process, Variant
+from unboxed.runtime import c
+from unboxed.runtime.c import call_address, shared
+from unboxed.runtime.contexts import free_context, new_context
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import NULL, offset, symbol
+from unboxed.runtime.stacks import new_struct, peek, pop, push, put
+from unboxed.types.machine import Address, Struct
+
+_TAKES_ONE_ARGUMENT = 8
+
+
+class MethodDefinition(Struct):
+    name: Address
+    function: Address
+    flags: int
+    doc: Address
+
+
+@inlined
+@unchecked
+def run_variant(context: Context, variant: Variant, callee: Address, arguments: Address) -> Any:
+    context.variant, context.callee, context.globals = bitcast(variant, Address), callee, NULL
+    return _run(context, variant.entry, arguments)
+
+
+@inlined
+@unchecked
+def _run(context: Context, entry: Address, arguments: Address) -> Any:
+    context.stack_limit = bitcast(-1, Address)  # the first check works out this thread's limit
+    return call_address(entry, Address, context, arguments)
+
+
+@cold
+@unchecked
+def run_in_own_context(
+    process: Process, table: Address, variant: Variant, callee: Address, arguments: Address
+) -> Any:
+    context = new_context(process, 0, True)
+    c.Py_IncRef(table)
+    context.table, context.running = table, 1
+    result = run_variant(context, variant, callee, arguments)
+    context.running = 0
+    _free_if_unused(context)
+    return result
+
+
+@unchecked
+def _free_if_unused(context: Context) -> None:
+    if not context.running and not context.pinned.size:
+        table, context.running = context.table, 1
+        free_context(context)
+        c.Py_DecRef(table)
+
+
+@shared
+def new_handle(context: Context, native: Address) -> Address:
+    process = bitcast(context.process, Process)
+    if process.step_method == NULL:
+        method = new_struct(MethodDefinition)
+        method.name, method.function = offset("step", c.TEXT_AT), symbol("unboxed_step_handle")
+        method.flags, process.step_method = _TAKES_ONE_ARGUMENT, bitcast(method, Address)
+    capsule = c.PyCapsule_New(native, NULL, symbol("unboxed_drop_handle"))
+    if capsule == NULL:
+        return NULL  # type: ignore[no-any-return]
+    c.PyCapsule_SetContext(capsule, context)
+    push(context.pinned, native)
+    handle: Address = c.PyCFunction_NewEx(process.step_method, capsule, NULL)
+    c.Py_DecRef(capsule)
+    return handle
+
+
+@shared
+def step_handle(capsule: Address, thrown: Address) -> Address:
+    context = bitcast(c.PyCapsule_GetContext(capsule), Context)
+    if context.running:
+        c.PyErr_SetString(RuntimeError, "the compiled call that made this generator is running")
+        return NULL  # type: ignore[no-any-return]
+    context.running, context.callee = 1, thrown
+    resume = bitcast(context.variant, Variant).resume
+    result: Address = _run(context, resume, c.PyCapsule_GetPointer(capsule, NULL))
+    context.running = 0
+    return result
+
+
+@shared
+def drop_handle(capsule: Address) -> None:
+    context = bitcast(c.PyCapsule_GetContext(capsule), Context)
+    native, at = c.PyCapsule_GetPointer(capsule, NULL), context.pinned.size - 1
+    while peek(context.pinned, at) != native:
+        at -= 1
+    put(context.pinned, at, pop(context.pinned))
+    _free_if_unused(context)

@@ -1,0 +1,236 @@
+"""Python that runs during a compiled call, and generators and closures that outlive one."""
+
+import gc
+import types
+import weakref
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from oracle import agree, refusal
+
+import unboxed
+
+
+@dataclass
+class Tree:
+    value: int
+    children: "list[Tree]"
+
+
+class Problem(Exception):
+    pass
+
+
+calls = 0
+LIMIT = 3
+
+
+@unboxed.python
+def meddle(items: list[int | str], table: dict[int, int], tree: Tree, *, key: int) -> Tree | None:
+    global calls
+    calls += 1
+    items.append(str(sum(table.values())))
+    table[key] *= 10
+    tree.value += len(tree.children)
+    if key == 4:
+        raise Problem(key)
+    return Tree(tree.value, [tree]) if key % 2 else None
+
+
+def interleave(items, tree):
+    global calls
+    calls = 0
+    table, log = {n: n for n in range(6)}, []
+    del table[0], table[2]
+    for key in table:
+        items.append(key)
+        try:
+            made = meddle(items, table, tree, key=key)
+        except Problem:
+            log.append(-tree.value)
+            continue
+        if made is not None:
+            log.append(made.children[0] is tree)
+            tree.children.append(Tree(made.value, []))
+    return log, table, calls, len(items)
+
+
+def test_each_side_sees_what_the_other_has_changed():
+    agree(interleave, ([], Tree(1, [])), ([5], Tree(2, [Tree(3, [])])))
+
+
+@unboxed.python
+def identity(value) -> int:
+    return value
+
+
+@unboxed.python
+def rebind() -> None:
+    globals()["LIMIT"] += 1
+
+
+def misuse(how, items):
+    items.append(1)
+    try:
+        if how == "rebind":
+            rebind()
+        return identity(how) + LIMIT
+    except Exception:
+        return -1
+
+
+def test_what_compiled_code_cannot_follow_ends_the_call():
+    compiled, items = unboxed.jit(misuse), [0]
+    with pytest.raises(TypeError, match="Python"):
+        compiled("not an int", items)
+    with pytest.raises(RuntimeError, match="rebound"):
+        compiled("rebind", items)
+    assert items == [0, 1, 1]
+
+
+def test_annotations_must_say_enough():
+    @unboxed.python
+    def unannotated():
+        return 1
+
+    @unboxed.python
+    def vague() -> list:
+        return []
+
+    assert "return annotation" in str(refusal(lambda: unannotated()))
+    assert "does not say enough" in str(refusal(lambda: vague()))
+
+
+@unboxed.python
+def tail(array) -> np.ndarray[tuple[int], np.dtype[np.float64]]:
+    array[0] += 1
+    return array[1:]
+
+
+def share_array():
+    array = np.zeros(3)
+    tail(array)[0] = 5.0
+    tail(array)
+    return array
+
+
+def test_an_array_is_shared_with_python():
+    agree(share_array)
+
+
+@unboxed.python
+def reenter(n: int, items: list[int]) -> int:
+    return descend(n - 1, items)
+
+
+@unboxed.jit
+def descend(n, items):
+    mine = [n] * 3
+    items.append(n)
+    return 0 if n == 0 else reenter(n, items) + sum(mine) + len(items)
+
+
+def test_calls_nest():
+    items = [0]
+    assert descend(10, items) == 3 * 55 + 12 * 10
+    assert items == [0, *range(10, -1, -1)]
+    with pytest.raises(RecursionError):
+        descend(-1, [0])
+
+
+alive = weakref.WeakSet()
+
+
+class Token:
+    pass
+
+
+@unboxed.python
+def count_alive(token, scratch) -> int:
+    alive.add(token)
+    return len(alive)
+
+
+def pass_many(count):
+    return max(count_alive(Token(), [n]) for n in range(count))
+
+
+def test_objects_that_compiled_code_has_dropped_are_let_go():
+    assert unboxed.jit(pass_many)(3000) < 200
+
+
+events = []
+
+
+def rows(count, array):
+    row = [0]
+    try:
+        for n in range(count):
+            try:
+                row[0] += int(array[0])
+                yield n, row
+            except Problem:
+                yield -1, row
+    except GeneratorExit:
+        events.append(count)
+    return "done"
+
+
+def exercise(function):
+    events.clear()
+    array = np.ones(1)
+    a, b = function(4, array), function(2, array)
+    _, row = next(a)
+    row.append(7)
+    array[0] = 5
+    seen = [repr(next(b)), repr(next(a)), repr(a.throw(Problem())), next(a)[1] is row]
+    a.close()
+    next(b)
+    with pytest.raises(StopIteration) as stop:
+        next(b)
+    return seen, stop.value.value, list(a), list(events), isinstance(a, types.GeneratorType)
+
+
+def test_a_returned_generator_behaves_as_cpythons():
+    compiled = unboxed.jit(rows)
+    assert exercise(compiled) == exercise(rows)
+    array = np.ones(1)
+    watcher, generator = weakref.ref(array), compiled(3, array)
+    del array, compiled
+    gc.collect()
+    assert next(generator) == (0, [1]) and watcher() is not None
+    with pytest.raises(TypeError, match="only None"):
+        generator.send(1)
+    del generator
+    gc.collect()
+    assert watcher() is None
+
+
+def test_a_generator_cannot_hold_a_copied_argument():
+    assert "copied" in str(refusal(lambda items: (item for item in items), [1]))
+
+
+def account(items, start):
+    total = start
+
+    def add(amount=1, *, times=2):
+        nonlocal total
+        total += amount * times
+        items.append(total)
+        return total
+
+    def factorial(n):
+        return 1 if n < 2 else n * factorial(n - 1)
+
+    add()
+    return add, (lambda: total, lambda: -start), factorial
+
+
+def test_returned_closures_share_their_variables():
+    def use(make):
+        items = [0]
+        add, (read, negated), factorial = make(items, 10)
+        return add(), add(5, times=1), read(), negated(), factorial(5), items
+
+    assert use(unboxed.jit(account)) == use(account)
