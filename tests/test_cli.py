@@ -112,7 +112,7 @@ CELL = """
 
 def test_ir_at_each_point(command):
     assert "= new" in command(CELL, "ir", "program.py:twice", "--after", "frontend")[1]
-    assert "= new" in command(CELL, "ir", "program.py:twice", "--after", "expand")[1]
+    assert "= new" in command(CELL, "ir", "program.py:twice", "--after", "lower_unions")[1]
     assert "= new" in command(CELL, "ir", "program.py:twice", "--skip", "inline")[1]
     optimised = command(CELL, "ir", "program.py:twice")[1]
     assert optimised.startswith("func @twice(%0: float) -> float") and "new" not in optimised
@@ -161,7 +161,7 @@ CHECKED = '''\
         return sides, head
     def refused(n):
         first = os.getpid()
-        return first + n, os.getppid() if n else 0
+        return n, os.getppid(), first
     def blocked(n: int):
         return refused(n)
     def documented(word):
@@ -193,7 +193,9 @@ def test_check(command):
         "slow: line 11: the global `TABLE` (5,000 items) is copied",
         "slow: line 14: this list holds both int and float",
         "slow: line 17: a new Square is allocated on each turn of a loop",
+        "loop: line 15: not vectorised: ",
         "20 | first = os.getpid()",
+        "21 | return n, os.getppid(), first",
     ]:
         assert expected in output
     assert command(CHECKED, "check", "program.py:unknown", "1.5")[:2] == (

@@ -29,6 +29,7 @@ from unboxed.ir import graph
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.target import target_for
 from unboxed.passes.pipeline import run_passes
+from unboxed.types.fields import functions_in
 
 
 @dataclass(eq=False)
@@ -44,7 +45,9 @@ class Verdict:
     refusals: dict[object, CompileError] = field(default_factory=dict)
     #: The functions that it calls which do not compile.
     blockers: dict[str, None] = field(default_factory=dict)
+    #: Lines with what is slow on them, and with what became of their loops.
     costs: dict[tuple[int, str], None] = field(default_factory=dict)
+    loops: dict[tuple[int, str], None] = field(default_factory=dict)
 
     @property
     def state(self) -> str:
@@ -61,6 +64,7 @@ class Verdict:
             why = f": it calls {', '.join(self.blockers)}"
         details = [f"error: {error}" for error in self.refusals.values()]
         details += [f"slow: line {line}: {message}" for line, message in sorted(self.costs)]
+        details += [f"loop: line {line}: {message}" for line, message in sorted(self.loops)]
         title = f"{self.name} (line {self.lines.start}): {self.state}{why}"
         return "\n".join([title, *(textwrap.indent(detail, "  ") for detail in details)])
 
@@ -118,7 +122,7 @@ class _Checker:
         entry = self._at(code.co_filename, code.co_firstlineno)
         if entry is None:
             raise script.UsageError(f"`{function.__name__}` is not defined in {self.script.path}")
-        entries, lessons = entries_for(function, arguments), Lessons()
+        entries, lessons = entries_for(function, arguments), Lessons(thorough=True)
         try:
             with compiling(function):
                 program, roots, reached = infer(entries, lessons)
@@ -161,10 +165,13 @@ class _Checker:
             parameters = dict(zip(names, getattr(passed, "items", ()), strict=False))
             for message in costs.boundary_copies(program, parameters):
                 entry.costs[entry.lines.start, message] = None
-        run_passes(module, Layouts(target_for()), until="optimise")
+        run_passes(module, Layouts(target_for()), until="loops")
         for cost in (*found, *costs.hot_allocations(module)):
             if verdict := self._at(cost.file, cost.line):
                 verdict.costs[cost.line, cost.message] = None
+        for site, why in (remark for kept in module.functions for remark in kept.remarks):
+            if verdict := self._at(site.file, site.line):
+                verdict.loops[site.line, f"not vectorised: {why}" if why else "vectorised"] = None
 
     def _of(self, found: Specialisation) -> Verdict | None:
         return self._at(found.source.file.name, found.source.node.lineno)
@@ -185,17 +192,9 @@ def _definitions(body: list[ast.stmt], holder: Any, file: str | None) -> Iterato
             lines = range(first, (node.end_lineno or node.lineno) + 1)
             owner = holder if isinstance(holder, type) else None
             takes_self = not isinstance(found, staticmethod | classmethod)
-            for function in _functions_in(found):
+            for function in functions_in(found):
                 code = function.__code__
                 is_abstract = getattr(function, "__isabstractmethod__", False)
                 if code.co_filename == file and code.co_firstlineno in lines and not is_abstract:
                     name = function.__qualname__
                     yield Verdict(name, function, owner if takes_self else None, lines)
-
-
-def _functions_in(attribute: Any) -> Iterator[FunctionType]:
-    is_property = isinstance(attribute, property)
-    for part in (attribute.fget, attribute.fset, attribute.fdel) if is_property else (attribute,):
-        function = inspect.unwrap(getattr(part, "func", part))
-        if isinstance(function, FunctionType):
-            yield function

@@ -24,6 +24,7 @@ from unboxed.types.enums import Enumerated
 from unboxed.types.fields import Field, fields_of
 from unboxed.types.join import join
 from unboxed.types.model import (
+    BOOL,
     FLOAT,
     NEVER,
     NONE,
@@ -191,7 +192,7 @@ class Sealer:
 
 
 def _union(members: Iterable[Type]) -> Type:
-    joined: Type = functools.reduce(join, members, NEVER)
+    joined = functools.reduce(join, [NEVER, *members])
     return ANYTHING if ANYTHING in joined.members else joined
 
 
@@ -240,8 +241,8 @@ def _fixed_type(cls: Any) -> Type | None:
 
 
 def c_view(cls: type, owner: Type) -> Record:
-    """How a ctypes object is held: what keeps its bytes alive, and where they are."""
-    return Record(cls, ("_c_owner", "_c_data"), (owner, POINTER))
+    """How a ctypes object is held: what keeps its bytes alive, where they are, and whose."""
+    return Record(cls, ("_c_owner", "_c_data", "_c_borrowed"), (owner, POINTER, BOOL))
 
 
 @functools.cache

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import builtins
 import dataclasses
+import dis
 import functools
 import inspect
 import re
@@ -98,18 +99,34 @@ def _is_stored(annotation: Any) -> bool:
 
 
 def _own_methods(cls: type) -> Iterator[tuple[type, types.FunctionType]]:
+    """The methods that the user wrote and that may change a field, with `__init__` first."""
     for base in reversed(cls.__mro__):
-        if base.__module__ in ("builtins", "typing", "abc"):
-            continue
         for _, attribute in sorted(vars(base).items(), key=lambda item: item[0] != "__init__"):
-            is_property = isinstance(attribute, property)
-            for method in (
-                (attribute.fget, attribute.fset, attribute.fdel) if is_property else (attribute,)
-            ):
-                if isinstance(method, types.FunctionType) and not is_generated(method):
-                    written = inspect.unwrap(method)
-                    if written.__module__ not in ("dataclasses", "typing"):
-                        yield base, written
+            for method in functions_in(attribute):
+                is_written = method.__module__ not in ("dataclasses", "typing")
+                takes_self = not isinstance(attribute, staticmethod | classmethod)
+                if is_written and takes_self and not is_generated(method):
+                    if _sets_attributes(method.__code__):
+                        yield base, method
+
+
+def functions_in(attribute: Any) -> Iterator[types.FunctionType]:
+    """The functions that were written for an attribute, from inside any decorators."""
+    is_property = isinstance(attribute, property)
+    for part in (attribute.fget, attribute.fset, attribute.fdel) if is_property else (attribute,):
+        function = inspect.unwrap(
+            part.func if isinstance(part, functools.cached_property) else part
+        )
+        if isinstance(function, types.FunctionType):
+            yield function
+
+
+def _sets_attributes(code: types.CodeType) -> bool:
+    return (
+        any(step.opname in ("STORE_ATTR", "DELETE_ATTR") for step in dis.get_instructions(code))
+        or not {"setattr", "delattr", "__setattr__"}.isdisjoint(code.co_names)
+        or any(_sets_attributes(c) for c in code.co_consts if isinstance(c, types.CodeType))
+    )
 
 
 class _Method:

@@ -1,0 +1,147 @@
+"""What is known of a ctypes class when compiling, and the check that its layout is C's."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import sys
+from typing import Any, NamedTuple, NoReturn
+
+from unboxed.errors import CompileError
+from unboxed.layouts.c import c_layout
+from unboxed.layouts.declarations import RECORDS, declaration_of, own_fields, parent_of
+from unboxed.layouts.target import target_for
+
+Simple: Any = ctypes._SimpleCData
+Pointer: Any = ctypes._Pointer
+
+_NOT_OVERRIDABLE = ("__new__", "__getattribute__", "__setattr__", "__delattr__", "__del__")
+_ITEM_METHODS = ("__getitem__", "__setitem__", "__len__", "__iter__")
+
+
+class Slot(NamedTuple):
+    """Where a field is. A bit-field is `width` bits, `shift` up from the low end of its unit."""
+
+    cls: Any
+    offset: int
+    shift: int
+    width: int
+
+
+@functools.lru_cache(maxsize=1024)
+def usable(cls: Any) -> Any:
+    """The class, if compiled code can use its objects."""
+    special = _NOT_OVERRIDABLE + (_ITEM_METHODS if issubclass(cls, ctypes.Array | Pointer) else ())
+    for base in cls.__mro__:
+        for name in special if base.__module__ not in ("ctypes", "_ctypes", "builtins") else ():
+            if name in vars(base):
+                _refuse(cls, f"defines `{name}`", "do that in an ordinary method.")
+    layout = c_layout(declaration_of(cls), target_for())
+    if issubclass(cls, ctypes.Array):
+        usable(cls._type_)
+    elif issubclass(cls, RECORDS):
+        slots(cls)
+    if (layout.size, layout.align) != (ctypes.sizeof(cls), ctypes.alignment(cls)):
+        ours, theirs = (layout.size, layout.align), (ctypes.sizeof(cls), ctypes.alignment(cls))
+        _disagree(cls, f"its size and alignment are {theirs}, and in C {ours}")
+    return cls
+
+
+@functools.lru_cache(maxsize=1024)
+def slots(cls: Any) -> dict[str, Slot]:
+    """The fields that a structure or a union itself declares, and those of its anonymous ones."""
+    fields = own_fields(cls)
+    positions = c_layout(declaration_of(cls), target_for()).positions[bool(parent_of(cls)) :]
+    if parent := parent_of(cls):
+        usable(parent)
+    found = {}
+    for (name, held, width), position in zip(fields, positions, strict=True):
+        if name in found:
+            _refuse(cls, f"has two fields named `{name}`", "rename one.")
+        found[name] = _checked(cls, name, usable(held), width or 0, position)
+    for name in getattr(cls, "_anonymous_", ()):
+        for base in reversed(found[name].cls.__mro__) if name in found else ():
+            for inner, slot in slots(base).items() if "_fields_" in vars(base) else ():
+                found[inner] = slot._replace(offset=found[name].offset + slot.offset)
+    return found
+
+
+def _checked(cls: Any, name: str, held: Any, width: int, position: int) -> Slot:
+    """The slot that C puts at a position in bits, if ctypes has it there too."""
+    field, unit = vars(cls)[name], 8 * ctypes.sizeof(held)
+    if not isinstance(field, CField):
+        _refuse(cls, f"has replaced its field `{name}`", "give the two different names.")
+    shift = getattr(field, "bit_offset", field.size & 0xFFFF) if width else 0
+    # A big-endian structure fills each unit from its high end.
+    within = unit - shift - width if width and hasattr(cls, "_swappedbytes_") else shift
+    if 8 * field.offset + within != position:
+        _disagree(cls, f"`{name}` is at bit {8 * field.offset + within}, and in C at {position}")
+    inside = field.offset >= 0 and 8 * field.offset + unit <= 8 * ctypes.sizeof(cls)
+    if width and (not inside or shift + width > unit or held._type_ == "?"):
+        _disagree(cls, f"it reads the bit-field `{name}` from other bits than C does")
+    return Slot(held, field.offset, shift, width)
+
+
+def slot_of(cls: type, field: object) -> tuple[Any, int, int, int]:
+    """The slot behind a descriptor that an object of `cls` has."""
+    usable(cls)
+    for base in cls.__mro__:
+        for name, slot in slots(base).items() if "_fields_" in vars(base) else ():
+            if vars(base).get(name) is field:
+                return slot.cls, slot.offset, slot.shift, slot.width
+    _refuse(cls, "has a field that it did not declare", "list it in `_fields_`.")
+
+
+def positional_names(cls: type) -> tuple[str, ...]:
+    return tuple(field[0] for base in reversed(cls.__mro__) for field in own_fields(base))
+
+
+def is_converted(cls: type) -> bool:
+    """Whether a field or an item of this class is read as a Python value."""
+    return cls.__base__ is Simple
+
+
+def is_swapped(cls: Any) -> bool:
+    native = "__ctype_le__" if sys.byteorder == "little" else "__ctype_be__"
+    return getattr(cls, native, cls) is not cls and ctypes.sizeof(cls) > 1
+
+
+def is_text(cls: Any, code: str = "c") -> bool:
+    """Whether it is an array of characters."""
+    return issubclass(cls, ctypes.Array) and getattr(cls._type_, "_type_", None) == code
+
+
+def holds_pointers(cls: Any) -> bool:
+    if issubclass(cls, RECORDS):
+        fields = (held for base in cls.__mro__ for _, held, _ in own_fields(base))
+        return any(map(holds_pointers, fields))
+    if issubclass(cls, ctypes.Array):
+        return holds_pointers(cls._type_)
+    return not issubclass(cls, Simple) or cls._type_ in "PzZO"
+
+
+def _disagree(cls: type, how: str) -> NoReturn:
+    _refuse(
+        cls,
+        f"is laid out differently from C by this Python's ctypes ({how})",
+        "give neighbouring bit-fields one type and fill their unit, or use whole fields.",
+    )
+
+
+def _refuse(cls: type, what: str, fix: str) -> NoReturn:
+    raise CompileError(f"the ctypes class `{cls.__name__}` {what}, which is not supported", fix)
+
+
+class _Sample(ctypes.Structure):
+    _fields_ = (("field", ctypes.c_int),)
+
+
+CField = type(vars(_Sample)["field"])
+
+#: Every ctypes class of data has one of these as its own class.
+METACLASSES = tuple(
+    map(
+        type,
+        (*RECORDS, ctypes.BigEndianStructure, ctypes.BigEndianUnion, ctypes.Array, Simple, Pointer),
+    )
+)

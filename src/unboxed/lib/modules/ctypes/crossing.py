@@ -1,0 +1,126 @@
+"""ctypes objects at the boundary. One from Python is shared, never copied.
+
+Bytes that compiled code allocated are copied into one Python object when they leave, and every
+object over those bytes becomes a view of that one.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+from unboxed.errors import CompileError
+from unboxed.frontend.observer import Observer, Place
+from unboxed.frontend.registry import inlined, observer_for, unchecked
+from unboxed.layouts.heap import KIND_AT, MEMORY, Foreign
+from unboxed.lib.boundary.core import (
+    ValueConverter,
+    checked,
+    class_at,
+    class_of,
+    converter,
+    new_reference,
+    own,
+)
+from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.modules.ctypes import classes
+from unboxed.lib.modules.ctypes.classes import METACLASSES, Pointer
+from unboxed.lib.modules.ctypes.views import DATA_AT, make_view, size_of
+from unboxed.runtime import c
+from unboxed.runtime.c import call_address, extern, python_object
+from unboxed.runtime.crossing import pair, partner
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, context, kind_number, length, load, offset
+from unboxed.runtime.reflection import fatal
+from unboxed.runtime.stacks import load_int
+from unboxed.types import Static, Type
+from unboxed.types.annotations import c_view
+from unboxed.types.machine import I32, U16, Address
+
+# Where a ctypes object keeps the address of its bytes, and the number of a class's `tp_new`.
+_BYTES_AT, _NEW_SLOT = 16, 65
+
+PyType_GetSlot = extern("PyType_GetSlot", Address)
+
+
+@observer_for(*METACLASSES)
+def _observe(observer: Observer, value: Any, place: Place) -> Type:
+    if isinstance(value, type):
+        return Static(value)
+    cls: Any = type(value)
+    classes.usable(cls)
+    for name in getattr(value, "__dict__", ()):
+        if hasattr(cls, name):
+            raise CompileError(
+                f"this `{cls.__name__}` hides `{name}` of its class, which is not supported",
+                "keep that value in a field.",
+            )
+    return c_view(cls, MEMORY)
+
+
+@inlined
+@unchecked
+def bytes_of(python: Address) -> Any:
+    return load(python + _BYTES_AT, Address)
+
+
+@inlined
+@unchecked
+def _data_of(cls: Any, python: Address) -> Any:
+    return load(bytes_of(python), Address) if issubclass(cls, Pointer) else bytes_of(python)
+
+
+@unchecked
+def _is_foreign(owner: Any) -> Any:
+    return load_int(offset(owner, KIND_AT), U16) == kind_number(Foreign)
+
+
+@converter(*METACLASSES)
+class DataConverter(ValueConverter):
+    def load(kind: Any, python: Address) -> Any:
+        # The collector goes by an object's header, so a `Foreign` can stand where a `Memory` does.
+        cls = class_of(kind)
+        return make_view(cls, own(new_reference(python)), _data_of(cls, python), False)
+
+    def is_same(value: Any, python: Address) -> Any:
+        return _data_of(type(value), python) == value._c_data
+
+    def export(value: Any) -> Any:
+        cls, owner, data = type(value), value._c_owner, value._c_data
+        if _is_foreign(owner):
+            base = bitcast(owner, Foreign)._object
+        else:
+            base, distance = _twin(value), data - offset(owner, DATA_AT)
+            if 0 <= distance <= length(owner):
+                data = bytes_of(base) + distance
+        if class_at(base) == python_object(cls) and _data_of(cls, base) == data:
+            return new_reference(base)
+        return call_python(_python_view, Address, cls, base, bitcast(data, int))
+
+
+@unchecked
+def _twin(value: Any) -> Any:
+    """The Python object that holds the bytes which compiled code allocated for `value`."""
+    if value._c_borrowed:
+        fatal(BufferError, "a ctypes object over a buffer that compiled code owns cannot leave it")
+    cls, memory = type(value), value._c_owner
+    twin = partner(context(), bitcast(memory, Address))
+    if twin == NULL:
+        if length(memory) == size_of(cls) and not issubclass(cls, Pointer):
+            create = PyType_GetSlot(cls, cast(_NEW_SLOT, I32))
+            twin = checked(
+                call_address(create, Address, python_object(cls), python_object(()), NULL)
+            )
+        else:
+            twin = call_python(ctypes.create_string_buffer, Address, length(memory))
+        c.memcpy(bytes_of(twin), offset(memory, DATA_AT), length(memory))
+        pair(context(), memory, twin)
+    return twin
+
+
+def _python_view(cls: Any, owner: object, address: int) -> object:
+    """An object over memory that `owner` keeps alive. A pointer points to that memory."""
+    is_pointer = issubclass(cls, Pointer)
+    window: Any = (ctypes.c_char * (1 if is_pointer else ctypes.sizeof(cls))).from_address(address)
+    window.owner = owner
+    return ctypes.cast(window, cls) if is_pointer else cls.from_buffer(window)

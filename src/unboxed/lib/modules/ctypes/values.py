@@ -1,0 +1,193 @@
+"""Reads and writes one C value at an address, converting it as ctypes does."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+from unboxed.frontend.registry import Known, inlined, model, unchecked
+from unboxed.lib.modules.ctypes import classes
+from unboxed.lib.modules.ctypes.classes import Pointer, Simple
+from unboxed.lib.modules.ctypes.views import bytes_at, copy_bytes, is_c_data, size_of, view
+from unboxed.lib.numbers.floats import as_float
+from unboxed.lib.numbers.integers import as_index
+from unboxed.lib.text.storage import narrow_character
+from unboxed.lib.text.views import as_bytes
+from unboxed.runtime.c import extern
+from unboxed.runtime.machine import bitcast, cast, llvm, shl, shr
+from unboxed.runtime.memory import load, store
+from unboxed.runtime.reflection import (
+    MISSING,
+    comptime,
+    for_each_member,
+    overflow,
+    type_error,
+    unsupported,
+)
+from unboxed.types import Scalar
+from unboxed.types.machine import U8, U16, U32, U64, Address
+
+
+class CFloat:
+    """C's `float`."""
+
+
+Scalar(CFloat, "float", 32)
+
+_UNITS = {1: U8, 2: U16, 4: U32, 8: U64}
+_KINDS = {
+    **dict.fromkeys("bhilq", "signed"),
+    **dict.fromkeys("BHILQ", "unsigned"),
+    **{"f": "float", "d": "double", "?": "bool", "c": "char", "P": "address", "z": "string"},
+}
+
+strlen = extern("strlen", int)
+
+kind_of = comptime(lambda cls: _KINDS.get(cls._type_, ""))
+is_converted = comptime(classes.is_converted)
+_unit = comptime(lambda cls: _UNITS[ctypes.sizeof(cls)])
+_is_swapped = comptime(classes.is_swapped)
+_holds_pointers = comptime(classes.holds_pointers)
+_name = comptime(lambda cls: cls.__name__)
+
+
+@inlined
+def load_bits(cls: Any, parent: Any, at: Address) -> Any:
+    """The bits of a scalar in this machine's order, in the low end of an int."""
+    if not kind_of(cls):
+        unsupported("a value of the ctypes class {}", _name(cls))
+    unit = load(at, _unit(cls), None, parent._c_owner)
+    return cast(llvm("bswap", unit) if _is_swapped(cls) else unit, int)
+
+
+@inlined
+def store_bits(cls: Any, parent: Any, at: Address, bits: int) -> None:
+    unit = cast(bits, _unit(cls))
+    store(at, llvm("bswap", unit) if _is_swapped(cls) else unit, None, parent._c_owner)
+
+
+@inlined
+@unchecked
+def as_integer(cls: Any, bits: int, shift: Known, width: Known) -> Any:
+    """`width` of the bits, from `shift` up, as a value of an integer class."""
+    top = shl(bits, 64 - shift - width)
+    if kind_of(cls) == "signed":
+        return shr(top, 64 - width)
+    if width == 64 and bits < 0:
+        overflow()
+    return cast(shr(cast(top, U64), cast(64 - width, U64)), int)
+
+
+@inlined
+def from_bits(cls: Any, parent: Any, bits: int) -> Any:
+    kind = kind_of(cls)
+    if kind == "signed" or kind == "unsigned":
+        return as_integer(cls, bits, 0, 8 * size_of(cls))
+    if kind == "double":
+        return bitcast(bits, float)
+    if kind == "float":
+        return cast(bitcast(cast(bits, U32), CFloat), float)
+    if kind == "bool":
+        return bits != 0
+    if kind == "char":
+        return as_bytes(narrow_character(bits))
+    if bits == 0:
+        return None
+    if kind == "address":
+        return as_integer(cls, bits, 0, 64)
+    return bytes_at(parent, bitcast(bits, Address), strlen(bitcast(bits, Address)))
+
+
+@inlined
+def to_bits(value: Any, cls: Any) -> Any:
+    """Integers are not checked: whatever does not fit is dropped, as ctypes drops it."""
+    kind = kind_of(cls)
+    if kind == "signed" or kind == "unsigned":
+        return as_index(value)
+    if kind == "double":
+        return bitcast(as_float(value), int)
+    if kind == "float":
+        return cast(bitcast(cast(as_float(value), CFloat), U32), int)
+    if kind == "bool":
+        return 1 if value else 0
+    if kind == "char":
+        if isinstance(value, bytes | bytearray) and len(value) == 1:
+            return value[0]
+        if isinstance(value, int) and 0 <= value < 256:
+            return as_index(value)
+        raise TypeError("one character bytes, bytearray or integer expected")
+    if not kind:
+        unsupported("a value of the ctypes class {}", _name(cls))
+    if kind == "string" and isinstance(value, bytes):
+        unsupported("storing a pointer to bytes in C data")
+    if not (value is None or isinstance(value, int)):
+        type_error("'{}' object cannot be converted to a pointer", value)
+    return 0 if value is None else as_index(value)
+
+
+@inlined
+def read_scalar(cls: Any, parent: Any, at: Address) -> Any:
+    return from_bits(cls, parent, load_bits(cls, parent, at))
+
+
+@inlined
+def write_scalar(cls: Any, parent: Any, at: Address, value: Any) -> None:
+    store_bits(cls, parent, at, for_each_member(to_bits, value, cls))
+
+
+@inlined
+def read(cls: Any, parent: Any, at: Address) -> Any:
+    """A field or an item. One that is not a plain scalar shares its parent's bytes."""
+    if is_converted(cls):
+        return read_scalar(cls, parent, at)
+    if issubclass(cls, Pointer):
+        return view(cls, parent, load(at, Address, None, parent._c_owner))
+    return view(cls, parent, at)
+
+
+@inlined
+def write(cls: Any, parent: Any, at: Address, value: Any) -> None:
+    for_each_member(_write, value, cls, parent, at)
+
+
+@inlined
+def _write(value: Any, cls: Any, parent: Any, at: Address) -> None:
+    if _holds_pointers(cls) and (is_c_data(type(value)) or not issubclass(cls, Simple)):
+        unsupported("storing a {} in C data, with the pointers that it holds,", _name(cls))
+    if isinstance(value, cls):
+        copy_bytes(parent, at, value, value._c_data, size_of(cls))
+    elif is_c_data(type(value)):
+        type_error("incompatible types, {} instance given", value)
+    elif issubclass(cls, Simple):
+        write_scalar(cls, parent, at, value)
+    elif isinstance(value, tuple):
+        try:
+            made = cls(*value)
+        except Exception as error:
+            raise RuntimeError(f"({_name(cls)}) {error}") from None
+        copy_bytes(parent, at, made, made._c_data, size_of(cls))
+    else:
+        type_error("expected a ctypes instance, got {}", value)
+
+
+@model(Simple)
+class ScalarMethods:
+    def __init__(self: Any, value: Any = MISSING, /) -> None:
+        if value is not MISSING:
+            write_scalar(type(self), self, self._c_data, value)
+
+    @property
+    def value(self: Any) -> Any:
+        return read_scalar(type(self), self, self._c_data)
+
+    @value.setter
+    def value(self: Any, value: Any) -> None:
+        write_scalar(type(self), self, self._c_data, value)
+
+    def __bool__(self: Any) -> Any:
+        return load_bits(type(self), self, self._c_data) != 0
+
+    def __repr__(self: Any) -> Any:
+        if not is_converted(type(self)):
+            unsupported("the text of a {}, which shows its address,", self)
+        return f"{_name(type(self))}({self.value!r})"

@@ -1,0 +1,198 @@
+"""A ctypes object is an inline view: `_c_data` is its bytes, and `_c_owner` keeps those alive.
+
+`_c_borrowed` says that they belong to an array or a bytearray. Accesses name no region, so they may
+overlap anything, and reading through another member of a union survives optimisation.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+from unboxed.frontend.registry import Known, implements, inlined, model, unchecked
+from unboxed.layouts.declarations import CData, is_c_class
+from unboxed.layouts.heap import Memory
+from unboxed.lib.modules.ctypes import classes
+from unboxed.lib.modules.ctypes.classes import METACLASSES, Pointer
+from unboxed.lib.numbers.integers import as_index
+from unboxed.lib.text.storage import new_text
+from unboxed.lib.text.views import as_bytes, storage_of
+from unboxed.runtime import c
+from unboxed.runtime.c import TEXT_AT, extern
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import allocate_items, keep, offset, record, store
+from unboxed.runtime.reflection import (
+    comptime,
+    for_each_member,
+    is_known,
+    type_error,
+    unroll,
+    unsupported,
+)
+
+# The bytes of a `Memory` follow its length, and run on to the end of a word.
+DATA_AT = 8
+_ZEROED_INLINE = 64
+
+memmove = extern("memmove")
+
+usable = comptime(classes.usable)
+size_of = comptime(lambda cls: ctypes.sizeof(classes.usable(cls)))
+is_c_data = comptime(is_c_class)
+_alignment_of = comptime(lambda cls: ctypes.alignment(classes.usable(cls)))
+_repeated = comptime(lambda cls, count: cls * count)
+_is_array = comptime(lambda cls: (cls.__module__, cls.__name__) == ("numpy", "ndarray"))
+_item_size = comptime(lambda dtype: dtype.itemsize)
+_is_buffer = comptime(lambda cls: cls is memoryview or cls.__module__ in ("numpy", "array"))
+_is_foreign_name = comptime(lambda name: not (name.startswith("__") and name.endswith("__")))
+
+
+@inlined
+def make_view(cls: Any, owner: Any, data: Any, borrowed: bool) -> Any:
+    return record(usable(cls), _c_owner=bitcast(owner, Memory), _c_data=data, _c_borrowed=borrowed)
+
+
+@inlined
+def view(cls: Any, parent: Any, data: Any) -> Any:
+    """An object of `cls` at an address that `parent` keeps alive."""
+    return make_view(cls, parent._c_owner, data, parent._c_borrowed)
+
+
+@inlined
+@unchecked
+def blank(cls: Any) -> Any:
+    memory = allocate_items(Memory, size_of(cls))
+    data = offset(memory, DATA_AT)
+    if size_of(cls) > _ZEROED_INLINE:
+        c.memset(data, 0, size_of(cls))
+    else:
+        for word in unroll((size_of(cls) + 7) // 8):
+            store(data + 8 * word, 0, None, memory)
+    return make_view(cls, memory, data, False)
+
+
+@inlined
+def copy_bytes(target: Any, to: Any, source: Any, start: Any, size: int) -> None:
+    """Copy between two addresses, which `target` and `source` keep alive."""
+    memmove(to, start, size)
+    keep(target)
+    keep(source)
+
+
+@unchecked
+def bytes_at(parent: Any, start: Any, size: int) -> Any:
+    text = new_text(size, 0)
+    copy_bytes(text, offset(text, TEXT_AT), parent, start, size)
+    return as_bytes(text)
+
+
+@model(CData)
+class DataMethods:
+    __hash__ = None  # type: ignore[assignment]
+
+    def __make__(cls: Any, /, *args: Any, **keywords: Any) -> Any:
+        made = blank(cls)
+        made.__init__(*args, **keywords)
+        return made
+
+    def __bytes__(self: Any) -> Any:
+        return bytes_at(self, self._c_data, size_of(type(self)))
+
+    def __getattr__(self: Any, name: Known) -> Any:
+        # The Python object may have it in its `__dict__`, which is not shared.
+        if _is_foreign_name(name):
+            unsupported("reading `{}`, which is not a field of the ctypes class {},", name, self)
+        raise AttributeError(name)
+
+
+@model(*METACLASSES)
+class ClassMethods:
+    def __mul__(cls: Any, count: Known) -> Any:
+        if not (isinstance(count, int) and is_known(count)):
+            return unsupported("a ctypes array whose length is not a constant int")
+        if count < 0:
+            raise ValueError("Array length must be >= 0")
+        return _repeated(cls, count)
+
+    __rmul__ = __mul__
+
+    @inlined
+    def from_buffer(cls: Any, source: Any, start: Any = 0, /) -> Any:
+        return for_each_member(_laid_over, source, cls, as_index(start), True)
+
+    @inlined
+    def from_buffer_copy(cls: Any, source: Any, start: Any = 0, /) -> Any:
+        original = for_each_member(_laid_over, source, cls, as_index(start), False)
+        made = blank(cls)
+        copy_bytes(made, made._c_data, original, original._c_data, size_of(cls))
+        return made
+
+
+@inlined
+def _laid_over(source: Any, cls: Any, start: int, shares: Known) -> Any:
+    if issubclass(cls, Pointer) or isinstance(source, Pointer):
+        unsupported("using the bytes of a pointer as a buffer")
+    if is_c_data(type(source)):
+        owner, data, size = source._c_owner, source._c_data, size_of(type(source))
+        borrowed = source._c_borrowed
+    elif isinstance(source, bytes | bytearray):
+        if shares and isinstance(source, bytes):
+            raise TypeError("underlying buffer is not writable")
+        if shares:
+            unsupported(
+                "`from_buffer` on a bytearray (use `from_buffer_copy`, or call it in Python)"
+            )
+        owner, size, borrowed = storage_of(source), len(source), True
+        data = offset(owner, TEXT_AT)
+    elif _is_array(type(source)):
+        if shares and not source._writeable:
+            raise TypeError("underlying buffer is not writable")
+        owner, data, borrowed = source._owner, source._data, True
+        size = source.size * _item_size(source.dtype)
+        if size and not _is_contiguous(source):
+            raise (TypeError if shares else ValueError)("underlying buffer is not C contiguous")
+    elif _is_buffer(type(source)) or hasattr(source, "__buffer__"):
+        return unsupported("using a value of type {} as a buffer for ctypes", source)
+    else:
+        return type_error("a bytes-like object is required, not '{}'", source)
+    if start < 0:
+        raise ValueError("offset cannot be negative")
+    if size_of(cls) > size - start:
+        raise ValueError("Buffer size too small")
+    return make_view(cls, owner, data + start, borrowed)
+
+
+@inlined
+def _is_contiguous(array: Any) -> bool:
+    step = _item_size(array.dtype)
+    for axis in unroll(len(array.shape)):
+        if array.shape[-1 - axis] != 1 and array.strides[-1 - axis] != step:
+            return False
+        step *= array.shape[-1 - axis]
+    return True
+
+
+@inlined
+def _class_of(thing: Any) -> Any:
+    cls = thing if isinstance(thing, type) else type(thing)
+    if not is_c_data(cls):
+        raise TypeError("this type has no size or alignment")
+    return cls
+
+
+@implements(ctypes.sizeof)
+def sizeof(thing: Any, /) -> Any:
+    return for_each_member(_size, thing)
+
+
+@implements(ctypes.alignment)
+def alignment(thing: Any, /) -> Any:
+    return for_each_member(_alignment, thing)
+
+
+def _size(thing: Any) -> Any:
+    return size_of(_class_of(thing))
+
+
+def _alignment(thing: Any) -> Any:
+    return _alignment_of(_class_of(thing))
