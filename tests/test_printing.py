@@ -3,6 +3,7 @@
 import io
 import sys
 
+import pytest
 from oracle import agree
 
 import unboxed
@@ -56,3 +57,21 @@ def test_streams_are_shared():
     target = io.StringIO()
     assert unboxed.jit(copy)(io.StringIO("one\ntwo\nthree"), target) is target
     assert target.getvalue() == "4\ntwo\nthree"
+
+
+def test_sys(capsys):
+    def use():
+        sys.setrecursionlimit(sys.getrecursionlimit())
+        print("warned", file=sys.stderr)
+        info = sys.float_info
+        return info.epsilon, info.max, sys.maxsize, sys.version_info >= (3, 12), sys.argv[:1]
+
+    agree(use)
+    assert capsys.readouterr().err == "warned\n" * 2
+
+
+@pytest.mark.parametrize("status", [None, 3, "failed"])
+def test_exit(status):
+    with pytest.raises(SystemExit) as caught:
+        unboxed.jit(lambda status: sys.exit(status))(status)
+    assert caught.value.code == status

@@ -33,7 +33,7 @@ from unboxed.lib.text.strings import concatenate
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.memory import record
-from unboxed.runtime.reflection import is_fixed, pack, type_error, unroll
+from unboxed.runtime.reflection import is_fixed, pack, type_error, unroll, unsupported
 from unboxed.runtime.unwinding import python_text
 from unboxed.types import Record, Type
 from unboxed.types.machine import I32, Address
@@ -42,11 +42,16 @@ PyFile_WriteObject = extern("PyFile_WriteObject", I32)
 PySys_GetObject = extern("PySys_GetObject", Address)
 Py_PRINT_RAW = 1
 
-# Notebooks and test runners put streams of their own classes in `sys`.
-_IN_USE = (type(stream) for stream in (sys.stdin, sys.stdout, sys.stderr))
-_STREAMS = {io.TextIOWrapper, io.StringIO, *(cls for cls in _IN_USE if issubclass(cls, io.IOBase))}
 # Turning one of these into text runs none of the user's code, and cannot fail.
 _PLAIN = (str, int, float, bool, type(None))
+
+
+def _with_subclasses(cls: type) -> set[type]:
+    return {cls}.union(*map(_with_subclasses, cls.__subclasses__()))
+
+
+# Notebooks and test runners put streams of their own classes in `sys`.
+_STREAMS = set().union(*map(_with_subclasses, (io.TextIOBase, io.TextIOWrapper, io.StringIO)))
 
 
 @implements(print)
@@ -64,7 +69,7 @@ def print_(
                 file.write(between)
             file.write(str(values[at]))
         file.write(after)
-    elif isinstance(file, _StandardOutput) and _are_plain(values):
+    elif _is_standard(file) and _are_plain(values):
         pieces: Any = ()
         for value in unroll(values):
             pieces = pack(*pieces, between, str(value)) if len(pieces) else pack(str(value))
@@ -83,6 +88,10 @@ def _text_or(given: Any, default: str) -> Any:
     if given is None:
         return default
     return given if isinstance(given, str) else type_error("sep and end cannot be {}", given)
+
+
+def _is_standard(file: Any) -> bool:
+    return isinstance(file, _StandardOutput)
 
 
 @intrinsic
@@ -192,3 +201,6 @@ class StreamMethods:
 
     def __is__(self: Any, other: Any) -> Any:
         return self._stream._object == other._stream._object
+
+    def __getattr__(self: Any, name: Known) -> None:
+        unsupported("the attribute `{}` of a stream", name)

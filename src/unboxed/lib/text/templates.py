@@ -203,9 +203,10 @@ def _is_copied(kind: Type) -> bool:
 _can_copy = comptime(_is_copied)
 
 
-def _copied(values: Any) -> Any:
+def copied(values: Any) -> Any:
+    """The values, which must be of the kinds that can be handed to CPython at once."""
     if not _can_copy(type_of(values)):
-        unsupported("filling a template that is not a plain constant from {}", values)
+        unsupported("filling a template that is not a plain constant with {}", values)
     return values
 
 
@@ -215,7 +216,7 @@ class TemplateMethods:
         if is_known(self):
             return _fill_fields(self, args, keywords)
         names, values = _names_and_values(keywords)
-        return call_python(_format_in_python, str, self, _copied(args), names, _copied(values))
+        return call_python(_format_in_python, str, self, copied(args), names, copied(values))
 
     def format_map(self: Known, mapping: Any, /) -> Any:
         return _fill_from(self, mapping)
@@ -223,10 +224,10 @@ class TemplateMethods:
     def __mod__(self: Known, values: Any) -> Any:
         if is_known(self) and _is_usual(self):
             return _fill_directives(self, values)
-        return call_python(operator.mod, str, self, _copied(values))
+        return call_python(operator.mod, str, self, copied(values))
 
 
 @model(bytes, bytearray)
 class BinaryTemplateMethods:
     def __mod__(self: Any, values: Any) -> Any:
-        return like(self, text_of(call_python(operator.mod, BYTES, bytes(self), _copied(values))))
+        return like(self, text_of(call_python(operator.mod, BYTES, bytes(self), copied(values))))

@@ -1,0 +1,119 @@
+"""Numbers to text and back, format specs, and templates."""
+
+import math
+import random
+import struct
+from dataclasses import dataclass
+
+from oracle import agree, refusal
+
+INTS = [0, 1, -1, 9, 10, -42, 999, 1000, -123456, 10**18, 10**18 - 1, 2**63 - 1, -(2**63)]
+FLOATS = [0.0, -0.0, 0.5, -1.5, 2.675, 1e-5, 1234567.891, 1e16, 5e-324, math.inf, -math.nan]
+
+
+@dataclass
+class Money:
+    cents: int
+
+    def __format__(self, spec):
+        return f"${self.cents / 100:{spec or '.2f'}}"
+
+
+def random_floats(rng, count):
+    for _ in range(count):
+        yield struct.unpack("d", rng.randbytes(8))[0]
+        yield round(rng.uniform(-1, 1) * 10 ** rng.randint(-5, 16), rng.randint(0, 12))
+        yield rng.randint(-9999, 9999) / 2 ** rng.randint(0, 12)
+        yield math.nextafter(10.0 ** rng.randint(-5, 18), rng.choice([0, math.inf]))
+
+
+def test_digits_of_ints():
+    edges = [sign * base**n + d for base, top in ((10, 19), (2, 63)) for n in range(top) for d in (-1, 0) for sign in (1, -1)]
+    agree(lambda n: (str(n), bin(n), oct(n), hex(n), f"{n:05d}"), *((n,) for n in INTS + edges))
+
+
+def test_digits_of_floats():
+    rng = random.Random(1)
+    calls = [(x, rng.randint(0, 20)) for x in [*FLOATS, *random_floats(rng, 1000)]]
+    agree(lambda x, places: (repr(x), f"{x:.{places}f}", f"{x:.0f}", x.hex()), *calls)
+
+
+def test_specs_that_are_made_when_running():
+    def show(values, spec):
+        results = []
+        for value in values:
+            try:
+                results.append(format(value, spec))
+            except (ValueError, OverflowError) as error:
+                results.append(isinstance(error, ValueError))
+        return results
+
+    rng = random.Random(2)
+    parts = [
+        ["", "", "<", "^", ">", "=", "0=", "*^", "\u4e16>", "<<"], ["", "", "+", "-", " ", "z"],
+        ["", "", "#"], ["", "", "0"], ["", "1", "12", "30"], ["", "", "", ",", "_"],
+        ["", "", "", ".0", ".3", "."], ["", "", *"sdbxXoeEfFgG%ncq"],
+    ]  # fmt: skip
+    values = [*INTS, *FLOATS, True, "", "h\xe9llo"]
+    agree(show, *((values, "".join(map(rng.choice, parts))) for _ in range(1500)))
+
+
+def test_constant_specs():
+    def show(n, x, s):
+        ints = f"{n:,} {n:>8} {n:+#012x} {n:.1f} {n > 0:d} {n > 0}"
+        return ints, f"{x:,.2f} {x:08.3e} {x:.1%} {x:10} {s:^7.3} {s!r:<9} {None} {Money(n):>9}"
+
+    agree(show, *((n, x, "abcd") for n, x in zip(INTS, FLOATS, strict=False)))
+
+
+def test_str_format():
+    def fill(choice, pair, template):
+        if choice == 0:
+            return "{0[1]:{w}} {{{1!r}}} {m.cents} {m}".format(pair, "q", w=5, m=Money(250))
+        if choice == 1:
+            return "{}-{:03}".format(*pair) + "{a}".format_map({"a": 1.5})
+        if choice == 2:
+            return template.format(1, 2.5, name="x")
+        if choice == 3:
+            return "{} {} {}".format(*pair)  # noqa: F524
+        return "{} {0}".format(1) if choice == 4 else "{x}".format() if choice == 5 else "{".format()  # noqa
+
+    agree(fill, *((n, (1, 2), t) for n in range(7) for t in ("{1:.2f}{name}", "{5}")))
+
+
+def test_percent():
+    def fill(choice, n, x, template):
+        if choice == 0:
+            return "%d|%5s|%-5r|%05d|%+.2f|%#x|%%|% e|%-06i|%.1s" % (x, n, "a", n, n, n, x, n, "xy")  # noqa
+        if choice == 1:
+            return "%(a)s %(b)5.1f" % {"a": n, "b": x} + "%s" % x + "%s" % ((n, n),)  # noqa
+        if choice == 2:
+            return template % (n, x), "%.3d %c %*d" % (n, 65, 4, n), b"%d:%s" % (n, b"a")  # noqa
+        if choice == 3:
+            return "%d %d" % n  # noqa
+        return "%d" % (n, n) if choice == 4 else "%x" % x if choice == 5 else "%f" % template  # noqa
+
+    numbers = [(7, 2.5), (-300, -0.75), (0, math.inf)]
+    agree(fill, *((choice, n, x, "%s/%g") for choice in range(7) for n, x in numbers))
+
+
+def test_a_template_that_varies_takes_only_plain_values():
+    assert "template" in refusal(lambda t: t.format(Money(1)), "{}").reason
+
+
+def test_parsing():
+    def attempt(parse, *args):
+        try:
+            return parse(*args)
+        except ValueError:
+            return None
+
+    def read(text):
+        ints = [attempt(int, text, base) for base in (0, 2, 10, 16, 36, 37)] if len(text) < 12 else []
+        return ints, attempt(float, text), attempt(float, text.encode())
+
+    rng = random.Random(3)
+    pieces = [*"0011259.-+e_ xb\t\0\x1c\u0664", "0x", "inf", "e22", "e-23"]
+    noise = ["".join(rng.choices(pieces, k=rng.randint(0, 5))) for _ in range(3000)]
+    agree(read, *((text,) for text in [*noise, *map(repr, random_floats(rng, 300))]))
+    agree(lambda text: int(text), *((str(n),) for n in INTS))
