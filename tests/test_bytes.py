@@ -15,7 +15,7 @@ TEXTS = ["", "plain", "caf\xe9", "\u4e16\U0001f40d", "\ud800"]
 
 def test_making_bytes():
     def make(n, items):
-        made = bytes(), bytes(n), bytearray(n), bytes(x + 1 for x in items), bytearray(b"a\xff")
+        made = b"", bytes(n), bytearray(n), bytes(x + 1 for x in items), bytearray(b"a\xff")
         return made, repr(made), {b"k": 1, "k": 2}[b"k"], list(made[3]), 2 in made[3], made[0] == ""
 
     agree(make, (0, [1]), (3, [0, 254]), (-1, [1]), (1, [255]))
@@ -48,7 +48,10 @@ def test_ints_as_bytes():
 
     numbers = [0, -1, 127, 128, -128, -129, 255, 256, 2**63 - 1, -(2**63)]
     sizes, orders = (-1, 0, 1, 2, 8, 9), ("big", "little", "other")
-    agree(there_and_back, *((n, s, o, x) for n in numbers for s in sizes for o in orders for x in (True, False)))
+    agree(
+        there_and_back,
+        *((n, s, o, x) for n in numbers for s in sizes for o in orders for x in (True, False)),
+    )
     with pytest.raises(unboxed.IntegerOverflow):
         unboxed.jit(lambda data: int.from_bytes(data))(b"\x80" * 8)
 
@@ -81,7 +84,7 @@ def test_changing_a_bytearray():
 
     rng = random.Random(1)
     calls = [
-        (bytearray(rng.randbytes(rng.randint(0, 9))), choice, rng.randint(-9, 9), rng.randint(-9, 9),
+        (bytearray(rng.randbytes(rng.randint(0, 9))), choice, *rng.choices(range(-9, 10), k=2),
          rng.choice([1, 1, 2, 3, -1, -2]), rng.randbytes(rng.randint(0, 3)))
         for choice in range(6) for _ in range(200)
     ]  # fmt: skip

@@ -28,7 +28,13 @@ def random_floats(rng, count):
 
 
 def test_digits_of_ints():
-    edges = [sign * base**n + d for base, top in ((10, 19), (2, 63)) for n in range(top) for d in (-1, 0) for sign in (1, -1)]
+    edges = [
+        sign * base**n + d
+        for base, top in ((10, 19), (2, 63))
+        for n in range(top)
+        for d in (-1, 0)
+        for sign in (1, -1)
+    ]
     agree(lambda n: (str(n), bin(n), oct(n), hex(n), f"{n:05d}"), *((n,) for n in INTS + edges))
 
 
@@ -75,8 +81,10 @@ def test_str_format():
         if choice == 2:
             return template.format(1, 2.5, name="x")
         if choice == 3:
-            return "{} {} {}".format(*pair)  # noqa: F524
-        return "{} {0}".format(1) if choice == 4 else "{x}".format() if choice == 5 else "{".format()  # noqa
+            return "{} {} {}".format(*pair)
+        if choice == 4:
+            return "{} {0}".format(1)  # noqa: F525
+        return "{x}".format() if choice == 5 else "{".format()  # noqa: F521, F524
 
     agree(fill, *((n, (1, 2), t) for n in range(7) for t in ("{1:.2f}{name}", "{5}")))
 
@@ -109,7 +117,9 @@ def test_parsing():
             return None
 
     def read(text):
-        ints = [attempt(int, text, base) for base in (0, 2, 10, 16, 36, 37)] if len(text) < 12 else []
+        ints = (
+            [attempt(int, text, base) for base in (0, 2, 10, 16, 36, 37)] if len(text) < 12 else []
+        )
         return ints, attempt(float, text), attempt(float, text.encode())
 
     rng = random.Random(3)

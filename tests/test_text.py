@@ -1,5 +1,6 @@
 """The methods that `str`, `bytes` and `bytearray` share, and those of `str` alone."""
 
+import enum
 import random
 import string
 import sys
@@ -138,3 +139,17 @@ def test_arguments_of_the_wrong_type():
 def test_a_string_too_long_for_memory():
     agree(lambda n: len("ab" * n), (1 << 60,), (1 << 62,))
     agree(lambda n: len("ab".ljust(n)), (1 << 60,), (sys.maxsize,))
+
+
+class Colour(enum.StrEnum):
+    RED = "r"
+    BLUE = "12"
+
+
+def test_members_of_a_string_enum():
+    def use(colour):
+        print(1, 2, sep=colour)
+        joined = "-".join([colour, "x"]), f"{colour}|{colour:>4}", "%s" % colour  # noqa: UP031
+        return joined, colour in "r12", "r".startswith(colour), "a" + colour, ord(colour)
+
+    agree(use, (Colour.RED,), (Colour.BLUE,))

@@ -25,11 +25,8 @@ def _constant_info(t: Translator, info: Any) -> Value:
 
 @implements(sys.exit)
 def exit_(status: Any = None, /) -> NoReturn:
-    if status is None:
-        raise SystemExit
-    if isinstance(status, tuple):
-        raise SystemExit(*status)
-    raise SystemExit(status)
+    call_python(sys.exit, None, status)
+    raise AssertionError  # it never returns
 
 
 @implements(sys.setrecursionlimit)

@@ -26,6 +26,7 @@ from unboxed.lib.text.strings import compare_texts, repeat
 from unboxed.lib.text.views import (
     BYTES,
     as_bytes,
+    as_str,
     is_binary,
     like,
     new_bytearray,
@@ -200,7 +201,7 @@ define_operators(BinaryMethods, _is_comparable, comparisons(_compare))
 
 
 def _is_little(byteorder: Any) -> Any:
-    if operand("", byteorder) != "little" and byteorder != "big":
+    if as_str(byteorder) != "little" and byteorder != "big":
         raise ValueError("byteorder must be either 'little' or 'big'")
     return byteorder == "little"
 

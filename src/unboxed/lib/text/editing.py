@@ -17,7 +17,7 @@ from unboxed.lib.text.storage import (
     width_for,
     width_of,
 )
-from unboxed.lib.text.views import like, operand, text_of
+from unboxed.lib.text.views import as_str, like, operand, text_of
 from unboxed.runtime.reflection import MISSING, type_error
 
 _ZERO = ord("0")
@@ -90,7 +90,7 @@ class TranslationMethods:
                     raise ValueError("character mapping must be in range(0x110000)")
                 result = appended(result, character(+found))
             elif isinstance(found, str):
-                result = appended(result, found)
+                result = appended(result, as_str(found))
             elif found is not None:
                 type_error("character mapping must return integer, None or str, not {}", found)
         return built(result)
@@ -104,12 +104,12 @@ class TranslationMethods:
             for key, value in x.items():
                 table[_key(key)] = value
             return table
-        if len(operand("", x)) != len(operand("", y)):
+        if len(as_str(x)) != len(as_str(y)):
             raise ValueError("the first two maketrans arguments must have equal length")
         for at in range(len(x)):
             table[ord(x[at])] = ord(y[at])
         if z is not MISSING:
-            for char in operand("", z):
+            for char in as_str(z):
                 table[ord(char)] = None
         return table
 

@@ -19,14 +19,8 @@ from unboxed.lib.text.editing import padded
 from unboxed.lib.text.letters import python_method
 from unboxed.lib.text.specs import parse_spec
 from unboxed.lib.text.storage import byte_at, is_ascii, new_text, put_byte
-from unboxed.lib.text.views import is_binary
+from unboxed.lib.text.views import as_str, is_binary
 from unboxed.runtime.reflection import MISSING, special, type_error
-
-
-def _must_be_text(result: Any) -> Any:
-    return (
-        result if isinstance(result, str) else type_error("expected a string, and got {}", result)
-    )
 
 
 @implements(str)
@@ -34,7 +28,7 @@ def str_(object: Any = MISSING, encoding: Known = MISSING, errors: Any = MISSING
     if object is MISSING:
         return ""
     if encoding is MISSING and errors is MISSING:
-        return _must_be_text(special(object, "__str__", "{}"))
+        return as_str(special(object, "__str__", "{}"))
     if not is_binary(object):
         type_error("decoding to str: need a bytes-like object, {} found", object)
     return object.decode(
@@ -44,7 +38,7 @@ def str_(object: Any = MISSING, encoding: Known = MISSING, errors: Any = MISSING
 
 @implements(repr)
 def repr_(value: Any, /) -> Any:
-    return _must_be_text(special(value, "__repr__", "{}"))
+    return as_str(special(value, "__repr__", "{}"))
 
 
 @implements(ascii)
@@ -55,9 +49,7 @@ def ascii_(value: Any, /) -> Any:
 
 @implements(format)
 def format_(value: Any, spec: Known = "", /) -> Any:
-    if not isinstance(spec, str):
-        type_error("format() argument 2 must be str, not {}", spec)
-    return _must_be_text(special(value, "__format__", "{}", spec))
+    return as_str(special(value, "__format__", "{}", spec if type(spec) is str else as_str(spec)))
 
 
 def _prefixed(name: str, base: int, prefix: str) -> Any:

@@ -30,10 +30,11 @@ from unboxed.lib.boundary.core import (
 )
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.text.strings import concatenate
+from unboxed.lib.text.views import as_str
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.memory import record
-from unboxed.runtime.reflection import is_fixed, pack, type_error, unroll, unsupported
+from unboxed.runtime.reflection import is_fixed, pack, unroll, unsupported
 from unboxed.runtime.unwinding import python_text
 from unboxed.types import Record, Type
 from unboxed.types.machine import I32, Address
@@ -62,7 +63,7 @@ def print_(
         file = _standard_output()
     if file is None:
         return
-    between, after = _text_or(sep, " "), _text_or(end, "\n")
+    between, after = " " if sep is None else as_str(sep), "\n" if end is None else as_str(end)
     if not is_fixed(values):
         for at in range(len(values)):
             if at:
@@ -82,12 +83,6 @@ def print_(
         file.write(after)
     if flush:
         file.flush()
-
-
-def _text_or(given: Any, default: str) -> Any:
-    if given is None:
-        return default
-    return given if isinstance(given, str) else type_error("sep and end cannot be {}", given)
 
 
 def _is_standard(file: Any) -> bool:

@@ -212,6 +212,7 @@ def ord_(text: Any, /) -> Any:
         if not is_binary(text) or len(text) != 1:
             type_error("ord() expected string of length 1, but {} found", text)
         return text[0]
+    text = storage_of(text)
     if length(text) != 1 and len(text) != 1:
         raise TypeError("ord() expected a character, but the string has another length")
     return word_at(text, 0)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import constant_for, inlined, outlined, unchecked
+from unboxed.frontend.registry import constant_for, inlined, intrinsic, outlined, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value
 from unboxed.lib.text.storage import new_text, piece
@@ -19,10 +19,17 @@ from unboxed.types import INT, STR, Instance, Record
 BYTES = Record(bytes, ("_text",), (STR,))
 BYTEARRAY = Instance(bytearray).seal({"_buffer": STR, "_size": INT})
 
+# A member of a `StrEnum` is a string that is not stored as one.
+_plain = intrinsic(Translator.as_plain)
+
 
 @constant_for(bytes)
 def _constant_bytes(t: Translator, value: bytes) -> Value:
     return t.make_record(bytes, _text=Const(STR, value.decode("latin-1")))
+
+
+def as_str(value: Any) -> Any:
+    return _plain(value) if isinstance(value, str) else type_error("expected str, not {}", value)
 
 
 def as_bytes(text: str) -> Any:
@@ -41,7 +48,7 @@ def new_bytearray(text: str, start: int, count: int) -> Any:
 def storage_of(value: Any) -> Any:
     """The string that holds a value's items. For a `bytearray` it is longer, and may change."""
     if isinstance(value, str):
-        return value
+        return _plain(value)
     if isinstance(value, bytes):
         return value._text  # type: ignore[attr-defined]
     if isinstance(value, bytearray):
@@ -107,7 +114,7 @@ def goes_with(model: Any, other: Any) -> Any:
 def operand(model: Any, other: Any) -> Any:
     """The text of an argument to a method of `model`."""
     if isinstance(model, str):
-        return other if isinstance(other, str) else type_error("must be str, not {}", other)
+        return as_str(other)
     if is_binary(other):
         return text_of(other)
     return type_error("a bytes-like object is required, not '{}'", other)
