@@ -68,7 +68,7 @@ class Appending(Patterns):
         if source.is_library:
             return {}
         found: dict[ast.AST, str] = {}
-        for loop in walk_scope(source.node):
+        for loop in _own_nodes(source):
             if not isinstance(loop, ast.For | ast.While):
                 continue
             for statement in _statements_of_one_turn(loop.body):
@@ -93,7 +93,7 @@ class Appending(Patterns):
         source, found = self.source, set[ast.AST]()
         scopes = (source.locals, source.captures, source.function.__code__.co_freevars)
         is_builtin_len = not any("len" in names for names in (*scopes, source.function.__globals__))
-        for node in walk_scope(source.node):
+        for node in _own_nodes(source):
             match node:
                 case ast.If() | ast.While() | ast.IfExp():
                     found.update(_tested(node.test))
@@ -102,6 +102,11 @@ class Appending(Patterns):
                 case ast.Call(func=ast.Name(id="len"), args=[sized]) if is_builtin_len:
                     found.add(sized)
         return found
+
+
+def _own_nodes(source: Source) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(source.node):
+        yield from walk_scope(child)
 
 
 def _is_builder(held: Type) -> bool:

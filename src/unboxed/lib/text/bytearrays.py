@@ -19,8 +19,26 @@ from unboxed.runtime.reflection import fatal
 
 @outlined
 @unchecked
+def lend(array: Any) -> Any:
+    """The buffer, for a view to lie over. From now on the size cannot change."""
+    if not array._lent:
+        exact = new_text(array._size, 0)  # with no spare room, `append` has to call `_splice`
+        copy_items(exact, 0, array._buffer, 0, array._size)
+        array._buffer, array._lent = exact, True
+    return array._buffer
+
+
+def check_resizable(array: Any) -> None:
+    if array._lent:  # CPython allows it once the view has died, which we cannot tell
+        fatal(BufferError, "a bytearray cannot change size once a view has been laid over it")
+
+
+@outlined
+@unchecked
 def _splice(array: Any, start: int, count: int, text: str) -> None:
     """Replace `count` bytes with those of `text`."""
+    if count != length(text):
+        check_resizable(array)
     old, after = array._buffer, array._size - start - count
     size = start + length(text) + after
     if size > length(old):
@@ -45,6 +63,8 @@ def _bounds(array: Any, index: Any) -> Any:
 def _delete_spaced(array: Any, start: int, count: int, step: int) -> None:
     first, gap = start if step > 0 else start + (count - 1) * step, abs(step)
     buffer = array._buffer
+    if count:
+        check_resizable(array)
     for removed in range(count):
         after = first + removed * gap + 1
         stop = after + gap - 1 if removed < count - 1 else array._size
@@ -126,7 +146,7 @@ class BytearrayMethods:
         self.pop(self.index(byte_value(value)))
 
     def clear(self: Any) -> None:
-        self._buffer, self._size = "", 0
+        _splice(self, 0, self._size, "")
 
     def copy(self: Any) -> Any:
         return part(self, 0, self._size)

@@ -6,6 +6,7 @@ from typing import Any
 
 from unboxed.frontend.registry import observer_for, unchecked
 from unboxed.lib.boundary.core import ObjectConverter, ValueConverter, checked, converter
+from unboxed.lib.text.bytearrays import check_resizable
 from unboxed.lib.text.storage import new_text
 from unboxed.lib.text.views import BYTEARRAY, BYTES, as_bytes, storage_of
 from unboxed.runtime import c
@@ -37,13 +38,6 @@ def _start(value: Any) -> Any:
 
 
 @unchecked
-def _copy_in(python: Address, start: Address) -> Any:
-    text = new_text(_size(python), 0)
-    c.memcpy(offset(text, c.TEXT_AT), start, _size(python))
-    return text
-
-
-@unchecked
 def _is_same(value: Any, python: Address, start: Address) -> Any:
     return len(value) == _size(python) and not cast(c.memcmp(_start(value), start, len(value)), int)
 
@@ -51,7 +45,9 @@ def _is_same(value: Any, python: Address, start: Address) -> Any:
 @converter(bytes)
 class BytesConverter(ValueConverter):
     def load(kind: Any, python: Address) -> Any:
-        return as_bytes(_copy_in(python, PyBytes_AsString(python)))
+        value = as_bytes(new_text(_size(python), 0))
+        c.memcpy(_start(value), PyBytes_AsString(python), _size(python))
+        return value
 
     def export(value: Any) -> Any:
         return c.PyBytes_FromStringAndSize(_start(value), len(value))
@@ -63,13 +59,15 @@ class BytesConverter(ValueConverter):
 @converter(bytearray)
 class BytearrayConverter(ObjectConverter):
     def create(kind: Any, python: Address) -> Any:
-        return allocate(kind, _buffer="", _size=0)
+        return allocate(kind, _buffer="", _size=0, _lent=False)
 
     def fill(native: Any, python: Address) -> None:
         if load_int(python + _EXPORTS_AT, I32):
             fatal(BufferError, "a bytearray is copied into compiled code, so it can have no views")
-        native._buffer = _copy_in(python, c.PyByteArray_AsString(python))
-        native._size = _size(python)
+        if native._size != _size(python):
+            check_resizable(native)
+            native._buffer, native._size = new_text(_size(python), 0), _size(python)
+        c.memcpy(_start(native), c.PyByteArray_AsString(python), native._size)
 
     def shell(native: Any) -> Any:
         return c.PyByteArray_FromStringAndSize(NULL, 0)

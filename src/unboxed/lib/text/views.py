@@ -1,7 +1,7 @@
 """`str`, `bytes` and `bytearray` are all stored as strings, so each algorithm is written once.
 
 A `bytes` is an inline record around a narrow string, `_text`. A `bytearray` is an object that holds
-`_size` bytes at the start of a narrow string, `_buffer`, which nothing else refers to.
+`_size` bytes at the start of a narrow string, `_buffer`, which is its own until it is `_lent`.
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ from unboxed.ir.nodes import Const, Value
 from unboxed.lib.text.storage import new_text, piece
 from unboxed.runtime.memory import allocate, copy_items, length, record
 from unboxed.runtime.reflection import comptime, for_each_member, type_error, unsupported
-from unboxed.types import INT, STR, Instance, Record
+from unboxed.types import BOOL, INT, STR, Instance, Record
 
 BYTES = Record(bytes, ("_text",), (STR,))
-BYTEARRAY = Instance(bytearray).seal({"_buffer": STR, "_size": INT})
+BYTEARRAY = Instance(bytearray).seal({"_buffer": STR, "_size": INT, "_lent": BOOL})
 
 # A member of a `StrEnum` is a string that is not stored as one.
 _plain = intrinsic(Translator.as_plain)
@@ -41,7 +41,7 @@ def as_bytes(text: str) -> Any:
 def new_bytearray(text: str, start: int, count: int) -> Any:
     buffer = new_text(count, 0)
     copy_items(buffer, 0, text, start, count)
-    return allocate(BYTEARRAY, _buffer=buffer, _size=count)
+    return allocate(BYTEARRAY, _buffer=buffer, _size=count, _lent=False)
 
 
 @inlined
