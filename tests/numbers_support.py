@@ -30,7 +30,7 @@ def some_floats(count, seed=0):
     rng = random.Random(seed)
     kinds = (
         lambda: rng.uniform(-2, 2),
-        lambda: rng.uniform(0, 150),
+        lambda: rng.uniform(-60, 180),
         lambda: rng.uniform(-1, 1) * 10.0 ** rng.randint(-20, 20),
         lambda: rng.randint(-9999, 9999) / rng.choice((8, 100, 1000)),
         lambda: struct.unpack("d", rng.randbytes(8))[0],

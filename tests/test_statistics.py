@@ -13,10 +13,12 @@ def samples(pool, count):
 
 def test_means_are_exact():
     def mean(which, data):
+        if which == 2:
+            return statistics.fmean(data, [n % 3 / 2 for n in range(len(data))])
         return statistics.mean(data) if which else statistics.fmean(iter(data))
 
     pools = (INTS, range(20), some_floats(200), [0.1, 0.2, 0.7, 1, 3, 1e16], FLOATS + INTS)
-    sweep(mean, each_of(2, [([1, 0.5],), *(data for pool in pools for data in samples(pool, 400))]))
+    sweep(mean, each_of(3, [([1, 0.5],), *(data for pool in pools for data in samples(pool, 400))]))
 
 
 def test_medians_modes_and_spreads():

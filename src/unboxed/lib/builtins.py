@@ -21,6 +21,7 @@ from unboxed.runtime.reflection import (
     has_special,
     is_builtin_value,
     is_fixed,
+    operate,
     special,
     type_error,
     unroll,
@@ -64,9 +65,9 @@ def round_(number: Any, ndigits: Known = None) -> Any:
 
 
 @implements(divmod)
-@intrinsic
-def divmod_(t: Translator, a: Value, b: Value, /) -> Value:
-    return t.binary("divmod", a, b)
+@inlined
+def divmod_(a: Any, b: Known, /) -> Any:
+    return operate("divmod", a, b)
 
 
 @implements(pow)

@@ -256,9 +256,6 @@ class ArrayMethods(Sequence, Shared):
     def __copy__(self: Any) -> Any:
         return self[:]
 
-    def __deepcopy__(self: Any, memo: Any) -> Any:
-        return self[:]
-
     def __add__(self: Any, other: Any) -> Any:
         if not isinstance(other, array.array):
             return NotImplemented

@@ -9,20 +9,33 @@ from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.operators import BINARY
-from unboxed.frontend.registry import constant_for, implements, inlined, intrinsic, model, primitive
+from unboxed.frontend.registry import (
+    STATIC_CLASSES,
+    Known,
+    implements,
+    inlined,
+    intrinsic,
+    model,
+    primitive,
+)
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
 from unboxed.lib.iteration import same_or_equal
 from unboxed.runtime.reflection import has_special, type_error
-from unboxed.types import INT, STR
+from unboxed.types import INT, STR, Static
+
+
+@intrinsic
+def _operate(t: Translator, name: Value, a: Value, b: Value, in_place: Value) -> Value:
+    return t.binary(t.known(name), a, b, t.known(in_place))
 
 
 def _binary(name: str, in_place: bool) -> Any:
-    def expand(t: Translator, a: Value, b: Value, /) -> Value:
-        return t.binary(name, a, b, in_place)
+    def function(a: Any, b: Known, /) -> Any:
+        return _operate(name, a, b, in_place)
 
-    expand.__name__ = name
-    return intrinsic(expand)
+    function.__qualname__ = name
+    return inlined(function)
 
 
 for _name, _ in BINARY.values():
@@ -142,7 +155,7 @@ def call(obj: Any, /, *args: Any, **keywords: Any) -> Any:
 
 
 def _in_type(key: Value) -> Value:
-    return static(key.value) if isinstance(key, Const) and key.type in (INT, STR) else key
+    return static(key.value) if isinstance(key, Const) and key.type in (INT, STR, Static) else key
 
 
 def _getter(cls: type) -> Any:
@@ -153,19 +166,24 @@ def _getter(cls: type) -> Any:
             t.fail(TypeError, "attribute name must be a string")
         return t.make_record(cls, _keys_static=t.make_tuple([_in_type(key) for key in keys]))
 
-    def from_python(t: Translator, getter: Any) -> Value:
-        return make(t, *map(t.constant, getter.__reduce__()[1]))
-
     make.__name__ = cls.__name__
-    constant_for(cls)(from_python)
     return primitive(make)
 
 
+def _built(t: Translator, getter: Value) -> Value:
+    """A getter from Python is a compile-time value, as a function is. This makes our own of it."""
+    if not isinstance(getter.type, Static):
+        return getter
+    maker, args = getter.type.value.__reduce__()
+    return t.call(static(maker), [t.constant(arg) for arg in args])
+
+
 def _each_key(t: Translator, getter: Value, read: Any) -> Value:
-    found = [read(key) for key in t.parts(t.extract(getter, "_keys_static"))]
+    found = [read(key) for key in t.parts(t.extract(_built(t, getter), "_keys_static"))]
     return found[0] if len(found) == 1 else t.make_tuple(found)
 
 
+STATIC_CLASSES.extend((operator.itemgetter, operator.attrgetter, operator.methodcaller))
 for _cls in (operator.itemgetter, operator.attrgetter):
     implements(_cls)(_getter(_cls))
 
@@ -205,6 +223,6 @@ def methodcaller(t: Translator, name: Value, /, *args: Value, **keywords: Value)
 class MethodCallerMethods:
     @intrinsic
     def __call__(t: Any, self: Value, owner: Value, /) -> Any:
-        name, names, args, values, _ = t.parts(self)
+        name, names, args, values, _ = t.parts(_built(t, self))
         keywords = dict(zip(t.known(names).split(), t.parts(values), strict=True))
         return t.call_method(owner, t.known(name), t.parts(args), keywords)

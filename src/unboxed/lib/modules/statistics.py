@@ -4,11 +4,13 @@ need fractions of any size, so they call CPython and take as long as they do the
 from __future__ import annotations
 
 import math
+import operator
 import statistics
+import sys
 from typing import Any
 
 from unboxed.frontend.registry import implements
-from unboxed.lib.modules.math.sums import add_exactly, round_partials
+from unboxed.lib.modules.math.sums import add_exactly, round_partials, sumprod
 from unboxed.lib.numbers.integers import is_float_too
 from unboxed.lib.numbers.precise import is_clear_of_ties, ordered_sum, two_product
 from unboxed.lib.numbers.shared import call_on_numbers
@@ -17,6 +19,7 @@ from unboxed.runtime.reflection import unsupported
 from unboxed.types import FLOAT, INT, union_of
 
 _NUMBER = union_of([INT, FLOAT])
+_WEIGHS_PRECISELY = sys.version_info >= (3, 12)
 _MARGIN = 1.0 + 2.0**-40
 # Between these, no step of finding a mean overflows or underflows.
 _TINY, _HUGE = 2.0**-800, 2.0**800
@@ -72,11 +75,24 @@ def _mean_of_floats(numbers: Any) -> Any:
 @implements(statistics.fmean)
 def fmean(data: Any, weights: Any = None) -> Any:
     if weights is not None:
-        unsupported("`fmean` with weights")
+        return _weighted_mean(list(data), list(weights))
     numbers = data if isinstance(data, (list, tuple)) else list(data)
     if not len(numbers):
         raise statistics.StatisticsError("fmean requires at least one data point")
     return math.fsum(numbers) / len(numbers)
+
+
+def _weighted_mean(numbers: Any, weights: Any) -> Any:
+    if len(numbers) != len(weights):
+        raise statistics.StatisticsError("data and weights must be the same length")
+    total = _sum_of_products(numbers, weights)
+    if not (weight := math.fsum(weights)):
+        raise statistics.StatisticsError("sum of weights must be non-zero")
+    return total / weight
+
+
+def _sum_of_products(a: Any, b: Any) -> Any:
+    return sumprod(a, b) if _WEIGHS_PRECISELY else math.fsum(map(operator.mul, a, b))
 
 
 def _in_order(data: Any) -> Any:

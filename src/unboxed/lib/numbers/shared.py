@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import Known, observer_for, unchecked
+from unboxed.frontend.registry import Known, unchecked
 from unboxed.layouts.heap import FOREIGN
 from unboxed.lib.boundary.core import (
     ValueConverter,
@@ -58,12 +58,6 @@ class SharedConverter(ValueConverter):
 
     def is_same(value: Any, python: Address) -> Any:
         return value._python == python
-
-
-def share(cls: type) -> None:
-    """Declare that the objects of a class cross the boundary in this way."""
-    observer_for(cls)(lambda _observer, _value, _place: shared_type(cls))
-    converter(cls)(SharedConverter)
 
 
 @unchecked

@@ -42,6 +42,7 @@ from unboxed.runtime import c
 from unboxed.runtime.memory import allocate, initialise, load, store
 from unboxed.runtime.reflection import (
     DONE,
+    comptime,
     field_type,
     is_fixed,
     is_known,
@@ -55,6 +56,7 @@ from unboxed.types.machine import Address
 
 _CacheInfo: Any = functools._CacheInfo
 _DEFAULT_LIMIT = 128
+_is_copied = comptime(functools.WRAPPER_ASSIGNMENTS.__contains__)
 
 
 @implements(functools.cache)
@@ -124,9 +126,12 @@ def _method(t: Translator, wrapper: Value, owner: Value) -> Value:
 class WrapperMethods:
     __read__ = _method
 
-    @property
-    def __wrapped__(self: Any) -> Any:
-        return self._function
+    def __getattr__(self: Any, name: Known) -> Any:
+        if name == "__wrapped__":
+            return self._function
+        if not _is_copied(name):
+            unsupported("the attribute `{}` of a cached function", name)
+        return getattr(self._function, name)
 
     def __call__(self: Any, /, *args: Any, **keywords: Any) -> Any:
         key, limit = _key(self._typed, args, *_flattened(**keywords)), self._limit

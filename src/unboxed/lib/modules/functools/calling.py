@@ -3,20 +3,33 @@
 from __future__ import annotations
 
 import functools
+import gc
 from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.bindings import Binding
-from unboxed.frontend.registry import Known, constant_for, implements, inlined, intrinsic, model
+from unboxed.frontend.registry import (
+    STATIC_CLASSES,
+    Known,
+    constant_for,
+    implements,
+    inlined,
+    intrinsic,
+    model,
+)
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.iteration import step
 from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.runtime.memory import record
 from unboxed.runtime.reflection import DONE, MISSING, operate
+from unboxed.types import Static
 
 _Key: Any = type(functools.cmp_to_key(lambda a, b: 0))
 _PLACEHOLDER = getattr(functools, "Placeholder", MISSING)
+
+# One that was made in Python is a compile-time value, as a function is.
+STATIC_CLASSES.append(functools.partial)
 
 
 @implements(functools.reduce)
@@ -51,20 +64,24 @@ def _check_callable(function: Any) -> None:
         raise TypeError("the first argument must be callable")
 
 
-@constant_for(functools.partial)
-def _partial_from_python(t: Translator, value: Any) -> Any:
-    def keyword(name: str) -> Value:
-        return t.load_binding(Binding(value.keywords, name), lambda: t.fail(KeyError, name))
+def _built(t: Translator, self: Value) -> Any:
+    """Our own record for a `partial`, whose keywords are read as globals are."""
+    if not isinstance(self.type, Static):
+        return self
+    known = self.type.value
 
-    keywords = {name: keyword(name) for name in value.keywords}
-    return partial.expand(t, t.constant(value.func), *map(t.constant, value.args), **keywords)
+    def keyword(name: str) -> Value:
+        return t.load_binding(Binding(known.keywords, name), lambda: t.fail(KeyError, name))
+
+    keywords = {name: keyword(name) for name in known.keywords}
+    return partial.expand(t, t.constant(known.func), *map(t.constant, known.args), **keywords)
 
 
 @model(functools.partial)
 class PartialMethods:
     @intrinsic
     def __call__(t: Any, self: Value, /, *more: Value, **keywords: Value) -> Any:
-        function, args, values, names, _ = t.parts(self)
+        function, args, values, names, _ = t.parts(_built(t, self))
         given = dict(zip(t.known(names).split(), t.parts(values), strict=True))
         return t.call(function, [*t.parts(args), *more], given | keywords)
 
@@ -72,6 +89,13 @@ class PartialMethods:
 @implements(functools.cmp_to_key)
 def cmp_to_key(mycmp: Any) -> Any:
     return record(_Key, _compare=mycmp, obj=None, _holds_static=False)
+
+
+@constant_for(_Key)
+def _key_from_python(t: Translator, key: Any) -> Value:
+    compare, *held = (item for item in gc.get_referents(key) if item is not _Key)
+    made = t.call(static(functools.cmp_to_key), [t.constant(compare)])
+    return t.call(made, [t.constant(held[0])]) if held else made
 
 
 @model(_Key)

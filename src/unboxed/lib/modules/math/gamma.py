@@ -1,5 +1,5 @@
 """`math.gamma` and `math.lgamma`. CPython does not use libm's, but Lanczos's approximation with 13
-terms. Positive arguments of ordinary size repeat its arithmetic, and the rest call it."""
+terms. Arguments of ordinary size repeat its arithmetic, and the rest call it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 from unboxed.frontend.registry import implements
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.numbers.floats import as_float
-from unboxed.runtime.machine import libm, llvm
+from unboxed.runtime.machine import libm
 from unboxed.runtime.reflection import unroll
 
 _G = 6.024680040776729583740234375
@@ -33,6 +33,7 @@ _TERMS = (
 _TERMS_DOWNWARDS = _TERMS[::-1]
 # The gamma of a whole number up to this is exactly a float.
 _LAST_EXACT = 23.0
+_LOG_OF_PI = 1.144729885849400174143427351353058711647
 
 
 def _lanczos_sum(x: float) -> float:
@@ -46,29 +47,53 @@ def _lanczos_sum(x: float) -> float:
     return top / bottom
 
 
+def _sine_of_turns(x: float) -> Any:
+    """sin(pi * x), for an x that is not negative."""
+    phase = x % 2.0
+    quarter = int(4.0 * phase) + 1 >> 1
+    if quarter & 1:
+        return (2 - quarter) * libm("cos", math.pi * (phase - 0.5 * quarter))
+    return libm("sin", math.pi * (1.0 - phase if quarter == 2 else phase - 0.5 * quarter))
+
+
+def _is_ordinary(value: float, limit: float) -> Any:
+    return 1e-20 <= abs(value) < limit and (value > 0.0 or not value.is_integer())
+
+
 @implements(math.gamma)
 def gamma(x: Any, /) -> Any:
     value = as_float(x)
-    if not 1e-20 <= value < 140.0:
+    if not _is_ordinary(value, 171.0):
         return call_python(math.gamma, float, value)
-    if value <= _LAST_EXACT and value == llvm("floor", value):
+    if value <= _LAST_EXACT and value.is_integer():
         result = 1.0
         for factor in range(2, int(value)):
             result *= factor
         return result
-    shifted = value + _G_LESS_HALF
-    large, small = max(value, _G_LESS_HALF), min(value, _G_LESS_HALF)
-    correction = (shifted - large - small) * _G / shifted
-    result = _lanczos_sum(value) / libm("exp", shifted)
-    return (result + correction * result) * libm("pow", shifted, value - 0.5)
+    size = abs(value)
+    shifted = size + _G_LESS_HALF
+    correction = (shifted - max(size, _G_LESS_HALF) - min(size, _G_LESS_HALF)) * _G / shifted
+    if size < 140.0:
+        power, again = libm("pow", shifted, size - 0.5), 1.0
+    else:  # the whole power would overflow
+        power = again = libm("pow", shifted, size / 2.0 - 0.25)
+    if value > 0.0:
+        result = _lanczos_sum(size) / libm("exp", shifted)
+        return (result + correction * result) * power * again
+    result = -math.pi / _sine_of_turns(size) / size * libm("exp", shifted) / _lanczos_sum(size)
+    return (result - correction * result) / power / again
 
 
 @implements(math.lgamma)
 def lgamma(x: Any, /) -> Any:
     value = as_float(x)
-    if not 1e-20 <= value < 1e300:
+    if not _is_ordinary(value, 1e300):
         return call_python(math.lgamma, float, value)
     if value == 1.0 or value == 2.0:
         return 0.0
-    result = libm("log", _lanczos_sum(value)) - _G
-    return result + (value - 0.5) * (libm("log", value + _G - 0.5) - 1.0)
+    size = abs(value)
+    result = libm("log", _lanczos_sum(size)) - _G
+    result += (size - 0.5) * (libm("log", size + _G - 0.5) - 1.0)
+    if value > 0.0:
+        return result
+    return _LOG_OF_PI - libm("log", abs(_sine_of_turns(size))) - libm("log", size) - result

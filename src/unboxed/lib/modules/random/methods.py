@@ -9,18 +9,26 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import Any
 
+from unboxed.errors import CompileError
 from unboxed.frontend.bindings import Binding
-from unboxed.frontend.registry import implements, inlined, intrinsic, model
+from unboxed.frontend.observer import Observer, Place
+from unboxed.frontend.registry import Known, implements, inlined, intrinsic, model, observer_for
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
-from unboxed.lib.boundary.core import checked, from_python, to_python
+from unboxed.lib.boundary.core import checked, class_at, converter, from_python, to_python
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.random.twister import next_below, next_bits, next_float, state_words
 from unboxed.lib.numbers.integers import as_index
-from unboxed.lib.numbers.shared import Shared, adopted, call_on_numbers, share
+from unboxed.lib.numbers.shared import (
+    Shared,
+    SharedConverter,
+    adopted,
+    call_on_numbers,
+    shared_type,
+)
 from unboxed.runtime import c, machine
 from unboxed.runtime.c import python_object
-from unboxed.runtime.memory import keep
+from unboxed.runtime.memory import NULL, keep
 from unboxed.runtime.reflection import (
     MISSING,
     has_special,
@@ -28,7 +36,7 @@ from unboxed.runtime.reflection import (
     unsupported,
 )
 from unboxed.syntax.source import source_of
-from unboxed.types import FLOAT, NONE, union_of
+from unboxed.types import FLOAT, NONE, Type, union_of
 from unboxed.types.machine import Address
 
 _TAKES_WHOLE_FLOATS = sys.version_info < (3, 12)
@@ -43,7 +51,24 @@ _DISTRIBUTIONS = (
     "binomialvariate",
 )
 
-share(random.Random)
+
+@observer_for(random.Random)
+def _observe(observer: Observer, generator: random.Random, place: Place) -> Type:
+    if vars(generator).keys() != {"gauss_next"}:
+        raise CompileError(
+            "a `Random` with attributes of its own is not supported", "pass one that has none."
+        )
+    return shared_type(random.Random)
+
+
+@converter(random.Random)
+class RandomConverter(SharedConverter):
+    def accepts(kind: Any, python: Address) -> Any:
+        if class_at(python) != python_object(random.Random):
+            return False
+        attributes = checked(c.PyObject_GenericGetDict(python, NULL))
+        c.Py_DecRef(attributes)
+        return c.PyDict_Size(attributes) == 1  # so no method is hidden
 
 
 @implements(random.Random)
@@ -72,6 +97,9 @@ def _between(generator: Any, low: int, high: int) -> Any:
 
 @model(random.Random)
 class RandomMethods(Shared):
+    def __getattr__(self: Any, name: Known) -> Any:
+        unsupported("the attribute `{}` of a `Random`", name)
+
     def seed(self: Any, a: Any = None, version: Any = 2) -> None:
         call_python(_SEED, None, self._owner, a, version)
 
