@@ -9,9 +9,9 @@ import types
 from typing import Any, NoReturn
 
 from unboxed.errors import CompileError
-from unboxed.frontend import registry
+from unboxed.frontend import observer, registry
 from unboxed.frontend.arguments import Keywords
-from unboxed.frontend.bindings import Binding
+from unboxed.frontend.bindings import ABSENT, Binding
 from unboxed.frontend.calls import Calls
 from unboxed.frontend.flow import UNBOUND
 from unboxed.frontend.lookup import Found, is_builtin, is_stand_in, lookup
@@ -227,6 +227,8 @@ class Attributes(Calls):
             return self.load_binding(
                 Binding(vars(value), name), lambda: self._missing(static(value), name)
             )
+        elif not is_builtin(type(value)) and observer.stored_attribute(value, name) is not ABSENT:
+            return self.constant(getattr(value, name))  # as for a field of a dataclass
         return None
 
     def _on_class(self, found: Found, name: str, cls: type) -> Value:

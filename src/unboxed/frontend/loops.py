@@ -288,7 +288,7 @@ class Loops(Expressions):
 
         def forward(item: Value) -> None:
             self.suspend(item)
-            self.helper("forward_sent", self.function.params[0], inner)
+            self.split(inner, lambda one: self.helper("forward_sent", self.function.params[0], one))
 
         self.each(node, inner, forward).finish()
         return self.helper("returned_by", inner)

@@ -29,6 +29,15 @@ def is_dataclass(t: Translator, value: Value) -> Value:
     return boolean(dataclasses.is_dataclass(held.value if isinstance(held, Static) else held.cls))
 
 
+@implements(dataclasses.fields)
+@primitive
+def fields(t: Translator, value: Value) -> Value:
+    cls = value.type.value if isinstance(value.type, Static) else value.type.cls
+    if not dataclasses.is_dataclass(cls):
+        t.fail(TypeError, "must be called with a dataclass type or instance")
+    return t.constant(dataclasses.fields(cls))
+
+
 @implements(dataclasses.replace)
 @primitive
 def replace(t: Translator, original: Value, /, **changes: Value) -> Value:
