@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchmarks import calls, conversion, harness, library, operations, programs
+from benchmarks import calls, conversion, harness, library, loops, operations, programs
 from benchmarks.harness import PEERS, Run
 
 PARTS = {
@@ -22,6 +22,7 @@ PARTS = {
         calls.start,
         conversion.conversion,
         library.library,
+        loops.loops,
     )
 }
 
@@ -57,10 +58,11 @@ def _setting(peers: list[str]) -> str:
 def main() -> int:
     parser = _parser()
     options = parser.parse_args()
-    names = [*programs.SIZES, *conversion.KINDS, *operations.GROUPS, *operations.GROUPS.values()]
+    names = [*programs.SIZES, *conversion.KINDS, *loops.KERNELS]
+    names += [*operations.GROUPS, *operations.GROUPS.values()]
     for text in options.only:
         if not any(text in name for name in names):
-            parser.error(f"no workload, kind of argument or operation has {text!r} in its name")
+            parser.error(f"no row has {text!r} in its name")
     if options.repeat < 1:
         parser.error("--repeat must be at least 1")
     missing = {peer: reason for peer in options.peers if (reason := harness.why_missing(peer))}
