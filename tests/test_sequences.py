@@ -8,6 +8,8 @@ import random
 import pytest
 from oracle import agree, load
 
+import unboxed
+
 CASES = load("tests/cases/collection_cases.py")
 BOUNDS = [None, -9, -2, 0, 1, 4, 9]
 SLICES = list(itertools.product(BOUNDS, BOUNDS, [None, -3, -1, 0, 1, 2]))
@@ -197,6 +199,29 @@ def test_a_list_that_changes_under_its_own_method():
         return len(items)
 
     agree(meddle, *[(action,) for action in range(6)])
+
+
+def test_sorting_strings_that_open_alike():
+    endings = ["", "\0", "a", "\xffz", "\u0100z", "\u0200a", "\U0001f600"]
+    words = ["a" * n + x + y for n in (0, 6, 8) for x in endings for y in endings]
+    random.Random(6).shuffle(words)
+    agree(lambda words: (sorted(words), sorted(words, key=lambda word: word[1:])), (words,))
+
+
+def test_a_comparison_that_raises_loses_no_item():
+    @unboxed.jit
+    def attempt(items):
+        try:
+            items.sort(reverse=True)
+        except TypeError:
+            return True
+        return False
+
+    for culprit in range(0, 50, 7):
+        items = [(n * 37 % 50, n) for n in range(50)]
+        items.append((items[culprit][0], None))
+        before = set(items)
+        assert attempt(items) and set(items) == before
 
 
 def test_sorting_what_has_no_order():

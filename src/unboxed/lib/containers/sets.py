@@ -1,7 +1,4 @@
-"""`set` and `frozenset`: tables whose values are all None, walked in the order of insertion.
-
-Nothing is ever removed from a frozenset's table.
-"""
+"""`set` and `frozenset`: tables whose values are all None, in the order of insertion."""
 
 from __future__ import annotations
 
@@ -17,6 +14,7 @@ from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.runtime.memory import get_item, initialise
 from unboxed.runtime.reflection import MISSING, operate
 
+_MULTIPLIER = 0x2545F4914F6CDD1D
 _SETS = (set, frozenset)
 _SET_LIKE = (*_SETS, type({}.keys()), type({}.items()))
 
@@ -59,11 +57,9 @@ def _add_all(table: Any, iterable: Any) -> None:
     if not isinstance(iterable, _SETS):
         for key in iterable:
             _add(table, key, spread(key))
-        return
-    if table._room == 0 and table._size == 0 and len(iterable):
-        tables.resize(table, len(iterable), 0)
-    for code, key, _ in entries_of(iterable):
-        _add(table, key, code)
+    elif not tables.absorb(table, iterable):
+        for code, key, _ in entries_of(iterable):
+            _add(table, key, code)
 
 
 def _add_those(result: Any, source: Any, other: Any, shared: bool) -> None:
@@ -222,12 +218,14 @@ class FrozenSetMethods(_AnySet):
 
     @unchecked
     def __hash__(self: Any) -> Any:
-        """It reads no codes, because a key from Python may be hashed before it has been indexed."""
+        """A key from Python may be hashed before it has been indexed, while it has no codes."""
         if self._hash == 0:
             total = 1
-            for number in range(self._used):
-                code = spread(get_item(self._entries, number)[1])
-                total += code * code ^ code
+            for number in range(self._first, self._used):
+                code, key, _ = get_item(self._entries, number)
+                if code != tables.REMOVED or self._size == 0:
+                    code = code or spread(key)
+                    total += (code * _MULTIPLIER ^ code) * code
             initialise(self, "_hash", total)
         return self._hash
 

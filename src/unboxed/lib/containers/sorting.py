@@ -1,7 +1,7 @@
 """A stable merge sort that takes the runs in its input as it finds them.
 
-It works on a copy, so a comparison that raises loses no item, and every loop is bounded by
-positions alone, so an order that contradicts itself cannot lead outside a buffer.
+A comparison that raises loses no item, and every loop is bounded by positions alone, so an order
+that contradicts itself cannot lead outside a buffer.
 """
 
 from __future__ import annotations
@@ -9,14 +9,24 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import inlined, outlined, unchecked
-from unboxed.runtime.memory import allocate_items, copy_items, get_item, initialise_item, set_item
-from unboxed.runtime.reflection import pack
+from unboxed.lib.text.storage import code_at
+from unboxed.runtime.memory import (
+    allocate_items,
+    copy_items,
+    get_item,
+    initialise_item,
+    length,
+    set_item,
+)
+from unboxed.runtime.reflection import comptime, field_type, pack, type_of
+from unboxed.types import ITEMS, STR
 from unboxed.types.machine import Buffer
 
 # Stretches up to this long are sorted by insertion.
 _SHORT = 12
 
 
+@outlined
 @unchecked
 def reverse_items(items: Any, low: int, high: int) -> None:
     for step in range((high - low) >> 1):
@@ -29,75 +39,115 @@ def reverse_items(items: Any, low: int, high: int) -> None:
 @unchecked
 def sort_items(items: Any, size: int, key: Any, descending: bool) -> None:
     """Sort the start of a buffer. Equal items keep their order, also when `descending`."""
-    # A descending sort is an ascending one of the items read backwards, and written backwards.
-    origin, step = (size - 1, -1) if descending else (0, 1)
-    work = allocate_items(Buffer, size)
+    if key is None and not _is_text(field_type(type_of(items), ITEMS)):
+        _sort(items, size, descending, _is_less)
+        return
+    entries = allocate_items(Buffer, size)
     for at in range(size):
         item = get_item(items, at)
-        entry = pack(item) if key is None else pack(key(item), item)
-        initialise_item(work, origin + step * at, entry)
-    if size > 1:
-        _sort_at_least(work, allocate_items(work, size if size > _SHORT else 0), size, 0, size)
+        score = item if key is None else key(item)
+        opening = _opening(score) if _is_text(type_of(score)) else None
+        initialise_item(entries, at, pack(opening, score, None if key is None else item))
+    _sort(entries, size, descending, _has_less_key)
     for at in range(size):
-        set_item(items, at, get_item(work, origin + step * at)[-1])
+        set_item(items, at, get_item(entries, at)[1 if key is None else 2])
 
 
-@inlined
-def _before(a: Any, b: Any) -> Any:
-    return bool(a[0] < b[0])
+_is_text = comptime(lambda kind: kind is STR)
 
 
 @unchecked
-def _sort_at_least(work: Any, spare: Any, size: int, start: int, count: int) -> Any:
-    """Sort `count` entries from `start`, or more if a run goes on, and give where they end."""
-    if count <= _SHORT:
-        return _insert_up_to(work, start, _end_of_run(work, size, start), start + count)
-    middle = _sort_at_least(work, spare, size, start, count >> 1)
-    if middle >= start + count:
-        return middle
-    end = _sort_at_least(work, spare, size, middle, start + count - middle)
-    if _before(get_item(work, middle), get_item(work, middle - 1)):
-        _merge(work, spare, start, middle, end)
-    return end
-
-
-@inlined
-@unchecked
-def _end_of_run(work: Any, size: int, start: int) -> Any:
-    """A run that falls is turned round. It has no equal entries, so that is stable."""
-    end, falls = start + 1, False
-    while end < size:
-        lower = _before(get_item(work, end), get_item(work, end - 1))
-        if end > start + 1 and lower != falls:
+def _opening(text: str) -> Any:
+    """A number that orders most strings, so that comparing them seldom has to read them."""
+    number = 0
+    for at in range(min(len(text), 8)):
+        code = min(code_at(text, at), 255)
+        number |= code << 56 - 8 * at
+        if code == 255:
             break
-        end, falls = end + 1, lower
+    return number ^ -(2**63)
+
+
+@inlined
+def _is_less(a: Any, b: Any) -> Any:
+    return bool(a < b)
+
+
+@inlined
+def _has_less_key(a: Any, b: Any) -> Any:
+    return bool(a[1] < b[1]) if a[0] == b[0] else a[0] < b[0]
+
+
+@unchecked
+def _sort(items: Any, size: int, descending: bool, less: Any) -> None:
+    if size < 2:
+        return
+    turned = size if descending else 0
+    reverse_items(items, 0, turned)
+    try:
+        _sort_at_least(items, allocate_items(items, 0), size, 0, size, less)
+    finally:
+        reverse_items(items, 0, turned)
+
+
+@unchecked
+def _sort_at_least(items: Any, spare: Any, size: int, start: int, count: int, less: Any) -> Any:
+    """Sort `count` items from `start`, or more if a run goes on.
+
+    Gives where they end, and the spare buffer for merges, which grows as they need.
+    """
+    if count <= _SHORT:
+        end = _end_of_run(items, size, start, less)
+        return _insert_up_to(items, start, end, start + count, less), spare
+    middle, spare = _sort_at_least(items, spare, size, start, count >> 1, less)
+    if middle >= start + count:
+        return middle, spare
+    end, spare = _sort_at_least(items, spare, size, middle, start + count - middle, less)
+    if less(get_item(items, middle), get_item(items, middle - 1)):
+        if length(spare) < end - middle:
+            spare = allocate_items(items, end - middle + _SHORT)
+        _merge(items, spare, start, middle, end, less)
+    return end, spare
+
+
+@inlined
+@unchecked
+def _end_of_run(items: Any, size: int, start: int, less: Any) -> Any:
+    """A run that falls is turned round. It has no equal items, so that is stable."""
+    if start + 1 == size:
+        return size
+    end, falls = start + 2, less(get_item(items, start + 1), get_item(items, start))
+    while end < size and less(get_item(items, end), get_item(items, end - 1)) == falls:
+        end += 1
     if falls:
-        reverse_items(work, start, end)
+        reverse_items(items, start, end)
     return end
 
 
 @inlined
 @unchecked
-def _insert_up_to(work: Any, start: int, end: int, wanted: int) -> Any:
+def _insert_up_to(items: Any, start: int, end: int, wanted: int, less: Any) -> Any:
     while end < wanted:
-        entry, at = get_item(work, end), end
-        while at > start and _before(entry, get_item(work, at - 1)):
-            initialise_item(work, at, get_item(work, at - 1))
+        item, at = get_item(items, end), end
+        while at > start and less(item, get_item(items, at - 1)):
+            set_item(items, at, get_item(items, at - 1))
             at -= 1
-        initialise_item(work, at, entry)
+            set_item(items, at, item)
         end += 1
     return end
 
 
 @inlined
 @unchecked
-def _merge(work: Any, spare: Any, start: int, middle: int, end: int) -> None:
-    count = middle - start
-    copy_items(spare, 0, work, start, count)
-    left, right, at = 0, middle, start
-    while left < count and right < end:
-        a, b = get_item(spare, left), get_item(work, right)
-        takes_right = _before(b, a)
-        initialise_item(work, at, b if takes_right else a)
-        left, right, at = left + 1 - int(takes_right), right + int(takes_right), at + 1
-    copy_items(work, at, spare, left, count - left)
+def _merge(items: Any, spare: Any, start: int, middle: int, end: int, less: Any) -> None:
+    """From the back, so that a few items appended to a sorted list cost little."""
+    left, right = middle, end - middle
+    copy_items(spare, 0, items, middle, right)
+    try:
+        while left > start and right > 0:
+            a, b = get_item(items, left - 1), get_item(spare, right - 1)
+            takes_left = less(b, a)
+            set_item(items, left + right - 1, a if takes_left else b)
+            left, right = left - int(takes_left), right - 1 + int(takes_left)
+    finally:
+        copy_items(items, left, spare, 0, right)

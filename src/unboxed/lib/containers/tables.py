@@ -1,10 +1,13 @@
 """The hash table behind `dict` and `set`.
 
 `_entries` holds (code, key, value) in the order of insertion. Those from `_first` up to `_used` are
-taken, and a removed one among them has the code REMOVED. `_slots` is an index of 32-bit words,
-probed linearly. A word holds an entry's number in its low bits and the rest of its code above them,
-so a search that fails seldom reads an entry. The index is never more than half full, and `_room`
-counts the insertions left. `_removals` and `_size` together tell that the keys have changed.
+taken, and a removed one among them has the code REMOVED. `_removals` and `_size` together tell that
+the keys have changed.
+
+`_slots` is an index of 32-bit words. A word holds an entry's number in its low bits and the rest of
+its code above them, so a search that fails seldom reads an entry. Ints that are close start at
+slots that are close, which suits the cache, and a collision goes on by a stride that depends on the
+whole code. The index is never more than half full, and `_room` counts the insertions left.
 """
 
 from __future__ import annotations
@@ -62,9 +65,14 @@ def empty_slots(count: int) -> Any:
 @inlined
 @unchecked
 def spread(key: Any) -> Any:
-    """The key's code: 32 bits, of which the low ones depend on all of its hash."""
+    """The key's code: the low bits of its hash, offset by a mixture of the high ones."""
     code = hash(key)
-    return (code ^ code >> 32) * _MULTIPLIER >> 32 & _TAKEN - 1 | _TAKEN
+    return code + ((code >> 31) * _MULTIPLIER >> 33) & _TAKEN - 1 | _TAKEN
+
+
+@unchecked
+def _next_slot(at: int, code: int, mask: int) -> Any:
+    return at + (code * _MULTIPLIER >> 33 | 1) & mask
 
 
 @unchecked
@@ -89,7 +97,7 @@ def find(table: Any, key: Any, code: int) -> Any:
     mask = _mask(slots)
     at = code & mask
     while (word := _read(slots, at)) != _EMPTY:
-        at = at + 1 & mask
+        at = _next_slot(at, code, mask)
         if word ^ code <= mask:
             entry = get_item(table._entries, word & mask)
             if entry[0] == code:
@@ -126,7 +134,7 @@ def _index(slots: Any, code: int, number: int) -> None:
     mask = _mask(slots)
     at = code & mask
     while _read(slots, at) >= _TAKEN:
-        at = at + 1 & mask
+        at = _next_slot(at, code, mask)
     _write(slots, at, code & ~mask | number)
 
 
@@ -134,7 +142,7 @@ def _index(slots: Any, code: int, number: int) -> None:
 def insert(table: Any, key: Any, code: int, value: Any) -> None:
     """Add an entry for a key that the table does not have."""
     if table._room == 0:
-        resize(table, 2 * table._size, 0)
+        resize(table, table._size * (4 if 64 <= table._size < 16384 else 2), 0)
     number = table._used
     set_item(table._entries, number, pack(code, key, value))
     _index(table._slots, code, number)
@@ -165,10 +173,16 @@ def put(table: Any, key: Any, code: int, value: Any) -> None:
 @unchecked
 def resize(table: Any, size: int, first: int) -> None:
     """Rebuild the table with room for `size` entries, of which the live ones start at `first`."""
+    _rebuild(table, table, size, first)
+
+
+@inlined
+@unchecked
+def _rebuild(table: Any, source: Any, size: int, first: int) -> None:
     capacity = _capacity(size)
     entries, slots = allocate_items(table._entries, capacity), empty_slots(2 * capacity)
-    old, used = table._entries, first
-    for number in range(table._first, table._used):
+    old, used = source._entries, first
+    for number in range(source._first, source._used):
         entry = get_item(old, number)
         if entry[0] != REMOVED:
             initialise_item(entries, used, entry)
@@ -207,6 +221,13 @@ def index_new_entries(table: Any) -> None:
     initialise(table, "_room", length(entries) - table._used)
 
 
+@inlined
+def _blank(entries: Any, number: int, like: Any) -> None:
+    """Mark an entry as removed, and let go of what it points to."""
+    initialise_item(entries, number, pack(REMOVED, like[1], like[2]))
+    clear_items(entries, number, 1)
+
+
 @unchecked
 def remove(table: Any, number: int) -> Any:
     """Remove an entry, and give it. The first and the last that are taken are always live."""
@@ -215,10 +236,9 @@ def remove(table: Any, number: int) -> Any:
     mask = _mask(slots)
     at = code & mask
     while _read(slots, at) != code & ~mask | number:
-        at = at + 1 & mask
+        at = _next_slot(at, code, mask)
     _write(slots, at, _VACATED)
-    set_item(entries, number, pack(REMOVED, key, value))
-    clear_items(entries, number, 1)
+    _blank(entries, number, pack(code, key, value))
     table._size, table._removals = table._size - 1, table._removals + 1
     if number == table._first:
         table._first = next_entry(table, number + 1)
@@ -235,25 +255,48 @@ def clear(table: Any) -> None:
         table._removals += 1
 
 
-@outlined
-@unchecked
 def copy_table(table: Any) -> Any:
     """A table of the same type with the same entries."""
     result = new_table(table)
-    if 2 * table._size < length(table._entries):  # it has shrunk, and the copy need not be so large
-        initialise(result, "_entries", table._entries)
-        initialise(result, "_first", table._first)
-        initialise(result, "_used", table._used)
-        resize(result, table._size, 0)
-    else:
-        entries = allocate_items(table._entries, length(table._entries))
-        copy_items(entries, table._first, table._entries, table._first, table._used - table._first)
-        slots = allocate_items(Memory, length(table._slots))
-        copy_items(slots, 0, table._slots, 0, length(slots))
-        result._entries, result._slots = entries, slots
-        result._first, result._used, result._room = table._first, table._used, table._room
-    result._size = table._size
+    if table._size:
+        _adopt(result, table)
     return result
+
+
+@inlined
+def absorb(table: Any, source: Any) -> Any:
+    """Prepare to add the entries of another table. Says whether that has already been done."""
+    if source._size > table._size:
+        if table._size == 0:
+            _adopt(table, source)
+            return True
+        if source._size > table._room:
+            resize(table, table._size + source._size, 0)
+            table._removals += 1  # the entries have new numbers
+    return False
+
+
+@outlined
+@unchecked
+def _adopt(table: Any, source: Any) -> None:
+    """Give an empty table the entries of another, whose type may be narrower, with no searches."""
+    old, capacity = source._entries, length(source._entries)
+    if 4 * source._size < capacity:  # it has shrunk, and the copy need not be so large
+        _rebuild(table, source, source._size, 0)
+    else:
+        slots = allocate_items(Memory, length(source._slots))
+        copy_items(slots, 0, source._slots, 0, length(slots))
+        entries = allocate_items(table._entries, capacity)
+        filler = get_item(old, source._first)
+        for number in range(source._first, source._used):
+            entry = get_item(old, number)
+            if entry[0] != REMOVED:
+                initialise_item(entries, number, entry)
+            else:
+                _blank(entries, number, filler)
+        table._entries, table._slots = entries, slots
+        table._first, table._used, table._room = source._first, source._used, source._room
+    table._size = source._size
 
 
 @unchecked

@@ -110,15 +110,43 @@ def _pull(ring: Any, left: bool) -> Any:
     return item
 
 
+@outlined
+@unchecked
+def _slide(ring: Any, start: int, count: int, by: int) -> None:
+    """Move items round the ring, in stretches that do not cross its seam."""
+    items = ring._items
+    while count and by:
+        if by > 0:
+            source, target = _place(ring, start + count - 1), _place(ring, start + count - 1 + by)
+            stretch = min(count, source + 1, target + 1)
+            source, target = source + 1 - stretch, target + 1 - stretch
+        else:
+            source, target = _place(ring, start), _place(ring, start + by)
+            stretch = min(count, length(items) - max(source, target))
+            start += stretch
+        copy_items(items, target, items, source, stretch)
+        count -= stretch
+
+
 @unchecked
 def _delete(ring: Any, at: int) -> None:
     """Move the shorter side over the gap."""
-    left = 2 * at < ring._size
-    step = -1 if left else 1
-    for _ in range(at if left else ring._size - 1 - at):
-        put_at(ring, at, item_at(ring, at + step))
-        at += step
-    _pull(ring, left)
+    if 2 * at < ring._size:
+        _slide(ring, 0, at, 1)
+    else:
+        _slide(ring, at + 1, ring._size - at - 1, -1)
+    _pull(ring, 2 * at < ring._size)
+
+
+@unchecked
+def _rotate(ring: Any, turns: int) -> None:
+    """Carry the items of one end across the unused part of the ring, to the other."""
+    size, count = ring._size, abs(turns)
+    gap = length(ring._items) - size
+    _slide(ring, size - count if turns > 0 else 0, count, gap if turns > 0 else -gap)
+    ring._head, ring._changes = _place(ring, -turns), ring._changes + 1
+    for at in range(min(count, gap)):
+        clear_items(ring._items, _place(ring, size + at if turns > 0 else -1 - at), 1)
 
 
 def _extend(ring: Any, iterable: Any, left: bool) -> None:
@@ -225,10 +253,10 @@ class DequeMethods:
             raise IndexError("deque already at its maximum size")
         left = 2 * at < self._size
         _push(self, item, left)
-        gap, step = (0, 1) if left else (self._size - 1, -1)
-        while gap != at:
-            put_at(self, gap, item_at(self, gap + step))
-            gap += step
+        if left:
+            _slide(self, 1, at, -1)
+        else:
+            _slide(self, at, self._size - 1 - at, 1)
         put_at(self, at, item)
 
     def remove(self: Any, wanted: Any, /) -> None:
@@ -253,10 +281,7 @@ class DequeMethods:
         turns = as_index(n)
         if self._size > 1:
             turns %= self._size
-            to_left = 2 * turns > self._size
-            for _ in range(self._size - turns if to_left else turns):
-                _push(self, _pull(self, to_left), not to_left)
-            self._changes += 1
+            _rotate(self, turns - self._size if 2 * turns > self._size else turns)
 
     def reverse(self: Any) -> None:
         for at in range(self._size // 2):
