@@ -121,18 +121,20 @@ def sum_(iterable: Any, /, start: Any = 0) -> Any:
     total, error, imaginary_error = start, 0.0, 0.0
     in_loop = _SUM_IS_COMPENSATED and _sum_loop(type(start)) >= 0
     for item in iterable:
-        if in_loop and isinstance(total, (float, complex)) and _is_compensated(total, item):
-            if isinstance(total, float):
-                total, lost = rounded_sum(cast(total, float), cast(item, float))
-            else:
-                real, lost = rounded_sum(total.real, float(item.real))
-                imag, more = (
-                    rounded_sum(total.imag, item.imag)
-                    if type(item) is complex
-                    else (total.imag, 0.0)
-                )
-                total, imaginary_error = complex(real, imag), imaginary_error + more
+        compensates = in_loop and _is_compensated(total, item)
+        if compensates and isinstance(total, float) and isinstance(item, (int, float)):
+            total, lost = rounded_sum(cast(total, float), cast(item, float))
             error += lost
+        elif compensates and isinstance(total, complex) and isinstance(item, (int, float, complex)):
+            real, lost = rounded_sum(total.real, float(item.real))
+            imag, more = total.imag, 0.0
+            if isinstance(item, complex):
+                imag, more = rounded_sum(imag, item.imag)
+            total, error, imaginary_error = (
+                complex(real, imag),
+                error + lost,
+                imaginary_error + more,
+            )
         elif not _SUM_IS_COMPENSATED or _stays_in_loop(total, item):
             total = total + item
         else:

@@ -10,7 +10,7 @@ from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
-from unboxed.frontend.registry import Known, cold, implements, inlined, model, observer_for
+from unboxed.frontend.registry import Known, implements, inlined, model, observer_for, outlined
 from unboxed.lib.boundary.core import class_at, converter, new_reference
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.containers.ranges import Sequence
@@ -22,7 +22,7 @@ from unboxed.lib.numbers.shared import Shared, SharedConverter, adopted, shared_
 from unboxed.runtime import c, machine
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import cast, position
-from unboxed.runtime.memory import context, load, store
+from unboxed.runtime.memory import NULL, context, load, store
 from unboxed.runtime.reflection import comptime, is_known, overflow, type_error, unsupported
 from unboxed.types import Scalar, Static, Type
 from unboxed.types.machine import U8, U16, U32, U64, Address
@@ -30,7 +30,10 @@ from unboxed.types.machine import U8, U16, U32, U64, Address
 # CPython's fields. The description of the items starts with their type code.
 _ITEMS_AT, _ROOM_AT, _DESCRIPTION_AT, _EXPORTS_AT = (c.SIZE_AT + 8 * n for n in (1, 2, 3, 5))
 _CODES = "bBhHiIlLqQfd"
+# NumPy's arrays have this region too, since one may be a view of the same memory.
 _REGION = "array"
+
+_reallocate = c.extern("PyMem_Realloc", Address)
 
 
 class _Single:
@@ -77,6 +80,10 @@ def _field(items: Any, at: int, kind: Any) -> Any:
     return load(items._python + at, kind, "array fields", items._owner)
 
 
+def _set_field(items: Any, at: int, value: Any) -> None:
+    store(items._python + at, value, "array fields", items._owner)
+
+
 def _address(items: Any, at: int) -> Any:
     return _field(items, _ITEMS_AT, Address) + machine.mul(at, items.itemsize)
 
@@ -116,7 +123,7 @@ def new_array(typecode: Known, initializer: Any = (), /) -> Any:
         return _made(typecode, array.array, typecode, initializer)
     if isinstance(initializer, bytearray):
         return _made(typecode, array.array, typecode, bytes(initializer))
-    items = _made(typecode, array.array, typecode)
+    items = _made(typecode, array.array, python_object(typecode))
     items.extend(initializer)
     return items
 
@@ -146,7 +153,6 @@ def _in_cpython(name: str, result: Any) -> Any:
     return lambda self, *args: call_python(method, result, self, *args)
 
 
-_append = _in_cpython("append", None)
 _insert = _in_cpython("insert", None)
 _extend = _in_cpython("extend", None)
 
@@ -203,10 +209,9 @@ class ArrayMethods(Sequence, Shared):
 
     def append(self: Any, item: Any, /) -> None:
         stored, size = _encoded(self._variant_static, item), len(self)
-        if size < _field(self, _ROOM_AT, int) and not _field(self, _EXPORTS_AT, int):
-            store(self._python + c.SIZE_AT, size + 1, "array fields", self._owner)
-        else:
-            _grow(self)
+        if size == _field(self, _ROOM_AT, int) or _field(self, _EXPORTS_AT, int):
+            _make_room(self)
+        _set_field(self, c.SIZE_AT, size + 1)
         store(_address(self, size), stored, _REGION, self._owner)
 
     def extend(self: Any, iterable: Any, /) -> None:
@@ -224,7 +229,7 @@ class ArrayMethods(Sequence, Shared):
         at = position(as_index(index), len(self), "pop index out of range")
         item = self.__item__(at)
         if at == len(self) - 1 and not _field(self, _EXPORTS_AT, int):
-            store(self._python + c.SIZE_AT, at, "array fields", self._owner)
+            _set_field(self, c.SIZE_AT, at)
         else:
             del self[at]
         return item
@@ -276,11 +281,18 @@ class ArrayMethods(Sequence, Shared):
         return _made(self._variant_static, operator.imul, self, as_index(count))
 
 
-@cold
-def _grow(items: Any) -> None:
-    room = _field(items, _ROOM_AT, int)
-    _append(items, 0)
-    context().allocated += (_field(items, _ROOM_AT, int) - room) * items.itemsize
+@outlined
+def _make_room(items: Any) -> None:
+    """For at least one more item, with the allocator that CPython's arrays use."""
+    if _field(items, _EXPORTS_AT, int):
+        raise BufferError("cannot resize an array that is exporting buffers")
+    room = len(items) + len(items) // 4 + 8
+    larger = _reallocate(_field(items, _ITEMS_AT, Address), room * items.itemsize)
+    if larger == NULL:
+        raise MemoryError
+    context().allocated += (room - len(items)) * items.itemsize
+    _set_field(items, _ITEMS_AT, larger)
+    _set_field(items, _ROOM_AT, room)
 
 
 def _comparison(how: str) -> Any:

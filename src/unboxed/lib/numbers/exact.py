@@ -1,4 +1,7 @@
-"""One `+ - * <<` on ints that feeds `% // >> &` or a comparison is exact, through 128 bits."""
+"""A `+ - * <<` on ints that feeds `% // >> &` or a comparison is exact, through 128 bits.
+
+An operand of an `Exact` may be another, bar the count of a shift.
+"""
 
 from __future__ import annotations
 
@@ -7,17 +10,20 @@ from typing import Any
 from unboxed.frontend.expressions import Exact
 from unboxed.frontend.registry import Known, helper, inlined, outlined
 from unboxed.runtime import machine
-from unboxed.runtime.machine import cast, compare, overflows
+from unboxed.runtime.machine import bitcast, cast, compare, overflows
 from unboxed.runtime.memory import record
 from unboxed.runtime.reflection import comptime, is_known, operate, overflow
 from unboxed.types.machine import I128
+
+# Safely inside 128 bits, though it is compared with sizes that have been rounded.
+_WIDEST = 1.99 * 2.0**126
 
 _is_comparison = comptime(lambda name: name in ("eq", "ne", "lt", "le", "gt", "ge"))
 _machine_operation = comptime(lambda how: getattr(machine, "shl" if how == "lshift" else how))
 
 
 @helper
-def exact(how: Known, a: int, b: int) -> Any:
+def exact(how: Known, a: Any, b: Any) -> Any:
     if how == "lshift" and b < 0:
         raise ValueError("negative shift count")
     return record(Exact, _how_static=how, _a=a, _b=b)
@@ -27,7 +33,7 @@ def exact(how: Known, a: int, b: int) -> Any:
 @inlined
 def narrow_exact(name: Known, left: Any, right: Known) -> Any:
     if not (isinstance(left, (int, Exact)) and isinstance(right, (int, Exact))):
-        return operate(name, _checked(left), _checked(right))
+        return operate(name, settle_exact(left), settle_exact(right))
     if name == "and" and isinstance(right, int) and is_known(right) and right >= 0:
         return _wrapped(left) & right
     if _overflows(left) | _overflows(right):
@@ -35,35 +41,55 @@ def narrow_exact(name: Known, left: Any, right: Known) -> Any:
     return operate(name, _wrapped(left), right if is_known(right) else _wrapped(right))
 
 
+@helper
 @inlined
-def _checked(value: Any) -> Any:
-    return operate(value._how_static, value._a, value._b) if isinstance(value, Exact) else value
+def settle_exact(value: Any) -> Any:
+    """Do the operation after all, as an ordinary checked one."""
+    if not isinstance(value, Exact):
+        return value
+    return operate(value._how_static, settle_exact(value._a), settle_exact(value._b))
 
 
 @inlined
 def _wrapped(value: Any) -> Any:
     if not isinstance(value, Exact):
         return value
+    a, b = _wrapped(value._a), _wrapped(value._b)
     if value._how_static == "lshift":
-        return machine.select(value._b > 63, 0, machine.shl(value._a, value._b & 63))
-    return _machine_operation(value._how_static)(value._a, value._b)
+        return machine.select(b > 63, 0, machine.shl(a, b & 63))
+    return _machine_operation(value._how_static)(a, b)
 
 
 @inlined
 def _overflows(value: Any) -> Any:
     if not isinstance(value, Exact):
         return False
+    a, b, within = (
+        _wrapped(value._a),
+        _wrapped(value._b),
+        _overflows(value._a) | _overflows(value._b),
+    )
     if value._how_static == "lshift":
-        return machine.shr(_wrapped(value), value._b & 63) != value._a
-    return overflows(value._how_static, value._a, value._b)
+        return (machine.shr(_wrapped(value), b & 63) != a) | within
+    return overflows(value._how_static, a, b) | within
 
 
 def _wide(value: Any) -> Any:
     if not isinstance(value, Exact):
         return cast(value, I128)
-    if value._how_static == "lshift" and value._b > 63:
-        return cast(0, I128) if value._a == 0 else overflow()
-    return _machine_operation(value._how_static)(cast(value._a, I128), cast(value._b, I128))
+    how, a, b = value._how_static, _wide(value._a), _wide(value._b)
+    if how == "lshift":
+        count = min(value._b, 127)
+        size, b = _size(a) * bitcast(1023 + count << 52, float), cast(count, I128)
+    elif isinstance(value._a, Exact) or isinstance(value._b, Exact):
+        size = _size(a) * _size(b) if how == "mul" else _size(a) + _size(b)
+    else:
+        size = 0.0
+    return _machine_operation(how)(a, b) if size < _WIDEST else overflow()
+
+
+def _size(wide: Any) -> Any:
+    return abs(cast(wide, float))
 
 
 @outlined

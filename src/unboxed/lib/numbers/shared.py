@@ -25,6 +25,9 @@ from unboxed.runtime.memory import context, record
 from unboxed.types import NONE, POINTER, Record, Type
 from unboxed.types.machine import Address
 
+# Counted for each object, so that dead ones go back to CPython before its own collector minds them.
+_OVERHEAD = 16 << 10
+
 
 def shared_type(cls: type, variant: Type = NONE) -> Record:
     return Record(cls, ("_python", "_owner", "_variant_static"), (POINTER, FOREIGN, variant))
@@ -34,7 +37,7 @@ def shared_type(cls: type, variant: Type = NONE) -> Record:
 def adopted(cls: Any, python: Address, size: int = 0, variant: Known = None) -> Any:
     """Take over a new reference. The collector counts `size` bytes towards its next run."""
     owner = own(python)
-    context().allocated += size
+    context().allocated += size + _OVERHEAD
     return record(cls, _python=python, _owner=owner, _variant_static=variant)
 
 
