@@ -5,5 +5,5 @@ whatever the type variables hold so far, and is translated again when one that i
 `program` drives that to a fixed point. The translator is a stack of layers, each with one subject:
 
     flow < names < arguments < calls < attributes < operators < conditions < expressions < loops
-    < handlers < patterns < statements
+    < handlers < patterns < appending < statements
 """

@@ -7,11 +7,11 @@ import importlib
 
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
+from unboxed.frontend.appending import Appending
 from unboxed.frontend.arguments import OTHER_KEYWORDS
 from unboxed.frontend.expressions import refuse_syntax
 from unboxed.frontend.flow import UNBOUND, Join, Scope, Unreachable, attempt, settled
 from unboxed.frontend.operators import BINARY
-from unboxed.frontend.patterns import Patterns
 from unboxed.frontend.program import Program, Specialisation, instances_in
 from unboxed.ir import graph, ops
 from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
@@ -22,7 +22,7 @@ from unboxed.types import DONE, NEVER, NONE, STR, Marker, Record, widen
 _MAX_PASTED = 12
 
 
-class Translator(Patterns):
+class Translator(Appending):
     """Translates one specialisation once, from the types that are known so far."""
 
     def statements(self, body: list[ast.stmt]) -> None:
