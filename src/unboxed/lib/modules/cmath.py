@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cmath
 import math
+from collections.abc import Callable
 from typing import Any
 
 from unboxed.frontend.registry import implements
@@ -45,7 +46,7 @@ def _turned(test: Any) -> Any:
     return lambda z: test(_times_i(z))
 
 
-def _where(is_easy: Any, original: Any) -> Any:
+def _where(is_easy: Any, original: Any) -> Callable[[Callable[[Any], Any]], Any]:
     """The decorated function gives the result of `original` wherever `is_easy` holds."""
 
     def declare(easy: Any) -> Any:

@@ -132,7 +132,7 @@ def concat(a: Any, b: Any, /) -> Any:
 
 @implements(operator.iconcat)
 def iconcat(a: Any, b: Any, /) -> Any:
-    return operator.iadd(_sequence(a), b)
+    return _operate("add", _sequence(a), b, True)
 
 
 @implements(operator.countOf)

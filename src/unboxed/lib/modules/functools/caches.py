@@ -23,6 +23,7 @@ from unboxed.frontend.registry import (
     intrinsic,
     model,
     observer_for,
+    unchecked,
 )
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
@@ -279,11 +280,13 @@ def _refuse_to_leave() -> None:
     )
 
 
+@unchecked
 def _load(native: Any, name: Known, settings: Address, at: Known) -> None:
     item = load(settings + (c.TUPLE_ITEMS_AT + 8 * at), Address)
     initialise(native, name, from_python(field_type(type_of(native), name), item))
 
 
+@unchecked
 def _refill(native: Any, python: Address) -> None:
     entries, number = checked(c.PyList_New(0)), native._newer[0]
     try:

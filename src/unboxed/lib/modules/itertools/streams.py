@@ -24,7 +24,7 @@ from unboxed.runtime.reflection import (
 )
 
 _Grouper = type(next(itertools.groupby([0]))[1])
-_Tee = type(itertools.tee(())[0])
+_Tee: Any = type(itertools.tee(())[0])
 _NO_END = sys.maxsize
 _IS_3_13 = sys.version_info >= (3, 13)
 
@@ -341,7 +341,7 @@ def tee(iterable: Any, n: Known = 2, /) -> Any:
         raise ValueError("n must be >= 0")
     if n == 0:
         return ()
-    first = iter(iterable)
+    first: Any = iter(iterable)
     if not isinstance(first, _Tee):
         first = allocate(_Tee, _source=first, _link=_Link())
     elif _IS_3_13:
