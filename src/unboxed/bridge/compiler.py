@@ -17,6 +17,7 @@ from unboxed.backend.functions import Emitted, emit_module
 from unboxed.backend.linker import ObjectCode
 from unboxed.bridge.cache.recorder import record
 from unboxed.bridge.program import Built, Call
+from unboxed.bridge.shared import without_collections
 from unboxed.errors import CompileError, Span
 from unboxed.frontend.bindings import Binding, Lessons
 from unboxed.frontend.compile import compile_program
@@ -35,6 +36,8 @@ from unboxed.types import POINTER, Static, tuple_of
 
 # LLVM's state, and the recursion limit that the front end raises, belong to the whole process.
 _lock = threading.RLock()
+
+__all__ = ["Call", "Compilation", "build", "compile_call", "compile_runtime", "compiling"]
 
 lib.load()
 
@@ -71,7 +74,7 @@ def compiling(function: FunctionType) -> Iterator[None]:
     """Whatever goes wrong inside reaches the user as a `CompileError` that has a place."""
     code = function.__code__
     span = Span(code.co_filename, code.co_firstlineno, code.co_name)
-    with _lock:
+    with _lock, without_collections():
         try:
             yield
         except CompileError as error:
@@ -152,7 +155,7 @@ def compile_runtime(target: Target | None = None) -> Compilation:
     def entries(program: Program) -> list[Specialisation]:
         return [program.specialise(source_of(f), _parameter_types(f), None, None) for f in c.SHARED]
 
-    with _lock:
+    with _lock, without_collections():
         _, module = compile_program(entries, Lessons())
     return Compilation(module, {}, target or target_for())
 

@@ -22,8 +22,8 @@ class Call(NamedTuple):
     keywords: dict[str, Any]
 
     @property
-    def definition(self) -> FunctionType:
-        return definition_of(self.function)  # type: ignore[no-any-return]
+    def definition(self) -> Any:
+        return definition_of(self.function)
 
 
 class Built(NamedTuple):

@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import pickle
 import sys
+from collections.abc import Iterator
 
 from unboxed.bridge.cache import store
 
 _loaded: list[dict[str, int]] = []
+
+
+@contextlib.contextmanager
+def without_collections() -> Iterator[None]:
+    """The compiler makes many objects and little garbage, so collecting only slows it."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def runtime() -> dict[str, int]:
@@ -25,8 +40,9 @@ def _load() -> dict[str, int]:
         objects = tuple(sys.intern(item) if type(item) is str else item for item in objects)
         return link(ObjectCode(image, exports, objects))
 
-    from unboxed.bridge.compiler import compile_runtime
+    with without_collections():
+        from unboxed.bridge.compiler import compile_runtime
 
-    code = compile_runtime().object_code()
+        code = compile_runtime().object_code()
     store.write("runtime", pickle.dumps((code.image, code.exports, code.objects)))
     return link(code)

@@ -10,6 +10,7 @@ from unboxed import host
 from unboxed.bridge import native
 from unboxed.bridge.cache import recipe
 from unboxed.bridge.program import Built, Call
+from unboxed.bridge.shared import without_collections
 from unboxed.errors import CompileError
 
 # A variant whose guards fail may be wanted again, if a name goes back to its old value.
@@ -59,7 +60,8 @@ class Variants:
     def _compile(self, call: Call, general: bool) -> bool:
         """Gives False, and compiles nothing, if another thread has just added a variant."""
         before = self.all
-        from unboxed.bridge import compiler
+        with without_collections():
+            from unboxed.bridge import compiler
 
         try:
             with compiler.compiling(call.definition):

@@ -24,6 +24,7 @@ Route = tuple[Any, ...]
 
 _RECIPES_FOR_ONE_KEY = 8
 _ITEMS_SEARCHED = 256
+_ITEMS_IN_A_KEY: dict[type, int] = {list: 1, dict: 2, tuple: 8}
 
 
 class Recipe(NamedTuple):
@@ -130,7 +131,7 @@ def _shape(value: Any, levels: int) -> object:
     cls = type(value)
     if cls is getattr(sys.modules.get("numpy"), "ndarray", None):
         return value.dtype.str, value.ndim, value.strides[-1:] == (value.itemsize,)
-    if levels and cls in (list, tuple, dict):
-        inside = contents(value)[1 : {list: 2, dict: 3, tuple: 9}[cls]]
+    if levels and cls in _ITEMS_IN_A_KEY:
+        inside = contents(value)[1 : 1 + _ITEMS_IN_A_KEY[cls]]
         return cls.__name__, [_shape(item, levels - 1) for item in inside]
     return cls.__qualname__

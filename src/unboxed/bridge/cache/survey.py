@@ -223,7 +223,7 @@ class Survey:
         self._add_all(tuple.__iter__(value) if isinstance(value, tuple) else ())
 
 
-def _hashes_by_value(cls: type) -> bool:
+def _hashes_by_value(cls: Any) -> bool:
     return cls.__hash__ is not None and cls.__hash__ is not object.__hash__
 
 

@@ -39,7 +39,8 @@ def type_declared_by(observer: Observer, annotation: Any, place: Place) -> Type:
 @observer_for(_Placeholder)
 def _observe(observer: Observer, placeholder: _Placeholder, place: Place) -> Type:
     examples = _examples(placeholder.annotation, placeholder.examples)
-    return functools.reduce(join, (observer.type_of(e, place) for e in examples), NEVER)
+    found: list[Type] = [NEVER, *(observer.type_of(example, place) for example in examples)]
+    return functools.reduce(join, found)
 
 
 def _examples(annotation: Any, known: dict[type, object]) -> list[object]:
