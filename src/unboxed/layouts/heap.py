@@ -3,7 +3,7 @@
 An object's pointer addresses its first field. The eight bytes before that are its header:
 
     -8  flags   the collector's mark and watch bits
-    -7  width   for a string, log2 of the bytes in a character
+    -7  width   for a string, log2 of the bytes in a character; for others, PAIRED or GIVEN_AWAY
     -6  kind    16 bits: an index into the program's table of `Kind` records
     -4  hash    for a string, 32 bits, or zero until it is needed
 """
@@ -24,6 +24,9 @@ FLAGS_AT, WIDTH_AT, KIND_AT, HASH_AT = -8, -7, -6, -4
 MARKS = 3
 # An old object that is not in the remembered set. Storing a pointer into it must add it there.
 WATCHED = 4
+
+# An object that has, or once had, a twin in Python; and memory that Python will free.
+PAIRED, GIVEN_AWAY = 0x40, 0x80
 
 # Objects larger than this get memory of their own, and the rest share blocks.
 LARGE = 8192
@@ -136,6 +139,8 @@ class Context(Struct):
     old_large: int
     chunks: Stack
     large: Stack
+    spare: Stack
+    spare_bytes: int
     foreign: Stack
     remembered: Stack
     grey: Stack

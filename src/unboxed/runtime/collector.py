@@ -18,6 +18,7 @@ from typing import Any
 from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.layouts.heap import (
     FLAGS_AT,
+    GIVEN_AWAY,
     HEADER,
     KIND_AT,
     LARGE,
@@ -32,6 +33,7 @@ from unboxed.layouts.heap import (
 from unboxed.runtime import c
 from unboxed.runtime.c import shared
 from unboxed.runtime.crossing import close_gaps
+from unboxed.runtime.large import free_large, take_large
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, store
 from unboxed.runtime.stacks import WORD, load_int, peek, pop, push, put, size_of
@@ -45,7 +47,6 @@ BLOCKS_IN_A_CHUNK = 32
 
 NURSERY, SPARSE_NURSERY = 4 << 20, 64 << 10
 SMALLEST_OLD_BUDGET = 32 << 20
-GIVEN_AWAY = 0x80  # in place of a width
 POISON = 0xD8  # has neither mark bit
 POISONED_KIND = POISON << 8 | POISON
 
@@ -74,7 +75,7 @@ def remember(heap: Context, target: Address) -> None:
 @unchecked
 def _take(heap: Context, size: int) -> Any:
     if size > heap.large_size:
-        start = c.malloc(size)
+        start = take_large(heap, size)
         if start != NULL:
             heap.allocated += size
             push(heap.large, start + HEADER)
@@ -296,7 +297,7 @@ def _release_large(heap: Context, target: Address) -> None:
         c.memset(target + -HEADER, POISON, _size(kind, load(target, int) if kind.stride else 0))
         push(heap.quarantine, target)
     else:
-        c.free(target + -HEADER)
+        free_large(heap, target + -HEADER)
 
 
 @unchecked

@@ -1,14 +1,15 @@
 """The identity map of a call: which native object stands for which Python object.
 
 `crossed` lists the pairs in order, and keeps both sides alive. `partners` is an open-addressed
-table from either address of a pair to the other.
+table from either address of a pair to the other. It is built only when something is looked up, and
+its `size` says how much of `crossed` it covers.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import cold, unchecked
+from unboxed.frontend.registry import outlined, unchecked
 from unboxed.layouts.heap import Context, Stack
 from unboxed.runtime import c
 from unboxed.runtime.c import shared
@@ -24,7 +25,9 @@ _SMALLEST = 32
 def partner(context: Context, address: Address) -> Address:
     """The other side of a pair, or null."""
     table = context.partners
-    return peek(table, _slot(table, address) + 1) if context.crossed.size else NULL  # type: ignore[no-any-return]
+    if table.size < context.crossed.size:
+        _index_new_pairs(context)
+    return peek(table, _slot(table, address) + 1) if table.size else NULL  # type: ignore[no-any-return]
 
 
 @shared
@@ -33,10 +36,6 @@ def pair(context: Context, native: Address, python: Address) -> None:
     context.needs_reset = 1
     push(context.crossed, native)
     push(context.crossed, python)
-    if 2 * context.crossed.size > context.partners.capacity:
-        _rebuild(context)
-    else:
-        _enter(context.partners, native, python)
 
 
 @shared
@@ -80,30 +79,37 @@ def close_gaps(context: Context) -> None:
             kept += 2
     if kept < crossed.size:
         crossed.size = context.settled = context.filled = kept
-        _rebuild(context)
+        _clear_index(context.partners)
 
 
-@cold
+@outlined
 @unchecked
-def _rebuild(context: Context) -> None:
-    table = context.partners
-    c.free(table.items)
-    table.capacity = _SMALLEST
-    while table.capacity < 3 * context.crossed.size:
-        table.capacity *= 2
-    table.items = required(c.calloc(table.capacity, 2 * WORD))
-    for at in range(context.crossed.size // 2):
-        _enter(table, peek(context.crossed, 2 * at), peek(context.crossed, 2 * at + 1))
+def _index_new_pairs(context: Context) -> None:
+    table, crossed = context.partners, context.crossed
+    if 2 * crossed.size > table.capacity:
+        c.free(table.items)
+        table.size, table.capacity = 0, _SMALLEST
+        while table.capacity < 3 * crossed.size:
+            table.capacity *= 2
+        table.items = required(c.calloc(table.capacity, 2 * WORD))
+    while table.size < crossed.size:
+        _enter(table, peek(crossed, table.size), peek(crossed, table.size + 1))
+        table.size += 2
+
+
+@unchecked
+def _clear_index(table: Stack) -> None:
+    if table.capacity > _SMALLEST:
+        c.free(table.items)
+        table.items, table.capacity = NULL, 0
+    elif table.size:
+        c.memset(table.items, 0, _SMALLEST * 2 * WORD)
+    table.size = 0
 
 
 @unchecked
 def forget_pairs(context: Context) -> None:
-    table = context.partners
-    if table.capacity > _SMALLEST:
-        c.free(table.items)
-        table.items, table.capacity = NULL, 0
-    elif context.crossed.size:
-        c.memset(table.items, 0, _SMALLEST * 2 * WORD)
+    _clear_index(context.partners)
     while context.crossed.size:
         c.Py_DecRef(pop(context.crossed))
         pop(context.crossed)

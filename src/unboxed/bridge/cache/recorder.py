@@ -108,7 +108,9 @@ class _Recorder:
     def _in_data(self, wanted: Any) -> Route | None:
         if id(wanted) in self.numbers:
             return None
-        queue: deque[tuple[Any, Route]] = deque((value, (at,)) for at, value in enumerate(self.finder.inputs))
+        queue: deque[tuple[Any, Route]] = deque(
+            (value, (at,)) for at, value in enumerate(self.finder.inputs)
+        )
         seen: set[int] = set()
         while queue and len(seen) < _OBJECTS_SEARCHED:
             value, path = queue.popleft()

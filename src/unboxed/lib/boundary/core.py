@@ -16,12 +16,12 @@ from unboxed.frontend.registry import inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.host import Mismatch
 from unboxed.ir.nodes import Value
-from unboxed.layouts.heap import KIND_AT, Foreign
+from unboxed.layouts.heap import FLAGS_AT, KIND_AT, MARKS, PAIRED, WIDTH_AT, Foreign
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import adopt, pair, partner
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, allocate, context, field, kind_number, load
+from unboxed.runtime.memory import NULL, allocate, context, field, kind_number, load, store
 from unboxed.runtime.reflection import (
     UNSET,
     comptime,
@@ -37,7 +37,7 @@ from unboxed.runtime.reflection import (
 )
 from unboxed.runtime.stacks import load_int, peek
 from unboxed.types import Instance, Record, Static, Type
-from unboxed.types.machine import U16, Address
+from unboxed.types.machine import U8, U16, Address
 
 #: Converters by class, or by metaclass. The compiler's kinds of type are keys for the defaults.
 _CONVERTERS: dict[type, Any] = {}
@@ -99,7 +99,7 @@ class ObjectConverter:
 
     `create(kind, python)`, then `fill(native, python)`, to bring one in;
     `shell(native)`, a new empty one, then `update(native, python)`, to take one out;
-    `may_change(kind)`, which says whether `update` is needed for one that came in.
+    `may_change(kind)`, which says whether `write_back` is needed for one that came in.
     """
 
     accepts = ValueConverter.accepts
@@ -108,6 +108,10 @@ class ObjectConverter:
 
     def finish(native: Any) -> None:
         """Called for a hashing container once everything is filled, and perhaps again later."""
+
+    def write_back(native: Any, python: Address) -> None:
+        """Like `update`, for a Python object that was equal to it when Python last ran."""
+        converter_of(type_of(native)).update(native, python)
 
     def reload(native: Any, python: Address) -> None:
         """Take up the changes that Python may have made while it was running."""
@@ -179,12 +183,31 @@ def from_python(kind: Any, python: Address) -> Any:
 @unchecked
 def _twin(kind: Any, python: Address) -> Any:
     gather("loaded", kind)
-    known = partner(context(), python)
+    # A pair holds a reference, so an object that has only one is in no pair.
+    known = partner(context(), python) if load(python, int) > 1 else NULL
     if known != NULL:
         return bitcast(known, kind) if has_kind(known, kind) else mismatch()
     native = converter_of(kind).create(kind, python)
-    pair(context(), native, new_reference(python))
+    _pair(bitcast(native, Address), new_reference(python))
     return native
+
+
+@unchecked
+def _is_static(native: Address) -> Any:
+    return load_int(native + FLAGS_AT, U8) == MARKS
+
+
+@unchecked
+def _pair(native: Address, python: Address) -> None:
+    if not _is_static(native):
+        store(native + WIDTH_AT, cast(PAIRED, U8))
+    pair(context(), native, python)
+
+
+@unchecked
+def _python_twin(native: Address) -> Any:
+    may_have_one = load_int(native + WIDTH_AT, U8) or _is_static(native)
+    return partner(context(), native) if may_have_one else NULL
 
 
 @unchecked
@@ -209,10 +232,10 @@ def _export(value: Any) -> Any:
     if not issubclass(methods, ObjectConverter):
         return checked(methods.export(value))
     gather("exported", type_of(value))
-    python = partner(context(), bitcast(value, Address))
+    python = _python_twin(bitcast(value, Address))
     if python == NULL:
         python = checked(methods.shell(value))
-        pair(context(), value, python)
+        _pair(bitcast(value, Address), python)
     return new_reference(python)
 
 
@@ -231,7 +254,7 @@ def _is_same(value: Any, python: Address) -> Any:
     if methods is None:
         return False
     if issubclass(methods, ObjectConverter):
-        return partner(context(), bitcast(value, Address)) == python
+        return _python_twin(bitcast(value, Address)) == python
     return methods.accepts(type_of(value), python) and methods.is_same(value, python)
 
 
@@ -300,7 +323,7 @@ def _update(methods: Any, native: Any, python: Address) -> None:
 
 def _update_if_changed(methods: Any, native: Any, python: Address) -> None:
     if methods.may_change(type_of(native)):
-        methods.update(native, python)
+        methods.write_back(native, python)
 
 
 @unchecked

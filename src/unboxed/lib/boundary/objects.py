@@ -24,6 +24,7 @@ from unboxed.lib.boundary.core import (
 )
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.values import (
+    blank_object,
     borrowed_attribute,
     call_host,
     is_tuple,
@@ -128,7 +129,7 @@ class InstanceConverter(ObjectConverter):
             return call_host(host.blank_exception, type(native), to_python(None))
         if isinstance(native, tuple):
             return call_host(host.blank_tuple, type(native), to_python(_field_count(type(native))))
-        return c.PyType_GenericAlloc(type(native), 0)
+        return blank_object(type(native))
 
     def may_change(kind: Any) -> bool:
         for name in unroll(field_names(kind)):
@@ -136,20 +137,30 @@ class InstanceConverter(ObjectConverter):
                 return True
         return False
 
-    def update(native: Any, python: Address) -> None:
+    def write_back(native: Any, python: Address) -> None:
         kind = type_of(native)
         names, table = field_names(kind), _dict_of(kind, python)
         for at in unroll(len(names)):
+            if is_written(kind, names[at]):
+                value, name = field(native, names[at]), python_name(kind, names[at])
+                if is_unchanged(value, _stored(kind, names[at], at, python, table)):
+                    pass
+                elif value is UNSET:
+                    checked(c.PyObject_GenericSetAttr(python, python_object(name), NULL))
+                else:
+                    put_attribute(python, python_object(name), value)
+
+    def update(native: Any, python: Address) -> None:
+        kind = type_of(native)
+        names = field_names(kind)
+        for at in unroll(len(names)):
             value = field(native, names[at])
-            if is_unchanged(value, _stored(kind, names[at], at, python, table)):
-                continue
-            name = python_object(python_name(kind, names[at]))
             if value is UNSET:
-                checked(c.PyObject_GenericSetAttr(python, name, NULL))
+                pass
             elif is_tuple(kind):
                 _replace_in_tuple(python, at, value)
             else:
-                put_attribute(python, name, value)
+                put_attribute(python, python_object(python_name(kind, names[at])), value)
         if _derives_attributes(kind):
             complete_keys()
             call_python(host.derive_attributes, None, python)

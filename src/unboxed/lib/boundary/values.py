@@ -22,7 +22,7 @@ from unboxed.lib.boundary.core import (
 )
 from unboxed.lib.text.storage import new_text, width_of
 from unboxed.runtime import c
-from unboxed.runtime.c import python_object
+from unboxed.runtime.c import call_address, python_object
 from unboxed.runtime.crossing import pair, partner
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, context, field, length, load, offset, scratch, store
@@ -37,6 +37,8 @@ _STATE_AT, _COMPACT, _ASCII = 32, 1 << 5, 1 << 6
 _ASCII_HEADER, _WIDE_HEADER = sys.getsizeof("") - 1, sys.getsizeof(chr(255) * 2) - 3
 # CPython's ints: a signed count of digits, or from 3.12 a count and a sign in one word.
 _DIGITS_AT, _INTS_ARE_TAGGED = 24, sys.version_info >= (3, 12)
+# Where a type keeps its `__new__`.
+_NEW_AT = 312
 # Longer strings cross once however often they occur, or else conversion would not be linear.
 _LONGEST_COPIED = 128
 
@@ -164,6 +166,16 @@ def borrowed_attribute(python: Address, name: Address) -> Any:
 
 
 @unchecked
+def blank_object(cls: Any) -> Any:
+    """`object.__new__(cls)`, which leaves room for attributes so that they need no dict."""
+    no_arguments = c.PyTuple_New(0)
+    new = load(python_object(object) + _NEW_AT, Address)
+    python = call_address(new, Address, python_object(cls), no_arguments, NULL)
+    c.Py_DecRef(no_arguments)
+    return python
+
+
+@unchecked
 def put_attribute(python: Address, name: Address, value: Any) -> None:
     """Set an attribute, as `object.__setattr__` does."""
     item = to_python(value)
@@ -201,7 +213,7 @@ class RecordConverter(ValueConverter):
     def export(value: Any) -> Any:
         names = field_names(type_of(value))
         if not isinstance(value, tuple):
-            python = checked(c.PyType_GenericAlloc(type(value), 0))
+            python = checked(blank_object(type(value)))
             for name in unroll(names):
                 put_attribute(python, python_object(name), field(value, name))
             return python

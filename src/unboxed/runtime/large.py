@@ -1,0 +1,48 @@
+"""Memory for large objects. Some that has died is kept, since fresh pages each cost a fault."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import outlined, unchecked
+from unboxed.layouts.heap import Context
+from unboxed.runtime import c
+from unboxed.runtime.stacks import peek, pop, push, put
+from unboxed.types.machine import Address
+
+# Below this size, `malloc` reuses memory well by itself.
+_SMALLEST_SPARE = 64 << 10
+_MOST_SPARES, _MOST_SPARE_BYTES = 32, 64 << 20
+
+
+@outlined
+@unchecked
+def take_large(heap: Context, size: int) -> Any:
+    for at in range(heap.spare.size if size >= _SMALLEST_SPARE else 0):
+        if size <= c.malloc_usable_size(peek(heap.spare, at)) <= size + (size >> 2):
+            return _remove(heap, at)
+    return c.malloc(size)
+
+
+@outlined
+@unchecked
+def free_large(heap: Context, start: Address) -> None:
+    size = c.malloc_usable_size(start)
+    if not (heap.kept_chunks and _SMALLEST_SPARE <= size <= _MOST_SPARE_BYTES):
+        c.free(start)
+        return
+    while heap.spare.size == _MOST_SPARES or heap.spare_bytes + size > _MOST_SPARE_BYTES:
+        c.free(_remove(heap, 0))
+    push(heap.spare, start)
+    heap.spare_bytes += size
+
+
+@unchecked
+def _remove(heap: Context, at: int) -> Any:
+    """The spares stay in order of age."""
+    start = peek(heap.spare, at)
+    for later in range(at + 1, heap.spare.size):
+        put(heap.spare, later - 1, peek(heap.spare, later))
+    pop(heap.spare)
+    heap.spare_bytes -= c.malloc_usable_size(start)
+    return start
