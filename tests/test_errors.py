@@ -202,3 +202,28 @@ def test_running_out_of_stack_or_memory_can_be_caught():
         return log
 
     agree(use, (1 << 58,))
+
+
+class Recorder:
+    def __init__(self):
+        self.seen = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, cls, error, trace):
+        if cls is not None:
+            self.seen.append((cls is ZeroDivisionError, issubclass(cls, LookupError), cls))
+        return cls is not ValueError
+
+
+def test_the_class_of_a_caught_exception():
+    def use(which):
+        with Recorder() as recorder:
+            try:
+                [1, 0][which] // [1, 0][which]
+            except ArithmeticError as error:
+                raise type(error)("again") from error
+        return recorder.seen
+
+    agree(use, (0,), (1,), (2,))

@@ -218,3 +218,21 @@ def test_constants_beyond_64_bits():
     for n in (7, -1):
         with pytest.raises(unboxed.IntegerOverflow):
             unboxed.jit(use)(n)
+
+
+class Private:
+    def run(self, items):
+        def __double(value):
+            return 2 * value
+
+        found = any((last := __double(item)) > 2 for item in items)
+        return found, last
+
+
+def test_names_that_belong_to_another_scope():
+    def use(items):
+        inner = iter([iter(items), iter([])])
+        return Private().run(items), list(map(next, inner))
+
+    agree(use, ([1, 2, 3],), ([],))
+    assert "last" not in globals()

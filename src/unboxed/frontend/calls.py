@@ -59,7 +59,7 @@ class Calls(Arguments):
         )
 
     def _call_static(self, target: Any, args: list[Value], keywords: Keywords) -> Value:
-        target = observer.replacement_for(target) or target
+        target = registry.replacement_for(target) or target
         if isinstance(target, registry.Intrinsic):
             return self._expand(target, args, keywords)
         if isinstance(target, Source):
@@ -109,7 +109,7 @@ class Calls(Arguments):
             return self.call(static(maker.value), [static(cls), *args], keywords)
         if typing.is_typeddict(cls):
             return self.call(static(dict), args, keywords)
-        if replacement := observer.replacement_for(type(cls).__call__):
+        if replacement := registry.replacement_for(type(cls).__call__):
             return self.call(static(replacement), [static(cls), *args], keywords)
         if is_builtin(cls) and not issubclass(cls, BaseException):
             refuse_function(cls)

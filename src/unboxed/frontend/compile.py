@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -23,13 +24,16 @@ _EXTRA_FRAMES = 8000
 
 
 @contextlib.contextmanager
-def _deep_recursion() -> Iterator[None]:
-    limit = sys.getrecursionlimit()
+def _room_to_work() -> Iterator[None]:
+    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+    gc.disable()  # nearly all that inference allocates stays alive, so collecting only costs time
     sys.setrecursionlimit(limit + _EXTRA_FRAMES)
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
+        if was_collecting:
+            gc.enable()
 
 
 def infer(
@@ -37,7 +41,7 @@ def infer(
 ) -> tuple[Program, list[Specialisation], list[Specialisation]]:
     """Solve a program. Gives it, its entry points, and everything that those reach."""
     registry.load_libraries()
-    with _deep_recursion():
+    with _room_to_work():
         while True:
             program = Program(translate, lessons)
             with contextlib.suppress(Restart):

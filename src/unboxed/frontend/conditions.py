@@ -91,7 +91,9 @@ class Conditions(Operators):
         value, other = self.expression(node.left), self.expression(node.comparators[0])
 
         def verdict(held: Type) -> bool | None:
-            return held == other.type if isinstance(other.type, Static) else None
+            if not isinstance(other.type, Static) or self.may_stand_for(held, other.type):
+                return None
+            return held == other.type
 
         self._decide(self.identical(value, other), node.left, value, verdict, yes, no)
 

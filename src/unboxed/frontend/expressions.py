@@ -132,8 +132,11 @@ class Expressions(Conditions):
     def _BinOp(self, node: ast.BinOp) -> Value:
         if (number := self._folded(node)) is not None:
             return self.constant(number)
-        operand = self._exact if isinstance(node.op, _NARROWING) else self.expression
-        left = self._large(node.left) or operand(node.left)
+        left = self._large(node.left) or (
+            self._exact(node.left, nests=True)
+            if isinstance(node.op, _NARROWING)
+            else self.expression(node.left)
+        )
         right = self._large(node.right) or self.expression(node.right)
         return self._narrowing(BINARY[type(node.op)][0], left, right)
 
@@ -154,12 +157,13 @@ class Expressions(Conditions):
             result = fold_numbers(name, self.known(a).value, self.known(b).value)
             return self.stop(ops.FAIL, attr=OVERFLOW) if result is None else self.constant(result)
         large, other = (a, b) if a.type.cls is Large else (b, a)
-        if other.type.cls is Exact:
-            how, *operands = self.parts(other)
-            other = self.binary(self.known(how), operands[0], operands[1])
+        other = self._settled(other)
         return self.helper("with_large", Const(STR, name), other, large, boolean(large is a))
 
-    def _exact(self, node: ast.expr) -> Value:
+    def _settled(self, value: Value) -> Value:
+        return self.helper("settle_exact", value) if value.type.cls is Exact else value
+
+    def _exact(self, node: ast.expr, nests: bool = False) -> Value:
         """Like `expression`, but arithmetic on two ints is put off until it is narrowed again."""
         if not isinstance(node, ast.BinOp) or not isinstance(node.op, _WIDENING):
             return self.expression(node)
@@ -168,14 +172,18 @@ class Expressions(Conditions):
         name = BINARY[type(node.op)][0]
 
         def combine(a: Value, b: Value) -> Value:
-            if a.type is b.type is INT and not (isinstance(a, Const) and isinstance(b, Const)):
+            are_ints = all(v.type is INT or v.type.cls is Exact for v in (a, b))
+            if are_ints and not (isinstance(a, Const) and isinstance(b, Const)):
                 return self.helper("exact", Const(STR, name), a, b)
-            return self.binary(name, a, b)
+            return self.binary(name, self._settled(a), self._settled(b))
+
+        def operand(part: ast.expr, may_nest: bool) -> Value:
+            return self._exact(part, nests) if may_nest else self.expression(part)
 
         with self.at(node):
-            return self.split_all(
-                [self.expression(node.left), self.expression(node.right)], combine
-            )
+            left = operand(node.left, nests)
+            right = operand(node.right, nests and name != "lshift")
+            return self.split_all([left, right], combine)
 
     def _Compare(self, node: ast.Compare) -> Value:
         arithmetic = all(type(how) in BINARY for how in node.ops)

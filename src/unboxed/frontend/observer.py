@@ -68,13 +68,7 @@ def is_static(value: object) -> bool:
         return True
     if type(value).__module__ in ("typing", "dataclasses") or hasattr(type(value), "__unboxed__"):
         return True
-    return callable(value) and replacement_for(value) is not None
-
-
-def replacement_for(value: Any) -> Any:
-    if not isinstance(value, type | types.MethodType) and type(value).__flags__ & _HEAP_TYPE:
-        return next((new for old, new in registry.REPLACEMENTS.items() if old is value), None)
-    return registry.REPLACEMENTS.get(value) if isinstance(value, Hashable) else None
+    return callable(value) and registry.replacement_for(value) is not None
 
 
 _HEAP_TYPE = 1 << 9

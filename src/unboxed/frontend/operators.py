@@ -18,6 +18,7 @@ from unboxed.ir.nodes import Const, Value, boolean, integer, static
 from unboxed.layouts.heap import FAILURE
 from unboxed.types import BOOL, FLOAT, INT, NONE, NOT_IMPLEMENTED, Instance, Static, Type
 from unboxed.types.enums import Enumerated
+from unboxed.types.machine import Address
 from unboxed.types.model import name_of
 
 # Each operator's method, less its underscores, and its symbol.
@@ -43,6 +44,12 @@ _SPECIALS_OF: dict[type, tuple[str, ...]] = {
     Iterator: ("__next__", "__step__"),
     Sized: ("__len__",),
 }
+
+
+class FailureClass:
+    """The class of what `type` gives for a failure."""
+
+    _class: Address
 
 
 def fold_numbers(name: str, a: Any, b: Any) -> Any:
@@ -152,11 +159,15 @@ class Operators(Attributes):
 
     def identical(self, a: Value, b: Value) -> Value:
         for one, other in ((a, b), (b, a)):
-            if isinstance(one.type, Static):
+            if isinstance(one.type, Static) and not self.may_stand_for(other.type, one.type):
                 return self.holds(other, [m for m in other.type.members if m == one.type])
         if all(m == NONE or self._has_identity(m) for v in (a, b) for m in v.type.members):
             return self.compare("eq", a, b)  # each is one pointer
         return self.split_all([a, b], self._identical)
+
+    def may_stand_for(self, held: Type, named: Static) -> bool:
+        """Whether a value may be this class, though its type does not say so."""
+        return isinstance(named.value, type) and any(m.cls is FailureClass for m in held.members)
 
     def _has_identity(self, held: Type) -> bool:
         return isinstance(held, Instance) and (
@@ -164,6 +175,8 @@ class Operators(Attributes):
         )
 
     def _identical(self, a: Value, b: Value) -> Value:
+        if FailureClass in (a.type.cls, b.type.cls):
+            return self.truth(self.binary("eq", a, b))
         if a.type.cls is not b.type.cls or isinstance(a.type, Static) or isinstance(b.type, Static):
             return boolean(a.type == b.type)
         if a.type is BOOL or isinstance(a.type, Enumerated):
@@ -186,7 +199,7 @@ class Operators(Attributes):
 
     def class_test(self, classes: Value) -> Callable[[Type], bool | None]:
         """Whether each type is an instance of `classes`, or None where only running can tell."""
-        wanted = _flattened(self.known(classes))
+        wanted = flattened(self.known(classes))
         for cls in wanted:
             if not isinstance(cls, type):
                 self.fail(
@@ -236,7 +249,7 @@ class Operators(Attributes):
 
     def is_instance(self, value: Value, classes: Value) -> Value:
         test = self.class_test(classes)
-        wanted = _flattened(self.known(classes))
+        wanted = flattened(self.known(classes))
 
         def when_running(one: Value) -> Value:
             if one.type is FAILURE:
@@ -258,11 +271,11 @@ def _protocol_members(cls: type) -> tuple[str, ...]:
     return tuple(sorted(names))
 
 
-def _flattened(classes: Any) -> tuple[Any, ...]:
+def flattened(classes: Any) -> tuple[Any, ...]:
     if isinstance(classes, types.UnionType) or typing.get_origin(classes) is typing.Union:
         classes = typing.get_args(classes)
     if isinstance(classes, tuple):
-        return tuple(cls for part in classes for cls in _flattened(part))
+        return tuple(cls for part in classes for cls in flattened(part))
     return (
         typing.get_origin(classes)
         if type(classes).__module__ == "typing" and not isinstance(classes, type)

@@ -6,6 +6,7 @@ import importlib
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import BuiltinFunctionType, MethodType
 from typing import Any, TypeVar
 
 Declared = TypeVar("Declared")
@@ -13,7 +14,8 @@ Declared = TypeVar("Declared")
 #: Annotates a library parameter whose constant arguments each get their own specialisation.
 Known = Any
 
-REPLACEMENTS: dict[Any, Any] = {}
+#: Each original, which is kept alive so that its key stays its own, and what replaces it.
+_REPLACEMENTS: dict[Any, tuple[Any, Any]] = {}
 WRAPPERS: dict[Any, Any] = {}
 WALKS: dict[Any, Any] = {}
 MODELS: dict[type, list[type]] = {}
@@ -35,7 +37,21 @@ def _registers(table: dict[Any, Any], keys: tuple[Any, ...]) -> Callable[[Declar
 
 def implements(*originals: Any) -> Callable[[Declared], Declared]:
     """Compiled calls of these functions or classes go to the decorated function."""
-    return _registers(REPLACEMENTS, originals)
+
+    def declare(declared: Declared) -> Declared:
+        _REPLACEMENTS.update({_key(original): (original, declared) for original in originals})
+        return declared
+
+    return declare
+
+
+def replacement_for(value: object) -> Any:
+    return _REPLACEMENTS.get(_key(value), (None, None))[1]
+
+
+def _key(value: object) -> object:
+    """A bound method is made anew on each read. Any other value's `__hash__` must not run."""
+    return value if isinstance(value, MethodType | BuiltinFunctionType) else id(value)
 
 
 def implements_wrapper(decorator: Any) -> Callable[[Declared], Declared]:

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import Known, cold, helper, model
+from unboxed.frontend.operators import FailureClass, flattened
+from unboxed.frontend.registry import Known, cold, helper, implements, model, primitive
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, boolean
 from unboxed.layouts.heap import Failure
-from unboxed.lib.boundary.core import ValueConverter, converter, own
+from unboxed.lib.boundary.core import ValueConverter, converter, new_reference, own
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, allocate, context, load, record
-from unboxed.runtime.reflection import fatal, raise_again, unroll
+from unboxed.runtime.reflection import fatal, raise_again, unroll, unsupported
 from unboxed.runtime.unwinding import python_exception, take_error
-from unboxed.types import STR, tuple_of
+from unboxed.types import STR, Static, tuple_of
 from unboxed.types.machine import Address
 
 _ONE_MESSAGE = tuple_of([STR])
@@ -100,12 +103,6 @@ def failure_is(failure: Any, classes: Any) -> bool:
     return False
 
 
-class FailureClass:
-    """What `type` gives for a failure."""
-
-    _class: Address
-
-
 @helper
 def failure_class(failure: Any) -> Any:
     return record(FailureClass, _class=failure._class)
@@ -127,16 +124,33 @@ class FailureClassMethods:
     def __name__(self: Any) -> Any:
         return call_python(getattr, str, self._class, "__name__")
 
-    def __is__(self: Any, other: Any) -> Any:
-        return self._class == (
-            other._class if isinstance(other, FailureClass) else python_object(other)
-        )
-
     def __eq__(self: Any, other: Any) -> Any:
-        return self.__is__(other) if isinstance(other, type | FailureClass) else NotImplemented
+        if isinstance(other, FailureClass):
+            return self._class == other._class
+        return _is_class(self._class, other) if isinstance(other, type) else NotImplemented
+
+    def __call__(self: Any, message: Any) -> Any:
+        if not isinstance(message, str):
+            unsupported("calling the class of a caught exception with a {}", message)
+        return allocate(Failure, _class=self._class, _message=message, _error=None, _fatal=0)
 
     def __repr__(self: Any) -> Any:
         return call_python(repr, str, self._class)
+
+
+@primitive
+def _is_class(t: Translator, address: Value, cls: Value) -> Value:
+    return t.compare("eq", address, python_object.expand(t, cls))
+
+
+@implements(issubclass)
+@primitive
+def is_subclass(t: Translator, cls: Value, classes: Value) -> Value:
+    if cls.type.cls is FailureClass:
+        return t.helper("failure_is", cls, t.constant(flattened(t.known(classes))))
+    if not isinstance(cls.type, Static) or not isinstance(cls.type.value, type):
+        t.fail(TypeError, "issubclass() arg 1 must be a class")
+    return boolean(issubclass(cls.type.value, t.known(classes)))
 
 
 def _through_python(failure: Any, function: Any) -> Any:
@@ -172,3 +186,9 @@ class FailureConverter(ValueConverter):
 
     def export(value: Any) -> Any:
         return python_exception(value)
+
+
+@converter(FailureClass)
+class FailureClassConverter(FailureConverter):
+    def export(value: Any) -> Any:
+        return new_reference(value._class)

@@ -28,6 +28,7 @@ from unboxed.runtime.memory import allocate_items, field, initialise, initialise
 from unboxed.runtime.reflection import (
     DONE,
     MISSING,
+    comptime,
     has_special,
     is_fixed,
     is_walkable,
@@ -37,11 +38,14 @@ from unboxed.runtime.reflection import (
     resume,
     special,
     type_error,
+    type_of,
     unroll,
 )
 from unboxed.types import Instance
 
 _CLOSE_RETURNS = sys.version_info >= (3, 13)
+
+_is_library = comptime(lambda generator: generator.variant.is_library)
 
 
 def _cursor_method(name: str) -> Any:
@@ -66,6 +70,8 @@ class GeneratorMethods:
         try:
             return resume(self)
         except StopIteration:
+            if _is_library(type_of(self)):  # it stands for an iterator such as `map`
+                return DONE
             raise RuntimeError("generator raised StopIteration") from None
 
     def __next__(self: Any) -> Any:

@@ -131,9 +131,6 @@ def is_instance(t: Translator, value: Value, classes: Value) -> Value:
     return t.is_instance(value, classes)
 
 
-implements(issubclass)(comptime(issubclass))
-
-
 @implements(callable)
 @primitive
 def is_callable(t: Translator, value: Value) -> Value:

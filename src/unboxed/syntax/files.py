@@ -42,16 +42,22 @@ class File:
             self.tree = ast.parse(text, name)
         self._index(self.tree, "")
 
-    def _index(self, node: ast.AST, owner: str) -> None:
+    def _index(self, node: ast.AST, owner: str, is_local: bool = False) -> None:
         """Record definitions, and spell private names as the class `owner` mangles them."""
         match node:
             case ast.FunctionDef():
                 first = min([node.lineno, *(d.lineno for d in node.decorator_list)])
                 self.definitions[node.name, first].append(node)
+                node.name = _mangled(node.name, owner) if is_local else node.name
+                is_local = True
             case ast.Lambda():
                 self.definitions["<lambda>", node.lineno].append(node)
             case ast.ClassDef():
-                owner = node.name.lstrip("_")
+                owner, is_local = node.name.lstrip("_"), False
+            case ast.Global() | ast.Nonlocal():
+                node.names = [_mangled(name, owner) for name in node.names]
+            case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
+                node.name = _mangled(name, owner)
             case ast.Attribute():
                 node.attr = _mangled(node.attr, owner)
             case ast.Name():
@@ -59,7 +65,7 @@ class File:
             case ast.arg():
                 node.arg = _mangled(node.arg, owner)
         for child in ast.iter_child_nodes(node):
-            self._index(child, owner)
+            self._index(child, owner, is_local)
 
     @functools.cached_property
     def codes(self) -> list[CodeType]:

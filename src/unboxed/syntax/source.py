@@ -130,6 +130,7 @@ class Source:
                 self._adopt(node, node)
             case ast.GeneratorExp():
                 parts = [node.generators[0].iter]
+                self._bindings.update(2 * _assigned_inside(node))
                 self._adopt(node, _generator_function(node))
             case ast.ListComp() | ast.SetComp() | ast.DictComp():
                 _rename_targets(node)
@@ -278,6 +279,14 @@ def _rename_targets(node: Comprehension) -> None:
             inner.arg += f".{node.lineno}.{node.col_offset}"
 
 
+def _assigned_inside(node: ast.AST) -> list[str]:
+    """The targets of `:=`, which belong to the function around a generator expression."""
+    if isinstance(node, ast.Lambda):
+        return []
+    names = [node.target.id] if isinstance(node, ast.NamedExpr) else []
+    return names + [name for part in ast.iter_child_nodes(node) for name in _assigned_inside(part)]
+
+
 def _generator_function(node: ast.GeneratorExp) -> ast.FunctionDef:
     """The function that a generator expression stands for. It takes the outermost iterable."""
     body: ast.stmt = ast.Expr(ast.Yield(node.elt))
@@ -289,7 +298,7 @@ def _generator_function(node: ast.GeneratorExp) -> ast.FunctionDef:
     function = ast.parse("def genexpr(iterable): pass").body[0]
     assert isinstance(function, ast.FunctionDef)
     function.name, function.args.args[0].arg, function.body = "<genexpr>", ".0", [body]
-    if leaked := [n.target.id for n in walk_scope(node) if isinstance(n, ast.NamedExpr)]:
+    if leaked := _assigned_inside(node):
         function.body.insert(0, ast.Nonlocal(leaked))
     return ast.fix_missing_locations(ast.copy_location(function, node))
 
