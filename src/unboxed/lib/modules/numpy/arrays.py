@@ -8,8 +8,8 @@ import numpy as np
 
 from unboxed.frontend.registry import Known, implements, inlined, model
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.modules.numpy.copying import copied, copied_alike
-from unboxed.lib.modules.numpy.creation import as_extents
+from unboxed.lib.modules.numpy.copying import copied_alike, copy_into
+from unboxed.lib.modules.numpy.creation import as_extents, empty
 from unboxed.lib.modules.numpy.crossing import lent
 from unboxed.lib.modules.numpy.dtypes import as_dtype, item_size, kind_of
 from unboxed.lib.modules.numpy.indexing import is_scalar_at_any_rank
@@ -26,7 +26,7 @@ from unboxed.lib.modules.numpy.walking import row_distance
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import position
 from unboxed.runtime.memory import record
-from unboxed.runtime.reflection import DONE, MISSING, unroll, unsupported
+from unboxed.runtime.reflection import DONE, MISSING, is_known, unroll, unsupported
 
 _Flags = type(np.empty(0).flags)
 
@@ -63,14 +63,10 @@ class ArrayMethods:
     flags = property(lambda self: record(_Flags, _array=self))
     flat = property(lambda self: _Flat(self))
 
-    def copy(self: Any) -> Any:
-        return copied(self, self._dtype_static)
-
-    def __copy__(self: Any) -> Any:
-        return copied_alike(self, self._dtype_static)
-
-    def __deepcopy__(self: Any, memo: Any) -> Any:
-        return self.__copy__()
+    def copy(self: Any, order: Known = "C") -> Any:
+        if is_known(order) and order == "K":
+            return copied_alike(self, self._dtype_static)
+        return copy_into(empty(self.shape, self._dtype_static, order), self)
 
     def astype(self: Any, dtype: Known, *, copy: Known = True) -> Any:
         if not copy and as_dtype(dtype) == self._dtype_static:

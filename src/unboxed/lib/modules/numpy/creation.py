@@ -16,19 +16,27 @@ from unboxed.lib.modules.numpy.dtypes import (
     dtype_in,
     dtype_of,
     item_class,
+    item_size,
     kind_of,
     promoted,
     supported,
 )
 from unboxed.lib.modules.numpy.nesting import array_function, as_operand, asarray, at_least
 from unboxed.lib.modules.numpy.tuples import mapped, split
-from unboxed.lib.modules.numpy.views import new_array, read_at, view, write_at
+from unboxed.lib.modules.numpy.views import (
+    dense_strides,
+    new_array,
+    new_strided,
+    read_at,
+    view,
+    write_at,
+)
 from unboxed.lib.modules.numpy.walking import new_like
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime import c, machine
 from unboxed.runtime.machine import cast, llvm
 from unboxed.runtime.memory import length
-from unboxed.runtime.reflection import is_fixed, unsupported
+from unboxed.runtime.reflection import is_fixed, is_known, unsupported
 
 
 @inlined
@@ -49,8 +57,13 @@ def _as_extent(extent: Any) -> Any:
 
 
 @array_function(np.empty, arrays=0)
-def empty(shape: Any, dtype: Known = None) -> Any:
-    return new_array(as_extents(shape), as_dtype(dtype))
+def empty(shape: Any, dtype: Known = None, order: Known = "C") -> Any:
+    extents, kind = as_extents(shape), as_dtype(dtype)
+    if not is_known(order) or (order != "C" and order != "F"):
+        unsupported("the order {!r}", order)
+    if order == "C" or len(extents) < 2:
+        return new_array(extents, kind)
+    return new_strided(extents, kind, dense_strides(extents[::-1], item_size(kind))[::-1], False)
 
 
 @inlined
@@ -60,13 +73,13 @@ def _cleared(array: Any) -> Any:
 
 
 @array_function(np.zeros, arrays=0)
-def zeros(shape: Any, dtype: Known = None) -> Any:
-    return _cleared(empty(shape, dtype))
+def zeros(shape: Any, dtype: Known = None, order: Known = "C") -> Any:
+    return _cleared(empty(shape, dtype, order))
 
 
 @array_function(np.ones, arrays=0)
-def ones(shape: Any, dtype: Known = None) -> Any:
-    return copy_into(empty(shape, dtype), 1)
+def ones(shape: Any, dtype: Known = None, order: Known = "C") -> Any:
+    return copy_into(empty(shape, dtype, order), 1)
 
 
 @inlined
@@ -79,13 +92,18 @@ def _filled(array: Any, value: Any) -> Any:
 
 @array_function(np.full, arrays=0)
 def full(shape: Any, fill_value: Any, dtype: Known = None) -> Any:
-    if fill_value is None:
-        unsupported("an array of None")
-    return split(_full, shape, as_operand(fill_value), None if dtype is None else as_dtype(dtype))
+    if dtype is None:
+        return split(_full, shape, as_operand(fill_value))
+    return split(_filled, empty(shape, dtype), _fill_operand(fill_value, as_dtype(dtype)))
 
 
-def _full(shape: Any, value: Any, dtype: Any) -> Any:
-    return _filled(empty(shape, dtype_of(value) if dtype is None else dtype), value)
+def _full(shape: Any, value: Any) -> Any:
+    return _filled(empty(shape, dtype_of(value)), value)
+
+
+@inlined
+def _fill_operand(value: Any, dtype: Any) -> Any:
+    return asarray(value, dtype) if value is None else as_operand(value)
 
 
 @array_function(np.empty_like)
@@ -108,9 +126,8 @@ def ones_like(a: Any, dtype: Known = None, *, shape: Any = None) -> Any:
 
 @array_function(np.full_like)
 def full_like(a: Any, fill_value: Any, dtype: Known = None, *, shape: Any = None) -> Any:
-    if fill_value is None:
-        unsupported("an array of None")
-    return split(_filled, empty_like(a, dtype, shape=shape), as_operand(fill_value))
+    result = empty_like(a, dtype, shape=shape)
+    return split(_filled, result, _fill_operand(fill_value, result._dtype_static))
 
 
 @array_function(np.copy)
@@ -122,6 +139,11 @@ def copy(a: Any) -> Any:
 def ascontiguousarray(a: Any, dtype: Known = None) -> Any:
     array = split(at_least, asarray(a, dtype), 1)
     return array if array.flags.c_contiguous else array.copy()
+
+
+@array_function(np.asfortranarray)
+def asfortranarray(a: Any) -> Any:
+    return at_least(a, 1) if a.flags.f_contiguous else a.copy("F")
 
 
 @implements(np.fromiter)

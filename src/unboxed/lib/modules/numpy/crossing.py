@@ -6,6 +6,7 @@ leaves is a view. Large memory is given to that array, and small memory is copie
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from numpy._core import multiarray
 
 from unboxed import host
 from unboxed.frontend.observer import Observer, Place
-from unboxed.frontend.registry import inlined, observer_for, unchecked
-from unboxed.layouts.heap import HEADER, KIND_AT, MEMORY, Foreign, Memory
+from unboxed.frontend.registry import inlined, model, observer_for, unchecked
+from unboxed.layouts.heap import FOREIGN, HEADER, KIND_AT, MEMORY, Foreign, Memory
 from unboxed.lib.boundary.core import (
     ValueConverter,
     checked,
@@ -25,6 +26,7 @@ from unboxed.lib.boundary.core import (
     own,
 )
 from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.modules.numpy.copying import is_same_place
 from unboxed.lib.modules.numpy.dtypes import CLASSES, canonical, item_size, static_field, supported
 from unboxed.lib.modules.numpy.views import DATA_AT, make_array
 from unboxed.runtime import c
@@ -43,7 +45,7 @@ from unboxed.runtime.memory import (
     scratch,
     store,
 )
-from unboxed.runtime.reflection import comptime, pack, unroll
+from unboxed.runtime.reflection import comptime, fatal, pack, unroll
 from unboxed.runtime.stacks import load_int
 from unboxed.types import BOOL, INT, POINTER, Record, Static, Type, tuple_of
 from unboxed.types.machine import I32, U16, Address
@@ -157,6 +159,20 @@ def _python_array(owner: Any) -> Any:
     return bitcast(owner, Foreign)._object
 
 
+@model(np.ndarray)
+class ArrayIdentity:
+    @unchecked
+    def __is__(self: Any, other: Any) -> Any:
+        if self._is_view != other._is_view or not is_same_place(self, other):
+            return False
+        mine, theirs = self._owner, other._owner
+        if not self._is_view and _is_foreign(mine) == _is_foreign(theirs):
+            if _is_foreign(mine):
+                return _python_array(mine) == _python_array(theirs)
+            return mine is theirs
+        return fatal(TypeError, "`is` cannot tell apart two views of the same items")
+
+
 @unchecked
 def _api(place: int) -> Any:
     capsule = checked(c.PyObject_GetAttr(multiarray, python_object("_ARRAY_API")))
@@ -235,7 +251,24 @@ class LoanConverter(ValueConverter):
 @converter(np.void)
 class StructureConverter(ValueConverter):
     def export(structure: Any) -> Any:
-        return call_python(np.ndarray.__getitem__, Address, structure._cell, ())
+        return call_python(operator.getitem, Address, structure._cell, ())
+
+
+#: A random generator stays a Python object, which compiled code only holds.
+GENERATOR = Record(np.random.Generator, ("_held",), (FOREIGN,))
+observer_for(np.random.Generator)(lambda observer, generator, place: GENERATOR)
+
+
+@converter(np.random.Generator)
+class GeneratorConverter(ValueConverter):
+    def load(kind: Any, python: Address) -> Any:
+        return record(np.random.Generator, _held=own(new_reference(python)))
+
+    def is_same(generator: Any, python: Address) -> Any:
+        return generator._held._object == python
+
+    def export(generator: Any) -> Any:
+        return new_reference(generator._held._object)
 
 
 @converter(*CLASSES)

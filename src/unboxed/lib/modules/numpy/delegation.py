@@ -6,35 +6,78 @@ compiling, and is checked on every call.
 
 from __future__ import annotations
 
-import traceback
+import functools
 import warnings
 from typing import Any
 
 import numpy as np
 
 from unboxed.errors import CompileError
-from unboxed.frontend.registry import Known, inlined, intrinsic, outlined, unchecked
+from unboxed.frontend.registry import Known, cold, inlined, intrinsic, outlined, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
 from unboxed.layouts.heap import Memory
-from unboxed.lib.boundary.core import class_of, from_python
-from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.core import class_at, class_of, from_python, to_python
 from unboxed.lib.modules.numpy.copying import copied
-from unboxed.lib.modules.numpy.crossing import ArrayConverter, array_over, array_type, lent
+from unboxed.lib.modules.numpy.crossing import (
+    GENERATOR,
+    ArrayConverter,
+    array_over,
+    array_type,
+    lent,
+)
 from unboxed.lib.modules.numpy.dtypes import dtype_in, rank_in
 from unboxed.lib.modules.numpy.nesting import asarray
-from unboxed.lib.modules.numpy.tuples import mapped
 from unboxed.runtime import c
-from unboxed.runtime.memory import allocate_items, load
-from unboxed.runtime.reflection import build, fatal
+from unboxed.runtime.c import extern, python_object
+from unboxed.runtime.memory import NULL, allocate_items, load, scratch, store
+from unboxed.runtime.reflection import build, comptime, fatal, raise_pending, unroll
+from unboxed.runtime.unwinding import take_error
 from unboxed.types import NONE, STR, Record, Scalar, Type, tuple_of
 from unboxed.types.machine import Address
 
+_call_method = extern("PyObject_VectorcallMethod", Address)
+_set_context, _set_cause = extern("PyException_SetContext"), extern("PyException_SetCause")
+_set_error = extern("PyErr_SetObject")
+_item_count = comptime(lambda kind: len(kind.items))
+_names_in = comptime(lambda names: tuple(names.split()))
+
+
+@outlined
+@unchecked
+def _call(function: Known, names: Known, args: Any) -> Any:
+    """A string names a method of the first argument. The last arguments are passed by `names`."""
+    vector, count = scratch(8 * len(args) + 8), len(args) - len(_names_in(names))
+    for at in unroll(len(args)):
+        store(vector + 8 * at, to_python(lent(args[at])))
+    keywords = python_object(_names_in(names)) if names else NULL
+    if isinstance(function, str):
+        result = _call_method(python_object(function), vector, count, keywords)
+    else:
+        result = c.PyObject_Vectorcall(function, vector, count, keywords)
+    for at in unroll(len(args)):
+        c.Py_DecRef(load(vector + 8 * at, Address))
+    if result == NULL:
+        _raise_without_frames()
+    return result
+
+
+@cold
+def _raise_without_frames() -> None:
+    """The frames of NumPy's Python code hold lent arrays, which must not outlive the call."""
+    error = take_error()
+    _set_context(error, NULL)
+    _set_cause(error, NULL)
+    c.PyException_SetTraceback(error, None)
+    _set_error(class_at(error), error)
+    c.Py_DecRef(error)
+    raise_pending()
+
 
 @inlined
-def run(function: Any, *args: Any) -> None:
-    """Call one of NumPy's C functions for its effect on the arrays."""
-    c.Py_DecRef(call_python(function, Address, *mapped(lent, args)))
+def run(function: Known, *args: Any) -> None:
+    """Call one of NumPy's functions for its effect on the arrays."""
+    c.Py_DecRef(_call(function, "", args))
 
 
 @inlined
@@ -44,22 +87,10 @@ def rejected(function: Any, *args: Any) -> Any:
     return fatal(SystemError, "NumPy accepted operands that it rejected when compiling")
 
 
-def invoke(function: Any, names: str, *args: Any) -> Any:
-    """Runs in Python. The last arguments are passed by these names."""
-    keywords = names.split()
-    count = len(args) - len(keywords)
-    try:
-        return function(*args[:count], **dict(zip(keywords, args[count:], strict=True)))
-    except BaseException as error:
-        traceback.clear_frames(error.__traceback__)  # no frame may keep a lent array
-        del args
-        raise
-
-
 @outlined
 @unchecked
-def call_numpy(function: Any, kind: Any, names: Known, *args: Any) -> Any:
-    python = call_python(invoke, Address, function, names, *mapped(lent, args))
+def call_numpy(function: Known, kind: Any, names: Known, *args: Any) -> Any:
+    python = _call(function, names, args)
     result = _taken(kind, python)
     c.Py_DecRef(python)
     return result
@@ -69,13 +100,20 @@ def call_numpy(function: Any, kind: Any, names: Known, *args: Any) -> Any:
 def _taken(kind: Any, python: Address) -> Any:
     """Arrays are copied, so that the collector knows how much memory they hold."""
     if issubclass(class_of(kind), tuple):
+        is_tuple = class_at(python) == python_object(class_of(kind))
+        if not is_tuple or load(python + c.SIZE_AT, int) != _item_count(kind):
+            _unexpected()
         return build(kind, _taken_item, python)
     if class_of(kind) is not np.ndarray:
         return from_python(kind, python)
     if not ArrayConverter.accepts(kind, python):
-        fatal(TypeError, "NumPy gave an array of another dtype or rank than it was compiled for")
+        _unexpected()
     array = array_over(kind, python, allocate_items(Memory, 0))
     return copied(array, array._dtype_static)
+
+
+def _unexpected() -> None:
+    fatal(TypeError, "NumPy's result has another dtype or rank than the one compiled for it")
 
 
 @unchecked
@@ -87,6 +125,8 @@ def _sample(t: Translator, value: Value, extent: int) -> Any:
     held = value.type
     if isinstance(value, Const):
         return value.value
+    if held.cls is np.random.Generator:
+        return np.random.default_rng(0)
     if isinstance(held, Scalar):
         return held.cls(1)
     if held.cls is np.ndarray:
@@ -107,6 +147,8 @@ def _type_of(result: Any) -> Type:
     if isinstance(result, tuple):
         items = tuple(map(_type_of, result))
         return tuple_of(items) if cls is tuple else Record(cls, cls._fields, items)
+    if cls is np.random.Generator:
+        return GENERATOR
     if result is None or cls is str:
         return NONE if result is None else STR
     if cls not in Scalar.by_class:
@@ -118,11 +160,13 @@ def _type_of(result: Any) -> Type:
 
 
 def _result_type(t: Translator, trial: Any, names: str, args: tuple[Value, ...]) -> Type:
+    count = len(args) - len(names.split())
     for extent in (2, 3, 1):
         samples = [_sample(t, value, extent) for value in args]
+        keywords = dict(zip(names.split(), samples[count:], strict=True))
         try:
             with warnings.catch_warnings(action="ignore"):
-                result = invoke(trial, names, *samples)
+                result = trial(*samples[:count], **keywords)
         except Exception as error:
             problem = error
         else:
@@ -133,11 +177,17 @@ def _result_type(t: Translator, trial: Any, names: str, args: tuple[Value, ...])
     )
 
 
+def _by_name(method: str, owner: Any, /, *args: Any, **keywords: Any) -> Any:
+    return getattr(owner, method)(*args, **keywords)
+
+
 def delegate_call(
     t: Translator, function: Any, trial: Any, args: list[Value], keywords: dict[str, Value]
 ) -> Value:
     """Emit `function(*args, **keywords)`, whose result has the type that `trial` gives."""
     names = " ".join(keywords)
+    if isinstance(trial, str):
+        trial = functools.partial(_by_name, trial)
     if "out" in keywords:
         raise CompileError("`out` is not supported here", "assign the result instead.")
 

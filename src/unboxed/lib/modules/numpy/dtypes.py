@@ -55,7 +55,7 @@ def asks_numpy(function: Callable[..., Any]) -> Any:
             answer = function(*known)
         except CompileError:
             raise
-        except (TypeError, ValueError, KeyError, IndexError) as error:
+        except (TypeError, ValueError, KeyError, IndexError, AttributeError) as error:
             t.fail(next(c for c in type(error).__mro__ if c.__module__ == "builtins"), str(error))
         return t.constant(canonical(answer) if isinstance(answer, np.dtype) else answer)
 
@@ -125,6 +125,7 @@ class DtypeMethods:
 
 @model(np.finfo, np.iinfo)
 class LimitMethods:
+    __getattr__ = asks_numpy(getattr)
     __str__, __repr__ = comptime(str), comptime(repr)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from unboxed.frontend.registry import Known, inlined
+from unboxed.lib.containers.ranges import slice_bounds
 from unboxed.lib.modules.numpy.copying import copy_into, flattened
 from unboxed.lib.modules.numpy.creation import as_extents
 from unboxed.lib.modules.numpy.delegation import delegate
@@ -215,3 +216,26 @@ def diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
         later, earlier = section(a, at, min(count, 1), count), section(a, at, 0, count)
         a = later != earlier if item_class(a._dtype_static) is np.bool_ else later - earlier
     return a
+
+
+@array_function(np.array_split)
+def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    count = ary.shape[axis]
+    at = as_axis(axis, ary._rank_static)
+    if isinstance(indices_or_sections, (int, np.integer)):
+        parts = as_index(indices_or_sections)
+        if parts <= 0:
+            raise ValueError("number sections must be larger than 0.")
+        cuts = [n * (count // parts) + min(n, count % parts) for n in range(parts + 1)]
+    else:
+        cuts = [0, *[as_index(cut) for cut in indices_or_sections], count]
+    bounds = [slice_bounds(slice(cuts[n], cuts[n + 1]), count) for n in range(len(cuts) - 1)]
+    return [section(ary, at, start if size else 0, size) for start, size, _ in bounds]
+
+
+@array_function(np.split)
+def split_(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    if isinstance(indices_or_sections, (int, np.integer)):
+        if ary.shape[axis] % as_index(indices_or_sections):
+            raise ValueError("array split does not result in an equal division")
+    return array_split(ary, indices_or_sections, axis)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import inspect
 import itertools
 from collections.abc import Callable, Iterator
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ from unboxed.types import ITEMS, Instance, Record, Type
 
 _SEQUENCES = (list, tuple, range)
 _DEEPEST = 8
+_OBJECT = np.dtype(object)
 
 
 def _item_types(t: Translator, sequence: Type) -> list[Type]:
@@ -57,8 +59,10 @@ def _leaves(t: Translator, held: Type, wanted: Any, depth: int) -> Iterator[tupl
                 yield from _leaves(t, item, wanted, depth + 1)
         elif member.cls in (int, float, bool, np.ndarray, np.void, *CLASSES):
             yield depth + rank_in(member), dtype_in(member)
-        elif is_structure or (wanted is not None and member.cls in (str, type(None))):
+        elif is_structure or (wanted is not None and member.cls in (str, NoneType)):
             yield depth, wanted
+        elif member.cls is NoneType:
+            yield depth, _OBJECT
         else:
             raise CompileError(
                 f"an array made from {member} is not supported",
@@ -68,10 +72,11 @@ def _leaves(t: Translator, held: Type, wanted: Any, depth: int) -> Iterator[tupl
 
 @primitive
 def _survey(t: Translator, value: Value, dtype: Value) -> Value:
-    """The rank of the array that a value makes, and the dtypes of the items that it may hold."""
+    """The rank of the array that a value makes, its items' dtypes, and whether one may be None."""
     leaves = list(_leaves(t, value.type, t.known(dtype), 0))
     rank = max(depth for depth, _ in leaves)
-    return t.constant((rank, tuple(dict.fromkeys(d for _, d in leaves if d is not None))))
+    found = dict.fromkeys(dtype for _, dtype in leaves if dtype is not None)
+    return t.constant((rank, tuple(d for d in found if d is not _OBJECT), _OBJECT in found))
 
 
 @inlined
@@ -102,6 +107,8 @@ def _items(sequence: Any) -> Any:
 
 
 def _mix(value: Any, dtypes: Any) -> Any:
+    if value is None:  # which the types often allow and the program never does, so not a refusal
+        fatal(TypeError, "an array of None is not supported")
     if not isinstance(value, _SEQUENCES):
         return _bit_for(dtype_of(value), dtypes)
     mix = 0
@@ -170,13 +177,14 @@ def _build(value: Any, shape: Any, dtype: Any) -> Any:
 
 
 def _from_nested(value: Any, dtype: Any) -> Any:
-    rank, dtypes = _survey(value, dtype)
+    rank, dtypes, may_hold_none = _survey(value, dtype)
+    mix = _mix(value, dtypes) if may_hold_none else 0
     shape = _shape(value, rank)
     if dtype is not None or len(dtypes) == 0:
         return _build(value, shape, as_dtype(dtype))
     if len(dtypes) == 1 and dtypes[0] is as_dtype(float):
         return _build(value, shape, dtypes[0])
-    mix = _mix(value, dtypes)
+    mix = mix or _mix(value, dtypes)
     for outcome, mixes in unroll(_outcomes(dtypes)):
         if mixes >> mix & 1 or (mix == 0 and outcome is as_dtype(float)):
             return _build(value, shape, outcome)
@@ -224,8 +232,6 @@ def at_least(array: Any, rank: Known) -> Any:
 @inlined
 def as_operand(value: Any) -> Any:
     """Numbers stay as they are, so that Python's stay weak."""
-    if value is None:
-        raise TypeError("unsupported operand type: 'NoneType'")
     return value if is_number(value) else asarray(value)
 
 
@@ -266,9 +272,9 @@ def converting(function: Any, count: int, convert: Any = as_array_argument) -> A
     return intrinsic(expand)
 
 
-@model(np.ndarray)
+@model(np.ndarray, *CLASSES)
 class ArrayFunctions:
-    """The methods of `ndarray` that are also functions of the module."""
+    """The methods of arrays and scalars that are also functions of the module."""
 
 
 def array_function(

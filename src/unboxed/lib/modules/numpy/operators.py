@@ -60,7 +60,7 @@ def _with_unrelated(name: Known, mine: Any, other: Any) -> Any:
             return NotImplemented
         raise TypeError("unsupported operand type for a NumPy operator")
     if is_number(mine):
-        return name == "ne"
+        return name == "ne" if other is None else np.bool_(name == "ne")
     return unwrapped(copy_into(new_array(mine.shape, as_dtype(bool)), name == "ne"))
 
 

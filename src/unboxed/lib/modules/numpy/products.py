@@ -93,7 +93,7 @@ def dot(a: Any, b: Any) -> Any:
     return delegate(np.dot, a, b) if a._rank_static > 2 or b._rank_static > 2 else _product(a, b)
 
 
-@array_function(np.matmul, arrays=2, method="__matmul__")
+@array_function(np.matmul, arrays=2)
 def matmul(a: Any, b: Any, /) -> Any:
     if a._rank_static == 0 or b._rank_static == 0:
         raise ValueError("matmul: an operand does not have enough dimensions")
@@ -104,6 +104,9 @@ def matmul(a: Any, b: Any, /) -> Any:
 
 @model(np.ndarray)
 class ProductOperators:
+    def __matmul__(self: Any, other: Any) -> Any:
+        return np.matmul(self, other)
+
     def __rmatmul__(self: Any, other: Any) -> Any:
         return np.matmul(other, self)
 
@@ -139,3 +142,13 @@ def cross(a: Any, b: Any) -> Any:
         one, other = (at + 1) % 3, (at + 2) % 3
         write_at(result, at, a[one] * b[other] - a[other] * b[one])
     return result
+
+
+@array_function(np.linalg.matrix_power)
+def matrix_power(a: Any, n: Any) -> Any:
+    is_square = a._rank_static >= 2 and a.shape[-1] == a.shape[-2]
+    if is_square and isinstance(n, (int, np.integer)) and n == 1:
+        return a
+    if n < 0:  # an inverse holds floats, so this call has a type of its own
+        return matrix_power(np.linalg.inv(a), -n)
+    return delegate(np.linalg.matrix_power, a, n)

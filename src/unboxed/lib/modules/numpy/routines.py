@@ -13,7 +13,9 @@ from unboxed.ir.nodes import Value
 from unboxed.lib.modules.numpy.delegation import delegate_call
 
 _NAMES = """
-    linalg.cholesky linalg.cond linalg.det linalg.eigh linalg.eigvalsh linalg.inv linalg.lstsq
+    linalg.cholesky linalg.cond linalg.det linalg.eig linalg.eigh linalg.eigvals
+    corrcoef cov gradient nan_to_num polyder
+    linalg.eigvalsh linalg.inv linalg.lstsq
     linalg.matrix_rank linalg.pinv linalg.qr linalg.slogdet linalg.solve linalg.svd argpartition
     bincount convolve correlate delete digitize geomspace histogram insert interp intersect1d isin
     kron lexsort logspace median nanargmax nanargmin nanmax nanmean nanmedian nanmin nanstd nansum

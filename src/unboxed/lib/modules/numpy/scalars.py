@@ -46,11 +46,8 @@ class ScalarMethods:
 
     conjugate = __copy__ = copy
 
-    def astype(self: Any, dtype: Known) -> Any:
+    def astype(self: Any, dtype: Known, *, copy: Any = True) -> Any:
         return cast_to(self, item_class(as_dtype(dtype)))
-
-    def round(self: Any, decimals: Any = 0) -> Any:
-        return np.round(self, decimals)
 
     def __bool__(self: Any) -> Any:
         return cast(self, bool)
@@ -107,3 +104,8 @@ def _constructor(cls: type) -> Any:
 
 for _cls in CLASSES:
     implements(_cls)(_constructor(_cls))
+
+
+@implements(np.isscalar)
+def isscalar(element: Any) -> Any:
+    return isinstance(element, (int, float, complex, str, bytes, np.generic))

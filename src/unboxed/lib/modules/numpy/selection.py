@@ -205,7 +205,7 @@ def _store_best(cells: Any, count: int, step: int, beats: Any) -> None:
 
 
 def _searching(original: Any, beats: Any) -> Any:
-    in_numpy = getattr(np.ndarray, original.__name__)
+    name = original.__name__
 
     def search(a: Any, axis: Any = None) -> Any:
         if axis is None or a._rank_static == 0:
@@ -215,7 +215,7 @@ def _searching(original: Any, beats: Any) -> Any:
         if count == 0:
             raise ValueError("attempt to get the position of the best of an empty sequence")
         if count >= _VECTORISED_FROM and step == a.itemsize:
-            return delegate(in_numpy, a, at if a._rank_static > 1 else None)
+            return delegate(name, a, at if a._rank_static > 1 else None)
         if a._rank_static == 1:
             return _first_best(a, beats)
         starts = view(a, a._data, removed(a.shape, at), removed(a.strides, at))
@@ -223,8 +223,8 @@ def _searching(original: Any, beats: Any) -> Any:
         walk(_store_best, result.shape, (result, starts), count, step, beats)
         return result
 
-    search.__name__ = original.__name__
-    return array_function(original, method=original.__name__)(search)
+    search.__name__ = name
+    return array_function(original, method=name)(search)
 
 
 _searching(np.argmax, np.greater)

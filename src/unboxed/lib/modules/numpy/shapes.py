@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import Known, inlined, unchecked
+from unboxed.frontend.registry import Known, inlined, model, unchecked
 from unboxed.lib.modules.numpy.copying import copied, copy_into, flattened
 from unboxed.lib.modules.numpy.creation import as_extents, diagonal_of, zeros
 from unboxed.lib.modules.numpy.dtypes import item_size
-from unboxed.lib.modules.numpy.nesting import ArrayFunctions, array_function, at_least
+from unboxed.lib.modules.numpy.nesting import array_function, at_least
 from unboxed.lib.modules.numpy.tuples import (
     counting,
     inserted,
@@ -20,7 +20,6 @@ from unboxed.lib.modules.numpy.tuples import (
     product,
     removed,
     replaced,
-    split,
 )
 from unboxed.lib.modules.numpy.views import (
     as_axis,
@@ -35,7 +34,7 @@ from unboxed.lib.modules.numpy.views import (
 from unboxed.lib.modules.numpy.walking import check_stretches, steps_of
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import overflows
-from unboxed.runtime.reflection import unroll, unsupported
+from unboxed.runtime.reflection import is_known, unroll, unsupported
 
 
 @inlined
@@ -139,30 +138,34 @@ def reshape(a: Any, /, shape: Any) -> Any:
     return view(copy, copy._data, wanted, dense_strides(wanted, size), a._packed_static)
 
 
+@inlined
+def _in_order(array: Any, order: Known) -> Any:
+    if not is_known(order) or (order != "C" and order != "F"):
+        unsupported("the order {!r}", order)
+    return array if order == "C" else transpose(array)
+
+
 @array_function(np.ravel, method="ravel")
-def ravel(a: Any) -> Any:
-    return flattened(a)
+def ravel(a: Any, order: Known = "C") -> Any:
+    return flattened(_in_order(a, order))
 
 
-def _flatten(self: Any) -> Any:
-    result = new_array((product(self.shape),), self._dtype_static)
-    strides = dense_strides(self.shape, item_size(self._dtype_static))
-    copy_into(view(result, result._data, self.shape, strides, True), self)
-    return result
+@model(np.ndarray)
+class ArrayShapes:
+    T = property(inlined(lambda self: transpose(self)))
 
+    def flatten(self: Any, order: Known = "C") -> Any:
+        items = _in_order(self, order)
+        result = new_array((product(items.shape),), self._dtype_static)
+        strides = dense_strides(items.shape, item_size(self._dtype_static))
+        copy_into(view(result, result._data, items.shape, strides, True), items)
+        return result
 
-def _reshape(self: Any, first: Any, *more: Any) -> Any:
-    return split(reshape, self, (first, *more) if len(more) else first)
+    def reshape(self: Any, first: Any, *more: Any) -> Any:
+        return np.reshape(self, (first, *more) if len(more) else first)
 
-
-def _transpose(self: Any, first: Any = None, *more: Any) -> Any:
-    return split(transpose, self, (first, *more) if len(more) else first)
-
-
-ArrayFunctions.flatten = _flatten
-ArrayFunctions.reshape = _reshape
-ArrayFunctions.transpose = _transpose
-ArrayFunctions.T = property(inlined(lambda self: transpose(self)))
+    def transpose(self: Any, first: Any = None, *more: Any) -> Any:
+        return np.transpose(self, (first, *more) if len(more) else first)
 
 
 @array_function(np.expand_dims)

@@ -59,7 +59,7 @@ class ArraySorting:
         if _is_short(self, at, kind):
             along(_insertion_sort, at, (self,))
         else:
-            run(np.ndarray.sort, self, at, kind)
+            run("sort", self, at, kind)
 
 
 @array_function(np.sort)
@@ -91,7 +91,7 @@ def argsort(a: Any, axis: Any = -1, kind: Known = None) -> Any:
         order = new_array(a.shape, as_dtype(np.intp))
         if _rank_distinct(a, order):
             return order
-    return delegate(np.ndarray.argsort, a, -1 if a._rank_static == 1 else axis, kind)
+    return delegate("argsort", a, -1 if a._rank_static == 1 else axis, kind)
 
 
 @array_function(np.searchsorted, arrays=2, method="searchsorted")

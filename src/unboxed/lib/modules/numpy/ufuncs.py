@@ -11,7 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import implements, inlined, outlined
+from unboxed.errors import CompileError
+from unboxed.frontend.registry import implements, inlined, intrinsic, outlined
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, static
 from unboxed.lib.modules.numpy.casts import cast_to, weakened
 from unboxed.lib.modules.numpy.copying import apart_from, is_same_place
 from unboxed.lib.modules.numpy.delegation import rejected, run
@@ -96,8 +99,10 @@ def loop_of(ufunc: Static, *operands: Type) -> tuple[type, ...] | None:
         common = np.result_type(*dtypes)  # integers compare by value, whatever their classes
         exact = common.type if common.kind in "iu" else I128
         return exact, exact, np.bool_
-    for dtype in dtypes:
-        supported(dtype if dtype.names is None else "V")
+    if any(dtype.names for dtype in dtypes):
+        raise CompileError(
+            f"`{ufunc.value.__name__}` of structures is not supported", "apply it to each field."
+        )
     weak = [o.cls if o.cls in (int, float) else d for o, d in zip(operands, dtypes, strict=True)]
     try:
         loop = ufunc.value.resolve_dtypes((*(weak if len(weak) > 1 else dtypes), None))
@@ -214,3 +219,24 @@ def combine_into(cells: Any, ufunc: Any) -> None:
 @inlined
 def combined(ufunc: Any, total: Any, item: Any) -> Any:
     return cast(kernel_of(ufunc)(total, cast_to(item, type(total))), type(total))
+
+
+class _Quiet:
+    """`np.errstate` that asks for no exceptions, which is how compiled arithmetic always runs."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: Any) -> None:
+        pass
+
+
+@implements(np.errstate)
+@intrinsic
+def errstate(t: Translator, /, **actions: Value) -> Value:
+    if any(t.known(action) not in ("ignore", "warn") for action in actions.values()):
+        raise CompileError(
+            "`np.errstate` is supported only with 'ignore' and 'warn'",
+            "test the results with `np.isfinite` instead.",
+        )
+    return t.call(static(_Quiet), [])
