@@ -65,7 +65,8 @@ def module_after(
     _, module = compile_program(entries_for(function, arguments), Lessons())
     entry = next(found for found in module.functions if found.exported)
     for callee in entry.callees():
-        callee.inline = callee.inline or "never"
+        if callee not in callee.callees():  # or else its own calls keep it in sight
+            callee.inline = callee.inline or "never"
     if after != FRONT_END:
         run_passes(module, Layouts(target), skip, after)
     return Module([f for f in module.functions if f is not entry] or [entry], module.level)
