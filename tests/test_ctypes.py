@@ -147,12 +147,13 @@ def test_big_endian_fields_over_a_buffer():
     agree(parse, (data, 0), (data, 4), (data, 5), (data, -1))
 
 
-def test_from_buffer_shares_an_array_s_memory():
+def test_from_buffer_shares_memory():
     def stamp(array, start):
         words = (c_uint16 * 2).from_buffer(array, start)
         words[1] = 0x0102
         return c_uint8.from_buffer(words, 3).value, array[4]
 
+    agree(stamp, (bytearray(6), 1), (bytearray(6), 3))
     array = np.zeros(6, np.uint8)
     agree(stamp, (array, 1), (array, 3))
     with pytest.raises(TypeError, match="not C contiguous"):
@@ -196,6 +197,22 @@ def test_objects_made_in_compiled_code_keep_their_aliasing():
         assert (type(shape), shape.name, shape.corners[1].x) == (Shape, b"made", 5)
         assert (part.x, again.corners[1].x) == (5 * first, 5)
     assert shape is again
+
+
+@unboxed.python
+def nudge(point: Point) -> None:
+    point.x += 1
+
+
+def test_python_and_compiled_code_take_turns_on_one_object():
+    def take_turns():
+        point = Point(1)
+        nudge(point)
+        point.x *= 10
+        nudge(point)
+        return point.x
+
+    agree(take_turns)
 
 
 class Node(Structure):

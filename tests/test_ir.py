@@ -8,7 +8,8 @@ from oracle import ROOT, load, outcome
 
 import unboxed
 from unboxed.bridge import compiler
-from unboxed.bridge.compiler import Call, compile_call
+from unboxed.bridge.compiler import compile_call
+from unboxed.bridge.program import Call
 from unboxed.ir.nodes import Block
 from unboxed.ir.parser import ParseError, parse_module
 from unboxed.ir.printer import print_module

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
-from unboxed.bridge.compiler import Call, compile_call, compiling
+from unboxed.bridge.compiler import compile_call, compiling
 from unboxed.bridge.function import plain_function
+from unboxed.bridge.program import Call
 from unboxed.cli import script
 from unboxed.cli.examples import NoExample, arguments_for
 from unboxed.cli.program import OPTIONAL, POINTS, module_after

@@ -64,7 +64,7 @@ class _Line:
     def __init__(self, number: int, text: str) -> None:
         self.number = number
         self.text = text
-        self.tokens = [token for token in _TOKEN.findall(text) if token[0] != "#"]
+        self.tokens: list[str] = [token for token in _TOKEN.findall(text) if token[0] != "#"]
         self.at = 0
 
     def peek(self, ahead: int = 0) -> str:

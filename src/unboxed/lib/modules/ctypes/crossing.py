@@ -15,7 +15,6 @@ from unboxed.frontend.registry import inlined, observer_for, unchecked
 from unboxed.layouts.heap import KIND_AT, MEMORY, Foreign
 from unboxed.lib.boundary.core import (
     ValueConverter,
-    checked,
     class_at,
     class_of,
     converter,
@@ -25,22 +24,23 @@ from unboxed.lib.boundary.core import (
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import METACLASSES, Pointer
-from unboxed.lib.modules.ctypes.views import DATA_AT, make_view, size_of
+from unboxed.lib.modules.ctypes.views import (
+    DATA_AT,
+    bytes_of,
+    make_view,
+    new_python_object,
+    size_of,
+)
 from unboxed.runtime import c
-from unboxed.runtime.c import call_address, extern, python_object
+from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import pair, partner
-from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, context, kind_number, length, load, offset
 from unboxed.runtime.reflection import fatal
 from unboxed.runtime.stacks import load_int
 from unboxed.types import Static, Type
 from unboxed.types.annotations import c_view
-from unboxed.types.machine import I32, U16, Address
-
-# Where a ctypes object keeps the address of its bytes, and the number of a class's `tp_new`.
-_BYTES_AT, _NEW_SLOT = 16, 65
-
-PyType_GetSlot = extern("PyType_GetSlot", Address)
+from unboxed.types.machine import U16, Address
 
 
 @observer_for(*METACLASSES)
@@ -56,12 +56,6 @@ def _observe(observer: Observer, value: Any, place: Place) -> Type:
                 "keep that value in a field.",
             )
     return c_view(cls, MEMORY)
-
-
-@inlined
-@unchecked
-def bytes_of(python: Address) -> Any:
-    return load(python + _BYTES_AT, Address)
 
 
 @inlined
@@ -107,10 +101,7 @@ def _twin(value: Any) -> Any:
     twin = partner(context(), bitcast(memory, Address))
     if twin == NULL:
         if length(memory) == size_of(cls) and not issubclass(cls, Pointer):
-            create = PyType_GetSlot(cls, cast(_NEW_SLOT, I32))
-            twin = checked(
-                call_address(create, Address, python_object(cls), python_object(()), NULL)
-            )
+            twin = new_python_object(cls)
         else:
             twin = call_python(ctypes.create_string_buffer, Address, length(memory))
         c.memcpy(bytes_of(twin), offset(memory, DATA_AT), length(memory))

@@ -12,29 +12,36 @@ from typing import Any
 from unboxed.frontend.registry import Known, implements, inlined, model, unchecked
 from unboxed.layouts.declarations import CData, is_c_class
 from unboxed.layouts.heap import Memory
+from unboxed.lib.boundary.core import checked, own
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import METACLASSES, Pointer
 from unboxed.lib.numbers.integers import as_index
+from unboxed.lib.text.bytearrays import lend
 from unboxed.lib.text.storage import new_text
 from unboxed.lib.text.views import as_bytes, storage_of
 from unboxed.runtime import c
-from unboxed.runtime.c import TEXT_AT, extern
-from unboxed.runtime.machine import bitcast
-from unboxed.runtime.memory import allocate_items, keep, offset, record, store
+from unboxed.runtime.c import TEXT_AT, call_address, extern, python_object
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, allocate_items, keep, load, offset, record, store
 from unboxed.runtime.reflection import (
     comptime,
     for_each_member,
+    gathered,
     is_known,
     type_error,
     unroll,
     unsupported,
 )
+from unboxed.types.machine import I32, Address
 
 # The bytes of a `Memory` follow its length, and run on to the end of a word.
 DATA_AT = 8
 _ZEROED_INLINE = 64
+# Where a ctypes object keeps the address of its bytes, and the number of a class's `tp_new`.
+_BYTES_AT, _NEW_SLOT = 16, 65
 
 memmove = extern("memmove")
+PyType_GetSlot = extern("PyType_GetSlot", Address)
 
 usable = comptime(classes.usable)
 size_of = comptime(lambda cls: ctypes.sizeof(classes.usable(cls)))
@@ -42,7 +49,6 @@ is_c_data = comptime(is_c_class)
 _alignment_of = comptime(lambda cls: ctypes.alignment(classes.usable(cls)))
 _repeated = comptime(lambda cls, count: cls * count)
 _is_array = comptime(lambda cls: (cls.__module__, cls.__name__) == ("numpy", "ndarray"))
-_item_size = comptime(lambda dtype: dtype.itemsize)
 _is_buffer = comptime(lambda cls: cls is memoryview or cls.__module__ in ("numpy", "array"))
 _is_foreign_name = comptime(lambda name: not (name.startswith("__") and name.endswith("__")))
 
@@ -60,7 +66,24 @@ def view(cls: Any, parent: Any, data: Any) -> Any:
 
 @inlined
 @unchecked
+def bytes_of(python: Address) -> Any:
+    return load(python + _BYTES_AT, Address)
+
+
+@unchecked
+def new_python_object(cls: Any) -> Any:
+    """A new reference to an object full of zeros, whose `__init__` has not run."""
+    create = PyType_GetSlot(cls, cast(_NEW_SLOT, I32))
+    return checked(call_address(create, Address, python_object(cls), python_object(()), NULL))
+
+
+@inlined
+@unchecked
 def blank(cls: Any) -> Any:
+    if len(gathered("callouts")) or len(gathered("generators")):
+        # Python will run while this call is under way, and must see the very same bytes.
+        python = new_python_object(cls)
+        return make_view(cls, own(python), bytes_of(python), False)
     memory = allocate_items(Memory, size_of(cls))
     data = offset(memory, DATA_AT)
     if size_of(cls) > _ZEROED_INLINE:
@@ -136,19 +159,17 @@ def _laid_over(source: Any, cls: Any, start: int, shares: Known) -> Any:
         owner, data, size = source._c_owner, source._c_data, size_of(type(source))
         borrowed = source._c_borrowed
     elif isinstance(source, bytes | bytearray):
-        if shares and isinstance(source, bytes):
-            raise TypeError("underlying buffer is not writable")
         if shares:
-            unsupported(
-                "`from_buffer` on a bytearray (use `from_buffer_copy`, or call it in Python)"
-            )
+            if isinstance(source, bytes):
+                raise TypeError("underlying buffer is not writable")
+            lend(source)
         owner, size, borrowed = storage_of(source), len(source), True
         data = offset(owner, TEXT_AT)
     elif _is_array(type(source)):
         if shares and not source._writeable:
             raise TypeError("underlying buffer is not writable")
         owner, data, borrowed = source._owner, source._data, True
-        size = source.size * _item_size(source.dtype)
+        size = source.nbytes
         if size and not _is_contiguous(source):
             raise (TypeError if shares else ValueError)("underlying buffer is not C contiguous")
     elif _is_buffer(type(source)) or hasattr(source, "__buffer__"):
@@ -164,7 +185,7 @@ def _laid_over(source: Any, cls: Any, start: int, shares: Known) -> Any:
 
 @inlined
 def _is_contiguous(array: Any) -> bool:
-    step = _item_size(array.dtype)
+    step = array.itemsize
     for axis in unroll(len(array.shape)):
         if array.shape[-1 - axis] != 1 and array.strides[-1 - axis] != step:
             return False
