@@ -6,8 +6,8 @@ A case starts with `=== title`, and then holds either Python that defines `f`, o
     --- after NAME    what the IR holds after a pass or a stage. On IR, only that pass is run.
     --- rejected      what the verifier says
 
-Each line under `after` is text that some line of the IR holds, with `...` for anything. It may start
-with `no` or with `N times`.
+Each line under `after` is text that some line of the IR holds, with `...` for anything. It may
+start with `no` or with `N times`.
 """
 
 import re

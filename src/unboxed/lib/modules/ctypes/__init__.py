@@ -5,4 +5,4 @@ from C is refused, as are `c_wchar`, `c_longdouble` and `py_object` values, arra
 not a constant, and storing a pointer into C data, where nothing would keep its target alive.
 """
 
-from unboxed.lib.modules.ctypes import arrays, crossing, pointers, records, views  # noqa: F401
+from unboxed.lib.modules.ctypes import functions, pointers, records  # noqa: F401

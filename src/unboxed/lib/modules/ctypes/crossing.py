@@ -65,7 +65,7 @@ def _data_of(cls: Any, python: Address) -> Any:
 
 
 @unchecked
-def _is_foreign(owner: Any) -> Any:
+def is_foreign(owner: Any) -> Any:
     return load_int(offset(owner, KIND_AT), U16) == kind_number(Foreign)
 
 
@@ -81,7 +81,7 @@ class DataConverter(ValueConverter):
 
     def export(value: Any) -> Any:
         cls, owner, data = type(value), value._c_owner, value._c_data
-        if _is_foreign(owner):
+        if is_foreign(owner):
             base = bitcast(owner, Foreign)._object
         else:
             base, distance = _twin(value), data - offset(owner, DATA_AT)
