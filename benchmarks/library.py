@@ -60,8 +60,8 @@ def _time_operation(operation: str, path: Path, run: Run) -> list[float] | str:
         own = copy.deepcopy(inputs)
         try:
             results.append(repeat(2, *own))
-        except unboxed.CompileError as refusal:
-            return refusal.reason
+        except Exception as error:
+            return f"{type(error).__name__}: {error}".splitlines()[0]
         crossing = min(timed(repeat, 2, *own)[0] for _ in range(3))
 
         def batch(

@@ -289,7 +289,7 @@ def main() -> None:
     pixels = compiled(width, height, samples, list(range(height)))
     fast = time.perf_counter() - ready
     options.out.write_bytes(png(width, height, pixels))
-    print(f"Wrote {options.out}: {width} x {height}, {samples} paths for each pixel")
+    print(f"Wrote {options.out.resolve()}: {width} x {height}, {samples} paths for each pixel")
     print(f"unboxed  {fast:7.2f} s  and {ready - start:.2f} s to compile or load", flush=True)
 
     # CPython would take many minutes over the whole picture, so it gets four rows spread over it.
