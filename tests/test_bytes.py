@@ -32,6 +32,24 @@ def test_codecs():
     agree(code, *((t, n, name) for t in TEXTS for n in range(4) for name in ("utf-16", "none")))
 
 
+def test_utf_8_agrees_on_damaged_text():
+    def decode(data):
+        text = data.decode()
+        return text, text == text.encode("utf-32").decode("utf-32"), text.encode()
+
+    rng = random.Random(2)
+    edges = "a\x7f\x80\xff\u0100\u07ff\u0800\ud7ff\ud800\uffff\U00010000\U0010ffff"
+    calls = []
+    for _ in range(3000):
+        data = bytearray("".join(rng.choices(edges, k=2)).encode(errors="surrogatepass"))
+        at = rng.randrange(len(data))
+        data[at : at + rng.randrange(2)] = rng.choices(
+            b"\x80\x90\xbf\xc0\xc2\xe0\xf0\xf4\xf8\xff", k=rng.randrange(2)
+        )
+        calls.append((bytes(data),))
+    agree(decode, *calls)
+
+
 def test_hex_and_translate():
     def use(data):
         table = bytes.maketrans(b"ab", b"\xff\0")
@@ -101,7 +119,7 @@ def test_other_buffers_are_never_mistaken_for_bytes():
 def test_struct():
     def use(n, x):
         data = struct.pack("<bxH?3s2fqe", n, n + 200, n, b"ab", x, n, n << 50, 0.5)
-        native = struct.pack("cid", b"c", n, x)
+        native = struct.pack("cidf", b"c", n, x, x)
         buffer = bytearray(12)
         HEADER.pack_into(buffer, -9, b"abc", 7, n)
         many = struct.unpack("!20h", struct.pack("!20h", *[n * k for k in range(20)]))
@@ -123,4 +141,4 @@ def test_struct_errors():
             return "caught"
 
     agree(use, *((choice, format) for choice in range(4) for format in ("<hh", "h")))
-    assert "known when compiling" in refusal(lambda f: struct.unpack(f, b"a"), "b").reason
+    assert "constant" in refusal(lambda f: struct.unpack(f, b"a"), "b").reason

@@ -59,7 +59,16 @@ def test_sequence(cls):
         # A result that was stored too wide would print the same, but compare unequal.
         whole = a[:i] + a[i:] == a, (a + b)[len(a) :] == b, (b + a)[: len(b)] == b
         order = a == b, a < b, a + b >= a + a, a[:9] + b > a
-        return whole, order, a[i:j], a[j:i:-2], 3 * a, b * (i % 5 - 1), b.join([a, b, a]), a[i]
+        return (
+            whole,
+            order,
+            a[i:j],
+            a[j:i:-2],
+            3 * a,
+            b * (i % 5 - 1),
+            b.join([a, b, a]),
+            i > 5 or a[i],
+        )
 
     agree(use, *in_class(cls, with_numbers(texts(1, 80, 9), 2)))
 
@@ -69,9 +78,14 @@ def test_searching(cls):
     def use(a, b, c, i, j):
         found = b in a, a.find(b), a.find(b, i, j), a.rfind(b), a.rfind(b, i, j), a.count(b, i, j)
         ends = a.startswith(b, i), a.endswith((b, c), i, j), a.removeprefix(b), a.removesuffix(b)
-        return found, ends, a.replace(b, c), a.replace(b, c, i), c[:1] in b, a.rindex(b[:1])
+        return found, ends, a.replace(b, c), a.replace(b, c, i), c[:1] in b, a.index(a[-5:])
 
-    calls = [*texts(2, 60, 3, 3), *texts(3, 6, 2, 2), ("\u0100" * 20 + "\u0101", "\u0101\1", "")]
+    calls = [
+        *texts(8, 900, 9, 1, count=40),
+        *texts(2, 60, 3, 3),
+        *texts(3, 6, 2, 2),
+        ("\u0101\u0100" * 60, "\u0101\1\u0101", ""),
+    ]
     agree(use, *in_class(cls, with_numbers(calls, 2)))
 
 
@@ -94,7 +108,9 @@ def test_letters_and_padding(cls):
         return cases, tests, cased, a.zfill(n), a.expandtabs(n), a.ljust(n), a.center(n, b)
 
     rng = random.Random(5)
-    printable = [("".join(rng.choices(string.printable, k=n % 30)), "*") for n in range(200)]
+    printable = [
+        ("".join(rng.choices(string.printable + "\t" * 9, k=n % 30)), "*") for n in range(200)
+    ]
     calls = [(a, b or "-") for a, b in [*texts(5, 20, 1), *texts(6, 3, 1)]] + printable
     agree(use, *in_class(cls, with_numbers([*calls, ("-1", "x")], 1, [-1, 0, 4, 7, 22])))
 

@@ -39,6 +39,7 @@ from unboxed.types.machine import I32
 
 _pack_half, _pack_single = extern("PyFloat_Pack2", I32), extern("PyFloat_Pack4", I32)
 _unpack_half, _unpack_single = extern("PyFloat_Unpack2", float), extern("PyFloat_Unpack4", float)
+_LARGEST_SINGLE = 3.4e38
 
 
 @primitive
@@ -66,8 +67,9 @@ _count = comptime(lambda format: sum(run[3] for run in _find_runs(format)))
 _is_little = comptime(
     lambda format: format[:1] == "<" or (sys.byteorder == "little" and format[:1] not in (">", "!"))
 )
-# Pascal strings, pointers and complex numbers are rare, and a native float may overflow quietly.
-_is_rare = comptime(lambda format: bool(re.search("[pPFD]|^[^=<>!]*f", format)))
+_is_native = comptime(lambda format: format[:1] not in tuple("=<>!"))
+# Pascal strings, pointers and complex numbers are left to CPython.
+_is_rare = comptime(lambda format: bool(re.search("[pPFD]", format)))
 _is_one_of = comptime(lambda code, codes: code in codes)
 
 
@@ -90,7 +92,8 @@ def _read(code: Known, size: Known, little: Known, text: str, at: int) -> Any:
 
 
 @inlined
-def _write(code: Known, size: Known, little: Known, text: str, at: int, value: Any) -> None:
+def _write(format: Known, code: Known, size: Known, text: str, at: int, value: Any) -> None:
+    little = _is_little(format)
     if _is_one_of(code, "sc"):
         if code == "c" and not (isinstance(value, bytes) and len(value) == 1):
             raise struct.error("char format requires a bytes object of length 1")
@@ -103,6 +106,8 @@ def _write(code: Known, size: Known, little: Known, text: str, at: int, value: A
         if not (has_special(value, "__float__") or has_special(value, "__index__")):
             raise struct.error("required argument is not a float")
         number, convert = as_float(value), _pack_half if code == "e" else _pack_single
+        if code == "f" and _is_native(format) and abs(number) > _LARGEST_SINGLE:
+            number = call_python(_as_native_single, float, number)
         if code == "d":
             put_int(text, at, 8, little, bitcast(number, int))
         elif cast(convert(number, offset(text, c.TEXT_AT + at), int(little)), int):
@@ -115,6 +120,11 @@ def _write(code: Known, size: Known, little: Known, text: str, at: int, value: A
         if spare != 0 and not (signed and spare == -1):
             raise struct.error("argument out of range")
         put_int(text, at, size, little, number)
+
+
+def _as_native_single(number: float) -> Any:
+    """Versions differ on whether one that is too large becomes infinite, or is an error."""
+    return struct.unpack("f", struct.pack("f", number))[0]
 
 
 @implements(struct.calcsize)
@@ -141,7 +151,7 @@ def _pack(format: Known, values: Any) -> Any:
     for run in unroll(_runs(format)):
         code, start, size, count = run[0], run[1], run[2], run[3]
         for at in unroll(count) if count <= observer.MAX_TUPLE_LENGTH else range(count):
-            _write(code, size, _is_little(format), text, start + at * size, values[first + at])
+            _write(format, code, size, text, start + at * size, values[first + at])
         first += count
     return as_bytes(text)
 

@@ -25,8 +25,11 @@ def _constant_info(t: Translator, info: Any) -> Value:
 
 @implements(sys.exit)
 def exit_(status: Any = None, /) -> NoReturn:
-    call_python(sys.exit, None, status)
-    raise AssertionError  # it never returns
+    if status is None:
+        raise SystemExit
+    if isinstance(status, tuple):
+        raise SystemExit(*status)
+    raise SystemExit(status)
 
 
 @implements(sys.setrecursionlimit)

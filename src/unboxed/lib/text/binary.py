@@ -9,6 +9,7 @@ from unboxed.frontend.registry import Known, implements, inlined, model, outline
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import comparisons, define_operators
+from unboxed.lib.text import utf8
 from unboxed.lib.text.building import appended, built, start_building
 from unboxed.lib.text.digits import DIGITS
 from unboxed.lib.text.letters import python_method
@@ -49,21 +50,21 @@ def _codec_name(encoding: object) -> str:
 
 
 @inlined
-def _is_unchanged_by(encoding: Known, errors: Any, text: str) -> Any:
-    """Whether a codec gives each character the byte of the same number."""
-    name = _codec_name(encoding) if is_known(encoding) else ""
-    if not isinstance(errors, str):
-        return False
-    if name == "iso8859-1":
-        return width_of(text) == 0
-    return (name == "utf-8" or name == "ascii") and is_ascii(text)
+def _transcoded(encoding: Known, errors: Any, text: str, utf_8: Any) -> Any:
+    """The result of one of the three common codecs, or None if CPython is needed."""
+    name = _codec_name(encoding) if is_known(encoding) and isinstance(errors, str) else ""
+    if name == "utf-8":
+        return text if is_ascii(text) else utf_8(text)
+    if (name == "iso8859-1" and width_of(text) == 0) or (name == "ascii" and is_ascii(text)):
+        return text
+    return None
 
 
 @model(str)
 class EncodingMethods:
     def encode(self: Any, encoding: Known = "utf-8", errors: Any = "strict") -> Any:
-        if _is_unchanged_by(encoding, errors, self):
-            return as_bytes(self)
+        if (data := _transcoded(encoding, errors, self, utf8.encoded)) is not None:
+            return as_bytes(data)
         return call_python(python_method(str, "encode"), BYTES, self, encoding, errors)
 
 
@@ -125,16 +126,17 @@ class BinaryMethods:
         return byte_at(storage_of(self), at)
 
     def __repr__(self: Any) -> Any:
-        return call_python(_shown_as, str, type(self), bytes(self))
+        if isinstance(self, bytes):
+            return call_python(repr, str, self)
+        return call_python(_show_bytearray, str, bytes(self))
 
     def __str__(self: Any) -> Any:
         return repr(self)
 
     def decode(self: Any, encoding: Known = "utf-8", errors: Any = "strict") -> Any:
-        text = text_of(self)
-        if _is_unchanged_by(encoding, errors, text):
+        if (text := _transcoded(encoding, errors, text_of(self), utf8.decoded)) is not None:
             return text
-        return call_python(python_method(bytes, "decode"), str, as_bytes(text), encoding, errors)
+        return call_python(python_method(bytes, "decode"), str, bytes(self), encoding, errors)
 
     @unchecked
     def hex(self: Any, sep: Any = MISSING, bytes_per_sep: Any = 1) -> Any:
@@ -166,8 +168,8 @@ class BinaryMethods:
         return like(self, _translate(text_of(self), mapping, operand(self, delete)))
 
 
-def _shown_as(cls: type, data: bytes) -> str:
-    return repr(cls(data))
+def _show_bytearray(data: bytes) -> str:
+    return repr(bytearray(data))
 
 
 def _from_hex(string: str) -> bytes:

@@ -8,16 +8,22 @@ from unboxed.frontend.registry import model, outlined, unchecked
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.building import appended, built, start_building
 from unboxed.lib.text.storage import (
+    byte_at,
     character,
     code_at,
     copy_text,
+    is_ascii,
     length_of,
+    narrow_character,
     new_text,
+    put_byte,
     put_code,
     width_for,
     width_of,
 )
 from unboxed.lib.text.views import as_str, like, operand, text_of
+from unboxed.runtime import c
+from unboxed.runtime.memory import offset
 from unboxed.runtime.reflection import MISSING, type_error
 
 _ZERO = ord("0")
@@ -34,8 +40,13 @@ def padded(text: str, spare: int, left: int, fill: int, sign: int = 0) -> Any:
     if spare >= _TOO_LONG:
         raise MemoryError
     result = new_text(size + spare, max(width_of(text), width_for(fill)))
-    for at in range(size + spare):
-        put_code(result, at, code_at(text, at) if at < sign else fill)
+    if width_of(result) == 0:
+        c.memset(offset(result, c.TEXT_AT), fill, size + spare)
+    else:
+        for at in range(size + spare):
+            put_code(result, at, fill)
+    for at in range(sign):
+        put_code(result, at, code_at(text, at))
     copy_text(result, sign + left, text, sign, size - sign)
     return result
 
@@ -69,30 +80,33 @@ class PaddingMethods:
         return like(self, padded(text, spare, spare, _ZERO, int(text.startswith(("+", "-")))))
 
     def expandtabs(self: Any, tabsize: Any = 8) -> Any:
-        size, column, result = as_index(tabsize), 0, start_building("")
-        for char in text_of(self):
-            if char == "\t":
-                gap = size - column % size if size > 0 else 0
-                result, column = appended(result, " " * gap), column + gap
-            else:
-                result, column = appended(result, char), 0 if char in "\r\n" else column + 1
-        return like(self, built(result))
+        size, text = as_index(tabsize), text_of(self)
+        result, start = start_building(""), 0
+        while (tab := text.find("\t", start)) >= 0:
+            # The previous tab ended on a stop, so only what follows it or a line's end counts.
+            line = max(text.rfind("\n", start, tab) + 1, text.rfind("\r", start, tab) + 1, start)
+            gap = " " * (size - (tab - line) % size) if size > 0 else ""
+            result, start = appended(appended(result, text[start:tab]), gap), tab + 1
+        return like(self, built(appended(result, text[start:])) if start else text)
 
 
 @model(str)
 class TranslationMethods:
+    @outlined
+    @unchecked
     def translate(self: Any, table: Any, /) -> Any:
-        result = start_building("")
-        for char in self:
-            found = _translation(table, ord(char))
-            if isinstance(found, int):
-                if not 0 <= found <= 0x10FFFF:
-                    raise ValueError("character mapping must be in range(0x110000)")
-                result = appended(result, character(+found))
-            elif isinstance(found, str):
-                result = appended(result, as_str(found))
-            elif found is not None:
-                type_error("character mapping must return integer, None or str, not {}", found)
+        # As in CPython, a table is asked once about each ASCII character that maps to another.
+        known, remembers, result = new_text(128, 0), is_ascii(self), start_building("")
+        c.memset(offset(known, c.TEXT_AT), 0xFF, 128)
+        for at in range(len(self)):
+            code = code_at(self, at)
+            if remembers and byte_at(known, code) != 0xFF:
+                result = appended(result, narrow_character(byte_at(known, code)))
+                continue
+            text = _replacement(_translation(table, code))
+            if remembers and len(text) == 1 and ord(text) < 128:
+                put_byte(known, code, ord(text))
+            result = appended(result, text)
         return built(result)
 
     @staticmethod
@@ -112,6 +126,14 @@ class TranslationMethods:
             for char in as_str(z):
                 table[ord(char)] = None
         return table
+
+
+def _replacement(found: Any) -> Any:
+    if not isinstance(found, int):
+        return "" if found is None else as_str(found)
+    if not 0 <= found <= 0x10FFFF:
+        raise ValueError("character mapping must be in range(0x110000)")
+    return character(int(found))
 
 
 def _key(key: Any) -> Any:

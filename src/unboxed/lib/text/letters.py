@@ -166,7 +166,7 @@ def _recase(how: Known, text: str, cls: Any) -> Any:
 @outlined
 @unchecked
 def _recase_unicode(how: Known, text: str) -> Any:
-    result, after_cased = new_text(length_of(text), 2), False
+    result, after_cased = new_text(length_of(text), max(width_of(text), 1)), False
     for at in range(length_of(text)):
         code = code_at(text, at)
         if how == "casefold" or how == "swapcase" or _has_special_casing(code):
@@ -187,7 +187,9 @@ def _recase_unicode(how: Known, text: str) -> Any:
 def _has_special_casing(code: int) -> Any:
     """Whether another case of it may be several characters, or depend on its neighbours."""
     if code < 0x1E96:
-        return code in (0xDF, 0x130, 0x149, 0x1F0, 0x390, 0x3A3, 0x3B0, 0x587)
+        return code == 0x587 or (
+            code <= 0x3B0 and code in (0xDF, 0x130, 0x149, 0x1F0, 0x390, 0x3A3, 0x3B0)
+        )
     return code <= 0x1E9A or 0x1F50 <= code <= 0x1FFF or 0xFB00 <= code <= 0xFB17
 
 

@@ -33,15 +33,17 @@ from unboxed.lib.text.strings import concatenate
 from unboxed.lib.text.views import as_str
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
-from unboxed.runtime.memory import record
+from unboxed.runtime.memory import keep, record
 from unboxed.runtime.reflection import is_fixed, pack, unroll, unsupported
 from unboxed.runtime.unwinding import python_text
-from unboxed.types import Record, Type
+from unboxed.types import INT, NONE, Record, Type, join
 from unboxed.types.machine import I32, Address
 
 PyFile_WriteObject = extern("PyFile_WriteObject", I32)
 PySys_GetObject = extern("PySys_GetObject", Address)
 Py_PRINT_RAW = 1
+# What `write` gives. Streams that are written in Python often give nothing.
+_COUNT = join(INT, NONE)
 
 # Turning one of these into text runs none of the user's code, and cannot fail.
 _PLAIN = (str, int, float, bool, type(None))
@@ -132,12 +134,13 @@ def input_(prompt: Any = "", /) -> Any:
     return call_python(input, str, str(prompt))
 
 
-def _call_method(stream: Any, name: str, *args: Any) -> Any:
-    return getattr(stream, name)(*args)
-
-
-def _do(stream: Any, name: str, *args: Any) -> None:
-    getattr(stream, name)(*args)
+@outlined
+@unchecked
+def _call(stream: Any, name: Known, result: Any, *args: Any) -> Any:
+    method = own(checked(c.PyObject_GetAttr(stream._stream._object, python_object(name))))
+    returned = call_python(method._object, result, *args)
+    keep(method)
+    return returned
 
 
 @observer_for(*_STREAMS)
@@ -167,26 +170,26 @@ def string_io(initial_value: Any = "", newline: Any = "\n") -> Any:
 @model(*_STREAMS)
 class StreamMethods:
     def write(self: Any, text: Any, /) -> Any:
-        return call_python(_call_method, int, self._stream, "write", text)
+        return _call(self, "write", _COUNT, as_str(text))
 
     def writelines(self: Any, lines: Any, /) -> None:
         for line in lines:
             self.write(line)
 
     def flush(self: Any) -> None:
-        call_python(_do, None, self._stream, "flush")
+        c.Py_DecRef(_call(self, "flush", Address))
 
     def read(self: Any, size: Any = -1, /) -> Any:
-        return call_python(_call_method, str, self._stream, "read", size)
+        return _call(self, "read", str, size)
 
     def readline(self: Any, size: Any = -1, /) -> Any:
-        return call_python(_call_method, str, self._stream, "readline", size)
+        return _call(self, "readline", str, size)
 
     def readlines(self: Any) -> Any:
         return list(self)
 
     def getvalue(self: Any) -> Any:
-        return call_python(_call_method, str, self._stream, "getvalue")
+        return _call(self, "getvalue", str)
 
     def __iter__(self: Any) -> Any:
         return self

@@ -8,7 +8,6 @@ from unboxed.frontend.registry import Known, inlined, model, outlined, unchecked
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.storage import (
     EACH_BYTE,
-    HIGH_BITS,
     byte_at,
     code_at,
     copy_text,
@@ -16,6 +15,7 @@ from unboxed.lib.text.storage import (
     narrow_character,
     new_text,
     piece,
+    put_byte,
     short_run,
     width_of,
     word_at,
@@ -23,7 +23,7 @@ from unboxed.lib.text.storage import (
 from unboxed.lib.text.views import like, operand, part, storage_of, text_of
 from unboxed.runtime import c
 from unboxed.runtime.c import TEXT_AT, extern
-from unboxed.runtime.machine import cast, llvm, overflows
+from unboxed.runtime.machine import cast, llvm, overflows, select
 from unboxed.runtime.memory import NULL, keep, length, offset
 from unboxed.runtime.reflection import has_special, is_fixed, unroll
 from unboxed.types.machine import Address
@@ -31,8 +31,8 @@ from unboxed.types.machine import Address
 memmem = extern("memmem", Address)
 memrchr = extern("memrchr", Address)
 
-# A match this close to the start is found sooner by looking than by calling libc.
-_NEAR = 8
+# After this many false starts, libc's search is used, whose time is linear whatever the text.
+_PATIENCE = 24
 
 
 @inlined
@@ -40,24 +40,33 @@ _NEAR = 8
 def has_code(text: str, code: int) -> Any:
     """Whether a character is in a string. For a short constant string, it needs no memory."""
     if width_of(text) or length(text) > 8 or code > 0xFF:
-        return _find_code(text, code, 0, length_of(text)) >= 0
-    differences = word_at(text, 0) ^ code * EACH_BYTE
-    zeros = (differences - EACH_BYTE) & ~differences & HIGH_BITS
-    return llvm("cttz", zeros) < 8 * length(text)
+        return _has_code_long(text, code)
+    return llvm("cttz", _zero_lanes(word_at(text, 0) ^ code * EACH_BYTE, 0)) < 8 * length(text)
+
+
+@unchecked
+def _each_lane(width: int) -> Any:
+    """Multiplying a character by this repeats it across a word."""
+    return EACH_BYTE if width == 0 else 0x0001000100010001 if width == 1 else 0x100000001
+
+
+@inlined
+@unchecked
+def _zero_lanes(word: int, width: int) -> Any:
+    """The top bit of each character in a word that is zero."""
+    rest = ~(_each_lane(width) << (8 << width) - 1)
+    return ~((word & rest) + rest | word | rest)
 
 
 @outlined
 @unchecked
-def _find_code(text: str, code: int, start: int, stop: int) -> Any:
-    if width_of(text):
-        for at in range(start, stop):
-            if code_at(text, at) == code:
-                return at
-    elif code <= 0xFF and start < stop:
-        first = offset(text, TEXT_AT)
-        if (found := c.memchr(first + start, code, stop - start)) != NULL:
-            return found - first
-    return -1
+def _has_code_long(text: str, code: int) -> Any:
+    if width_of(text) == 0:
+        return code <= 0xFF and c.memchr(offset(text, TEXT_AT), code, length(text)) != NULL
+    for at in range(length_of(text)):
+        if code_at(text, at) == code:
+            return True
+    return False
 
 
 @inlined
@@ -87,13 +96,30 @@ def _matches_long(text: str, at: int, needle: str) -> Any:
 def find_first(text: str, needle: str, start: int, stop: int) -> Any:
     """The first position of the needle between two positions, or -1."""
     count, width = length_of(needle), width_of(text)
-    if count == 1:
-        return _find_code(text, word_at(needle, 0), start, stop)
-    for at in range(start, stop - count + 1):
-        if matches(text, at, needle):
-            return at
-        if at - start == _NEAR and width >= width_of(needle):
-            return _find_far(text, needle, at, stop)
+    if stop - start < count or width < width_of(needle):
+        return -1
+    if count == 0:
+        return start
+    if count == 1 and width == 0:
+        found = c.memchr(offset(text, TEXT_AT + start), byte_at(needle, 0), stop - start)
+        return -1 if found == NULL else found - offset(text, TEXT_AT)
+    # A word at a time, look for places that have both the needle's first character and its last.
+    first = code_at(needle, 0) * _each_lane(width)
+    last = code_at(needle, count - 1) * _each_lane(width)
+    at, reach, misses = start << width, count - 1 << width, 0
+    while at + reach + 8 <= stop << width:
+        lanes = _zero_lanes(word_at(text, at) ^ first | word_at(text, at + reach) ^ last, width)
+        while lanes:
+            place = at + (llvm("cttz", lanes) >> 3) >> width
+            if count <= 2 or matches(text, place, needle):
+                return place
+            lanes, misses = lanes & lanes - 1, misses + 1
+        if misses > _PATIENCE:
+            return _find_far(text, needle, at >> width, stop)
+        at += 8
+    for place in range(at >> width, stop - count + 1):
+        if matches(text, place, needle):
+            return place
     return -1
 
 
@@ -149,6 +175,8 @@ def _count(text: str, needle: str, start: int, stop: int, limit: int) -> Any:
 @unchecked
 def _replace(text: str, old: str, new: str, limit: int) -> Any:
     size, removed, added = length_of(text), length_of(old), length_of(new)
+    if length(old) == length(new) == 1 and width_of(text) == 0 and limit < 0:
+        return _replace_byte(text, byte_at(old, 0), byte_at(new, 0))
     times = _count(text, old, 0, size, limit)
     if times == 0:
         return text
@@ -165,6 +193,16 @@ def _replace(text: str, old: str, new: str, limit: int) -> Any:
     copy_text(result, filled, text, taken, size - taken)
     # The widest characters may all have gone.
     return piece(result, 0, total) if width_of(old) > width_of(new) else result
+
+
+@unchecked
+def _replace_byte(text: str, old: int, new: int) -> Any:
+    if not has_code(text, old):
+        return text
+    result = new_text(length(text), 0)
+    for at in range(length(text)):
+        put_byte(result, at, select(byte_at(text, at) == old, new, byte_at(text, at)))
+    return result
 
 
 @inlined

@@ -17,10 +17,12 @@ from unboxed.ir.nodes import Const, Value, static
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.numbers.floats import as_float
 from unboxed.lib.numbers.integers import as_index
+from unboxed.lib.text.letters import python_method
 from unboxed.lib.text.views import BYTES, like, text_of
 from unboxed.runtime.reflection import (
     comptime,
     has_special,
+    is_fixed,
     is_known,
     type_error,
     type_of,
@@ -216,6 +218,8 @@ class TemplateMethods:
         if is_known(self):
             return _fill_fields(self, args, keywords)
         names, values = _names_and_values(keywords)
+        if is_fixed(args) and len(values) == 0:
+            return call_python(python_method(str, "format"), str, self, *copied(args))
         return call_python(_format_in_python, str, self, copied(args), names, copied(values))
 
     def format_map(self: Known, mapping: Any, /) -> Any:
