@@ -102,6 +102,17 @@ def test_python_and_compiled_code_share_one_cache(limit):
         assert (calls, steps.cache_info()) == (plain_calls, plain_steps.cache_info())
 
 
+@unboxed.jit
+@cache
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+
+def test_a_cached_function_as_the_entry_point():
+    assert fibonacci(90) == 2880067194370816120
+    assert fibonacci.__wrapped__.cache_info().currsize == 91
+
+
 class Staircase:
     def __init__(self, stride):
         self.stride = stride

@@ -193,6 +193,11 @@ def test_map_and_filter():
     agree(apply, ([1, 0, -3, 4],), ([],))
 
 
+def test_a_map_can_be_returned():
+    squares = unboxed.jit(lambda n: map(lambda k: k * k, filter(None, range(n))))
+    assert list(squares(4)) == [1, 4, 9]
+
+
 def test_stop_iteration_ends_a_map():
     def apply(items):
         source = iter(items)

@@ -6,12 +6,15 @@ These are objects and not generators, because they carry on after an exception h
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from unboxed.frontend.registry import Known, implements, inlined, model
+from unboxed.lib.boundary.core import ValueConverter, converter, to_python
 from unboxed.lib.iteration import step
 from unboxed.runtime.memory import allocate
 from unboxed.runtime.reflection import DONE, MISSING, is_fixed, may_raise, pack, unroll
+from unboxed.types.machine import Address
 
 _MAP_CAN_BE_STRICT = sys.version_info >= (3, 14)
 
@@ -38,6 +41,23 @@ class Stepper:
         return item
 
 
+@converter()
+class _StepperConverter(ValueConverter):
+    """Python receives a generator of the same items."""
+
+    def accepts(kind: Any, python: Address) -> bool:
+        return False
+
+    def export(stepper: Any) -> Any:
+        return to_python(item for item in stepper)
+
+
+def iterator(cls: type) -> Callable[[type], Any]:
+    """Declare a subclass of `Stepper` as the model of `cls`."""
+    converter(cls)(_StepperConverter)
+    return model(cls)
+
+
 @implements(map)
 @inlined
 def map_(function: Any, /, *iterables: Any, strict: Known = MISSING) -> Any:
@@ -54,7 +74,7 @@ def map_(function: Any, /, *iterables: Any, strict: Known = MISSING) -> Any:
     return allocate(map, _function=function, _sources=sources)
 
 
-@model(map)
+@iterator(map)
 class MapMethods(Stepper):
     @inlined
     def _next(self: Any) -> Any:
@@ -84,7 +104,7 @@ def next_that(outcome: Known, test: Any, source: Any) -> Any:
             return item
 
 
-@model(filter)
+@iterator(filter)
 class FilterMethods(Stepper):
     @inlined
     def _next(self: Any) -> Any:

@@ -119,13 +119,15 @@ def _key(typed: Any, args: Any, keywords: Any, values: Any) -> Any:
 
 
 @intrinsic
-def _method(t: Translator, wrapper: Value, owner: Value) -> Value:
-    return t.call(static(functools.partial), [t.constant(t.known(wrapper)), owner])
+def _as_object(t: Translator, wrapper: Value) -> Value:
+    """A method or an entry point is found when compiling, but its cache is read on each call."""
+    return t.constant(wrapper.type.value) if isinstance(wrapper.type, Static) else wrapper
 
 
 @model(Wrapper)
 class WrapperMethods:
-    __read__ = _method
+    def __read__(self: Any, owner: Any) -> Any:
+        return functools.partial(_as_object(self), owner)
 
     def __getattr__(self: Any, name: Known) -> Any:
         if name == "__wrapped__":
@@ -135,6 +137,7 @@ class WrapperMethods:
         return getattr(self._function, name)
 
     def __call__(self: Any, /, *args: Any, **keywords: Any) -> Any:
+        self = _as_object(self)
         key, limit = _key(self._typed, args, *_flattened(**keywords)), self._limit
         found = self._table.get(key, DONE) if limit is None else _recall(self, key, limit)
         if found is not DONE:
@@ -259,6 +262,8 @@ class WrapperConverter(ObjectConverter):
             c.Py_DecRef(settings)
         initialise(native, "_hits", load(python + HITS_AT, int))
         initialise(native, "_misses", load(python + MISSES_AT, int))
+
+    reload = fill
 
     def shell(native: Any) -> Any:
         return call_python(_refuse_to_leave, Address)

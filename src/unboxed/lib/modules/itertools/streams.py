@@ -6,9 +6,9 @@ import itertools
 import sys
 from typing import Any
 
-from unboxed.frontend.registry import Known, implements, inlined, model
+from unboxed.frontend.registry import Known, implements, inlined
 from unboxed.lib.iteration import same_or_equal, step
-from unboxed.lib.mapping import Stepper, next_that
+from unboxed.lib.mapping import Stepper, iterator, next_that
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.memory import allocate
 from unboxed.runtime.reflection import (
@@ -46,7 +46,7 @@ def count(start: Any = 0, step: Any = 1) -> Any:
     return allocate(itertools.count, _value=as_index(start) if counts_ints else start, _step=step)
 
 
-@model(itertools.count)
+@iterator(itertools.count)
 class CountMethods(Stepper):
     def _next(self: Any) -> Any:
         value = self._value
@@ -69,7 +69,7 @@ def cycle(iterable: Any, /) -> Any:
     return allocate(itertools.cycle, _source=iter(iterable), _saved=[], _at=-1)
 
 
-@model(itertools.cycle)
+@iterator(itertools.cycle)
 class CycleMethods(Stepper):
     def _next(self: Any) -> Any:
         if self._at < 0:
@@ -96,7 +96,7 @@ def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Any:
     )
 
 
-@model(itertools.accumulate)
+@iterator(itertools.accumulate)
 class AccumulateMethods(Stepper):
     @inlined
     def _next(self: Any) -> Any:
@@ -117,7 +117,7 @@ def chain(*iterables: Any) -> Any:
     return itertools.chain.from_iterable(iterables)
 
 
-@model(itertools.chain)
+@iterator(itertools.chain)
 class ChainMethods(Stepper):
     @staticmethod
     def from_iterable(iterable: Any, /) -> Any:
@@ -146,7 +146,7 @@ def compress(data: Any, selectors: Any) -> Any:
     return allocate(itertools.compress, _pairs=map(pack, data, selectors))
 
 
-@model(itertools.compress)
+@iterator(itertools.compress)
 class CompressMethods(Stepper):
     def _next(self: Any) -> Any:
         pair = next_that(True, lambda pair: pair[1], self._pairs)
@@ -158,7 +158,7 @@ def filterfalse(function: Any, iterable: Any, /) -> Any:
     return allocate(itertools.filterfalse, _function=function, _source=iter(iterable))
 
 
-@model(itertools.filterfalse)
+@iterator(itertools.filterfalse)
 class FilterFalseMethods(Stepper):
     def _next(self: Any) -> Any:
         return next_that(False, self._function, self._source)
@@ -169,7 +169,7 @@ def dropwhile(predicate: Any, iterable: Any, /) -> Any:
     return allocate(itertools.dropwhile, _test=predicate, _source=iter(iterable), _dropping=True)
 
 
-@model(itertools.dropwhile)
+@iterator(itertools.dropwhile)
 class DropWhileMethods(Stepper):
     def _next(self: Any) -> Any:
         while True:
@@ -186,7 +186,7 @@ def takewhile(predicate: Any, iterable: Any, /) -> Any:
     return allocate(itertools.takewhile, _test=predicate, _source=iter(iterable), _taking=True)
 
 
-@model(itertools.takewhile)
+@iterator(itertools.takewhile)
 class TakeWhileMethods(Stepper):
     def _next(self: Any) -> Any:
         item = step(self._source) if self._taking else DONE
@@ -295,7 +295,7 @@ def groupby(iterable: Any, key: Any = None) -> Any:
     )
 
 
-@model(itertools.groupby)
+@iterator(itertools.groupby)
 class GroupByMethods(Stepper):
     def _peek(self: Any) -> Any:
         if self._ahead is DONE:
@@ -315,7 +315,7 @@ class GroupByMethods(Stepper):
         return DONE
 
 
-@model(_Grouper)
+@iterator(_Grouper)
 class GrouperMethods(Stepper):
     def _next(self: Any) -> Any:
         ahead = self._whole._peek() if self._group == self._whole._group else DONE
@@ -352,7 +352,7 @@ def tee(iterable: Any, n: Known = 2, /) -> Any:
     return copies
 
 
-@model(_Tee)
+@iterator(_Tee)
 class TeeMethods(Stepper):
     def __copy__(self: Any) -> Any:
         return allocate(self, _source=self._source, _link=self._link)
