@@ -60,10 +60,15 @@ def _result_type(returned: list[str]) -> str:
 
 
 def _call(
-    w: Writer, callee: str, arguments: list[str], returned: list[str], convention: str = ""
+    w: Writer,
+    callee: str,
+    arguments: list[str],
+    returned: list[str],
+    convention: str = "",
+    signature: str = "",
 ) -> Operands:
     result = _result_type(returned)
-    text = f"call {convention}{result} {callee}({', '.join(arguments)})"
+    text = f"call {convention}{result} {signature}{callee}({', '.join(arguments)})"
     if not returned:
         w.do(text)
         return []
@@ -89,7 +94,14 @@ def _call_compiled(w: Writer, instr: Instr, *args: Value) -> Operands:
 
 @emits(ops.CALL_C)
 def _call_c(w: Writer, instr: Instr, address: Value, *args: Value) -> Operands:
-    return _call(w, w.one(address), w.typed(*args), [leaf.llvm for leaf in w.leaves(instr.type)])
+    signature = "(...) " if instr.attr == "variadic" else ""
+    return _call(
+        w,
+        w.one(address),
+        w.typed(*args),
+        [leaf.llvm for leaf in w.leaves(instr.type)],
+        signature=signature,
+    )
 
 
 class _FunctionWriter(Writer):

@@ -102,7 +102,7 @@ LOAD_LANES = _op("load_lanes", 3, READS | GUARDED)  # [region] address, mask, ow
 STORE_LANES = _op("store_lanes", 4, WRITES)  # [region] address, value, mask, owner; the last wins
 
 CALL = _op("call", None, READS | WRITES | FAILS | COLLECTS)  # [function], which refines these
-CALL_C = _op("call_c", None, READS | WRITES)  # the first operand is the function's address
+CALL_C = _op("call_c", None, READS | WRITES)  # [variadic] its address comes first
 CALL_MATH = _op("call_math", None)  # [name] a C function of its operands alone
 CAUGHT = _op("caught", 0, READS | WRITES)  # the exception that led to this handler
 
