@@ -2,6 +2,7 @@ import abc
 import collections
 import dataclasses
 import functools
+import heapq
 import numbers
 import typing
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +10,7 @@ from dataclasses import KW_ONLY, InitVar, dataclass, field
 from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import pytest
-from oracle import agree
+from oracle import agree, refusal
 
 import unboxed
 
@@ -388,3 +389,36 @@ def test_new_and_setattr():
         return Interned(key) is Interned(key), Interned(key).key, hasattr(bare, "always")
 
     agree(use, (2,))
+
+
+class Pile(list):
+    def __init__(self, name, items=()):
+        super().__init__(items)
+        self.name, self._size = name, "mine"
+
+    def append(self, item):
+        super().append(2 * item)
+
+
+class Tally(dict):
+    def __missing__(self, key):
+        return len(self)
+
+
+def test_subclasses_of_containers():
+    def use(items):
+        pile, tally = Pile("p", items), Tally(a=5)
+        pile.append(4)
+        pile += [1]
+        heapq.heappush(pile, 0)
+        tally["b"] += 1
+        whole = repr(pile), sorted(pile), [9] + pile, pile == items, pile[1:], dict(tally)  # noqa: RUF005
+        return whole, pile.name, pile._size, [*tally.items()], tally.get("c"), tally["c"]
+
+    agree(use, ([3, 7],))
+    assert "inherits from a container" in refusal(lambda: Tally()).reason
+    assert "inherits from a container" in refusal(len_of, Tally()).reason
+
+
+def len_of(sized):
+    return len(sized)

@@ -14,7 +14,14 @@ from unboxed.frontend.arguments import Keywords
 from unboxed.frontend.bindings import ABSENT, Binding
 from unboxed.frontend.calls import Calls
 from unboxed.frontend.flow import UNBOUND
-from unboxed.frontend.lookup import Found, is_builtin, is_stand_in, lookup
+from unboxed.frontend.lookup import (
+    CONTENTS,
+    Found,
+    is_builtin,
+    is_stand_in,
+    lookup,
+    wraps_container,
+)
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, static
 from unboxed.layouts.heap import FAILURE
@@ -26,6 +33,7 @@ from unboxed.types.model import name_of
 # These methods of `str` show their arguments, which must therefore keep their own classes.
 _FORMATTING = ("__mod__", "__rmod__", "format")
 _TUPLE_OPERATORS = [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge", "add")]
+_IN_PLACE = ("__iadd__", "__imul__", "__ior__")
 _NAMES = ("__name__", "__qualname__", "__module__", "__doc__")
 
 
@@ -101,7 +109,7 @@ class Attributes(Calls):
 
     def is_method(self, held: Type, name: str) -> bool:
         """Whether reading this attribute gives a bound method, with no other effect."""
-        if isinstance(held, Static) or held.cls is super:
+        if isinstance(held, Static) or held.cls is super or wraps_container(held.cls):
             return False
         found = self.find(held.cls, name)
         if found is None or not _is_function(found.value):
@@ -131,6 +139,10 @@ class Attributes(Calls):
             cls = self.known(me) if on_class else me.type.cls
             above = self.find(cls, name, self.known(after)) or self._missing(me, name)
             return self._on_class(above, name, cls) if on_class else self._bound(above, name, me)
+        if self.source.is_library and wraps_container(held.cls) and not name.startswith("__"):
+            # Like CPython's own functions, the library's take no notice of overriding methods.
+            if name.startswith("_") or hasattr(list if list in held.cls.__mro__ else dict, name):
+                return self.get_attribute(self.get_field(owner, CONTENTS), name)
         if name == "__class__":
             return self.call(static(type), [owner])
         if name == "__name__" and isinstance(held, Record) and held.cls is types.FunctionType:
@@ -269,6 +281,11 @@ class Attributes(Calls):
             owner = self.get_attribute(owner, "_value_")
         elif found.owner is tuple:
             owner = self.as_plain(owner)
+        elif found.owner in (list, dict) and wraps_container(owner.type.cls):
+            if name == "__getitem__" and self.has_special(owner.type, "__missing__"):
+                return self._method(static(registry.HELPERS["item_or_missing"]), owner)
+            if name not in _IN_PLACE:  # which must give back the object itself
+                owner = self.get_field(owner, CONTENTS)
         if _is_function(attribute):
             return self._method(self._function(found), owner)
         if isinstance(attribute, property | types.DynamicClassAttribute) and attribute.fget:

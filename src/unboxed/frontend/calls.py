@@ -20,7 +20,7 @@ from unboxed.frontend.arguments import (
 )
 from unboxed.frontend.bindings import Binding, Restart
 from unboxed.frontend.flow import UNBOUND, settled
-from unboxed.frontend.lookup import is_builtin, is_stand_in, lookup
+from unboxed.frontend.lookup import is_builtin, is_stand_in, lookup, wraps_container
 from unboxed.frontend.program import Specialisation, instances_in
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
@@ -141,7 +141,10 @@ class Calls(Arguments):
         else:
             instance = self.program.observer.class_instance(cls)
         is_error = issubclass(cls, BaseException)
-        return self.make_object(instance, {"_args": self.rest_of(args)} if is_error else {})
+        made = self.make_object(instance, {"_args": self.rest_of(args)} if is_error else {})
+        if wraps_container(cls):
+            self.helper("add_contents", made)
+        return made
 
     def make_closure(self, source: Source, defaults: Keywords) -> Value:
         captured = {

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from unboxed.frontend import registry
 from unboxed.types import Marker
 
+CONTENTS = "contents.inherited"
+
 _IMMUTABLE_TYPE = 1 << 8
 _HEAP_TYPE = 1 << 9
 _NATIVE_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType)
@@ -30,6 +32,13 @@ def is_builtin(cls: type) -> bool:
 def is_stand_in(cls: type) -> bool:
     """Whether the class is the library's own, for values that have some other class in CPython."""
     return cls.__module__.startswith("unboxed.")
+
+
+def wraps_container(cls: type) -> bool:
+    """Whether the class is a user's subclass of `list` or `dict`, which keeps one in `CONTENTS`."""
+    if not issubclass(cls, list | dict):
+        return False
+    return not is_builtin(cls) and next(filter(is_builtin, cls.__mro__)) in (list, dict)
 
 
 def lookup(cls: type, name: str, after: type | None = None) -> Found | None:

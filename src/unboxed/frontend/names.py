@@ -12,6 +12,7 @@ from unboxed.errors import CompileError
 from unboxed.frontend import observer, registry
 from unboxed.frontend.bindings import ABSENT, Binding, Restart
 from unboxed.frontend.flow import UNBOUND, Flow
+from unboxed.frontend.lookup import CONTENTS, wraps_container
 from unboxed.ir import ops
 from unboxed.ir.fold import fits
 from unboxed.ir.nodes import OVERFLOW, Const, Value, integer, static
@@ -132,11 +133,21 @@ class Names(Flow):
             self.set_field(result, name, value, initialises=True)
         return result
 
+    def _holder(self, owner: Value, name: str) -> Value:
+        """The library's own fields of a subclass of a container are in the plain one."""
+        if self.source.is_library and name != CONTENTS and wraps_container(owner.type.cls):
+            contents = self.get_field(owner, CONTENTS)
+            if isinstance(contents.type, Instance) and name in contents.type.fields:
+                return contents
+        return owner
+
     def get_field(self, owner: Value, name: str) -> Value:
+        owner = self._holder(owner, name)
         assert isinstance(owner.type, Instance)
         return self.emit(ops.GET, self.read(owner.type.field(name)), owner, attr=name)
 
     def set_field(self, owner: Value, name: str, value: Value, initialises: bool = False) -> None:
+        owner = self._holder(owner, name)
         assert isinstance(owner.type, Instance)
         widen(owner.type.field(name), value.type)
         variable = owner.type.field(name)

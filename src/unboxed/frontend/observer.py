@@ -17,6 +17,7 @@ from typing import Any
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
 from unboxed.frontend.bindings import Lessons, Restart
+from unboxed.frontend.lookup import CONTENTS, wraps_container
 from unboxed.syntax.constructors import always_set
 from unboxed.types import (
     ITEMS,
@@ -103,12 +104,13 @@ def check_class(cls: type) -> None:
             continue
         if base is tuple and classes.is_named_tuple(cls):
             continue
-        if base.__module__ == "typing":
+        if base.__module__ == "typing" or (base in (list, dict) and wraps_container(cls)):
             continue
         is_native = isinstance(vars(base).get("__new__"), types.BuiltinFunctionType)
         if is_native or not base.__flags__ & _HEAP_TYPE or base.__flags__ & _IMMUTABLE_TYPE:
             refuse("is written in C" if base is cls else f"inherits from `{base.__name__}`")
         refused = ["__getattribute__", "__del__"]
+        refused += ["__new__", "__iter__", "__len__"] if wraps_container(cls) else []
         if classes.is_value_class(cls) or issubclass(cls, BaseException):
             refused += [] if "_fields" in vars(base) else ["__new__"]
         for name in filter(vars(base).__contains__, refused):
@@ -159,6 +161,7 @@ class Observer:
             certain = set()
         if issubclass(cls, BaseException):
             certain.add("_args")
+        certain.add(CONTENTS)
 
         def initial(name: str) -> Type:
             if shared and cls in self._samples:
@@ -241,6 +244,11 @@ class Observer:
 
     def _object(self, value: object) -> Type:
         cls = type(value)
+        if wraps_container(cls):
+            raise CompileError(
+                f"a `{cls.__name__}` cannot come from Python, as it inherits from a container",
+                "make it in the compiled function, or keep the items in an attribute.",
+            )
         instance = self.class_instance(cls)
         if id(value) not in self._seen:
             self._seen[id(value)] = value, instance

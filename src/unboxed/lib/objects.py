@@ -55,7 +55,8 @@ def _delete_attribute(t: Translator, owner: Value, name: Value) -> Value:
 @primitive
 def _new_object(t: Translator, named: Value) -> Value:
     cls = t.known(named)
-    if is_builtin(cls) or classes.is_value_class(cls) or inspect.isabstract(cls):
+    is_plain = not (is_builtin(cls) or issubclass(cls, list | dict | BaseException))
+    if not is_plain or classes.is_value_class(cls) or inspect.isabstract(cls):
         raise CompileError(f"`object.__new__({cls.__name__})` is not supported", "call the class.")
     if cls not in t.program.lessons.uninitialised:
         t.program.lessons.uninitialised.add(cls)
