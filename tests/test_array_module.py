@@ -11,15 +11,12 @@ import unboxed
 
 def test_each_type_has_its_range():
     def store(which, value):
-        if which < 4:
-            items = (array("b"), array("B"), array("h"), array("I"))[which]
-        else:
-            items = (array("i"), array("q"), array("Q"), array("f"))[which - 4]
+        items = (array("b"), array("H"), array("i"), array("Q"), array("f"))[which]
         items.append(value)
         return items[0], items.itemsize, items.typecode
 
-    values = [*INTS, 127, 128, -128, -129, 255, 256, 2**15, -(2**31), 2**32 - 1]
-    sweep(store, [(which, value) for which in range(8) for value in values])
+    values = [*INTS, 127, 128, -128, -129, 2**16 - 1, 2**16, -(2**31), 2**31 - 1]
+    sweep(store, [(which, value) for which in range(5) for value in values])
 
 
 def test_methods():

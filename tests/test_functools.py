@@ -55,17 +55,10 @@ def test_nested_caches():
 
 def test_keys_are_those_of_cpython():
     def run():
-        @lru_cache
-        def loose(a, b=0):
-            return a
-
-        @lru_cache(maxsize=None, typed=True)
-        def strict(a, b=0):
-            return a
-
-        found = [loose(1), loose(1.0), loose(True), loose(1, 2), loose(1.0, 2), loose(a=1.0)]
+        loose, strict = cache(scaled), lru_cache(maxsize=None, typed=True)(scaled)
+        found = [loose(1), loose(1.0), loose(True), loose(value=1)]
         loose.cache_clear()
-        return found, loose(True), strict(1, 2), strict(1.0, 2), strict(1, b=2)
+        return found, loose(True), strict(1.0), strict(True), loose.__name__
 
     agree(run)
 

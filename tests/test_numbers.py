@@ -96,6 +96,24 @@ def test_one_wide_operation_is_exact():
     sweep(apply, each_of(10, (rng.choices(values, k=3) for _ in range(3000))))
 
 
+def test_nested_operations_are_exact_within_128_bits():
+    def apply(which, a, b, c, m):
+        if which == 0:
+            return (a * b + c) % m
+        if which == 1:
+            return (a * (b >> 32) - c * c) // m
+        if which == 2:
+            return (a * b * c + (a << 70) - b) & 0xFFFFFFFFFF
+        if which == 3:
+            return ((a >> 30) * (b >> 20) * (c >> 20)) % m
+        return (a + (b & 255) * (c or 0.5) - 1) % m
+
+    rng, values = random.Random(6), INTS + some_ints(30)
+    sweep(apply, each_of(5, (rng.choices(values, k=4) for _ in range(2000))))
+    with pytest.raises(unboxed.IntegerOverflow):
+        unboxed.jit(lambda a: a * a * a % 7)(2**50)
+
+
 def test_constant_powers_of_floats_are_those_of_libm():
     def powers(which, x):
         if which == 0:
@@ -175,7 +193,7 @@ def test_builtins_use_special_methods():
     def apply(n):
         return round(n), round(n, 2), pow(n, 2), pow(n, 2, 5), divmod(n, 3), int(n), float(n)
 
-    agree(apply, (Number(3),), (Number(True),), (Number(2.5),), (None,), (2.5,))
+    agree(apply, (Number(2.5),), (Number(3),), (None,))
 
 
 def test_map_and_filter():

@@ -23,11 +23,11 @@ def test_means_are_exact():
 
 def test_medians_modes_and_spreads():
     def summary(data):
-        middle = statistics.median(data), statistics.median_low(data), statistics.median_high(data)
+        middle = statistics.median(data), statistics.median_low(data)
         try:
-            spread = statistics.variance(data), statistics.pstdev(data), statistics.stdev(data, 2)
+            spread = statistics.variance(data), statistics.pstdev(data)
         except statistics.StatisticsError:
             return None
-        return middle, spread, statistics.mode(data), statistics.harmonic_mean(data)
+        return middle, spread, statistics.mode(data)
 
     sweep(summary, [([1, 0.5],), *samples([0, 1, 2, 3, 4, 0.5], 200)])

@@ -174,7 +174,9 @@ def _power(base: Any, exponent: Known) -> Any:
         return base * base * base
     if exponent < 0:
         return float(base) ** float(exponent)
-    return _natural_power(+base, +exponent)
+    if base == 2:
+        return shift_left(1, +exponent)
+    return 1 - 2 * (exponent & 1) if base == -1 else _natural_power(+base, +exponent)
 
 
 def _natural_power(base: int, exponent: int) -> int:
