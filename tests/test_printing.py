@@ -40,8 +40,9 @@ def test_print():
 def test_print_follows_an_assignment_to_stdout():
     def capture(x):
         saved, sys.stdout = sys.stdout, io.StringIO()
-        print(x)
-        text, sys.stdout = sys.stdout.getvalue(), saved
+        with sys.stdout:
+            print(x)
+            text, sys.stdout = sys.stdout.getvalue(), saved
         print("after")
         return text
 

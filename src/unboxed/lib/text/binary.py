@@ -28,6 +28,7 @@ from unboxed.lib.text.views import (
     BYTES,
     as_bytes,
     as_str,
+    exports_buffer,
     is_binary,
     like,
     new_bytearray,
@@ -36,7 +37,14 @@ from unboxed.lib.text.views import (
     text_of,
 )
 from unboxed.runtime.memory import length
-from unboxed.runtime.reflection import MISSING, comptime, has_special, is_known, overflow
+from unboxed.runtime.reflection import (
+    MISSING,
+    comptime,
+    for_each_member,
+    has_special,
+    is_known,
+    overflow,
+)
 
 _EVERY_BYTE = bytes(range(256))
 
@@ -68,10 +76,17 @@ class EncodingMethods:
         return call_python(python_method(str, "encode"), BYTES, self, encoding, errors)
 
 
+@inlined
 def bytes_in(source: Any) -> Any:
-    """The items of an iterable of ints, as a narrow string."""
-    if is_binary(source):
+    """The contents of a buffer, or the items of an iterable of ints, as a narrow string."""
+    return for_each_member(_bytes_in, source)
+
+
+def _bytes_in(source: Any) -> Any:
+    if isinstance(source, bytes | bytearray):
         return text_of(source)
+    if exports_buffer(type(source)):
+        return operand(b"", source.tobytes() if has_special(source, "tobytes") else source)
     if isinstance(source, str):
         raise TypeError("string argument without an encoding")
     result = start_building("")

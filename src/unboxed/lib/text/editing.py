@@ -14,8 +14,8 @@ from unboxed.lib.text.storage import (
     copy_text,
     is_ascii,
     length_of,
-    narrow_character,
     new_text,
+    piece,
     put_byte,
     put_code,
     width_for,
@@ -27,6 +27,7 @@ from unboxed.runtime.memory import offset
 from unboxed.runtime.reflection import MISSING, type_error
 
 _ZERO = ord("0")
+_UNKNOWN, _DELETED = 0xFF, 0xFE
 _TOO_LONG = 1 << 60
 
 
@@ -93,20 +94,11 @@ class PaddingMethods:
 @model(str)
 class TranslationMethods:
     @outlined
-    @unchecked
     def translate(self: Any, table: Any, /) -> Any:
-        # As in CPython, a table is asked once about each ASCII character that maps to another.
-        known, remembers, result = new_text(128, 0), is_ascii(self), start_building("")
-        c.memset(offset(known, c.TEXT_AT), 0xFF, 128)
-        for at in range(len(self)):
-            code = code_at(self, at)
-            if remembers and byte_at(known, code) != 0xFF:
-                result = appended(result, narrow_character(byte_at(known, code)))
-                continue
-            text = _replacement(_translation(table, code))
-            if remembers and len(text) == 1 and ord(text) < 128:
-                put_byte(known, code, ord(text))
-            result = appended(result, text)
+        done, taken = _translate_ascii(self, table) if is_ascii(self) else ("", 0)
+        result = start_building(done)
+        for at in range(taken, len(self)):
+            result = appended(result, _replacement(_translation(table, code_at(self, at))))
         return built(result)
 
     @staticmethod
@@ -126,6 +118,25 @@ class TranslationMethods:
             for char in as_str(z):
                 table[ord(char)] = None
         return table
+
+
+@unchecked
+def _translate_ascii(text: str, table: Any) -> Any:
+    """Go as far as each character becomes another in ASCII or none, asking about each only once."""
+    known, result = new_text(128, 0), new_text(len(text), 0)
+    c.memset(offset(known, c.TEXT_AT), _UNKNOWN, 128)
+    taken, filled, size = 0, 0, len(text)
+    while taken < size:
+        code = byte_at(text, taken)
+        if (new := byte_at(known, code)) == _UNKNOWN:
+            found = _replacement(_translation(table, code))
+            if len(found) > 1 or not is_ascii(found):
+                break
+            new = ord(found) if found else _DELETED
+            put_byte(known, code, new)
+        put_byte(result, filled, new)
+        taken, filled = taken + 1, filled + int(new != _DELETED)
+    return result if filled == size else piece(result, 0, filled), taken
 
 
 def _replacement(found: Any) -> Any:

@@ -191,6 +191,16 @@ class StreamMethods:
     def getvalue(self: Any) -> Any:
         return _call(self, "getvalue", str)
 
+    def close(self: Any) -> None:
+        c.Py_DecRef(_call(self, "close", Address))
+
+    def __enter__(self: Any) -> Any:
+        c.Py_DecRef(_call(self, "__enter__", Address))
+        return self
+
+    def __exit__(self: Any, *details: Any) -> None:
+        self.close()
+
     def __iter__(self: Any) -> Any:
         return self
 

@@ -100,9 +100,12 @@ def find_first(text: str, needle: str, start: int, stop: int) -> Any:
         return -1
     if count == 0:
         return start
-    if count == 1 and width == 0:
-        found = c.memchr(offset(text, TEXT_AT + start), byte_at(needle, 0), stop - start)
-        return -1 if found == NULL else found - offset(text, TEXT_AT)
+    if count == 1:  # its low byte finds it in a narrow string, and skips ahead in a wide one
+        base = offset(text, TEXT_AT)
+        found = c.memchr(base + (start << width), byte_at(needle, 0), stop - start << width)
+        if found == NULL or width == 0:
+            return -1 if found == NULL else found - base
+        start = found - base >> width
     # A word at a time, look for places that have both the needle's first character and its last.
     first = code_at(needle, 0) * _each_lane(width)
     last = code_at(needle, count - 1) * _each_lane(width)
@@ -177,6 +180,8 @@ def _replace(text: str, old: str, new: str, limit: int) -> Any:
     size, removed, added = length_of(text), length_of(old), length_of(new)
     if length(old) == length(new) == 1 and width_of(text) == 0 and limit < 0:
         return _replace_byte(text, byte_at(old, 0), byte_at(new, 0))
+    if removed == added != 0 and width_of(old) <= width_of(new) <= width_of(text) and limit < 0:
+        return _overwrite(text, old, new)
     times = _count(text, old, 0, size, limit)
     if times == 0:
         return text
@@ -193,6 +198,19 @@ def _replace(text: str, old: str, new: str, limit: int) -> Any:
     copy_text(result, filled, text, taken, size - taken)
     # The widest characters may all have gone.
     return piece(result, 0, total) if width_of(old) > width_of(new) else result
+
+
+@unchecked
+def _overwrite(text: str, old: str, new: str) -> Any:
+    size, step, result = length_of(text), length_of(old), text
+    at = find_first(text, old, 0, size)
+    if at >= 0:
+        result = new_text(size, width_of(text))
+        copy_text(result, 0, text, 0, size)
+    while at >= 0:
+        copy_text(result, at, new, 0, step)
+        at = find_first(text, old, at + step, size)
+    return result
 
 
 @unchecked

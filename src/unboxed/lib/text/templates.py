@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from unboxed.frontend.arguments import OTHER_KEYWORDS
 from unboxed.frontend.registry import Known, model, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
@@ -108,9 +109,13 @@ def _split_name(name: str) -> Iterator[Any]:
 @primitive
 def _fill_fields(t: Translator, template: Value, args: Value, keywords: Value) -> Value:
     given = t.keywords_in(keywords)
-    return _Fields(t, args, lambda name: given.get(name) or t.fail(KeyError, name)).fill(
-        t.known(template)
-    )
+
+    def named(name: str) -> Value:
+        if name in given or OTHER_KEYWORDS not in given:
+            return given.get(name) or t.fail(KeyError, name)
+        return t.get_item(given[OTHER_KEYWORDS], t.constant(name))
+
+    return _Fields(t, args, named).fill(t.known(template))
 
 
 @primitive

@@ -61,7 +61,9 @@ def decoded(data: str) -> Any:
     text, at = new_text(count, cast(largest >= 0xC4, int) + cast(largest >= 0xF0, int)), 0
     for filled in range(count):
         code, at = byte_at(data, at), at + 1
-        if code >= 0x80:
+        if 0xC2 <= code < 0xE0 and byte_at(data, at) & 0xC0 == _FOLLOWER:
+            code, at = (code & 0x1F) << 6 | byte_at(data, at) & _FOLLOWER_BITS, at + 1
+        elif code >= 0x80:
             extra = llvm("ctlz", code ^ 0xFF) - 57
             code &= _FOLLOWER_BITS >> extra
             for _ in range(extra):

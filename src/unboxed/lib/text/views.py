@@ -84,7 +84,7 @@ def part(value: Any, start: int, stop: int) -> Any:
 
 
 @comptime
-def _exports_buffer(cls: type) -> bool:
+def exports_buffer(cls: type) -> bool:
     modules = ("numpy", "array", "_ctypes")
     return cls is memoryview or any(
         base.__module__ in modules or "__buffer__" in vars(base) for base in cls.__mro__
@@ -101,7 +101,7 @@ def is_binary(value: Any) -> bool:
 
 
 def _refuse_buffer(value: Any) -> None:
-    if _exports_buffer(type(value)):
+    if exports_buffer(type(value)):
         unsupported("using a value of type {} as bytes", value)
 
 
