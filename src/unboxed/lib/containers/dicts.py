@@ -29,16 +29,18 @@ def keyword_pairs(t: Translator, keywords: Value) -> Value:
 @implements(dict)
 def dict_(source: Any = MISSING, /, **keywords: Any) -> Any:
     result = tables.new_table(dict)
-    if source is not MISSING or len(keyword_pairs(keywords)):
+    if isinstance(source, dict):
+        tables.filled_from(result, source).update(**keywords)
+    elif source is not MISSING or len(keyword_pairs(keywords)):
         result.update(source, **keywords)
     return result
 
 
 def _add_all(table: Any, source: Any) -> None:
     if isinstance(source, dict):
-        if not tables.absorb(table, source):
-            for code, key, value in entries_of(source):
-                tables.put(table, key, code, value)
+        tables.prepare_for(table, source)
+        for code, key, value in entries_of(source):
+            tables.put(table, key, code, value)
     elif hasattr(source, "keys"):
         for key in list(source.keys()):
             DictMethods.__setitem__(table, key, source[key])
@@ -155,10 +157,10 @@ class DictMethods(OrderedWalk):
     __le__ = __gt__ = __ge__ = __lt__
 
     def __or__(self: Any, other: Any) -> Any:
-        return {**self, **other} if isinstance(other, dict) else NotImplemented
+        return dict(self).__ior__(other) if isinstance(other, dict) else NotImplemented
 
     def __ror__(self: Any, other: Any) -> Any:
-        return {**other, **self} if isinstance(other, dict) else NotImplemented
+        return dict(other).__ior__(self) if isinstance(other, dict) else NotImplemented
 
     def __ior__(self: Any, other: Any) -> Any:
         _add_all(self, other)

@@ -22,9 +22,7 @@ _SET_LIKE = (*_SETS, type({}.keys()), type({}.items()))
 @implements(set)
 def set_(iterable: Any = MISSING, /) -> Any:
     result = new_table(set)
-    if iterable is not MISSING:
-        _add_all(result, iterable)
-    return result
+    return result if iterable is MISSING else _filled(result, iterable)
 
 
 @implements(frozenset)
@@ -32,15 +30,20 @@ def frozenset_(iterable: Any = MISSING, /) -> Any:
     if isinstance(iterable, frozenset):
         return iterable
     result = new_frozenset(frozenset)
-    if iterable is not MISSING:
-        _add_all(result, iterable)
-    return result
+    return result if iterable is MISSING else _filled(result, iterable)
 
 
 def new_frozenset(kind: Any) -> Any:
     result = new_table(kind)
     initialise(result, "_hash", 0)
     return result
+
+
+def _filled(empty: Any, iterable: Any) -> Any:
+    if isinstance(iterable, _SETS):
+        return tables.filled_from(empty, iterable)
+    _add_all(empty, iterable)
+    return empty
 
 
 def _empty_like(model: Any) -> Any:
@@ -57,7 +60,8 @@ def _add_all(table: Any, iterable: Any) -> None:
     if not isinstance(iterable, _SETS):
         for key in iterable:
             _add(table, key, spread(key))
-    elif not tables.absorb(table, iterable):
+    else:
+        tables.prepare_for(table, iterable)
         for code, key, _ in entries_of(iterable):
             _add(table, key, code)
 
@@ -81,8 +85,7 @@ def _locate_member(table: Any, key: Any) -> Any:
 
 
 def _union(a: Any, b: Any) -> Any:
-    result = _empty_like(a)
-    _add_all(result, a)
+    result = _filled(_empty_like(a), a)
     _add_all(result, b)
     return result
 
@@ -119,7 +122,7 @@ def _symmetric_difference(a: Any, b: Any) -> Any:
 
 def _fold(operation: Any, first: Any, others: Any) -> Any:
     if len(others) == 0:
-        return _union(first, ())
+        return _filled(_empty_like(first), first)
     result = operation(first, others[0])
     for other in one_by_one(others[1:]):
         result = operation(result, other)
@@ -167,8 +170,7 @@ class _AnySet(Walk):
         return _locate_member(self, key) >= 0
 
     def union(self: Any, *others: Any) -> Any:
-        result = _empty_like(self)
-        _add_all(result, self)
+        result = _filled(_empty_like(self), self)
         for other in one_by_one(others):
             _add_all(result, other)
         return result
@@ -266,7 +268,7 @@ class SetMethods(_AnySet):
     def intersection_update(self: Any, *others: Any) -> None:
         kept = _fold(_intersection, self, others)
         tables.clear(self)
-        _add_all(self, kept)
+        tables.filled_from(self, kept)
 
     def difference_update(self: Any, *others: Any) -> None:
         for other in one_by_one(others):

@@ -46,8 +46,10 @@ def sort_items(items: Any, size: int, key: Any, descending: bool) -> None:
     for at in range(size):
         item = get_item(items, at)
         score = item if key is None else key(item)
-        opening = _opening(score) if _is_text(type_of(score)) else None
+        opening = 0 if _is_text(type_of(score)) else None
         initialise_item(entries, at, pack(opening, score, None if key is None else item))
+    if size > _SHORT:
+        _add_openings(entries, size)
     _sort(entries, size, descending, _has_less_key)
     for at in range(size):
         set_item(items, at, get_item(entries, at)[1 if key is None else 2])
@@ -57,15 +59,37 @@ _is_text = comptime(lambda kind: kind is STR)
 
 
 @unchecked
-def _opening(text: str) -> Any:
-    """A number that orders most strings, so that comparing them seldom has to read them."""
-    number = 0
-    for at in range(min(len(text), 8)):
-        code = min(code_at(text, at), 255)
-        number |= code << 56 - 8 * at
-        if code == 255:
-            break
-    return number ^ -(2**63)
+def _add_openings(entries: Any, size: int) -> None:
+    """Give each string a number that orders it, so that a comparison seldom has to read it."""
+    first = get_item(entries, 0)[1]
+    if not _is_text(type_of(first)):
+        return
+    shared = len(first)
+    for at in range(size):
+        shared = _shared_length(first, get_item(entries, at)[1], shared)
+    for at in range(size):
+        _, text, item = get_item(entries, at)
+        initialise_item(entries, at, pack(_opening(text, shared), text, item))
+
+
+@unchecked
+def _shared_length(a: str, b: str, most: int) -> int:
+    at = 0
+    while at < most and at < len(b) and code_at(a, at) == code_at(b, at):
+        at += 1
+    return at
+
+
+@unchecked
+def _opening(text: str, start: int) -> Any:
+    """Seven characters, and then bits that are odd if they are the whole of the rest."""
+    number, count = 0, len(text) - start
+    for at in range(min(count, 7)):
+        code = code_at(text, start + at)
+        number |= min(code, 255) << 55 - 8 * at
+        if code >= 255:
+            return number
+    return number | (2 * count + 1 if count <= 7 else 16)
 
 
 @inlined
@@ -75,7 +99,10 @@ def _is_less(a: Any, b: Any) -> Any:
 
 @inlined
 def _has_less_key(a: Any, b: Any) -> Any:
-    return bool(a[1] < b[1]) if a[0] == b[0] else a[0] < b[0]
+    opening, other = a[0], b[0]
+    if opening is not None and other is not None and (opening != other or opening & 1):
+        return opening < other
+    return bool(a[1] < b[1])
 
 
 @unchecked

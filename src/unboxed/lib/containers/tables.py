@@ -55,6 +55,7 @@ def new_table(kind: Any) -> Any:
     )
 
 
+@outlined
 @unchecked
 def empty_slots(count: int) -> Any:
     slots = allocate_items(Memory, 4 * count)
@@ -128,7 +129,7 @@ def replace_value(table: Any, number: int, value: Any) -> None:
     set_item(table._entries, number, pack(code, key, value))
 
 
-@inlined
+@outlined
 @unchecked
 def _index(slots: Any, code: int, number: int) -> None:
     mask = _mask(slots)
@@ -136,6 +137,16 @@ def _index(slots: Any, code: int, number: int) -> None:
     while _read(slots, at) >= _TAKEN:
         at = _next_slot(at, code, mask)
     _write(slots, at, code & ~mask | number)
+
+
+@outlined
+@unchecked
+def _vacate(slots: Any, code: int, number: int) -> None:
+    mask = _mask(slots)
+    at = code & mask
+    while _read(slots, at) != code & ~mask | number:
+        at = _next_slot(at, code, mask)
+    _write(slots, at, _VACATED)
 
 
 @unchecked
@@ -173,16 +184,10 @@ def put(table: Any, key: Any, code: int, value: Any) -> None:
 @unchecked
 def resize(table: Any, size: int, first: int) -> None:
     """Rebuild the table with room for `size` entries, of which the live ones start at `first`."""
-    _rebuild(table, table, size, first)
-
-
-@inlined
-@unchecked
-def _rebuild(table: Any, source: Any, size: int, first: int) -> None:
     capacity = _capacity(size)
     entries, slots = allocate_items(table._entries, capacity), empty_slots(2 * capacity)
-    old, used = source._entries, first
-    for number in range(source._first, source._used):
+    old, used = table._entries, first
+    for number in range(table._first, table._used):
         entry = get_item(old, number)
         if entry[0] != REMOVED:
             initialise_item(entries, used, entry)
@@ -192,6 +197,7 @@ def _rebuild(table: Any, source: Any, size: int, first: int) -> None:
     table._first, table._used, table._room = first, used, capacity - used
 
 
+@outlined
 @unchecked
 def _capacity(size: int) -> Any:
     if size > _MOST_ENTRIES:
@@ -231,14 +237,9 @@ def _blank(entries: Any, number: int, like: Any) -> None:
 @unchecked
 def remove(table: Any, number: int) -> Any:
     """Remove an entry, and give it. The first and the last that are taken are always live."""
-    entries, slots = table._entries, table._slots
-    code, key, value = get_item(entries, number)
-    mask = _mask(slots)
-    at = code & mask
-    while _read(slots, at) != code & ~mask | number:
-        at = _next_slot(at, code, mask)
-    _write(slots, at, _VACATED)
-    _blank(entries, number, pack(code, key, value))
+    code, key, value = get_item(table._entries, number)
+    _vacate(table._slots, code, number)
+    _blank(table._entries, number, pack(code, key, value))
     table._size, table._removals = table._size - 1, table._removals + 1
     if number == table._first:
         table._first = next_entry(table, number + 1)
@@ -257,46 +258,53 @@ def clear(table: Any) -> None:
 
 def copy_table(table: Any) -> Any:
     """A table of the same type with the same entries."""
-    result = new_table(table)
-    if table._size:
-        _adopt(result, table)
-    return result
+    return filled_from(new_table(table), table)
 
 
 @inlined
-def absorb(table: Any, source: Any) -> Any:
-    """Prepare to add the entries of another table. Says whether that has already been done."""
-    if source._size > table._size:
-        if table._size == 0:
-            _adopt(table, source)
-            return True
-        if source._size > table._room:
-            resize(table, table._size + source._size, 0)
-            table._removals += 1  # the entries have new numbers
-    return False
+def filled_from(table: Any, source: Any) -> Any:
+    """Give an empty table the entries of another."""
+    if source._size:
+        _adopt(table, source)
+    return table
+
+
+@inlined
+def prepare_for(table: Any, source: Any) -> None:
+    """Grow once, if adding the entries of another table is sure to need that."""
+    if source._size > table._size and source._size > table._room:
+        resize(table, table._size + source._size, 0)
+        table._removals += 1  # the entries have new numbers
 
 
 @outlined
 @unchecked
 def _adopt(table: Any, source: Any) -> None:
-    """Give an empty table the entries of another, whose type may be narrower, with no searches."""
-    old, capacity = source._entries, length(source._entries)
-    if 4 * source._size < capacity:  # it has shrunk, and the copy need not be so large
-        _rebuild(table, source, source._size, 0)
+    """The source's type may be narrower, so its entries are copied one by one."""
+    old, slots = source._entries, source._slots
+    is_sparse = 4 * source._size < length(old)  # then the copy is packed, and indexed afresh
+    entries = allocate_items(table._entries, source._size if is_sparse else length(old))
+    used = table._first = 0 if is_sparse else source._first
+    for number in range(source._first, source._used):
+        entry = get_item(old, number)
+        if entry[0] != REMOVED:
+            initialise_item(entries, used, entry)
+            used += 1
+        elif not is_sparse:
+            _blank(entries, used, get_item(old, source._first))
+            used += 1
+    table._entries, table._used, table._size = entries, used, source._size
+    if is_sparse:
+        resize(table, used, 0)
     else:
-        slots = allocate_items(Memory, length(source._slots))
-        copy_items(slots, 0, source._slots, 0, length(slots))
-        entries = allocate_items(table._entries, capacity)
-        filler = get_item(old, source._first)
-        for number in range(source._first, source._used):
-            entry = get_item(old, number)
-            if entry[0] != REMOVED:
-                initialise_item(entries, number, entry)
-            else:
-                _blank(entries, number, filler)
-        table._entries, table._slots = entries, slots
-        table._first, table._used, table._room = source._first, source._used, source._room
-    table._size = source._size
+        table._slots, table._room = _copy_slots(slots), source._room
+
+
+@outlined
+def _copy_slots(slots: Any) -> Any:
+    copy = allocate_items(Memory, length(slots))
+    copy_items(copy, 0, slots, 0, length(slots))
+    return copy
 
 
 @unchecked
