@@ -10,7 +10,7 @@ from unboxed.backend.data import ModuleData, number, zero
 from unboxed.ir.nodes import Block, Const, Fault, Function, Instr, Value
 from unboxed.layouts import heap
 from unboxed.layouts.engine import Layout, Leaf
-from unboxed.types import Instance, Scalar, Type
+from unboxed.types import ITEMS, Instance, Scalar, Type
 from unboxed.types.vectors import Vector
 
 # The scalars that a value is made of, as LLVM operands, in the order of its layout's leaves.
@@ -148,6 +148,8 @@ class Writer:
         assert isinstance(owner, Instance)
         part = self.layouts.contents(owner).parts[name]
         number = self.data.kind(owner) if owner.collected else owner.cls.__name__
+        if ITEMS in owner.fields and owner.shape.sealed:
+            number = "bytes"  # the library may view one run of bytes as another kind
         return self.layouts.of(part.type), part.offset, self.data.region(f"{number}.{name}")
 
     def get(self, owner: Type, base: str, name: str) -> Operands:
