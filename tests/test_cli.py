@@ -142,7 +142,7 @@ def test_layout(command):
 
 CHECKED = '''\
     import os
-    from typing import Protocol
+    from typing import Protocol, Sequence
     TABLE = list(range(5000))
     class Shape(Protocol):
         def area(self) -> float: ...
@@ -151,7 +151,7 @@ CHECKED = '''\
             self.side, self.rest = side, rest
         def area(self):
             return self.side**2
-    def total(shapes: list[Shape]):
+    def total(shapes: Sequence[Shape]):
         return sum(shape.area() for shape in shapes) + TABLE[0]
     def build(n: int):
         sides, head = [0] * n, None

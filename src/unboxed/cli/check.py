@@ -16,6 +16,7 @@ from types import FunctionType
 from typing import Any
 
 from unboxed.bridge.compiler import compiling
+from unboxed.bridge.interpreted import Interpreted
 from unboxed.cli import costs, script
 from unboxed.cli.examples import NoExample, arguments_for
 from unboxed.cli.listing import chosen_function
@@ -181,20 +182,22 @@ class _Checker:
 
 
 def _definitions(body: list[ast.stmt], holder: Any, file: str | None) -> Iterator[Verdict]:
-    """The functions that a module or a class defines, less those that only declare a signature."""
+    """The functions that a module or a class defines, less those that are never compiled."""
     for node in body:
         found = vars(holder).get(getattr(node, "name", ""))
         if isinstance(node, ast.ClassDef) and isinstance(found, type):
             if not getattr(found, "_is_protocol", False):
                 yield from _definitions(node.body, found, file)
+        elif isinstance(found, Interpreted):
+            continue
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             first = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
             lines = range(first, (node.end_lineno or node.lineno) + 1)
             owner = holder if isinstance(holder, type) else None
-            takes_self = not isinstance(found, staticmethod | classmethod)
+            is_bound = not isinstance(found, staticmethod)
             for function in functions_in(found):
                 code = function.__code__
                 is_abstract = getattr(function, "__isabstractmethod__", False)
                 if code.co_filename == file and code.co_firstlineno in lines and not is_abstract:
                     name = function.__qualname__
-                    yield Verdict(name, function, owner if takes_self else None, lines)
+                    yield Verdict(name, function, owner if is_bound else None, lines)

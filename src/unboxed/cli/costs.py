@@ -8,7 +8,7 @@ from typing import NamedTuple
 from unboxed.frontend.program import Program, instances_in
 from unboxed.ir import graph, ops
 from unboxed.ir.nodes import Function, Instr, Module
-from unboxed.types import FLOAT, INT, ITEMS, STR, Instance, Record, Type
+from unboxed.types import FLOAT, INT, ITEMS, NONE, STR, Instance, Record, Type
 from unboxed.types.machine import Buffer
 
 # A global container with fewer items than this costs less to copy than is worth a warning.
@@ -52,7 +52,7 @@ def _is_mixed(container: Instance) -> bool:
 def _mixes(item: Type) -> bool:
     records = (member for member in item.members if isinstance(member, Record))
     inner = (field for record in records for field in record.items)
-    return {INT, FLOAT} <= set(item.members) or any(map(_mixes, inner))
+    return set(item.members) - {NONE} == {INT, FLOAT} or any(map(_mixes, inner))
 
 
 def hot_allocations(module: Module) -> Iterator[Cost]:
@@ -78,7 +78,7 @@ def _allocations(instrs: list[Instr], when: str) -> Iterator[Cost]:
         hint = (
             "Make it once outside the loop, if it can be reused."
             if _is_container(made) or made is STR or made.frozen
-            else "A frozen dataclass or a NamedTuple would be stored inline."
+            else "If it never changes, a frozen dataclass would be stored inline."
         )
         message = f"a new {made.cls.__name__} is allocated {when}. {hint}"
         yield Cost(instr.site.file, instr.site.line, message)

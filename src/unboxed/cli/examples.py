@@ -12,6 +12,7 @@ import doctest
 import enum
 import inspect
 import itertools
+from collections import abc
 from collections.abc import Iterator, Mapping
 from types import FunctionType
 from typing import Any
@@ -24,6 +25,12 @@ from unboxed.types.annotations import Container, Sealer
 from unboxed.types.fields import parameter_annotations
 
 _MAX_NESTING = 5
+# What callers usually pass for an abstract collection.
+_USUAL: dict[type, type] = {
+    **dict.fromkeys([abc.Iterable, abc.Collection, abc.Sequence, abc.MutableSequence], list),
+    **dict.fromkeys([abc.Mapping, abc.MutableMapping], dict),
+    **dict.fromkeys([abc.Set, abc.MutableSet], set),
+}
 
 
 class NoExample(Exception):
@@ -53,6 +60,9 @@ def _from_annotations(
             raise NoExample(f"`{name}` can only be passed by keyword")
         if parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD):
             continue
+        if at == 0 and owner and isinstance(vars(owner).get(function.__name__), classmethod):
+            found.append([owner])
+            continue
         annotation = owner if owner and at == 0 else annotations.get(name, Any)
         values = []
         with contextlib.suppress(CompileError):
@@ -79,7 +89,7 @@ def _literal_calls(function: FunctionType, script: Script) -> Iterator[list[Any]
 
 class _Maker:
     def __init__(self, script: Script) -> None:
-        self.sealer = Sealer()
+        self.sealer = Sealer(_USUAL)
         self._classes = [
             value
             for value in vars(script.module).values()
@@ -133,10 +143,15 @@ class _Maker:
             return mappings
         return []
 
+    def _field(self, held: Type) -> list[Any]:
+        """A container of unknown items starts empty, and the class's own methods fill it."""
+        empty = [member.cls() for member in held.members if isinstance(member, Container)]
+        return self.examples(held, 0) or empty
+
     def _instances(self, held: Instance) -> list[Any]:
         if held not in self._objects:
             objects = self._objects[held] = [object.__new__(held.cls)]  # a field may lead back here
-            columns = {name: self.examples(field.type, 0) for name, field in held.fields.items()}
+            columns = {name: self._field(field.type) for name, field in held.fields.items()}
             columns = {
                 name: values
                 for name, values in columns.items()

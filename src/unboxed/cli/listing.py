@@ -15,6 +15,7 @@ from unboxed.cli.program import OPTIONAL, POINTS, module_after
 from unboxed.cli.script import Script, UsageError
 from unboxed.ir.printer import print_module
 from unboxed.layouts.target import target_for
+from unboxed.types.fields import functions_in
 
 
 def listing(
@@ -52,7 +53,7 @@ def chosen_function(
 ) -> tuple[FunctionType, list[list[Any]]]:
     """A function that the command line names, and the arguments to compile it for."""
     found = loaded.find(name)
-    function = plain_function(found.fget if isinstance(found, property) else found)
+    function = plain_function(next(functions_in(getattr(found, "__func__", found)), found))
     if words:
         return function, [[loaded.evaluate(word)] for word in words]
     holder, _, method = name.rpartition(".")

@@ -14,7 +14,7 @@ import inspect
 import sys
 import types
 import typing
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -91,7 +91,9 @@ def sealed_type(annotation: Any, owner: Any = None) -> Type:
 class Sealer:
     """Gives each class one type, however many annotations name it."""
 
-    def __init__(self) -> None:
+    def __init__(self, stand_ins: Mapping[type, type] | None = None) -> None:
+        """`stand_ins` gives the class to take for an abstract one, which would else be open."""
+        self._stand_ins = stand_ins or {}
         self._instances: dict[Hashable, Instance] = {}
         self._open_values: list[type] = []
 
@@ -128,7 +130,7 @@ class Sealer:
         if named is tuple and annotation not in (tuple, typing.Tuple):  # noqa: UP006
             if ... not in arguments:
                 return tuple_of(self._type(argument, scope) for argument in arguments)
-        return self._class(named, arguments, scope)
+        return self._class(self._stand_ins.get(named, named), arguments, scope)
 
     def _alias(self, alias: Any, arguments: tuple[Any, ...], scope: _Scope) -> Type:
         if alias in scope.aliases:  # only a tuple can lead back here, and then it must be boxed

@@ -121,6 +121,12 @@ class DataMethods:
     def __bytes__(self: Any) -> Any:
         return bytes_at(self, self._c_data, size_of(type(self)))
 
+    def __int__(self: Any) -> Any:
+        # CPython would parse its bytes as digits.
+        unsupported("a {} as a number, in place of its `value`,", self)
+
+    __float__ = __int__
+
     def __getattr__(self: Any, name: Known) -> Any:
         # The Python object may have it in its `__dict__`, which is not shared.
         if _is_foreign_name(name):
