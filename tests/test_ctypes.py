@@ -258,6 +258,7 @@ def test_refusals():
 
     assert "with the pointers that it holds" in refusal(relink, Node()).reason
     assert "in place of its `value`" in refusal(lambda: int(c_int(3))).reason
+    assert "goes by identity" in refusal(lambda point: point == Point(), Point()).reason
     assert "not a field" in refusal(lambda point: point.z, Point()).reason
     assert "c_longdouble" in refusal(lambda: ctypes.c_longdouble(1.0)).reason
     assert "not a constant" in refusal(lambda n: (c_int * n)(), 3).reason

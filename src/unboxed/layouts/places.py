@@ -11,6 +11,7 @@ from unboxed.layouts.target import Target
 from unboxed.types import UNSET, Existential, Instance, Record, Type, Union, union_of
 
 TAG = "<tag>"
+_LONGEST_NAME = 60
 
 #: The offset, the size, the alignment and the LLVM type of a member of a struct.
 Member = tuple[int, int, int, str]
@@ -58,6 +59,12 @@ def label(step: Hashable) -> str:
     return step.__name__ if isinstance(step, type) else str(step)
 
 
+def short_name(held: Type) -> str:
+    """As much of a type as fits in a column. A recursive alias could go on for ever."""
+    names = (held.describe(levels) for levels in (3, 2, 1))
+    return next((name for name in names if len(name) <= _LONGEST_NAME), held.describe(0))
+
+
 def places_of(layouts: Layouts, held: Type, layout: Layout, step: Hashable = "") -> Place:
     """The places of a value or of a box's contents, whichever `layout` is."""
     return replace(
@@ -80,7 +87,7 @@ def _place(
     size = layout.size if offset is not None or len(leaves) < 2 else end - start
     shown = union_of(member for member in held.members if member != UNSET)
     notes = ("may be unset",) if UNSET in held.members else ()
-    place = Place(step, shown.describe(3), start, size, notes=notes)
+    place = Place(step, short_name(shown), start, size, notes=notes)
 
     def inner(name: Hashable, key: str | Type, at: int | None) -> Place:
         part = layout.parts[key]

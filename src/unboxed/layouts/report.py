@@ -13,7 +13,7 @@ from unboxed.layouts.c import CType, c_layout
 from unboxed.layouts.declarations import declaration_of, is_c_class
 from unboxed.layouts.diagram import draw
 from unboxed.layouts.engine import Layouts
-from unboxed.layouts.places import Place, c_llvm, c_places, label, llvm_text, places_of
+from unboxed.layouts.places import Place, c_llvm, c_places, label, llvm_text, places_of, short_name
 from unboxed.layouts.target import Target, target_for
 from unboxed.types import STR, UNSET, Instance, Type
 from unboxed.types.annotations import Container, sealed_type
@@ -154,7 +154,7 @@ def describe(held: Type, target: Target) -> TypeLayout:
     stored = "opaque" if opaque else llvm_text(layouts, layout)
     is_scalar = len(value.leaves) == 1 and not stored.startswith("{")
     return TypeLayout(
-        name=held.describe(3),
+        name=short_name(held),
         target=target.triple,
         size=layout.size,
         align=layout.align,

@@ -121,6 +121,9 @@ class DataMethods:
     def __bytes__(self: Any) -> Any:
         return bytes_at(self, self._c_data, size_of(type(self)))
 
+    def __is__(self: Any, other: Any) -> Any:
+        unsupported("comparing {} objects, which goes by identity and not by their fields,", self)
+
     def __int__(self: Any) -> Any:
         # CPython would parse its bytes as digits.
         unsupported("a {} as a number, in place of its `value`,", self)
