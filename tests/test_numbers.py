@@ -159,8 +159,8 @@ def test_rounding_and_methods_of_floats():
         return x.is_integer(), x.real, x.imag, x.conjugate(), -x, abs(x), x < float("inf")
 
     rng = random.Random(4)
-    values = FLOATS * 10 + some_floats(5000)
-    sweep(apply, each_of(5, [(x, rng.choice((0, 1, 2, rng.randint(-4, 25)))) for x in values]))
+    values = FLOATS * 10 + some_floats(5000) + [5.0 * n for n in range(-200, 200)]
+    sweep(apply, each_of(5, [(x, rng.choice((0, -1, 2, rng.randint(-4, 25)))) for x in values]))
 
 
 def test_sum_rounds_as_this_version_does():

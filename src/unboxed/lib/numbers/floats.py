@@ -151,7 +151,7 @@ def _round(value: float, digits: Known) -> Any:
     scale = _power_of_ten(digits) if is_known(digits) else libm("pow", 10.0, float(digits))
     scaled, lost = two_product(value, scale)
     if not (0 <= digits <= _MOST_DIGITS and abs(scaled) < _HALVES_LIMIT):
-        return _round_as_text(value, +digits)
+        return _round_rarely(value, +digits)
     whole = llvm("roundeven", scaled)
     if abs(scaled - whole) == 0.5 and lost != 0.0:
         whole = scaled + llvm("copysign", 0.5, lost)
@@ -159,8 +159,14 @@ def _round(value: float, digits: Known) -> Any:
 
 
 @cold
-def _round_as_text(value: float, digits: int) -> Any:
-    return call_python(round, float, value, digits)
+def _round_rarely(value: float, digits: int) -> Any:
+    """To tens and above, the remainder is exact. The rest is for CPython's decimal conversion."""
+    if not (-_MOST_DIGITS <= digits < 0 and abs(value) < _HALVES_LIMIT):
+        return call_python(round, float, value, digits)
+    unit = libm("pow", 10.0, float(-digits))
+    units, rest = float_divmod(abs(value), unit)
+    rounds_up = 2.0 * rest > unit or (2.0 * rest == unit and cast(units, int) & 1 == 1)
+    return llvm("copysign", (units + rounds_up) * unit, value)
 
 
 def _machine(operation: Any) -> Any:
