@@ -9,11 +9,14 @@ import textwrap
 from dataclasses import dataclass, field
 
 from fuzz import grammar, kernels
+from fuzz.prelude import PRELUDE
 from fuzz.shrink import without_unused
 
 _HOLE = re.compile(r"(\$\$|[$@!?])([a-z_]{3,})(\d?)\b")
 _BLOCK = re.compile(r"^( *)(.*?) ?\b(BLOCK|LOOP)$", re.MULTILINE)
 _CALLS = 24
+#: A longer program takes longer to compile than its extra lines are worth.
+_MOST_LINES = 90
 #: As constants, these would decide too much before the program ran.
 _DECISIVE = ("index", "range", "bool")
 
@@ -24,6 +27,8 @@ def generate(seed):
     language = kernels if rng.random() < 0.3 else grammar
     while True:
         source = _Generator(rng, language).module()
+        if source.count("\n") - PRELUDE.count("\n") > _MOST_LINES:
+            continue
         with contextlib.suppress(SyntaxError):  # `:=` is not allowed everywhere
             compile(source, "<generated>", "exec")
             return ast.unparse(without_unused(ast.parse(source))) + "\n"
@@ -54,7 +59,10 @@ class _Generator:
         self.rng, self.language, self.numbers = rng, language, itertools.count(1)
         # Each program gets a few kinds and a few rules, so that the same ones meet again and again.
         optional = [kind for kind in language.VARIABLES if kind not in language.ALWAYS]
-        self.kinds = {*language.ALWAYS, *rng.sample(optional, rng.randint(1, len(optional) // 2))}
+        self.kinds = {
+            *language.ALWAYS,
+            *rng.sample(optional, rng.randint(1, min(len(optional), 8))),
+        }
         self.kinds |= {"ints"} if rng.random() < 0.6 else set()
         share = rng.choice([0.3, 0.6, 1])
         self.expressions = {k: self._some(v, share) for k, v in language.EXPRESSIONS.items()}
@@ -68,6 +76,9 @@ class _Generator:
         self.functions_left = rng.randint(0, 4)
         self.definitions, self.globals = [], {}
         self.scope = None
+        #: While writing arguments that may share objects, the name of the latest of each kind.
+        self.shared = None
+        self.sharing, self.widest = rng.random() < 0.6, False
 
     def _some(self, rules, share):
         """A share of the rules that fit the program's kinds. The rarer the kinds, the likelier."""
@@ -104,7 +115,7 @@ class _Generator:
             ]
             body = ["failed = 0", *body, f"return [failed], ({''.join(f'{n}, ' for n in shown)})"]
             definition = self._define("main", main, body)
-        classes = re.sub(r" *METHOD", lambda _: self._method(), self.language.CLASSES)
+        classes = re.sub(r" *METHOD", lambda _: self._method(), PRELUDE)
         calls = [self._arguments(main.parameters.values(), at) for at in range(_CALLS)]
         listing = f"def calls():\n    return [{', '.join(calls)}]"
         return "\n".join([classes, *self.definitions, definition, listing])
@@ -125,16 +136,10 @@ class _Generator:
 
     def _arguments(self, kinds, number):
         self.edginess = (0, 0, 0.1, 0.3)[4 * number // _CALLS]
-        written, earlier, aliases = [], {}, self.language.ALIASES
-        for kind in kinds:
-            if kind in earlier and self.rng.random() < 0.25:
-                written.append(self.rng.choice(aliases[kind]).format(earlier[kind]))
-            elif list(kinds).count(kind) > 1 and kind in aliases:
-                earlier[kind] = self._name("shared")
-                written.append(f"({earlier[kind]} := {self.literal(kind)})")
-            else:
-                written.append(self.literal(kind))
-        return f"({''.join(f'{argument}, ' for argument in written)})"
+        # The first call has the widest types, so that few of the others compile the program again.
+        self.widest = number == 0
+        self.shared = {} if self.sharing and (self.widest or self.rng.random() < 0.4) else None
+        return f"({''.join(f'{self.literal(kind)}, ' for kind in kinds)})"
 
     # Functions
 
@@ -228,8 +233,15 @@ class _Generator:
             return repr(rng.choice(grammar.TEXTS))
         if kind in self.settings:
             return self.settings[kind]
-        rule = rng.choice(self.language.LITERALS[kind])
-        return _HOLE.sub(lambda hole: self.literal(hole[2]), rule)
+        if self.shared and kind in self.shared and rng.random() < 0.5:
+            return rng.choice(self.language.ALIASES[kind]).format(self.shared[kind])
+        rules = self.language.LITERALS[kind]
+        rule = rules[-1] if self.widest and kind in self.language.ARGUMENTS else rng.choice(rules)
+        text = _HOLE.sub(lambda hole: self.literal(hole[2]), rule)
+        if self.shared is None or kind not in self.language.ALIASES:
+            return text
+        self.shared[kind] = self._name("shared")
+        return f"({self.shared[kind]} := {text})"
 
     def expression(self, kind, depth):
         rng, rules = self.rng, self.expressions.get(kind)

@@ -1,11 +1,11 @@
 """A second grammar, of long counted loops over numbers: those that are versioned and vectorised.
 
-It has the notation of `grammar.py`. A `turn` is a loop's counter. Sequences hold about 70 items,
+See `notation.py`. A `turn` is a loop's counter. Sequences hold about 70 items,
 of which one may be out of the ordinary, so that a check fails in the middle of a loop.
 """
 
 from fuzz import grammar
-from fuzz.grammar import lines, paragraphs
+from fuzz.notation import lines, paragraphs
 
 _ITEMS = "for k in range($size)"
 _WHOLE = f"[$int if k == $place else (k * $stride + $small) % $modulus - $small {_ITEMS}]"
@@ -233,5 +233,3 @@ while ?turn1 < len(@ints) - 1:
 
 !floats = [$$float for ?turn1 in $range]
 """)
-
-CLASSES = grammar.CLASSES

@@ -25,7 +25,7 @@ from unboxed.passes import pipeline
 OPTIONAL_PASSES = tuple(
     dict.fromkeys(p.name for stage in pipeline.STAGES.values() for p in stage if not p.required)
 )
-_CPU_SECONDS_IN_CPYTHON, _CPU_SECONDS_COMPILED = 2, 40
+_CPU_SECONDS_IN_CPYTHON, _CPU_SECONDS_COMPILED = 2, 60
 _SPARE_BYTES = 1 << 29
 _COMPILER = re.compile(r"/unboxed/(syntax|frontend|passes|backend|bridge/compiler)")
 
@@ -146,6 +146,7 @@ def _judge(path, expected, may_overflow):
     module = _load(path, "compiled")
     compiled = unboxed.jit(module.main)
     for args, wanted, excused in zip(module.calls(), expected, may_overflow, strict=False):
+        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_COMPILED)
         call = f"main{shown(args).removeprefix('tuple')}"
         try:
             found = _outcome(compiled, module, args)
