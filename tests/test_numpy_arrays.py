@@ -160,6 +160,13 @@ def test_conversions():
     same_results(convert, lambda: (normal(2, 3),))
 
 
+def test_lists_written_in_the_call_give_a_rank_or_a_dtype():
+    def make(n):
+        points = np.zeros([n], dtype=[("x", "f8"), ("id", np.int32)])
+        return points, np.ones([n, 2]).reshape([-1, 1]).squeeze()
+
+    same_results(make, lambda: (2,))
+
+
 def test_what_leaves_the_rank_unknown_is_refused():
-    assert "rank" in refusal(lambda a: a.squeeze(), normal(1, 2)).reason
     assert "shape" in refusal(lambda shape: np.zeros(shape), [1, 2]).reason

@@ -11,6 +11,7 @@ from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.numpy.copying import copied_alike, copy_into
 from unboxed.lib.modules.numpy.creation import as_extents, empty
 from unboxed.lib.modules.numpy.crossing import lent
+from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.dtypes import as_dtype, item_size, kind_of
 from unboxed.lib.modules.numpy.indexing import is_scalar_at_any_rank
 from unboxed.lib.modules.numpy.tuples import product, replaced
@@ -67,6 +68,11 @@ class ArrayMethods:
         if is_known(order) and order == "K":
             return copied_alike(self, self._dtype_static)
         return copy_into(empty(self.shape, self._dtype_static, order), self)
+
+    def conjugate(self: Any) -> Any:
+        return self
+
+    conj = conjugate
 
     def astype(self: Any, dtype: Known, *, copy: Known = True) -> Any:
         if not copy and as_dtype(dtype) == self._dtype_static:
@@ -195,6 +201,16 @@ class _Flat:
 
     def __eq__(self, other: Any) -> Any:
         return unsupported("comparing `flat`")
+
+
+@array_function(np.iscomplexobj)
+def iscomplexobj(x: Any) -> bool:
+    return False
+
+
+@array_function(np.real, operands=1)
+def real(val: Any) -> Any:
+    return val.real
 
 
 @implements(np.ndenumerate)

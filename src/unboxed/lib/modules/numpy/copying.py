@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import Known, inlined
+from unboxed.frontend.registry import Known, inlined, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to, stored
 from unboxed.lib.modules.numpy.dtypes import asks_numpy, canonical, item_class, item_size
 from unboxed.lib.modules.numpy.tuples import are_equal, product
 from unboxed.lib.modules.numpy.views import (
+    cell_at,
     is_contiguous,
     make_array,
     may_overlap,
@@ -73,6 +74,21 @@ def copy_into(target: Any, source: Any) -> Any:
     """The operand `source` must broadcast to the target, and not overlap it."""
     walk(_move, target.shape, (target, source))
     return target
+
+
+@inlined
+def fill_new(array: Any, value: Any) -> Any:
+    """A new array fills its memory, so whatever its rank and order it can be set as one run."""
+    size = item_size(array._dtype_static)
+    _fill_run(view(array, array._data, (product(array.shape),), (size,), True), value)
+    return array
+
+
+@outlined
+@unchecked
+def _fill_run(row: Any, value: Any) -> None:
+    for at in range(row.shape[0]):
+        put(cell_at(row, at), value, cast_to)
 
 
 def copied(array: Any, dtype: Any) -> Any:

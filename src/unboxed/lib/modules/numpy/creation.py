@@ -9,7 +9,8 @@ import numpy as np
 
 from unboxed.frontend.registry import Known, implements, inlined
 from unboxed.lib.modules.numpy.casts import cast_to, is_number, stored, weakened
-from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, fitted
+from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, fill_new, fitted
+from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.dtypes import (
     as_dtype,
     by_type,
@@ -21,7 +22,7 @@ from unboxed.lib.modules.numpy.dtypes import (
     promoted,
     supported,
 )
-from unboxed.lib.modules.numpy.nesting import array_function, as_operand, asarray, at_least
+from unboxed.lib.modules.numpy.nesting import as_operand, asarray, at_least
 from unboxed.lib.modules.numpy.tuples import mapped, split
 from unboxed.lib.modules.numpy.views import (
     dense_strides,
@@ -79,7 +80,7 @@ def zeros(shape: Any, dtype: Known = None, order: Known = "C") -> Any:
 
 @array_function(np.ones, arrays=0)
 def ones(shape: Any, dtype: Known = None, order: Known = "C") -> Any:
-    return copy_into(empty(shape, dtype, order), 1)
+    return fill_new(empty(shape, dtype, order), 1)
 
 
 @inlined
@@ -87,7 +88,7 @@ def _filled(array: Any, value: Any) -> Any:
     if not is_number(value):
         return copy_into(array, fitted(value, array.shape))
     is_weak = type(value) is int and item_class(array._dtype_static) is not np.void
-    return copy_into(array, weakened(value, item_class(array._dtype_static)) if is_weak else value)
+    return fill_new(array, weakened(value, item_class(array._dtype_static)) if is_weak else value)
 
 
 @array_function(np.full, arrays=0)
@@ -121,7 +122,7 @@ def zeros_like(a: Any, dtype: Known = None, *, shape: Any = None) -> Any:
 
 @array_function(np.ones_like)
 def ones_like(a: Any, dtype: Known = None, *, shape: Any = None) -> Any:
-    return copy_into(empty_like(a, dtype, shape=shape), 1)
+    return fill_new(empty_like(a, dtype, shape=shape), 1)
 
 
 @array_function(np.full_like)

@@ -33,7 +33,7 @@ from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.memory import NULL, allocate_items, load, scratch, store
 from unboxed.runtime.reflection import build, comptime, fatal, raise_pending, unroll
 from unboxed.runtime.unwinding import take_error
-from unboxed.types import NONE, STR, Record, Scalar, Type, tuple_of
+from unboxed.types import NEVER, NONE, STR, Record, Scalar, Type, tuple_of
 from unboxed.types.machine import Address
 
 _call_method = extern("PyObject_VectorcallMethod", Address)
@@ -99,6 +99,8 @@ def call_numpy(function: Known, kind: Any, names: Known, *args: Any) -> Any:
 @unchecked
 def _taken(kind: Any, python: Address) -> Any:
     """Arrays are copied, so that the collector knows how much memory they hold."""
+    if kind is NEVER:
+        _unexpected()
     if issubclass(class_of(kind), tuple):
         is_tuple = class_at(python) == python_object(class_of(kind))
         if not is_tuple or load(python + c.SIZE_AT, int) != _item_count(kind):
@@ -167,6 +169,8 @@ def _result_type(t: Translator, trial: Any, names: str, args: tuple[Value, ...])
         try:
             with warnings.catch_warnings(action="ignore"):
                 result = trial(*samples[:count], **keywords)
+        except TypeError:
+            return NEVER  # it rejects these dtypes, and so will when the code runs
         except Exception as error:
             problem = error
         else:

@@ -112,7 +112,7 @@ bits_of = comptime(lambda cls: 8 * np.dtype(cls).itemsize)
 #: The least and the greatest `int` that an integer class holds.
 limits_of = comptime(lambda cls: (np.iinfo(cls).min, min(np.iinfo(cls).max, sys.maxsize)))
 
-for _function in (np.dtype, np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast):
+for _function in (np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast):
     implements(_function)(asks_numpy(_function))
 
 

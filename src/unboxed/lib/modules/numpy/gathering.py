@@ -32,6 +32,8 @@ from unboxed.lib.modules.numpy.walking import common_shape, row_distance, steps_
 from unboxed.runtime.machine import cast, position
 from unboxed.runtime.reflection import unroll
 
+OUT_OF_BOUNDS = "index is out of bounds for its axis"
+
 
 def as_index_array(sequence: Any) -> Any:
     """An empty list is an empty array of integers here, though not in `np.array`."""
@@ -84,10 +86,14 @@ def _positions(part: Any) -> Any:
 
 @inlined
 @unchecked
+def _distance(at: Any, extent: int, stride: int) -> Any:
+    return position(cast(at, int), extent, OUT_OF_BOUNDS) * stride
+
+
+@inlined
+@unchecked
 def _add_distance(cells: Any, extent: Any, stride: int) -> None:
-    at = cast(read(cells[1]), int)
-    if extent is not None:
-        at = position(at, extent, "index is out of bounds for its axis") * stride
+    at = cast(read(cells[1]), int) if extent is None else _distance(read(cells[1]), extent, stride)
     write(cells[0], cast(value_of(cells[2]), int) + at)
 
 
@@ -123,6 +129,11 @@ def _fetch(cells: Any) -> None:
 
 
 @inlined
+def _take(cells: Any, first: Any, extent: int, stride: int) -> None:
+    put(cells[0], read(cell(first, _distance(read(cells[1]), extent, stride))), cast_to)
+
+
+@inlined
 def _send(cells: Any) -> None:
     put(cell(cells[1], cast(read(cells[2]), int)), value_of(cells[0]), cast_to)
 
@@ -155,6 +166,11 @@ def _compressed(array: Any, mask: Any) -> Any:
 def gather(rest: Any, parts: Any, place: Known) -> Any:
     if _is_one_mask(rest, parts):
         return _compressed(_masked(rest, parts[0]), parts[0][0])
+    if len(parts) == 1 and rest._rank_static == 0:
+        index, (extent,), (stride,) = parts[0]
+        result = new_array(index.shape, rest._dtype_static)
+        walk(_take, index.shape, (result, index), rest, extent, stride)
+        return unwrapped(result)
     distances = _distances(parts)
     result = new_array((*distances.shape, *rest.shape), rest._dtype_static)
     walk(_fetch, result.shape, (result, rest, _before(distances, rest)))

@@ -20,7 +20,7 @@ from unboxed.lib.containers.ranges import Sequence, slice_bounds
 from unboxed.lib.modules.numpy.casts import cast_to, is_number
 from unboxed.lib.modules.numpy.copying import assign, copy_into, field_count, field_view, put
 from unboxed.lib.modules.numpy.dtypes import by_type, dtype_in, item_class, rank_in
-from unboxed.lib.modules.numpy.gathering import as_index_array, gather, scatter
+from unboxed.lib.modules.numpy.gathering import OUT_OF_BOUNDS, as_index_array, gather, scatter
 from unboxed.lib.modules.numpy.nesting import as_items
 from unboxed.lib.modules.numpy.tuples import product, split
 from unboxed.lib.modules.numpy.views import (
@@ -37,8 +37,6 @@ from unboxed.runtime import machine
 from unboxed.runtime.machine import exactly, position
 from unboxed.runtime.reflection import comptime, is_known, unroll, unsupported
 from unboxed.types import STR, Record, Type
-
-_OUT_OF_BOUNDS = "index is out of bounds for its axis"
 
 
 def _is_integer(held: Type) -> bool:
@@ -131,7 +129,7 @@ def _place(array: Type, parts: Record) -> int:
 def _item(array: Any, parts: Any) -> Any:
     total = 0
     for axis in unroll(len(parts)):
-        at = position(as_index(parts[axis]), array.shape[axis], _OUT_OF_BOUNDS)
+        at = position(as_index(parts[axis]), array.shape[axis], OUT_OF_BOUNDS)
         total = exactly("add", distance(array, axis, at), total)
     return cell(array, total)
 
@@ -166,7 +164,7 @@ def _select(array: Any, parts: Any) -> Any:
             axis = end
         else:
             data += distance(
-                array, axis, position(as_index(part), array.shape[axis], _OUT_OF_BOUNDS)
+                array, axis, position(as_index(part), array.shape[axis], OUT_OF_BOUNDS)
             )
             axis += 1
     return view(array, data, shape, strides, packed), arrays

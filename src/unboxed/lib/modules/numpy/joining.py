@@ -10,9 +10,10 @@ from unboxed.frontend.registry import Known, inlined
 from unboxed.lib.containers.ranges import slice_bounds
 from unboxed.lib.modules.numpy.copying import copy_into, flattened
 from unboxed.lib.modules.numpy.creation import as_extents
+from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate
 from unboxed.lib.modules.numpy.dtypes import item_class, promoted
-from unboxed.lib.modules.numpy.nesting import array_function, as_array_argument, at_least
+from unboxed.lib.modules.numpy.nesting import as_array_argument, at_least
 from unboxed.lib.modules.numpy.shapes import expand_dims
 from unboxed.lib.modules.numpy.tuples import (
     are_equal,
@@ -134,6 +135,15 @@ def hstack(tup: Any) -> Any:
 @array_function(np.column_stack, arrays=0)
 def column_stack(tup: Any) -> Any:
     return _join(_each(_as_columns, tup), 1)
+
+
+def _as_layers(array: Any) -> Any:
+    return array if array._rank_static >= 3 else at_least(array, 2)[..., None]
+
+
+@array_function(np.dstack, arrays=0)
+def dstack(tup: Any) -> Any:
+    return _join(_each(_as_layers, tup), 2)
 
 
 @array_function(np.append, arrays=2)

@@ -16,6 +16,8 @@ from unboxed.runtime.machine import bitcast, cast, compare, libm, llvm, select
 
 # Below this size, a call of NumPy costs more than its vector code saves over libm.
 _VECTORISED_FROM = 192
+# NumPy divides by one integer with multiplications, which repays a call from this size.
+_DIVIDED_FROM = 2048
 
 
 @inlined
@@ -150,7 +152,7 @@ def _remainder(x: Any, y: Any) -> Any:
     return select(_has_wrong_sign(remainder, y), machine.add(remainder, y), remainder)
 
 
-@kernel(np.floor_divide)
+@kernel(np.floor_divide, hands_over_from=_DIVIDED_FROM)
 @inlined
 def _floor_divide(x: Any, y: Any) -> Any:
     if isinstance(x, np.floating):

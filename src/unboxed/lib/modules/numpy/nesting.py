@@ -6,18 +6,17 @@ The rank and the dtype come from the type of the sequence. Where that allows sev
 
 from __future__ import annotations
 
-import inspect
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from types import NoneType
 from typing import Any
 
 import numpy as np
 
 from unboxed.errors import CompileError
-from unboxed.frontend.registry import Known, implements, inlined, intrinsic, model, primitive
+from unboxed.frontend.registry import Known, inlined, primitive
 from unboxed.frontend.statements import Translator
-from unboxed.ir.nodes import Value, static
+from unboxed.ir.nodes import Value
 from unboxed.lib.modules.numpy.casts import cast_to, is_number, stored
 from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, put
 from unboxed.lib.modules.numpy.dtypes import (
@@ -191,7 +190,6 @@ def _from_nested(value: Any, dtype: Any) -> Any:
     return _undecided()
 
 
-@implements(np.asarray, np.asanyarray)
 @inlined
 def asarray(a: Any, dtype: Known = None) -> Any:
     return split(_as_array, a, None if dtype is None else as_dtype(dtype))
@@ -204,7 +202,6 @@ def _as_array(value: Any, dtype: Any) -> Any:
     return value if dtype is None or dtype == value._dtype_static else copied_alike(value, dtype)
 
 
-@implements(np.array)
 def array(object: Any, dtype: Known = None, *, copy: Known = True, ndmin: Known = 0) -> Any:
     if copy is not True:
         unsupported("`np.array` with `copy={}`", copy)
@@ -248,48 +245,3 @@ def as_items(value: Any, dtype: Any) -> Any:
     if is_number(value) and item_class(dtype) is not np.void:
         return stored(value, item_class(dtype))
     return _from_nested(value, dtype)
-
-
-def converting(function: Any, count: int, convert: Any = as_array_argument) -> Any:
-    """`function`, given its first `count` arguments converted, and no argument that is a union."""
-    names = list(inspect.signature(function).parameters)[:count]
-
-    def expand(t: Translator, /, *args: Value, **keywords: Value) -> Value:
-        def converted(value: Value) -> Value:
-            if all(member.cls is np.ndarray for member in value.type.members):
-                return value
-            return t.split(value, lambda one: t.call(static(convert), [one]))
-
-        def call(*members: Value) -> Value:
-            named = dict(zip(keywords, members[len(args) :], strict=True))
-            return t.call(static(function), list(members[: len(args)]), named)
-
-        values = [converted(v) if at < count else v for at, v in enumerate(args)]
-        values += [converted(v) if name in names else v for name, v in keywords.items()]
-        return t.split_all(values, call)
-
-    expand.__name__ = function.__name__
-    return intrinsic(expand)
-
-
-@model(np.ndarray, *CLASSES)
-class ArrayFunctions:
-    """The methods of arrays and scalars that are also functions of the module."""
-
-
-def array_function(
-    *originals: Any, arrays: int = 1, operands: int = 0, method: str = ""
-) -> Callable[[Any], Any]:
-    """Declare a function whose leading parameters take anything that NumPy makes an array of."""
-
-    def declare(function: Any) -> Any:
-        if operands:
-            entry = converting(function, operands, as_operand)
-        else:
-            entry = converting(function, arrays)
-        implements(*originals)(entry)
-        if method:
-            setattr(ArrayFunctions, method, entry)
-        return function
-
-    return declare

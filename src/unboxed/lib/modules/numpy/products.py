@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import inlined, model, outlined, unchecked
+from unboxed.frontend.registry import Known, implements, inlined, model, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.copying import flattened
 from unboxed.lib.modules.numpy.creation import zeros
+from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate, run
 from unboxed.lib.modules.numpy.dtypes import item_class, promoted
-from unboxed.lib.modules.numpy.nesting import array_function
 from unboxed.lib.modules.numpy.summation import folded
 from unboxed.lib.modules.numpy.tuples import counting, mapped, paired, repeated
 from unboxed.lib.modules.numpy.views import new_array, read, read_at, write_at
@@ -152,3 +152,9 @@ def matrix_power(a: Any, n: Any) -> Any:
     if n < 0:  # an inverse holds floats, so this call has a type of its own
         return matrix_power(np.linalg.inv(a), -n)
     return delegate(np.linalg.matrix_power, a, n)
+
+
+@implements(np.einsum)
+def einsum(subscripts: Known, first: Any, second: Any, /, *more: Any) -> Any:
+    """With one operand the result may be a view, which is why two are required."""
+    return delegate(np.einsum, subscripts, first, second, *more)

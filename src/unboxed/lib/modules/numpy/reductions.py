@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import Known, inlined, model, outlined, unchecked
+from unboxed.frontend.registry import Known, cold, inlined, model, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to, stored
-from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, flattened
+from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, fill_new, flattened
 from unboxed.lib.modules.numpy.creation import as_extents
+from unboxed.lib.modules.numpy.declaring import array_function
+from unboxed.lib.modules.numpy.delegation import delegate, run
 from unboxed.lib.modules.numpy.dtypes import as_dtype, asks_numpy, item_class
-from unboxed.lib.modules.numpy.nesting import array_function, asarray
+from unboxed.lib.modules.numpy.nesting import as_operand, asarray
 from unboxed.lib.modules.numpy.shapes import as_axes
 from unboxed.lib.modules.numpy.summation import (
     BUFFER_SIZE,
@@ -46,6 +48,9 @@ from unboxed.lib.modules.numpy.views import (
 from unboxed.lib.modules.numpy.walking import new_like, plan, row_distance, steps_of, walk
 from unboxed.runtime.machine import cast, select
 from unboxed.runtime.reflection import MISSING, comptime, is_known, unroll, unsupported
+
+# From this many items, NumPy finds an extreme faster, the cost of the call included.
+_VECTORISED_FROM = 16384
 
 total_dtype = asks_numpy(
     lambda ufunc, items, dtype: ufunc.reduce(np.ones(1, items), dtype=dtype).dtype
@@ -122,11 +127,16 @@ def reduce(
     kind, axes = as_dtype(total_dtype(ufunc, array._dtype_static, dtype)), axis_set(array, axis)
     start = _start(ufunc, item_class(kind), initial, reduced_count(array, axes))
     if array._rank_static == 1 and not keepdims and not isinstance(axis, tuple):
+        if initial is MISSING and _is_idempotent(ufunc) and array.size >= _VECTORISED_FROM:
+            return delegate("reduce", ufunc, array)
         first = cast_to(read(array), item_class(kind)) if start is None else start
         return reduce_run(ufunc, first, array)
     shape = _kept_shape(array, axes)
     totals = new_like(shape, kind, (array,))
-    copy_into(totals, view(array, array._data, shape, array.strides) if start is None else start)
+    if start is None:
+        copy_into(totals, view(array, array._data, shape, array.strides))
+    else:
+        fill_new(totals, start)
     _reduce_into(ufunc, totals, array)
     return unwrapped(totals) if keepdims else without_axes(totals, axis, axes)
 
@@ -172,7 +182,7 @@ def _blocks(shape: Any, targets: Any, steps: Any) -> Any:
     return max(BUFFER_SIZE // core, 1) * core, size
 
 
-@outlined
+@cold
 @unchecked
 def _sum_gathered(
     totals: Any, array: Any, shape: Any, targets: Any, steps: Any, block: int, period: int
@@ -288,6 +298,13 @@ class UfuncMethods:
         if np.ndim(array) == 0:
             raise TypeError("cannot accumulate on a scalar")
         return split(accumulate, self, asarray(array), as_extents(axis)[0])
+
+    def at(self: Any, a: Any, indices: Any, b: Any, /) -> None:
+        if not isinstance(indices, (int, list, np.integer, np.ndarray)):
+            unsupported("`at` with an index of type {}", indices)
+        run(
+            "at", self, a, asarray(indices) if isinstance(indices, list) else indices, as_operand(b)
+        )
 
     def outer(self: Any, a: Any, b: Any, /) -> Any:
         return split(_outer, self, asarray(a), asarray(b))

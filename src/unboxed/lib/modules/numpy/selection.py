@@ -11,6 +11,7 @@ from unboxed.lib.modules.numpy.arrays import unravelled
 from unboxed.lib.modules.numpy.casts import cast_to, is_number, weakened
 from unboxed.lib.modules.numpy.copying import flattened
 from unboxed.lib.modules.numpy.creation import as_extents
+from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate
 from unboxed.lib.modules.numpy.dtypes import (
     as_dtype,
@@ -23,7 +24,7 @@ from unboxed.lib.modules.numpy.dtypes import (
 )
 from unboxed.lib.modules.numpy.gathering import count_true, true_distances
 from unboxed.lib.modules.numpy.kernels import is_nan
-from unboxed.lib.modules.numpy.nesting import array_function, as_operand, asarray
+from unboxed.lib.modules.numpy.nesting import as_operand, asarray
 from unboxed.lib.modules.numpy.tuples import picked, product, removed, repeated, split
 from unboxed.lib.modules.numpy.views import (
     as_axis,

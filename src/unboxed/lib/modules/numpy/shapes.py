@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import Known, inlined, model, unchecked
+from unboxed.frontend.registry import Known, implements, inlined, model, unchecked
 from unboxed.lib.modules.numpy.copying import copied, copy_into, flattened
 from unboxed.lib.modules.numpy.creation import as_extents, diagonal_of, zeros
+from unboxed.lib.modules.numpy.declaring import array_function, converting
 from unboxed.lib.modules.numpy.dtypes import item_size
-from unboxed.lib.modules.numpy.nesting import array_function, at_least
+from unboxed.lib.modules.numpy.gathering import as_index_array
+from unboxed.lib.modules.numpy.nesting import at_least
 from unboxed.lib.modules.numpy.tuples import (
     counting,
     inserted,
@@ -19,6 +21,7 @@ from unboxed.lib.modules.numpy.tuples import (
     picked,
     product,
     removed,
+    repeated,
     replaced,
 )
 from unboxed.lib.modules.numpy.views import (
@@ -161,11 +164,13 @@ class ArrayShapes:
         copy_into(view(result, result._data, items.shape, strides, True), items)
         return result
 
-    def reshape(self: Any, first: Any, *more: Any) -> Any:
-        return np.reshape(self, (first, *more) if len(more) else first)
+    @converting
+    def reshape(self: Any, shape: Any, *more: Any) -> Any:
+        return reshape(self, (shape, *more) if len(more) else shape)
 
-    def transpose(self: Any, first: Any = None, *more: Any) -> Any:
-        return np.transpose(self, (first, *more) if len(more) else first)
+    @converting
+    def transpose(self: Any, axes: Any = None, *more: Any) -> Any:
+        return transpose(self, (axes, *more) if len(more) else axes)
 
 
 @array_function(np.expand_dims)
@@ -176,10 +181,20 @@ def expand_dims(a: Any, axis: Any) -> Any:
     return view(a, a._data, inserted(a.shape, at, 1), inserted(a.strides, at, 0), a._packed_static)
 
 
+def _squeezed(array: Any) -> Any:
+    """The rank depends on the shape, so the result is a union of arrays."""
+    for axis in unroll(array._rank_static):
+        if array.shape[axis] == 1:
+            return _squeezed(squeeze(array, axis))
+    return array
+
+
 @array_function(np.squeeze, method="squeeze")
 def squeeze(a: Any, axis: Any = None) -> Any:
-    if axis is None or isinstance(axis, tuple):
-        unsupported("`squeeze` without one `axis`, which leaves the rank unknown,")
+    if isinstance(axis, tuple):
+        unsupported("`squeeze` with several axes")
+    if axis is None:
+        return _squeezed(a)
     at = as_axis(axis, a._rank_static)
     if picked(a.shape, at) != 1:
         raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
@@ -298,3 +313,17 @@ def ndim(a: Any) -> Any:
 @array_function(np.size)
 def size(a: Any, axis: Any = None) -> Any:
     return product(a.shape) if axis is None else a.shape[axis]
+
+
+@implements(np.ix_)
+def ix_(*sequences: Any) -> Any:
+    grid: Any = ()
+    for at in unroll(len(sequences)):
+        index = sequences[at]
+        index = index if isinstance(index, np.ndarray) else as_index_array(index)
+        if index.ndim != 1:
+            raise ValueError("Cross index must be 1 dimensional")
+        positions = index.nonzero()[0] if index.dtype == np.bool_ else index
+        shape = (*repeated(1, at), len(positions), *repeated(1, len(sequences) - at - 1))
+        grid = (*grid, positions.reshape(shape))
+    return grid

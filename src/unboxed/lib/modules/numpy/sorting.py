@@ -9,10 +9,10 @@ import numpy as np
 from unboxed.frontend.registry import Known, inlined, model, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.copying import copied_alike, flattened
+from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate, run
 from unboxed.lib.modules.numpy.dtypes import as_dtype, item_class, promoted
 from unboxed.lib.modules.numpy.kernels import is_nan
-from unboxed.lib.modules.numpy.nesting import array_function
 from unboxed.lib.modules.numpy.reductions import along
 from unboxed.lib.modules.numpy.tuples import picked
 from unboxed.lib.modules.numpy.views import (

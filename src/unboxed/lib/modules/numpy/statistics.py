@@ -9,9 +9,10 @@ import numpy as np
 
 from unboxed.frontend.registry import Known, inlined
 from unboxed.lib.modules.numpy.copying import flattened
+from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate
 from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, kind_of
-from unboxed.lib.modules.numpy.nesting import array_function, asarray
+from unboxed.lib.modules.numpy.nesting import asarray
 from unboxed.lib.modules.numpy.reductions import axis_set, reduce, reduced_count
 from unboxed.runtime.reflection import is_known
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.dtypes import item_class, item_size
 from unboxed.lib.modules.numpy.tuples import counting, mapped, paired
@@ -35,11 +35,23 @@ def is_pairwise(ufunc: Any, cls: Any) -> Any:
 @inlined
 def reduce_run(ufunc: Any, total: Any, row: Any) -> Any:
     """A run with no gaps gets code of its own, which LLVM can vectorise."""
-    if not row._packed_static and row.strides[0] == item_size(row._dtype_static):
-        return _reduce(ufunc, total, view(row, row._data, row.shape, row.strides, True))
+    if row._packed_static or row.strides[0] == item_size(row._dtype_static):
+        return _reduce_packed(ufunc, total, view(row, row._data, row.shape, row.strides, True))
+    return _reduce_strided(ufunc, total, row)
+
+
+@unchecked
+def _reduce_packed(ufunc: Any, total: Any, row: Any) -> Any:
     return _reduce(ufunc, total, row)
 
 
+@cold
+@unchecked
+def _reduce_strided(ufunc: Any, total: Any, row: Any) -> Any:
+    return _reduce(ufunc, total, row)
+
+
+@inlined
 @unchecked
 def _reduce(ufunc: Any, total: Any, row: Any) -> Any:
     count, start = row.shape[0], 0

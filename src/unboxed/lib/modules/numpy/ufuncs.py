@@ -17,6 +17,7 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.modules.numpy.casts import cast_to, weakened
 from unboxed.lib.modules.numpy.copying import apart_from, is_same_place
+from unboxed.lib.modules.numpy.declaring import converting
 from unboxed.lib.modules.numpy.delegation import rejected, run
 from unboxed.lib.modules.numpy.dtypes import (
     as_dtype,
@@ -27,7 +28,7 @@ from unboxed.lib.modules.numpy.dtypes import (
     rank_of,
     supported,
 )
-from unboxed.lib.modules.numpy.nesting import as_operand, converting
+from unboxed.lib.modules.numpy.nesting import as_operand
 from unboxed.lib.modules.numpy.tuples import mapped, paired, product
 from unboxed.lib.modules.numpy.views import check_writeable, read, write
 from unboxed.lib.modules.numpy.walking import (

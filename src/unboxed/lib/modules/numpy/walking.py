@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.lib.modules.numpy.dtypes import by_type, item_size, rank_in, rank_of, static_field
 from unboxed.lib.modules.numpy.tuples import (
     counting,
@@ -205,11 +205,23 @@ def walk(action: Any, shape: Any, operands: Any, *shared: Any) -> None:
     for at in unroll(len(operands)):
         if isinstance(operands[at], np.ndarray):
             adjacent &= steps[at][-1] == item_size(operands[at]._dtype_static)
-    for row in range(product(shape[:-1]) if count else 0):
+    rows = product(shape[:-1]) if count else 0
+    if not adjacent:
+        _walk_strided(action, rows, shape, steps, operands, *shared)
+        return
+    for row in range(rows):
         starts = paired(_row_start, operands, steps, shape, row)
-        if adjacent:
-            for at in range(count):
-                action(mapped(_adjacent, starts, at), *shared)
-        else:
-            for at in range(count):
-                action(paired(_strided, starts, steps, at), *shared)
+        for at in range(count):
+            action(mapped(_adjacent, starts, at), *shared)
+
+
+@cold
+@unchecked
+def _walk_strided(
+    action: Any, rows: int, shape: Any, steps: Any, operands: Any, *shared: Any
+) -> None:
+    """Optimised for size, as gathering into vectors gains nothing and is slow to compile."""
+    for row in range(rows):
+        starts = paired(_row_start, operands, steps, shape, row)
+        for at in range(shape[-1]):
+            action(paired(_strided, starts, steps, at), *shared)

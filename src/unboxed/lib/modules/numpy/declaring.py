@@ -1,0 +1,100 @@
+"""How a function of NumPy is declared, and how its arguments are prepared for it."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from unboxed.frontend.registry import Known, implements, intrinsic, model
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, integer, static
+from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype
+from unboxed.lib.modules.numpy.nesting import array, as_array_argument, as_operand, asarray
+
+# The parameters for which the length of a list is a rank.
+_EXTENTS = ("shape", "axes", "reps")
+
+
+def _holds(node: ast.AST, kind: type[ast.AST]) -> bool:
+    return any(isinstance(part, kind) for part in ast.walk(node))
+
+
+def _list_displays(t: Translator, names: list[str], count: int) -> dict[str, ast.List]:
+    """The arguments of the user's call that are written as `[...]`, by parameter."""
+    call = t.node
+    if t.source.is_library or not isinstance(call, ast.Call) or len(call.args) > count:
+        return {}
+    written = dict(zip(names[count - len(call.args) :], call.args, strict=False))
+    written |= {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+    if _holds(call, ast.Starred):
+        return {}
+    return {name: node for name, node in written.items() if isinstance(node, ast.List)}
+
+
+def _fields(t: Translator, display: ast.List) -> Value:
+    """A list of a structure's fields as a dtype. They are constants, so a second look is free."""
+    fields = [t.known(t.expression(field)) for field in display.elts]
+    return t.call(static(as_dtype), [static(fields)])
+
+
+def converting(function: Any, count: int = 0, convert: Any = as_array_argument) -> Any:
+    """`function`, given its first `count` arguments converted, and no argument that is a union."""
+    names = list(inspect.signature(function).parameters)
+
+    def expand(t: Translator, /, *args: Value, **keywords: Value) -> Value:
+        displays = _list_displays(t, names, len(args))
+
+        def prepared(name: str, value: Value) -> Value:
+            if name in displays and name in _EXTENTS:
+                return t.helper("unpack", value, integer(len(displays[name].elts)))
+            if name in displays and name == "dtype" and not _holds(displays[name], ast.Call):
+                return _fields(t, displays[name])
+            if name not in names[:count] or all(m.cls is np.ndarray for m in value.type.members):
+                return value
+            return t.split(value, lambda one: t.call(static(convert), [one]))
+
+        def call(*members: Value) -> Value:
+            named = dict(zip(keywords, members[len(args) :], strict=True))
+            return t.call(static(function), list(members[: len(args)]), named)
+
+        given = [*zip([*names, *[""] * len(args)], args, strict=False), *keywords.items()]
+        return t.split_all([prepared(name, value) for name, value in given], call)
+
+    expand.__name__ = function.__name__
+    return intrinsic(expand)
+
+
+@model(np.ndarray, *CLASSES)
+class ArrayFunctions:
+    """The methods of arrays and scalars that are also functions of the module."""
+
+
+def array_function(
+    *originals: Any, arrays: int = 1, operands: int = 0, method: str = ""
+) -> Callable[[Any], Any]:
+    """Declare a function whose leading parameters take anything that NumPy makes an array of."""
+
+    def declare(function: Any) -> Any:
+        if operands:
+            entry = converting(function, operands, as_operand)
+        else:
+            entry = converting(function, arrays)
+        implements(*originals)(entry)
+        if method:
+            setattr(ArrayFunctions, method, entry)
+        return function
+
+    return declare
+
+
+def _dtype(dtype: Known, /) -> Any:
+    return as_dtype(dtype)
+
+
+implements(np.asarray, np.asanyarray)(converting(asarray))
+implements(np.array)(converting(array))
+implements(np.dtype)(converting(_dtype))
