@@ -73,6 +73,8 @@ class BuilderMethods:
     def __getitem__(self: Any, index: Any) -> Any:
         if isinstance(index, slice):
             start, count, step = slice_bounds(index, self._count)
+            if index.step is None:
+                return piece(self._buffer, start, count)
             return spaced_piece(self._buffer, start, count, step)
         at = position(as_index(index), self._count, "string index out of range")
         return self._buffer.__item__(at)

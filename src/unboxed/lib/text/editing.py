@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import model, outlined, unchecked
+from unboxed.frontend.registry import cold, model, outlined, unchecked
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.building import appended, built, start_building
 from unboxed.lib.text.storage import (
@@ -44,12 +44,18 @@ def padded(text: str, spare: int, left: int, fill: int, sign: int = 0) -> Any:
     if width_of(result) == 0:
         c.memset(offset(result, c.TEXT_AT), fill, size + spare)
     else:
-        for at in range(size + spare):
-            put_code(result, at, fill)
-    for at in range(sign):
-        put_code(result, at, code_at(text, at))
+        _fill_wide(result, fill)
+    if sign:
+        copy_text(result, 0, text, 0, sign)
     copy_text(result, sign + left, text, sign, size - sign)
     return result
+
+
+@cold
+@unchecked
+def _fill_wide(text: str, code: int) -> None:
+    for at in range(length_of(text)):
+        put_code(text, at, code)
 
 
 def _spare(value: Any, width: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import Known, inlined, model, outlined, unchecked
+from unboxed.frontend.registry import Known, cold, inlined, model, outlined, unchecked
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.storage import (
     EACH_BYTE,
@@ -85,6 +85,12 @@ def _matches_long(text: str, at: int, needle: str) -> Any:
     if width_of(text) == width_of(needle):
         there = offset(text, TEXT_AT + (at << width_of(text)))
         return cast(c.memcmp(there, offset(needle, TEXT_AT), length(needle)), int) == 0
+    return _matches_codes(text, at, needle)
+
+
+@cold
+@unchecked
+def _matches_codes(text: str, at: int, needle: str) -> Any:
     for taken in range(length_of(needle)):
         if code_at(text, at + taken) != code_at(needle, taken):
             return False
@@ -126,6 +132,7 @@ def find_first(text: str, needle: str, start: int, stop: int) -> Any:
     return -1
 
 
+@cold
 @unchecked
 def _find_far(text: str, needle: str, start: int, stop: int) -> Any:
     width, pattern = width_of(text), needle

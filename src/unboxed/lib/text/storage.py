@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import CHARACTER_SIZE, CHARACTERS_SYMBOL, HEADER, WIDTH_AT
 from unboxed.runtime.c import TEXT_AT
 from unboxed.runtime.machine import bitcast, cast, shr
@@ -131,7 +131,7 @@ def copy_text(target: str, at: int, source: str, start: int, count: int) -> None
         _copy_codes(target, at, source, start, count, 1)
 
 
-@outlined
+@cold
 @unchecked
 def _copy_codes(target: str, at: int, source: str, start: int, count: int, step: int) -> None:
     for taken in range(count):
@@ -174,7 +174,7 @@ def piece(text: str, start: int, count: int) -> Any:
     if count <= 1:
         return character(code_at(text, start)) if count == 1 else ""
     if width_of(text):
-        return spaced_piece(text, start, count, 1)
+        return _wide_piece(text, start, count, 1)
     result = new_text(count, 0)
     if count <= 8:
         put_word(result, 0, short_run(text, start, count))
@@ -190,6 +190,17 @@ def piece(text: str, start: int, count: int) -> Any:
 @unchecked
 def spaced_piece(text: str, start: int, count: int, step: int) -> Any:
     """As `piece`, taking every `step`th character."""
+    if width_of(text):
+        return _wide_piece(text, start, count, step)
+    result = new_text(count, 0)
+    for taken in range(count):
+        put_byte(result, taken, byte_at(text, start + taken * step))
+    return result
+
+
+@outlined
+@unchecked
+def _wide_piece(text: str, start: int, count: int, step: int) -> Any:
     width = taken = 0
     while width < width_of(text) and taken < count:
         width, taken = max(width, width_for(code_at(text, start + taken * step))), taken + 1
