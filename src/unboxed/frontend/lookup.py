@@ -59,6 +59,8 @@ def lookup(cls: type, name: str, after: type | None = None) -> Found | None:
 
 
 def _is_inherited_in_effect(cls: type, name: str) -> bool:
-    """Whether a built-in class only repeats, under this name, what its base would do."""
+    """Whether a class only repeats, under this name, what its base would do."""
+    if name == "__init__" and getattr(vars(cls)[name], "__name__", "") == "_no_init_or_replace_init":
+        return True  # a Protocol's, which only looks for the next one
     repeats = name == "__ne__" or (name == "__init__" and issubclass(cls, BaseException))
     return repeats and is_builtin(cls)
