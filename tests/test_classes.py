@@ -255,7 +255,9 @@ def test_abstract_classes():
     def use():
         full = Slotted()
         full.b = 2
-        found = [kinds(value) for value in [1, 2.5, "s", [1], {1: 2}, None, Slotted(), full]]
+        found = [
+            kinds(value) for value in [1, 2.5, "s", [1], {1: 2}, None, Slotted(), full, Crate()]
+        ]
         return found, [*Squares()], 4 in Squares()
 
     agree(use)
@@ -422,3 +424,7 @@ def test_subclasses_of_containers():
 
 def len_of(sized):
     return len(sized)
+
+
+class Crate(Measured):
+    b = 2

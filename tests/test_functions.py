@@ -56,7 +56,7 @@ def test_spread_arguments():
 
 def test_keywords_from_a_dict():
     tables = {"a": 1}, {"b": 1, "a": 3, "z": 4}, {"b": 1}
-    agree(lambda table: options(**table), *((table,) for table in tables))
+    agree(lambda table: (options(**table), "{a}".format(**table)), *((table,) for table in tables))
     agree(lambda table: scaled(3, **table), ({"by": 5},), ({"value": 1},), ({"z": 1},))
 
 

@@ -102,13 +102,13 @@ class Arguments(Names, ABC):
                 mismatch(f"got multiple values for argument '{name}'")
             bound[name] = keywords[name]
         if OTHER_KEYWORDS in others:
-            if is_model:
+            if is_model and not hasattr(source.function, "__any_keywords__"):
                 refuse_arguments(source.name, "the keywords are not known when compiling")
             given = [Const(STR, name) for name in (*named, *others) if name in bound | others]
             table = self.helper("other_keywords", others.pop(OTHER_KEYWORDS), self.pack(given))
             for name in (name for name in named if name not in bound):
-                default = self._default(source, name, closure) or static(Marker.MISSING)
-                bound[name] = self.helper("take_keyword", table, Const(STR, name), default)
+                fallback = self._default(source, name, closure) or static(Marker.MISSING)
+                bound[name] = self.helper("take_keyword", table, Const(STR, name), fallback)
             if spec.kwarg:
                 others[OTHER_KEYWORDS] = table
             else:

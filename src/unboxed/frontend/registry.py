@@ -129,6 +129,11 @@ def unchecked(function: Declared) -> Declared:
     return _marks("__unchecked__", True)(function)
 
 
+def any_keywords(function: Declared) -> Declared:
+    """Its `**` parameter may hold a dict, under `arguments.OTHER_KEYWORDS`."""
+    return _marks("__any_keywords__", True)(function)
+
+
 def inlined(function: Declared) -> Declared:
     return _marks("__inline__", "always")(function)
 

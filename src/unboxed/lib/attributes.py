@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +25,8 @@ from unboxed.syntax.source import Source
 from unboxed.types import BOOL, STR, UNSET, Instance, Record, Static, classes
 from unboxed.types.enums import Enumerated
 
+# From 3.12, an empty slot or a property that raises still counts as an attribute.
+_PROTOCOLS_TRUST_CLASSES = sys.version_info >= (3, 12)
 _UNFORESEEN = Fault(
     NotImplementedError,
     "compiled code can reach an attribute by name only if the source holds that name as a string",
@@ -140,7 +143,8 @@ def has_any_of(t: Translator, value: Value, protocols: Value) -> Value:
     for names in t.known(protocols):
         has_all: Value = boolean(True)
         for name in names:
-            has_all = t.emit(ops.AND, BOOL, has_all, _has(t, value, name))
+            if not (_PROTOCOLS_TRUST_CLASSES and t.find(value.type.cls, name)):
+                has_all = t.emit(ops.AND, BOOL, has_all, _has(t, value, name))
         answer = t.emit(ops.OR, BOOL, answer, has_all)
     return answer
 

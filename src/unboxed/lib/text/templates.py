@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from unboxed.frontend.arguments import OTHER_KEYWORDS
-from unboxed.frontend.registry import Known, model, primitive
+from unboxed.frontend.registry import Known, any_keywords, model, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
 from unboxed.lib.boundary.cpython import call_python
@@ -219,6 +219,7 @@ def copied(values: Any) -> Any:
 
 @model(str)
 class TemplateMethods:
+    @any_keywords
     def format(self: Known, /, *args: Any, **keywords: Any) -> Any:
         if is_known(self):
             return _fill_fields(self, args, keywords)
