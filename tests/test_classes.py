@@ -428,3 +428,13 @@ def len_of(sized):
 
 class Crate(Measured):
     b = 2
+
+
+def test_identity_in_a_union_that_also_holds_numbers():
+    def use(at):
+        slots = [0, [1], [1]]
+        return slots[at] is slots[1], slots[at] is slots[at]
+
+    agree(use, (1,), (2,))
+    with pytest.raises(NotImplementedError, match="no identity"):
+        unboxed.jit(use)(0)

@@ -13,6 +13,8 @@ CONTENTS = "contents.inherited"
 _IMMUTABLE_TYPE = 1 << 8
 _HEAP_TYPE = 1 << 9
 _NATIVE_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType)
+# What `typing` gives a Protocol, and which only looks for the next `__init__`.
+_PROTOCOL_INIT = "_no_init_or_replace_init"
 _NEVER_MODELLED = ("__dict__", "__weakref__", "__module__", "__doc__", "__annotations__")
 
 
@@ -60,7 +62,7 @@ def lookup(cls: type, name: str, after: type | None = None) -> Found | None:
 
 def _is_inherited_in_effect(cls: type, name: str) -> bool:
     """Whether a class only repeats, under this name, what its base would do."""
-    if name == "__init__" and getattr(vars(cls)[name], "__name__", "") == "_no_init_or_replace_init":
-        return True  # a Protocol's, which only looks for the next one
+    if name == "__init__" and getattr(vars(cls)[name], "__name__", "") == _PROTOCOL_INIT:
+        return True
     repeats = name == "__ne__" or (name == "__init__" and issubclass(cls, BaseException))
     return repeats and is_builtin(cls)

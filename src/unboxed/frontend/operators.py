@@ -14,7 +14,7 @@ from unboxed.frontend.attributes import Attributes
 from unboxed.frontend.lookup import is_builtin, is_stand_in, lookup
 from unboxed.ir import ops
 from unboxed.ir.fold import fits
-from unboxed.ir.nodes import Const, Value, boolean, integer, static
+from unboxed.ir.nodes import Const, Fault, Value, boolean, integer, static
 from unboxed.layouts.heap import FAILURE
 from unboxed.types import BOOL, FLOAT, INT, NONE, NOT_IMPLEMENTED, Instance, Static, Type
 from unboxed.types.enums import Enumerated
@@ -163,7 +163,9 @@ class Operators(Attributes):
                 return self.holds(other, [m for m in other.type.members if m == one.type])
         if all(m == NONE or self._has_identity(m) for v in (a, b) for m in v.type.members):
             return self.compare("eq", a, b)  # each is one pointer
-        return self.split_all([a, b], self._identical)
+        # Between objects, a number that inference cannot rule out is no reason to refuse.
+        of_objects = all(any(map(self._has_identity, v.type.members)) for v in (a, b))
+        return self.split_all([a, b], lambda x, y: self._identical(x, y, of_objects))
 
     def may_stand_for(self, held: Type, named: Static) -> bool:
         """Whether a value may be this class, though its type does not say so."""
@@ -174,7 +176,7 @@ class Operators(Attributes):
             self.source.is_library or not (held.frozen or held is FAILURE)
         )
 
-    def _identical(self, a: Value, b: Value) -> Value:
+    def _identical(self, a: Value, b: Value, of_objects: bool) -> Value:
         if FailureClass in (a.type.cls, b.type.cls):
             return self.truth(self.binary("eq", a, b))
         if a.type.cls is not b.type.cls or isinstance(a.type, Static) or isinstance(b.type, Static):
@@ -187,8 +189,11 @@ class Operators(Attributes):
             return answer
         if self.node in self.source.shortcuts:
             return boolean(False)
+        problem = f"`is` cannot compare two {name_of(a.type.cls)} values, as they have no identity"
+        if of_objects:
+            self.stop(ops.FAIL, attr=Fault(NotImplementedError, problem, fatal=True))
         raise CompileError(
-            f"`is` cannot compare two {name_of(a.type.cls)} values, as they have no identity",
+            problem,
             "write `==` to compare values"
             + (
                 "."
