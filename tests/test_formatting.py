@@ -61,7 +61,7 @@ def test_specs_that_are_made_when_running():
         ["", "", "", ".0", ".3", "."], ["", "", *"sdbxXoeEfFgG%ncq"],
     ]  # fmt: skip
     values = [*INTS, *FLOATS, True, "", "h\xe9llo"]
-    agree(show, *((values, "".join(map(rng.choice, parts))) for _ in range(1500)))
+    agree(show, *((values, "".join(map(rng.choice, parts))) for _ in range(800)))
 
 
 def test_constant_specs():

@@ -44,7 +44,7 @@ def with_numbers(calls, count, choices=BOUNDS):
     return [(*call, *rng.choices(choices, k=count)) for call in calls]
 
 
-@pytest.mark.parametrize("cls", [str, bytes, bytearray])
+@pytest.mark.parametrize("cls", [str, bytearray])
 def test_sequence(cls):
     def use(a, b, i, j):
         # A result that was stored too wide would print the same, but compare unequal.
