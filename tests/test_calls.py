@@ -186,7 +186,7 @@ def test_it_looks_like_the_function():
     assert compiled(1) == 11
 
 
-@pytest.mark.parametrize("thing", [len, 3, Shape, functools.partial(add, 1)])
+@pytest.mark.parametrize("thing", [len, 3, int, functools.partial(add, 1)])
 def test_what_cannot_be_compiled_is_refused_at_once(thing):
     with pytest.raises(unboxed.CompileError):
         unboxed.jit(thing)

@@ -19,7 +19,10 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def jit(function: _Function) -> _Function:
-    """Compile a function, and all that it reaches, when it is first called with new types."""
+    """Compile a function, and all that it reaches, when it is first called with new types.
+
+    On a class, compile its methods, and keep its instances in native memory between calls.
+    """
     return make_jit(function)  # type: ignore[no-any-return]
 
 

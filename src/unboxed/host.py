@@ -8,6 +8,7 @@ from __future__ import annotations
 import ctypes
 import enum
 import sys
+import weakref
 from collections.abc import Callable, Generator, Iterator
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, TracebackType
 from typing import Any
@@ -65,6 +66,18 @@ class Marker(enum.Enum):
 
 class Mismatch(TypeError):
     """A Python value does not have the type that the code was compiled for."""
+
+
+class Resident:
+    """Stands for every `jit` class in the table of converters."""
+
+
+RESIDENT_CLASSES: weakref.WeakSet[type] = weakref.WeakSet()
+HEAP_TYPE = 1 << 9
+
+
+def call_method(owner: object, name: str, *args: Any) -> Any:
+    return getattr(owner, name)(*args)
 
 
 def read_binding(holder: Any, name: str) -> Any:

@@ -104,22 +104,30 @@ def compiling(function: FunctionType) -> Iterator[None]:
     raise refusal
 
 
+def root(program: Program, function: Any, *known: object) -> Specialisation:
+    """An entry point, which takes a context, a pointer, and then what is known when compiling."""
+    return program.specialise(
+        source_of(function), (CONTEXT, POINTER, *map(Static, known)), None, None
+    )
+
+
+def root_for(program: Program, function: Any, call: Call, *place: int) -> Specialisation:
+    source_of(call.definition)
+    observe = program.observer.observe
+    values = (*call.args, *call.keywords.values())
+    kinds = tuple_of(observe(value, (*place, at)) for at, value in enumerate(values))
+    callee = observe(call.function, (*place, "callee"))
+    return root(program, function, callee, kinds, " ".join(call.keywords))
+
+
 def entry_points(call: Call) -> Any:
     def entries(program: Program) -> list[Specialisation]:
-        def root(function: Any, *known: object) -> Specialisation:
-            arguments = (CONTEXT, POINTER, *map(Static, known))
-            return program.specialise(source_of(function), arguments, None, None)
-
-        source_of(call.definition)
-        observe = program.observer.observe
-        values = (*call.args, *call.keywords.values())
-        kinds = tuple_of(observe(value, (at,)) for at, value in enumerate(values))
-        roots = [root(enter, observe(call.function, ("callee",)), kinds, " ".join(call.keywords))]
+        roots = [root_for(program, enter, call)]
         program.solve(roots)
         if returns_generators(program):
-            roots.append(root(resume))
+            roots.append(root(program, resume))
             program.solve(roots)
-            check_generators(program, kinds)
+            check_generators(program, roots[0].arguments[3].value)  # type: ignore[attr-defined]
         return roots
 
     return entries
@@ -132,6 +140,14 @@ def compile_call(
     return Compilation(module, program.guards, target or target_for())
 
 
+def built_from(program: Program, module: Module) -> Built:
+    code = Compilation(module, program.guards, target_for()).object_code()
+    # The program is cyclic garbage now, and must not keep the data that it observed alive.
+    vars(program.observer).clear()
+    guards = tuple((binding.holder, binding.name, v) for binding, v in program.guards.items())
+    return Built(code.image, code.exports, code.objects, guards)
+
+
 def build(call: Call, rebound: list[tuple[Any, str]], first: dict[int, FunctionType]) -> Built:
     """Code for a call, which is as general as the earlier calls suggest, if that compiles."""
     lessons = CallLessons(variable={Binding(*binding) for binding in rebound}, first=first)
@@ -141,9 +157,7 @@ def build(call: Call, rebound: list[tuple[Any, str]], first: dict[int, FunctionT
         if not (rebound or lessons.stand_ins):
             raise
         return build(call, [], {})  # a value may be needed when compiling
-    code = Compilation(module, program.guards, target_for()).object_code()
-    guards = tuple((binding.holder, binding.name, v) for binding, v in program.guards.items())
-    built = Built(code.image, code.exports, code.objects, guards)
+    built = built_from(program, module)
     if not lessons.stand_ins:
         record(call, built, program.variables.values())
     elif not stand_ins_are_faithful(program, lessons, built.functions()):

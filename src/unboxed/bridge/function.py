@@ -61,11 +61,9 @@ def make_jit(function: Any) -> Any:
     if isinstance(function, staticmethod | classmethod):
         return type(function)(make_jit(function.__func__))
     if isinstance(function, type):
-        raise CompileError(
-            f"`jit` on the class `{function.__name__}` is not supported",
-            "remove it, and put `jit` on the methods or functions that Python calls. "
-            "Keep large data in NumPy arrays, which are shared and not copied.",
-        )
+        from unboxed.bridge.resident.classes import make_resident
+
+        return make_resident(function, make_jit)
     return JitFunction(plain_function(function))
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from unboxed.bridge.compiler import compile_call, compiling
 from unboxed.bridge.program import Call, definition_of
+from unboxed.bridge.resident.home import recall_all
 from unboxed.ir.printer import print_module
 from unboxed.layouts.target import target_for
 
@@ -18,6 +19,7 @@ def listing(
 ) -> str:
     if stage not in STAGES:
         raise ValueError(f"the stage must be one of {', '.join(STAGES)}, not {stage!r}")
+    recall_all()
     with compiling(definition_of(function)):
         compilation = compile_call(Call(function, args, {}), target=target_for(triple, cpu))
         if stage == "ir":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import os
 import sys
 from collections.abc import Iterable
@@ -84,15 +85,42 @@ def connect(wrapper: object, function: object, table: CellType, vectorcall: int)
         ctypes.c_size_t.from_address(id(wrapper) + at).value = word
 
 
+def load(program: Built) -> dict[str, int]:
+    from unboxed.backend.linker import ObjectCode, link
+
+    return link(ObjectCode(*program[:3]), runtime())
+
+
+class _Port(host.Attributes):
+    def __call__(self, /, *args: Any) -> Any:
+        return self(*args)
+
+    def _attempts(self, /, *args: Any) -> None:
+        raise host.Mismatch
+
+
+def port(variant: Variant) -> Any:
+    """A callable that runs one variant, and raises `Mismatch` if that does not take the call."""
+    made = _port_type()()
+    made._variants = CellType(table_of((variant,)))
+    connect(made, None, made._variants, runtime()["unboxed_vectorcall"])
+    return made
+
+
+@functools.cache
+def _port_type() -> Any:
+    return callable_type("unboxed.Port", _Port)
+
+
 class Variant:
     """One loaded program, with what must hold for it to run. It is unloaded when it dies."""
 
-    def __init__(self, program: Built, call: Call) -> None:
-        from unboxed.backend.linker import ObjectCode, link
-
+    def __init__(
+        self, program: Built, call: Call, library: dict[str, int], entry: str, home: int = 0
+    ) -> None:
         self.program = program
         self._shape = len(call.args), tuple(map(sys.intern, call.keywords))
-        self._library = link(ObjectCode(*program[:3]), runtime())
+        self._library = library
         self._names = [sys.intern(name) for _, name, _ in program.guards]
         self._guards = _words(
             word
@@ -101,12 +129,13 @@ class Variant:
         )
         start = ctypes.addressof(self._guards)
         self.record = (
-            self._library["unboxed_enter"],
+            library[entry],
             len(call.args),
             id(self._shape[1]) if call.keywords else 0,
             start,
             start + ctypes.sizeof(self._guards),
-            self._library.get("unboxed_resume", 0),
+            library.get("unboxed_resume", 0),
+            home,
         )
 
     def holds(self) -> bool:

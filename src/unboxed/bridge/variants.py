@@ -24,6 +24,7 @@ class Variants:
         self.table = CellType(native.table_of(()))
         #: The first function that was compiled in for each piece of code that makes closures.
         self._first: dict[int, FunctionType] = {}
+        self._needs_own_heap = False
         self._rebound: dict[tuple[int, str], Any] = {}
 
     @property
@@ -32,6 +33,8 @@ class Variants:
 
     def attempts(self, call: Call) -> Iterator[None]:
         """Add variants that may take the call, pausing after each for the caller to try it."""
+        if host.RESIDENT_CLASSES:
+            yield from self._attempts_at_home(call)
         for program in recipe.programs_for(call):
             if self._is_new(program, call):
                 self._add(program, call)
@@ -46,6 +49,28 @@ class Variants:
             "compiled for them",
             "do not change them from another thread during the first call.",
         )
+
+    def _attempts_at_home(self, call: Call) -> Iterator[None]:
+        """If these run out, the call copies its `jit` instances as it would any others."""
+        from unboxed.bridge.resident.home import home_for, recall_all
+
+        home = home_for(call)
+        if recall_all(home):
+            yield
+        if home is not None and not self._needs_own_heap:
+            from unboxed.bridge import compiler
+
+            try:
+                with compiler.compiling(call.definition):
+                    recall_all(home)
+                    home.add_entry(call, self._install, self._learn())
+            except CompileError:
+                self._needs_own_heap = (
+                    True  # if the call itself is at fault, the next attempt says so
+                )
+            else:
+                yield
+            recall_all(home)
 
     def _is_new(self, program: Built, call: Call) -> bool:
         """Whether to load a cached program. One that is more general may be needed."""
@@ -88,8 +113,10 @@ class Variants:
         return self._is_fresh(value) if isinstance(value, FunctionType) else not is_static(value)
 
     def _add(self, program: Built, call: Call) -> None:
-        new = native.Variant(program, call)
-        for function in filter(is_made_at_run_time, program.functions()):
+        self._install(native.Variant(program, call, native.load(program), "unboxed_enter"))
+
+    def _install(self, new: native.Variant) -> None:
+        for function in filter(is_made_at_run_time, new.program.functions()):
             self._first.setdefault(id(function.__code__), function)
         live = [variant for variant in self.all if variant.holds()]
         stale = [variant for variant in self.all if variant not in live]

@@ -77,8 +77,18 @@ class Process(Struct):
     step_method: Address
 
 
+class Home(Struct):
+    """The context that holds the instances of a `jit` class, if any are in native memory."""
+
+    context: Address
+    running: int
+
+
 class Variant(Struct):
-    """A compiled program and the calls that it may take. `resume` steps a generator it returns."""
+    """A compiled program and the calls that it may take.
+
+    `resume` steps a generator that it returns. `home` is where it runs if it uses a `jit` class.
+    """
 
     entry: Address
     count: int
@@ -86,6 +96,7 @@ class Variant(Struct):
     guards: Address
     guards_end: Address
     resume: Address
+    home: Address
 
 
 class Context(Struct):

@@ -123,6 +123,7 @@ PyList_New = extern("PyList_New", Address)
 PyList_SetItem = extern("PyList_SetItem", I32)
 PyList_SetSlice = extern("PyList_SetSlice", I32)
 PyLong_AsLongLongAndOverflow = extern("PyLong_AsLongLongAndOverflow", int)
+PyLong_AsVoidPtr = extern("PyLong_AsVoidPtr", Address)
 PyLong_FromLongLong = extern("PyLong_FromLongLong", Address)
 PyMethod_New = extern("PyMethod_New", Address)
 PyObject_CallNoArgs = extern("PyObject_CallNoArgs", Address)
@@ -146,4 +147,5 @@ PyUnicode_FromKindAndData = extern("PyUnicode_FromKindAndData", Address)
 # Where CPython keeps the fields that we read directly.
 TYPE_AT, SIZE_AT = 8, 16
 FLOAT_VALUE_AT, LIST_ITEMS_AT, TUPLE_ITEMS_AT = 16, 24, tuple.__basicsize__
+BYTES_AT = bytes.__basicsize__ - 1
 Py_EQ = 2

@@ -15,13 +15,11 @@ from unboxed.runtime import c
 from unboxed.runtime.c import python_object, shared
 from unboxed.runtime.contexts import return_context, take_context
 from unboxed.runtime.guards import guards_hold
-from unboxed.runtime.handles import run_in_own_context, run_variant
+from unboxed.runtime.handles import run_at_home, run_in_own_context, run_variant
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, store
 from unboxed.runtime.stacks import size_of
 from unboxed.types.machine import Address
-
-_BYTES_AT = bytes.__basicsize__ - 1
 
 
 @shared
@@ -57,7 +55,7 @@ def _dispatch(function: Address, arguments: Address, count: int, keywords: Addre
     # Python may replace the table during the call, and the code is unloaded when the old one dies.
     table = load(load(function + host.VARIANTS_AT, Address), Address)
     store(table, load(table, int) + 1)
-    variant = bitcast(load(table + c.TUPLE_ITEMS_AT, Address) + _BYTES_AT, Variant)
+    variant = bitcast(load(table + c.TUPLE_ITEMS_AT, Address) + c.BYTES_AT, Variant)
     result = bitcast(host.MISMATCH, Address)
     while bitcast(result, int) == host.MISMATCH and variant.entry != NULL:
         if variant.count == count and _same_keywords(variant.keywords, keywords):
@@ -76,6 +74,8 @@ def _dispatch(function: Address, arguments: Address, count: int, keywords: Addre
 def _run(function: Address, table: Address, variant: Variant, arguments: Address) -> Any:
     process = bitcast(load(function + host.PROCESS_AT, Address), Process)
     callee = load(function + host.CALLEE_AT, Address)
+    if variant.home != NULL:
+        return run_at_home(process, variant, callee, arguments)
     if variant.resume != NULL:
         return run_in_own_context(process, table, variant, callee, arguments)
     context = take_context(process)

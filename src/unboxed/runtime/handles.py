@@ -1,15 +1,15 @@
-"""Keeps a call's heap alive for as long as Python holds a generator that lives in it.
+"""Keeps a call's heap alive for as long as Python holds something that lives in it.
 
-A handle is a built-in function that takes one step. Its `self` is a capsule that pins the native
-generator, and the context is freed with the last pin.
+The handle of a generator is a built-in function that takes one step. Its `self` is a capsule that
+pins the native generator, and the context is freed with the last pin.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import cold, inlined, unchecked
-from unboxed.layouts.heap import Context, Process, Variant
+from unboxed.frontend.registry import cold, inlined, outlined, unchecked
+from unboxed.layouts.heap import Context, Home, Process, Variant
 from unboxed.runtime import c
 from unboxed.runtime.c import call_address, shared
 from unboxed.runtime.contexts import free_context, new_context
@@ -62,6 +62,29 @@ def _free_if_unused(context: Context) -> None:
         table, context.running = context.table, 1
         free_context(context)
         c.Py_DecRef(table)
+
+
+@outlined
+@unchecked
+def run_at_home(process: Process, variant: Variant, callee: Address, arguments: Address) -> Any:
+    home = bitcast(variant.home, Home)
+    if home.running:
+        c.PyErr_SetString(
+            RuntimeError, "a compiled call is using the instances of this `jit` class"
+        )
+        return NULL
+    if home.context == NULL:
+        home.context = bitcast(new_context(process, 0, False), Address)
+    context = bitcast(home.context, Context)
+    home.running, context.variant, context.callee = 1, bitcast(variant, Address), callee
+    result = _run(context, variant.entry, arguments)
+    home.running = 0
+    return result
+
+
+@shared
+def free_home(context: Context) -> None:
+    free_context(context)
 
 
 @shared

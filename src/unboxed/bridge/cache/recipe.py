@@ -6,6 +6,7 @@ survey, whose digest must be the one that the compiling process saw.
 
 from __future__ import annotations
 
+import functools
 import importlib
 import itertools
 import marshal
@@ -87,6 +88,8 @@ def contents(value: Any) -> list[Any]:
         parts = value
     elif isinstance(value, dict):
         parts = itertools.chain.from_iterable(dict.items(value))
+    elif type(value) is functools._lru_cache_wrapper:
+        parts = [value.__wrapped__]
     elif not callable(value):
         parts = getattr(value, "__dict__", {}).values()
     return [type(value), *itertools.islice(parts, _ITEMS_SEARCHED)]

@@ -14,7 +14,7 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.core import own, to_python
 from unboxed.lib.boundary.declared import type_declared_by
-from unboxed.lib.boundary.turns import catch_up, publish
+from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.boundary.values import tuple_slot
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
@@ -83,12 +83,13 @@ def _call_out(function: Any, result: Any, values: Any, names: Any) -> Any:
     _release(arguments)
     outcome = own(python)
     if returned == NULL:
-        catch_up(type_of(None), python_object(None))
+        catch_up(type_of(None), python_object(None), True)
         _set_error(outcome._object)
         keep(outcome)
         raise_pending()
-    value = catch_up(result, returned)
+    value = catch_up(result, returned, True)
     _release(outcome)
+    prune_if_due()
     return value
 
 

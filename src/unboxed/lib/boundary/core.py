@@ -14,7 +14,7 @@ from unboxed.frontend.lookup import is_builtin
 from unboxed.frontend.observer import hook_for
 from unboxed.frontend.registry import inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
-from unboxed.host import Mismatch
+from unboxed.host import RESIDENT_CLASSES, Mismatch, Resident
 from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import FLAGS_AT, KIND_AT, MARKS, PAIRED, WIDTH_AT, Foreign
 from unboxed.runtime import c
@@ -63,6 +63,8 @@ def _find(kind: Type) -> Any:
         return _CONVERTERS[
             tuple if isinstance(kind, Instance) and kind.cls is tuple else type(kind)
         ]
+    if isinstance(kind, Instance) and kind.cls in RESIDENT_CLASSES:
+        return _CONVERTERS[Resident]
     if found := hook_for(_CONVERTERS, kind.cls):
         return found
     ours = kind.cls.__module__.startswith("unboxed.")
@@ -108,6 +110,13 @@ class ObjectConverter:
 
     def finish(native: Any) -> None:
         """Called for a hashing container once everything is filled, and perhaps again later."""
+
+    def away(kind: Any, python: Address) -> Any:
+        """The native object, if this is only a handle for one."""
+        return NULL
+
+    def handle(native: Any) -> Any:
+        return NULL
 
     def write_back(native: Any, python: Address) -> None:
         """Like `update`, for a Python object that was equal to it when Python last ran."""
@@ -185,10 +194,12 @@ def _twin(kind: Any, python: Address) -> Any:
     gather("loaded", kind)
     # A pair holds a reference, so an object that has only one is in no pair.
     known = partner(context(), python) if load(python, int) > 1 else NULL
+    if known == NULL:
+        known = converter_of(kind).away(kind, python)
     if known != NULL:
         return bitcast(known, kind) if has_kind(known, kind) else mismatch()
     native = converter_of(kind).create(kind, python)
-    _pair(bitcast(native, Address), new_reference(python))
+    pair_objects(bitcast(native, Address), new_reference(python))
     return native
 
 
@@ -198,16 +209,18 @@ def _is_static(native: Address) -> Any:
 
 
 @unchecked
-def _pair(native: Address, python: Address) -> None:
+def pair_objects(native: Address, python: Address) -> None:
     if not _is_static(native):
         store(native + WIDTH_AT, cast(PAIRED, U8))
     pair(context(), native, python)
 
 
 @unchecked
-def _python_twin(native: Address) -> Any:
-    may_have_one = load_int(native + WIDTH_AT, U8) or _is_static(native)
-    return partner(context(), native) if may_have_one else NULL
+def _python_twin(value: Any) -> Any:
+    native = bitcast(value, Address)
+    handle = converter_of(type_of(value)).handle(value)
+    may_be_paired = handle == NULL and (load_int(native + WIDTH_AT, U8) or _is_static(native))
+    return partner(context(), native) if may_be_paired else handle
 
 
 @unchecked
@@ -232,10 +245,10 @@ def _export(value: Any) -> Any:
     if not issubclass(methods, ObjectConverter):
         return checked(methods.export(value))
     gather("exported", type_of(value))
-    python = _python_twin(bitcast(value, Address))
+    python = _python_twin(value)
     if python == NULL:
         python = checked(methods.shell(value))
-        _pair(bitcast(value, Address), python)
+        pair_objects(bitcast(value, Address), python)
     return new_reference(python)
 
 
@@ -254,7 +267,7 @@ def _is_same(value: Any, python: Address) -> Any:
     if methods is None:
         return False
     if issubclass(methods, ObjectConverter):
-        return _python_twin(bitcast(value, Address)) == python
+        return _python_twin(value) == python
     return methods.accepts(type_of(value), python) and methods.is_same(value, python)
 
 

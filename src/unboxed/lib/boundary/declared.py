@@ -19,6 +19,7 @@ from unboxed.errors import CompileError
 from unboxed.frontend.lookup import is_builtin
 from unboxed.frontend.observer import MAX_TUPLE_LENGTH, Observer, Place, check_class
 from unboxed.frontend.registry import observer_for
+from unboxed.layouts.declarations import is_c_class
 from unboxed.types import NEVER, Type, classes, join
 
 _SIMPLE = (int, float, bool, complex, str, bytes, bytearray, type(None))
@@ -61,6 +62,8 @@ def _examples(annotation: Any, known: dict[type, object]) -> list[object]:
         return [{parts[0]: parts[1]}]
     if getattr(origin or annotation, "__module__", "") == "numpy":
         return [_numpy_example(annotation)]
+    if is_c_class(annotation):
+        return [annotation.__new__(annotation)]
     if isinstance(annotation, enum.EnumMeta):
         return list(annotation)[:1]
     if isinstance(annotation, type) and not is_builtin(annotation) and annotation is not Any:

@@ -11,7 +11,7 @@ from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import KINDS_SYMBOL, Context, Failure
 from unboxed.lib.boundary.core import finish_loads, from_python, to_python
 from unboxed.lib.boundary.handles import step_generator
-from unboxed.lib.boundary.turns import catch_up, publish, take_lead
+from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish, take_lead
 from unboxed.lib.boundary.variables import load_variables
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
@@ -31,53 +31,54 @@ def enter(state: Context, arguments: Address, callee: Any, kinds: Any, keywords:
         use_separate_memory(state)  # so that Python is given the array itself, however small
     try:
         function = from_python(callee, state.callee)
-        values = build(kinds, _load_argument, arguments)
+        values = build(kinds, load_argument, arguments)
         load_variables(0)
         finish_loads(0)
     except BaseException as error:
         if isinstance(error, Failure) and error._class == python_object(host.Mismatch):
             return bitcast(host.MISMATCH, Address)
-        return _abandon(error)
+        return abandon(error)
     take_lead()
     try:
-        result = _call(function, values, keywords)
+        result = call_with(function, values, keywords)
     except BaseException as error:
-        return _raise(error)
+        return raise_error(error)
     try:
-        return _hand_over(to_python(result))
+        return hand_over(to_python(result))
     except BaseException as error:
-        return _abandon(error)
+        return abandon(error)
 
 
 @unchecked
 def resume(state: Context, generator: Address) -> Any:
     """One step of a generator that Python holds. `state.callee` is an error to throw, or None."""
     try:
-        catch_up(type_of(None), python_object(None))
+        catch_up(type_of(None), python_object(None), True)
+        prune_if_due()
         item = step_generator(generator, state.callee)
     except BaseException as error:
-        return _raise(error)
+        return raise_error(error)
     try:
-        return _hand_over(item)
+        return hand_over(item)
     except BaseException as error:
-        return _abandon(error)
+        return abandon(error)
 
 
 @inlined
 @unchecked
-def _load_argument(kind: Any, name: Known, at: int, arguments: Address) -> Any:
+def load_argument(kind: Any, name: Known, at: int, arguments: Address) -> Any:
     return from_python(kind, load(arguments + 8 * at, Address))
 
 
 @intrinsic
-def _call(t: Translator, function: Value, values: Value, keywords: Value) -> Value:
+def call_with(t: Translator, function: Value, values: Value, keywords: Value) -> Value:
     names, args = t.known(keywords).split(), t.parts(values)
     count = len(args) - len(names)
     return t.call(function, args[:count], dict(zip(names, args[count:], strict=True)))
 
 
 @unchecked
-def _hand_over(python: Address) -> Any:
+def hand_over(python: Address) -> Any:
     try:
         publish()
     except BaseException:
@@ -88,21 +89,21 @@ def _hand_over(python: Address) -> Any:
 
 @cold
 @unchecked
-def _raise(error: Any) -> Any:
+def raise_error(error: Any) -> Any:
     """Raise in Python, after writing back what the program had changed by then."""
     traced = context().traced == bitcast(error, Address)
     try:
         python = python_exception(error) if isinstance(error, Failure) else to_python(error)
         if not context().python_leads:
-            _hand_over(python)
+            hand_over(python)
     except BaseException as second:
-        return _abandon(second)
+        return abandon(second)
     raise_in_python(context(), python, int(traced))
     return NULL
 
 
 @unchecked
-def _abandon(error: Any) -> Any:
+def abandon(error: Any) -> Any:
     """Raise an error of the conversion itself. Only a key's `__hash__` can raise the user's own."""
     if isinstance(error, Failure):
         raise_in_python(context(), python_exception(error), 0)

@@ -44,6 +44,8 @@ _STAND_INS: weakref.WeakSet[FunctionType] = weakref.WeakSet()
 class CallLessons(Lessons):
     #: The function that an earlier variant compiled in, by the identity of its code.
     first: dict[int, FunctionType] = field(default_factory=dict)
+    #: The `Home` that the program runs in, if it does.
+    home: object = None
     stand_ins: dict[FunctionType, FunctionType] = field(default_factory=dict)
 
     def is_fresh(self, function: FunctionType) -> bool:

@@ -63,8 +63,8 @@ def _generators(program: Program) -> list[Type]:
 
 def check_generators(program: Program, arguments: Type) -> None:
     """Each step would have to compare the whole of a copied argument with its original."""
-    held = _reachable(_generators(program))
-    for instance in _reachable([arguments]):
+    held = reachable(_generators(program))
+    for instance in reachable([arguments]):
         if instance in held and not (instance.frozen or instance.shape.sealed):
             raise CompileError(
                 f"a generator that Python receives cannot hold on to an argument of type "
@@ -74,7 +74,7 @@ def check_generators(program: Program, arguments: Type) -> None:
             )
 
 
-def _reachable(types: Iterable[Type]) -> list[Instance]:
+def reachable(types: Iterable[Type]) -> list[Instance]:
     found = [instance for held in types for instance in instances_in(held)]
     for instance in found:
         for variable in instance.fields.values():

@@ -39,6 +39,7 @@ from unboxed.runtime.memory import (
     NULL,
     allocate,
     allocate_items,
+    context,
     field,
     get_item,
     initialise,
@@ -226,6 +227,7 @@ class ListConverter(ObjectConverter):
             )
 
     def reload(native: Any, python: Address) -> None:
+        context().sync_work += native._size >> 4
         if native._size != load(python + c.SIZE_AT, int):
             return replace_contents(native, python)
         items = native._items
@@ -291,6 +293,7 @@ class TableConverter(ObjectConverter):
 
     def reload(native: Any, python: Address) -> None:
         """A loop over the table must carry on from the same entry if the keys are the same."""
+        context().sync_work += native._size >> 1
         if not (_reload_values if isinstance(native, dict) else _has_members)(native, python):
             removals = native._removals
             replace_contents(native, python)

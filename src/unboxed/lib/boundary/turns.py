@@ -9,10 +9,11 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed import host
-from unboxed.frontend.registry import cold, outlined, unchecked
+from unboxed.frontend.registry import Known, cold, outlined, unchecked
 from unboxed.layouts.heap import Variant
 from unboxed.lib.boundary.core import (
     class_at,
+    fill_loads,
     finish_exports,
     finish_loads,
     from_python,
@@ -65,7 +66,7 @@ def take_lead() -> None:
 
 @outlined
 @unchecked
-def catch_up(kind: Any, python: Address) -> Any:
+def catch_up(kind: Any, python: Address, with_variables: Known) -> Any:
     """Read back all that Python may have changed, along with one more value. A failure is fatal."""
     if not still_holds(bitcast(context().variant, Variant)):
         fatal(
@@ -77,7 +78,7 @@ def catch_up(kind: Any, python: Address) -> Any:
     try:
         value = from_python(kind, python)
         reload_pairs(start)
-        load_variables(start)
+        (load_variables if with_variables else fill_loads)(start)
         finish_loads(0)
     except BaseException:
         fatal(host.Mismatch, "Python left a value that compiled code cannot read back")
@@ -90,7 +91,7 @@ def catch_up(kind: Any, python: Address) -> Any:
 @cold
 @unchecked
 def _drop_unshared_pairs() -> None:
-    """An object that only one side still holds need not be kept up to date."""
+    """An object that Python no longer holds need not be kept up to date."""
     state = context()
     for at in range(pairs() // 2):
         python = peek(state.crossed, 2 * at + 1)
@@ -99,11 +100,29 @@ def _drop_unshared_pairs() -> None:
             c.Py_DecRef(python)
     close_gaps(state)
     state.sync_work += pairs()
-    if state.sync_work > _FEW_PAIRS + state.old_size // _BYTES_FOR_A_PAIR or state.stress:
-        state.sync_work, state.pruning = 0, 1
-        state.cursor = state.limit = NULL
-        state.allocated = state.budget
-        own(new_reference(python_object(None)))  # an allocation, which now has to collect
+
+
+@unchecked
+def is_time_to_prune() -> Any:
+    state = context()
+    return state.sync_work > _FEW_PAIRS + state.old_size // _BYTES_FOR_A_PAIR or state.stress != 0
+
+
+@cold
+@unchecked
+def prune() -> None:
+    """Drop the pairs that native code can no longer reach. Both sides must be equal."""
+    state = context()
+    state.sync_work, state.pruning = 0, 1
+    state.cursor = state.limit = NULL
+    state.allocated = state.budget
+    own(new_reference(python_object(None)))  # an allocation, which now has to collect
+
+
+@unchecked
+def prune_if_due() -> None:
+    if pairs() and is_time_to_prune():
+        prune()
 
 
 @unchecked

@@ -1,0 +1,64 @@
+"""Compiles the program of a home: an entry point for each call so far, and two for the handles."""
+
+from __future__ import annotations
+
+from unboxed import host
+from unboxed.bridge.compiler import built_from, root, root_for
+from unboxed.bridge.program import Built, Call
+from unboxed.bridge.resident.home import Home
+from unboxed.errors import CompileError
+from unboxed.frontend import registry
+from unboxed.frontend.bindings import Binding
+from unboxed.frontend.compile import compile_program
+from unboxed.frontend.lookup import is_builtin
+from unboxed.frontend.program import Program, Specialisation
+from unboxed.layouts.heap import CONTEXT
+from unboxed.lib.boundary.functions import CallLessons
+from unboxed.lib.boundary.handles import reachable
+from unboxed.lib.boundary.residents import access, recall, visit
+from unboxed.syntax.constructors import always_set
+from unboxed.types import Instance, Type
+
+registry.STATIC_CLASSES.append(Home)
+
+
+def build_home(
+    home: Home, calls: list[Call], rebound: list[tuple[object, str]]
+) -> tuple[Built, dict[type, tuple[str, ...]]]:
+    """The program, and the fields that it keeps for each class that may be in the heap."""
+    chosen: list[Specialisation] = []
+
+    def entries(program: Program) -> list[Specialisation]:
+        chosen[:] = [root_for(program, visit, call, at) for at, call in enumerate(calls)]
+        chosen.extend([root(program, access), root(program, recall)])
+        program.solve(chosen)
+        # An object can stay in native memory alone only if all of its attributes are there.
+        for instance in _objects(program):
+            for name in always_set(instance.cls):
+                instance.field(name)
+        return list(dict.fromkeys(chosen))
+
+    lessons = CallLessons(variable={Binding(*binding) for binding in rebound}, home=home)
+    program, module = compile_program(entries, lessons)
+    objects = _objects(program)
+    residents = [instance.cls for instance in objects if instance.cls in host.RESIDENT_CLASSES]
+    if set(_gathered(program, "callouts")) - {CONTEXT} or _gathered(program, "generators"):
+        raise CompileError("Python would run while the heap is in use")
+    if len(set(residents)) < len(residents):
+        raise CompileError("a generic class has several layouts")
+    fields: dict[type, tuple[str, ...]] = {}
+    for instance in objects:
+        known = fields.get(instance.cls, instance.fields)
+        fields[instance.cls] = tuple(name for name in known if name in instance.fields)
+    exports = tuple(f"unboxed_{found.function.name}" for found in chosen)
+    return built_from(program, module)._replace(exports=exports), fields
+
+
+def _gathered(program: Program, name: str) -> list[Type]:
+    return program.gathered.get(name, ([],))[0]
+
+
+def _objects(program: Program) -> list[Instance]:
+    """The types of the user's objects that a resident instance may hold, itself among them."""
+    found = dict.fromkeys(reachable(_gathered(program, "residents")))
+    return [instance for instance in found if not is_builtin(instance.cls)]

@@ -1,0 +1,223 @@
+"""The heap that a `jit` class's instances live in, and the one program that runs there."""
+
+from __future__ import annotations
+
+import array
+import ctypes
+import gc
+import sys
+import threading
+import weakref
+from collections import Counter, deque
+from collections.abc import Callable
+from types import CellType, MemberDescriptorType
+from typing import Any
+
+from unboxed import host
+from unboxed.bridge import native
+from unboxed.bridge.program import Built, Call
+from unboxed.bridge.resident.classes import change_class, handle_class
+from unboxed.bridge.resident.samples import attributes_of, miniature
+from unboxed.bridge.shared import runtime, without_collections
+
+Install = Callable[[native.Variant], None]
+
+_MOST_ENTRIES = 48
+_CONTAINERS = (list, dict, set, tuple, frozenset, deque, str)
+_UNSET = host.Marker.UNSET
+
+_homes: dict[type, Home] = {}
+
+
+def home_for(call: Call) -> Home | None:
+    """The home of the first argument that is of a `jit` class."""
+    for value in (*call.args, *call.keywords.values()):
+        cls = type(value)
+        cls = cls if cls in host.RESIDENT_CLASSES or cls is object else cls.__mro__[1]
+        if cls in host.RESIDENT_CLASSES and value.__class__ is cls:
+            return _homes.get(cls) or _homes.setdefault(cls, Home())
+    return None
+
+
+def recall_all(wanted: Home | None = None) -> bool:
+    """Recall that home, and those that this thread uses. Says whether there were any."""
+    thread = threading.get_ident()
+    mine = [home for home in list(_homes.values()) if home.thread == thread and not home.context[1]]
+    busy = [home for home in (wanted, *mine) if home and home.context[0]]
+    for home in busy:
+        home.recall()
+    return bool(busy)
+
+
+class Home:
+    """Native code reads `natives` and `handles`, and calls `send_away` and `find_unshared`."""
+
+    def __init__(self) -> None:
+        #: The native context, or null while nothing is away, and whether it is running.
+        self.context = (ctypes.c_size_t * 2)()
+        self.thread = 0
+        #: Each address of a pair under the other. Neither keeps anything alive.
+        self.natives: dict[int, int] = {}
+        self.handles: dict[int, int] = {}
+        self._roots = array.array("Q")
+        self._root_stack: Any = None
+        self._slots: dict[int, int] = {}
+        self._free_slots: list[int] = []
+        self._kept: list[object] = []
+        self._entries: list[tuple[Call, Install]] = []
+        self._generation = CellType()
+        self._fields: dict[type, tuple[str, ...]] = {}
+        self._handle_classes: dict[type, type] = {}
+        self._ports: dict[str, Any] = {}
+
+    def add_entry(self, call: Call, install: Install, rebound: list[tuple[object, str]]) -> None:
+        """Compile the program again, with one more way in. Nothing may be away."""
+        from unboxed.bridge.resident.building import build_home
+
+        earlier = self._entries[-_MOST_ENTRIES:]
+        built, fields = build_home(self, [*(sample for sample, _ in earlier), call], rebound)
+        made: dict[object, Any] = {}
+        keywords = {name: miniature(value, made) for name, value in call.keywords.items()}
+        sample = Call(call.function, tuple(miniature(v, made) for v in call.args), keywords)
+        self._entries, self._fields, self._handle_classes = (
+            [*earlier, (sample, install)],
+            fields,
+            {},
+        )
+        self._load(built)
+
+    def _load(self, built: Built) -> None:
+        library = native.load(built)
+        self._generation.cell_contents = token = object()
+        current = built._replace(guards=(*built.guards, (self._generation, "cell_contents", token)))
+        place = ctypes.addressof(self.context)
+        *entries, access, recall = built.exports
+        for (call, install), name in zip(self._entries, entries, strict=True):
+            install(native.Variant(current, call, library, name, place))
+        for port, name, count in (("access", access, 3), ("recall", recall, 2)):
+            call = Call(None, (None,) * count, {})
+            variant = native.Variant(built._replace(guards=()), call, library, name, place)
+            self._ports[port] = native.port(variant)
+
+    def get(self, handle: Any, name: str) -> Any:
+        try:
+            found = self._ports["access"](handle, name, _UNSET)
+        except host.Mismatch:
+            self.recall()
+            return object.__getattribute__(handle, name)
+        if found is not _UNSET:
+            return found
+        found = host.read_binding(handle.__class__, name)
+        if found is _UNSET or isinstance(found, MemberDescriptorType):
+            raise AttributeError(f"{type(handle).__name__!r} object has no attribute {name!r}")
+        bind = getattr(type(found), "__get__", None)
+        return bind(found, handle, handle.__class__) if bind else found
+
+    def set(self, handle: Any, name: str, value: Any) -> None:
+        try:
+            self._ports["access"](handle, name, value)
+        except (host.Mismatch, OverflowError):
+            self.recall()
+            object.__setattr__(handle, name, value)
+
+    def send_away(self, instance: Any, address: int, root_stack: int) -> None:
+        cls = type(instance)
+        fields, self.thread = self._fields[cls], threading.get_ident()
+        if cls not in self._handle_classes:
+            self._handle_classes[cls] = handle_class(self, cls, fields)
+        if not self._free_slots:
+            self._free_slots.append(len(self._roots))
+            self._roots.append(0)
+        self._slots[address] = self._free_slots.pop()
+        self._roots[self._slots[address]] = address
+        self._root_stack = (ctypes.c_size_t * 2).from_address(root_stack)
+        self._root_stack[:] = self._roots.buffer_info()
+        self.natives[id(instance)], self.handles[address] = address, id(instance)
+        # Overwriting, unlike deleting, keeps the order of the attributes.
+        for name in attributes_of(instance).keys() & fields:
+            object.__setattr__(instance, name, _UNSET)
+        change_class(instance, self._handle_classes[cls])
+
+    def release(self, handle: Any) -> None:
+        """Python has dropped a handle. Another is made if the instance is ever seen again."""
+        if id(handle) not in self.natives or sys.is_finalizing():
+            return
+        cls = handle.__class__
+        if attributes_of(handle, cls).keys() - self._fields[cls]:  # these are nowhere else
+            self._kept.append(handle)
+            if len(self._kept) == len(self.natives) and not self.context[1]:
+                self.recall()
+            return
+        address = self.natives.pop(id(handle))
+        del self.handles[address]
+        self._roots[self._slots[address]] = 0
+        self._free_slots.append(self._slots.pop(address))
+        if not self.natives and not self.context[1]:
+            self._free_heap()
+
+    def recall(self) -> None:
+        """Make every instance an ordinary object again, and free the heap."""
+        if self.context[1]:
+            raise RuntimeError("a compiled call is using the instances of this `jit` class")
+        if not self.context[0]:
+            return
+        with without_collections():  # which could free a handle that has been listed
+            away = dict(self.natives)
+            instances = [ctypes.cast(key, ctypes.py_object).value for key in away]
+        for instance in instances:
+            change_class(instance, instance.__class__)
+        self.natives.clear()
+        self.handles.clear()
+        try:
+            self._ports["recall"](instances, list(away.values()))
+        finally:
+            for instance in instances:
+                for name, value in attributes_of(instance).items():
+                    if value is _UNSET:
+                        object.__delattr__(instance, name)
+            self._free_heap()
+
+    def _free_heap(self) -> None:
+        if self._root_stack is not None:
+            self._root_stack[:] = 0, 0
+        self._root_stack, self._roots = None, array.array("Q")
+        self._slots, self._free_slots, self._kept = {}, [], []
+        context, self.context[0] = self.context[0], 0
+        ctypes.PYFUNCTYPE(None, ctypes.c_size_t)(runtime()["unboxed_free_home"])(context)
+
+    def find_unshared(self, twins: list[Any]) -> bytes:
+        """For each of the copies that are kept up to date, whether Python can no longer reach it.
+
+        As in CPython's own collector, a count that the copies do not explain is a reference from
+        outside. Each has one reference from its pair and one from `twins`.
+        """
+        numbers = {key: number for number, key in enumerate(map(id, twins))}
+        held = [[numbers[k] for k in map(id, _parts(twin)) if k in numbers] for twin in twins]
+        inside = Counter(number for parts in held for number in parts)
+        baseline = min(map(sys.getrefcount, [object()])) + 1
+        shared = [
+            number
+            for number, count in enumerate(map(sys.getrefcount, twins))
+            if count > baseline + inside[number] or not self._can_be_remade(twins[number])
+        ]
+        unshared = bytearray(b"\1") * len(twins)
+        for number in shared:
+            if unshared[number]:
+                unshared[number] = 0
+                shared += held[number]
+        return bytes(unshared)
+
+    def _can_be_remade(self, twin: Any) -> bool:
+        cls = type(twin)
+        if cls.__module__ in ("builtins", "collections") and isinstance(twin, _CONTAINERS):
+            return not getattr(twin, "__dict__", None)
+        fields = self._fields.get(cls)
+        is_whole = fields is not None and not attributes_of(twin).keys() - fields
+        return is_whole and not weakref.getweakrefcount(twin)
+
+
+def _parts(twin: Any) -> Any:
+    """What an object refers to, looking through its dict."""
+    parts = gc.get_referents(twin)
+    own = getattr(twin, "__dict__", None) if type(twin).__flags__ & host.HEAP_TYPE else None
+    return [*own.values()] if own and not hasattr(twin, "__slots__") else parts

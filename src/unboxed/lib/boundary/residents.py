@@ -1,0 +1,276 @@
+"""The entry points of a program whose heap outlives each call, for `bridge.resident`.
+
+Between calls Python leads, as it does during `unboxed.python`. An instance that is away is in no
+pair, so neither it nor anything that only it holds is kept up to date.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed import host
+from unboxed.frontend.registry import Known, cold, intrinsic, outlined, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, static
+from unboxed.layouts.heap import KINDS_SYMBOL, Context, Failure
+from unboxed.lib.boundary.core import (
+    assign,
+    checked,
+    class_at,
+    class_of,
+    converter,
+    fill_loads,
+    finish_exports,
+    finish_loads,
+    from_python,
+    has_kind,
+    mismatch,
+    new_reference,
+    pair_objects,
+    pairs,
+    to_python,
+)
+from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.entry import abandon, call_with, hand_over, load_argument, raise_error
+from unboxed.lib.boundary.objects import InstanceConverter
+from unboxed.lib.boundary.turns import catch_up, is_time_to_prune, prune, take_lead
+from unboxed.lib.boundary.values import borrowed_attribute
+from unboxed.runtime import c
+from unboxed.runtime.c import python_object
+from unboxed.runtime.collector import use_separate_memory
+from unboxed.runtime.crossing import close_gaps
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, context, field, load, symbol
+from unboxed.runtime.reflection import (
+    UNSET,
+    build,
+    field_names,
+    field_type,
+    gather,
+    gathered,
+    type_of,
+    unroll,
+)
+from unboxed.runtime.stacks import load_int, peek, put
+from unboxed.types.machine import U8, Address
+
+_BASE_AT = 256  # in a class
+# A value of `python_leads`: reading back has failed half way.
+_DAMAGED = 2
+
+
+@intrinsic
+def _home(t: Translator) -> Value:
+    return static(getattr(t.program.lessons, "home", None))
+
+
+@unchecked
+def _look_up(table: Known, address: Address) -> Any:
+    """The other side of an instance that is away, or null."""
+    key = checked(c.PyLong_FromLongLong(bitcast(address, int)))
+    found = c.PyDict_GetItem(borrowed_attribute(python_object(_home()), python_object(table)), key)
+    c.Py_DecRef(key)
+    return NULL if found == NULL else c.PyLong_AsVoidPtr(found)
+
+
+@converter(host.Resident)
+class ResidentConverter(InstanceConverter):
+    def accepts(kind: Any, python: Address) -> Any:
+        cls = python_object(class_of(kind))
+        if class_at(python) == cls or _home() is None:
+            return class_at(python) == cls
+        gather("residents", kind)
+        is_below = load(class_at(python) + _BASE_AT, Address) == cls
+        return is_below and _look_up("natives", python) != NULL
+
+    def away(kind: Any, python: Address) -> Any:
+        return NULL if _home() is None else _look_up("natives", python)
+
+    def handle(native: Any) -> Any:
+        if _home() is None:
+            return NULL
+        gather("residents", type_of(native))
+        return _look_up("handles", bitcast(native, Address))
+
+
+@unchecked
+def _send_away(start: int) -> None:
+    """Both sides of every pair must be equal."""
+    state = context()
+    try:
+        for at in range(start // 2, pairs() // 2):
+            native, python = peek(state.crossed, 2 * at), peek(state.crossed, 2 * at + 1)
+            for kind in unroll(gathered("residents")):
+                if has_kind(native, kind):
+                    addresses = bitcast(native, int), bitcast(state.pinned, int)
+                    call_python(host.call_method, None, _home(), "send_away", python, *addresses)
+                    put(state.crossed, 2 * at, NULL)
+                    c.Py_DecRef(python)
+    finally:
+        if start < pairs():
+            close_gaps(state)
+
+
+@cold
+@unchecked
+def _drop_unshared() -> None:
+    """Unlike a count of references, this sees through cycles and the user's own objects."""
+    state, twins = context(), checked(c.PyList_New(pairs() // 2))
+    for at in range(pairs() // 2):
+        c.PyList_SetItem(twins, at, new_reference(peek(state.crossed, 2 * at + 1)))
+    try:
+        answers = call_python(host.call_method, Address, _home(), "find_unshared", twins)
+        for at in range(pairs() // 2):
+            if load_int(answers + (c.BYTES_AT + at), U8):
+                put(state.crossed, 2 * at, NULL)
+                c.Py_DecRef(peek(state.crossed, 2 * at + 1))
+        close_gaps(state)
+        c.Py_DecRef(answers)
+    finally:
+        c.Py_DecRef(twins)
+
+
+@outlined
+@unchecked
+def _arrive(with_variables: Known) -> None:
+    """Read back what Python shares with the heap. After a failure, only a recall can follow."""
+    state = context()
+    gather("callouts", type_of(state))  # Python runs while this heap is in use
+    if state.kinds == NULL:
+        state.kinds = symbol(KINDS_SYMBOL)
+        if len(gathered("arrays")):
+            use_separate_memory(state)
+    elif state.python_leads == _DAMAGED:
+        mismatch()
+    state.python_leads = _DAMAGED
+    catch_up(type_of(None), python_object(None), with_variables)
+    if pairs() and is_time_to_prune():
+        _drop_unshared()
+        prune()
+
+
+@cold
+@unchecked
+def _forget_incomplete_pairs() -> None:
+    state = context()
+    if state.python_leads != _DAMAGED:
+        state.python_leads = 1
+    for at in range(state.settled // 2, pairs() // 2):
+        put(state.crossed, 2 * at, NULL)
+        c.Py_DecRef(peek(state.crossed, 2 * at + 1))
+    close_gaps(state)
+
+
+@cold
+@unchecked
+def _turn_away(error: Any) -> Any:
+    """For a call of which nothing has run."""
+    _forget_incomplete_pairs()
+    if isinstance(error, Failure) and error._class == python_object(host.Mismatch):
+        return bitcast(host.MISMATCH, Address)
+    return abandon(error)
+
+
+@outlined
+@unchecked
+def _settle(start: int) -> None:
+    fill_loads(start)
+    finish_loads(start)
+    take_lead()
+    _send_away(0)
+
+
+@outlined
+@unchecked
+def _leave(python: Address) -> Any:
+    start = context().settled
+    hand_over(python)
+    context().settled = context().filled = pairs()
+    _send_away(start)
+    return python
+
+
+@outlined
+@unchecked
+def _fail(error: Any) -> Any:
+    raise_error(error)
+    context().settled = context().filled = pairs()
+    return NULL
+
+
+@unchecked
+def visit(state: Context, arguments: Address, callee: Any, kinds: Any, keywords: Known) -> Any:
+    """Like `entry.enter`."""
+    try:
+        _arrive(True)
+        start = pairs()
+        function = from_python(callee, state.callee)
+        values = build(kinds, load_argument, arguments)
+        _settle(start)
+    except BaseException as error:
+        return _turn_away(error)
+    try:
+        result = call_with(function, values, keywords)
+    except BaseException as error:
+        return _fail(error)
+    try:
+        return _leave(to_python(result))
+    except BaseException as error:
+        _forget_incomplete_pairs()
+        return abandon(error)
+
+
+@unchecked
+def access(state: Context, arguments: Address) -> Any:
+    """Takes a handle, the name of a field, and a value to store there or else UNSET."""
+    name, given = load(arguments + 8, Address), load(arguments + 16, Address)
+    try:
+        _arrive(False)
+        native = _look_up("natives", load(arguments, Address))
+        for kind in unroll(gathered("residents")):
+            if native != NULL and has_kind(native, kind):
+                for own in unroll(field_names(kind)):
+                    if (
+                        cast(c.PyObject_RichCompareBool(name, python_object(own), c.Py_EQ), int)
+                        == 1
+                    ):
+                        return _access_field(bitcast(native, kind), own, given)
+        return mismatch()
+    except BaseException as error:
+        return _turn_away(error)
+
+
+@unchecked
+def _access_field(native: Any, name: Known, given: Address) -> Any:
+    if given == python_object(UNSET):
+        python = to_python(field(native, name))
+    else:
+        start = pairs()
+        value = from_python(field_type(type_of(native), name), given)
+        _settle(start)
+        assign(native, name, value)
+        python = to_python(None)
+    start = context().settled
+    finish_exports(start)
+    context().settled = context().filled = pairs()
+    context().python_leads = 1
+    _send_away(start)
+    return python
+
+
+@unchecked
+def recall(state: Context, arguments: Address) -> Any:
+    """Takes lists of instances and of their addresses, and fills those as if they were new."""
+    instances, addresses = load(arguments, Address), load(arguments + 8, Address)
+    try:
+        start = state.filled = pairs()
+        for kind in unroll(gathered("residents")):
+            gather("exported", kind)
+        for at in range(load(instances + c.SIZE_AT, int)):
+            python = load(load(instances + c.LIST_ITEMS_AT, Address) + 8 * at, Address)
+            number = load(load(addresses + c.LIST_ITEMS_AT, Address) + 8 * at, Address)
+            pair_objects(c.PyLong_AsVoidPtr(number), new_reference(python))
+        finish_exports(start)
+        return to_python(None)
+    except BaseException as error:
+        return abandon(error)
