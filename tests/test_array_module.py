@@ -1,5 +1,6 @@
 """`array.array`."""
 
+import tracemalloc
 from array import array
 
 import pytest
@@ -48,6 +49,23 @@ def test_an_array_is_shared():
     assert items.tolist() == [9, 2, 9]
     with memoryview(items), pytest.raises(BufferError):
         compiled(items, items)
+
+
+def test_dead_arrays_are_freed_during_the_call():
+    @unboxed.jit
+    def churn(turns):
+        items = array("b", [1])
+        for _ in range(turns):
+            items = items[:1] * 4_000_000
+        return len(items)
+
+    churn(1)
+    tracemalloc.start()
+    try:
+        assert churn(100) == 4_000_000
+        assert tracemalloc.get_traced_memory()[1] < 100_000_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_type_code_must_be_a_constant():

@@ -11,18 +11,18 @@ from typing import Any
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
 from unboxed.frontend.registry import Known, implements, inlined, model, observer_for, outlined
-from unboxed.lib.boundary.core import class_at, converter, new_reference
+from unboxed.lib.boundary.core import class_at, converter, new_reference, own
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.containers.ranges import Sequence
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.floats import as_float
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import COMPARISONS, define_operators
-from unboxed.lib.numbers.shared import Shared, SharedConverter, adopted, shared_type
+from unboxed.lib.numbers.shared import Shared, SharedConverter, adopted, charge, held, shared_type
 from unboxed.runtime import c, machine
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import cast, position
-from unboxed.runtime.memory import NULL, context, load, store
+from unboxed.runtime.memory import NULL, load, store
 from unboxed.runtime.reflection import comptime, is_known, overflow, type_error, unsupported
 from unboxed.types import Scalar, Static, Type
 from unboxed.types.machine import U8, U16, U32, U64, Address
@@ -73,7 +73,7 @@ class ArrayConverter(SharedConverter):
         return cast(code, int) == _number_of(_code_in(kind))
 
     def load(kind: Any, python: Address) -> Any:
-        return adopted(array.array, new_reference(python), 0, _code_in(kind))
+        return held(array.array, new_reference(python), _code_in(kind))
 
 
 def _field(items: Any, at: int, kind: Any) -> Any:
@@ -128,20 +128,9 @@ def new_array(typecode: Known, initializer: Any = (), /) -> Any:
     return items
 
 
-def _slice_of(items: Any, *bounds: Any) -> Any:
-    return items[slice(*bounds)]
-
-
-def _assign_slice(items: Any, new: Any, *bounds: Any) -> None:
-    items[slice(*bounds)] = new
-
-
-def _delete_slice(items: Any, *bounds: Any) -> None:
-    del items[slice(*bounds)]
-
-
-def _bounds(part: Any) -> Any:
-    return _bound(part.start), _bound(part.stop), _bound(part.step)
+def _python_slice(part: Any) -> Any:
+    bounds = _bound(part.start), _bound(part.stop), _bound(part.step)
+    return own(call_python(slice, Address, *bounds))
 
 
 def _bound(bound: Any) -> Any:
@@ -186,14 +175,14 @@ class ArrayMethods(Sequence, Shared):
 
     def __getitem__(self: Any, index: Any) -> Any:
         if isinstance(index, slice):
-            return _made(self._variant_static, _slice_of, self, *_bounds(index))
+            return _made(self._variant_static, operator.getitem, self, _python_slice(index))
         return self.__item__(position(as_index(index), len(self), "array index out of range"))
 
     def __setitem__(self: Any, index: Any, item: Any) -> None:
         if isinstance(index, slice):
             if not isinstance(item, array.array):
                 type_error("can only assign array (not {}) to array slice", item)
-            call_python(_assign_slice, None, self, item, *_bounds(index))
+            call_python(operator.setitem, None, self, _python_slice(index), item)
             return
         at = position(as_index(index), len(self), "array assignment index out of range")
         stored = _encoded(self._variant_static, item)
@@ -202,10 +191,8 @@ class ArrayMethods(Sequence, Shared):
         store(_address(self, at), stored, _REGION, self._owner)
 
     def __delitem__(self: Any, index: Any) -> None:
-        if isinstance(index, slice):
-            call_python(_delete_slice, None, self, *_bounds(index))
-        else:
-            call_python(operator.delitem, None, self, as_index(index))
+        where = _python_slice(index) if isinstance(index, slice) else as_index(index)
+        call_python(operator.delitem, None, self, where)
 
     def append(self: Any, item: Any, /) -> None:
         stored, size = _encoded(self._variant_static, item), len(self)
@@ -290,7 +277,7 @@ def _make_room(items: Any) -> None:
     larger = _reallocate(_field(items, _ITEMS_AT, Address), room * items.itemsize)
     if larger == NULL:
         raise MemoryError
-    context().allocated += (room - len(items)) * items.itemsize
+    charge((room - len(items)) * items.itemsize)
     _set_field(items, _ITEMS_AT, larger)
     _set_field(items, _ROOM_AT, room)
 

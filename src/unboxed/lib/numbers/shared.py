@@ -21,7 +21,7 @@ from unboxed.lib.boundary.core import (
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast
-from unboxed.runtime.memory import context, record
+from unboxed.runtime.memory import NULL, context, record
 from unboxed.types import NONE, POINTER, Record, Type
 from unboxed.types.machine import Address
 
@@ -34,11 +34,27 @@ def shared_type(cls: type, variant: Type = NONE) -> Record:
 
 
 @unchecked
-def adopted(cls: Any, python: Address, size: int = 0, variant: Known = None) -> Any:
-    """Take over a new reference. The collector counts `size` bytes towards its next run."""
-    owner = own(python)
-    context().allocated += size + _OVERHEAD
-    return record(cls, _python=python, _owner=owner, _variant_static=variant)
+def held(cls: Any, python: Address, variant: Known = None) -> Any:
+    """Take over a new reference."""
+    return record(cls, _python=python, _owner=own(python), _variant_static=variant)
+
+
+@unchecked
+def adopted(cls: Any, python: Address, size: int, variant: Known = None) -> Any:
+    """As `held`, for an object of `size` bytes that compiled code has just made."""
+    value = held(cls, python, variant)
+    charge(size)
+    return value
+
+
+@unchecked
+def charge(size: int) -> None:
+    """Bring the next collection nearer, for memory that only a collection will free."""
+    heap = context()
+    heap.allocated += size + _OVERHEAD
+    heap.old_size += size  # its owner may well outlive a minor collection
+    if heap.allocated >= heap.budget:
+        heap.cursor = heap.limit = NULL
 
 
 class Shared:
@@ -54,7 +70,7 @@ class Shared:
 @converter()
 class SharedConverter(ValueConverter):
     def load(kind: Any, python: Address) -> Any:
-        return adopted(class_of(kind), new_reference(python))
+        return held(class_of(kind), new_reference(python))
 
     def export(value: Any) -> Any:
         return new_reference(value._owner._object)
