@@ -17,6 +17,8 @@ from unboxed.frontend import registry
 from unboxed.frontend.lookup import lookup
 
 PAGE = Path(__file__).parent.parent / "docs/supported.md"
+#: Modules that have declarations, but no file of their name in `lib/modules`.
+_ALSO_DECLARED = ("io", "numpy.linalg", "numpy.random")
 _INTRODUCTION = """\
 # Supported builtins and libraries
 
@@ -33,8 +35,9 @@ that compiles. Operators and special methods are not listed either. For syntax a
 """
 
 
-def _public(holder: Any) -> Iterator[tuple[str, Any]]:
-    return ((name, value) for name, value in sorted(vars(holder).items()) if name[0] != "_")
+def _public(module: ModuleType) -> Iterator[tuple[str, Any]]:
+    names = getattr(module, "__all__", vars(module))
+    return ((n, value) for n, value in sorted(vars(module).items()) if n in names and n[0] != "_")
 
 
 def _only_refuses(declared: Any) -> bool:
@@ -46,16 +49,10 @@ def _only_refuses(declared: Any) -> bool:
 
 
 def _is_declared(value: Any) -> bool:
-    tables = (registry.REPLACEMENTS, registry.WALKS, registry.MODELS)
+    tables = (registry.WALKS, registry.MODELS)
     found = [declared for table in tables for key, declared in table.items() if key is value]
-    return not all(map(_only_refuses, found))
-
-
-def _with_submodules(module: ModuleType) -> Iterator[ModuleType]:
-    yield module
-    for name, value in _public(module):
-        if isinstance(value, ModuleType) and value.__name__ == f"{module.__name__}.{name}":
-            yield value
+    found.append(registry.replacement_for(value))
+    return any(declared is not None and not _only_refuses(declared) for declared in found)
 
 
 def _methods(cls: type) -> Iterator[str]:
@@ -86,14 +83,13 @@ def _section(module: ModuleType, seen: set[int]) -> Iterator[str]:
 
 def page() -> str:
     lib.load()
-    names = ["builtins", *sorted({"io", *registry.LIBRARIES} - {"__init__"})]
+    names = ["builtins", *sorted({*_ALSO_DECLARED, *registry.LIBRARIES} - {"__init__"})]
     modules = [importlib.import_module(name) for name in names]
     registry.load_libraries()
     seen: set[int] = set()
     parts = [_INTRODUCTION.format(version="{}.{}".format(*sys.version_info)).rstrip()]
     for module in modules:
-        for part in _with_submodules(module):
-            parts += _section(part, seen)
+        parts += _section(module, seen)
     return "\n\n".join(parts) + "\n"
 
 
