@@ -77,7 +77,8 @@ def test_str_format():
         if choice == 0:
             return "{0[1]:{w}} {{{1!r}}} {m.cents} {m}".format(pair, "q", w=5, m=Money(250))
         if choice == 1:
-            return "{}-{:03}".format(*pair) + "{a}".format_map({"a": 1.5})
+            named = {"a": 1.5}
+            return "{}-{:03}{a}".format(*pair, **named) + "{a}".format_map(named)
         if choice == 2:
             return template.format(1, 2.5, name="x")
         if choice == 3:
