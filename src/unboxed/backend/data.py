@@ -56,6 +56,7 @@ class ModuleData:
         }
         self._declarations: dict[str, str] = {}
         self._globals: dict[str, str] = {}
+        self._defined_data: list[str] = []
         self._metadata: dict[str, str] = {}
         self._origins: dict[tuple[Fault | None, Site | None], str] = {}
 
@@ -63,10 +64,7 @@ class ModuleData:
         kinds = self._kind_table()
         lines = [text for name, text in self._declarations.items() if name not in self._defined]
         lines.append(kinds)
-        lines += [
-            f"{name} = private unnamed_addr constant {body}, align 8"
-            for body, name in self._globals.items()
-        ]
+        lines += self.definitions()
         lines += [f"{name} = !{{{body}}}" for body, name in self._metadata.items()]
         return "\n".join(lines)
 
@@ -124,26 +122,35 @@ class ModuleData:
         return heap.HEADER + self.layouts.contents(instance).size + (instance is STR)
 
     def _constant(self, fields: list[str]) -> str:
-        types = ", ".join(
-            field[: field.index("]") + 1] if field[0] == "[" else field.split()[0]
-            for field in fields
+        return self._globals.setdefault(_packed(fields), f"@data.{len(self._globals)}")
+
+    def define(
+        self, symbol: str, fields: list[str], align: int = heap.HEADER, writable: bool = False
+    ) -> None:
+        """Static data that has an identity, so that it is never shared with an equal twin."""
+        kind = "global" if writable else "constant"
+        self._defined_data.append(f"{symbol} = private {kind} {_packed(fields)}, align {align}")
+
+    def definitions(self) -> list[str]:
+        shared = (
+            f"{name} = private unnamed_addr constant {body}, align 8"
+            for body, name in self._globals.items()
         )
-        return self._globals.setdefault(
-            f"<{{{types}}}> <{{{', '.join(fields)}}}>", f"@data.{len(self._globals)}"
-        )
+        return [*shared, *self._defined_data]
 
     def _boxed(self, header: int, fields: list[str]) -> str:
         start = self._constant([f"i64 {header}", *fields])
         return f"getelementptr inbounds (i8, ptr {start}, i64 {heap.HEADER})"
 
-    def _fields(self, layout: Layout, operands: list[str]) -> list[str]:
+    def fields(self, layout: Layout, operands: list[str]) -> list[str]:
         fields, size = [], 0
         for leaf, operand in zip(layout.leaves, operands, strict=True):
-            fields += [*_padding(leaf.offset - size), f"{leaf.llvm} {operand}"]
+            stored = "i8" if leaf.llvm == "i1" else leaf.llvm
+            fields += [*_padding(leaf.offset - size), f"{stored} {operand}"]
             size = leaf.offset + leaf.size
         return fields + _padding(layout.size - size)
 
-    def _bytes(self, data: bytes) -> str:
+    def raw(self, data: bytes) -> str:
         return f"[{len(data)} x i8] c{quoted(data)}"
 
     def string(self, text: str) -> str:
@@ -153,7 +160,7 @@ class ModuleData:
         data = text.encode(_CODECS[width], "surrogatepass")
         padded = data + bytes(8 - len(data) % 8)
         return self._boxed(
-            self.header(STR, heap.MARKS, width), [f"i64 {len(data)}", self._bytes(padded)]
+            self.header(STR, heap.MARKS, width), [f"i64 {len(data)}", self.raw(padded)]
         )
 
     @functools.cached_property
@@ -176,7 +183,7 @@ class ModuleData:
                 frames.append(link[:3])
                 link = link.caller
             place = (
-                self._constant([self._bytes(json.dumps(frames).encode() + b"\0")])
+                self._constant([self.raw(json.dumps(frames).encode() + b"\0")])
                 if frames
                 else "null"
             )
@@ -190,7 +197,7 @@ class ModuleData:
             return "null"
         cls = self.symbol(Static(fault.cls)) if fault.cls else "null"
         operands = [cls, self.string(fault.message), "null", str(int(fault.fatal))]
-        fields = self._fields(self.layouts.contents(heap.FAILURE), operands)
+        fields = self.fields(self.layouts.contents(heap.FAILURE), operands)
         return self._boxed(self.header(heap.FAILURE, heap.MARKS), fields)
 
     def _kind_table(self) -> str:
@@ -210,8 +217,15 @@ class ModuleData:
                     table,
                 ]
             )
-        name = self._constant([field for row in rows for field in self._fields(layout, row)])
+        name = self._constant([field for row in rows for field in self.fields(layout, row)])
         return f"@{KINDS_SYMBOL} = private alias i8, ptr {name}"
+
+
+def _packed(fields: list[str]) -> str:
+    types = (
+        field[: field.index("]") + 1] if field[0] == "[" else field.split()[0] for field in fields
+    )
+    return f"<{{{', '.join(types)}}}> <{{{', '.join(fields)}}}>"
 
 
 def _padding(size: int) -> list[str]:

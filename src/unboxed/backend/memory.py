@@ -66,7 +66,11 @@ def _allocate(w: Writer, instr: Instr, size: str, may_be_large: bool) -> str:
     w.set_context("cursor", after)
     w.rejoin(done)
     start = w.let(f"phi ptr [{cursor}, %{bumped}], [{found}, %{refilled}]")
-    w.do(f"store i64 {w.data.header(_instance(instr))}, ptr {start}{w.data.region('header')}")
+    return start_object(w, _instance(instr), start)
+
+
+def start_object(w: Writer, instance: Instance, start: str) -> str:
+    w.do(f"store i64 {w.data.header(instance)}, ptr {start}{w.data.region('header')}")
     return w.at(start, heap.HEADER)
 
 
@@ -75,12 +79,16 @@ def _new(w: Writer, instr: Instr) -> Operands:
     instance = _instance(instr)
     size = align_up(w.data.fixed_size(instance), heap.HEADER)
     new = _allocate(w, instr, str(size), size > heap.LARGE)
-    # The collector must find no stray pointer, and a field that is not assigned must read as unset.
+    clear_fields(w, instance, new)
+    return [new]
+
+
+def clear_fields(w: Writer, instance: Instance, new: str) -> None:
+    """The collector must find no stray pointer, and an unassigned field must read as unset."""
     for name, variable in instance.fields.items():
         leaves = w.leaves(variable.type)
         if UNSET in variable.type.members or any(leaf.collected for leaf in leaves):
             w.set(instance, new, name, [zero(leaf.llvm) for leaf in leaves])
-    return [new]
 
 
 @emits(ops.NEW_ITEMS)

@@ -30,6 +30,21 @@ EXISTENTIAL_POINTERS = 1
 EXISTENTIAL_WORDS = 3
 
 
+class SizedExistential(Existential):
+    """An open existential with a chosen number of plain words."""
+
+    def __init__(self, cls: type, words: int) -> None:
+        super().__init__(cls)
+        self.words = words
+        self.key = (Existential, (cls, words))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Existential) and other.key == self.key
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+
 @dataclass(frozen=True)
 class Leaf:
     llvm: str
@@ -113,6 +128,19 @@ class Layouts:
     def items_at(self, sequence: Instance) -> int:
         return self.contents(sequence).size
 
+    def payload(self, existential: Existential, held: Type) -> tuple[int, ...] | None:
+        """The leaf of an existential that takes each leaf of a value, or None if none can."""
+        slots = list(enumerate(self.of(existential).leaves))[2:]
+        free = {
+            kind: [at for at, slot in slots if slot.collected == kind] for kind in (True, False)
+        }
+        places = []
+        for leaf in self.of(held).leaves:
+            if not free[leaf.collected] or leaf.size > slots[-1][1].size:
+                return None
+            places.append(free[leaf.collected].pop(0))
+        return tuple(places)
+
     def _leaf(self, llvm: str, collected: bool = False, nonnull: bool = False) -> Leaf:
         size, align = self.target.scalars[llvm.partition(" ")[0]]
         return Leaf(llvm, size, align, 0, collected, nonnull)
@@ -136,9 +164,8 @@ class Layouts:
             case Existential():
                 descriptor, witness = self._leaf("ptr"), self._leaf("i32")
                 pointers = [self._leaf("ptr", collected=True)] * EXISTENTIAL_POINTERS
-                return _packed(
-                    [descriptor, witness, *pointers, *[self._leaf("i64")] * EXISTENTIAL_WORDS]
-                )
+                words = [self._leaf("i64")] * getattr(type_, "words", EXISTENTIAL_WORDS)
+                return _packed([descriptor, witness, *pointers, *words])
             case Union() if type_.members:
                 return self._union(type_.members)
         return _packed([])

@@ -1,0 +1,238 @@
+"""Types, records, unions, objects, constants and masked memory, for another compiler's builder."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from llvmlite import ir
+
+from unboxed.backend import memory
+from unboxed.backend.constants import Constants, address
+from unboxed.errors import CompileError
+from unboxed.ir import ops
+from unboxed.ir.nodes import NOTHING, Const, Value
+from unboxed.layouts import heap
+from unboxed.layouts.declarations import is_c_class
+from unboxed.layouts.engine import Layouts, align_up
+from unboxed.layouts.report import layout_of
+from unboxed.layouts.target import target_for
+from unboxed.lowering.text import (
+    Allocator,
+    GuestData,
+    Operand,
+    Snippet,
+    llvmlite_type,
+    register_type,
+)
+from unboxed.types import (
+    BOOL,
+    NONE,
+    POINTER,
+    STR,
+    Instance,
+    Pointer,
+    Record,
+    Scalar,
+    Type,
+    Union,
+)
+from unboxed.types.annotations import Container, Sealer
+from unboxed.types.vectors import Vector
+
+
+class Values:
+    """Wherever a method takes a type, that is a class or an annotation."""
+
+    def __init__(self, module: Any, allocate: Allocator | None = None) -> None:
+        known = module.triple != ir.Module().triple
+        self.target = target_for(module.triple if known else None)
+        module.triple, module.data_layout = self.target.triple, self.target.data_layout
+        self._layouts, self._sealer, self._allocate = Layouts(self.target), Sealer(), allocate
+        self._data = GuestData(self._layouts, set())
+        self._constants = Constants(self._data)
+        module.add_global(self._data)
+
+    def _type(self, annotation: Any) -> Type:
+        return annotation if isinstance(annotation, Type) else self._sealer.type_of(annotation)
+
+    def _instance(self, annotation: Any) -> Instance:
+        held = self._type(annotation)
+        if not isinstance(held, Instance) or held is STR or isinstance(held, Container):
+            raise TypeError(f"{held} is inline or opaque, so it has no box with fields")
+        return held
+
+    def _member(self, union: Any, member: Any) -> tuple[Type, Type]:
+        whole, part = self._type(union), self._type(member)
+        if part not in whole.members:
+            raise TypeError(f"{part} is not a member of {whole}")
+        return whole, part
+
+    def value_type(self, annotation: Any) -> Any:
+        """The LLVM type of a value in registers."""
+        return register_type(self._layouts.of(self._type(annotation)).leaves)
+
+    def contents_type(self, annotation: Any) -> Any:
+        """A packed LLVM struct of what a box holds: its leaves in order, and bytes for padding."""
+        layout, fields, size = self._layouts.contents(self._instance(annotation)), [], 0
+        for leaf in layout.leaves:
+            fields += [ir.ArrayType(ir.IntType(8), leaf.offset - size)] * (leaf.offset > size)
+            fields.append(llvmlite_type("i8" if leaf.llvm == "i1" else leaf.llvm))
+            size = leaf.offset + leaf.size
+        fields += [ir.ArrayType(ir.IntType(8), layout.size - size)] * (layout.size > size)
+        return ir.LiteralStructType(fields, packed=True)
+
+    def pointer_offsets(self, annotation: Any) -> tuple[int, ...]:
+        """Where a collector finds pointers: in the box of a boxed type, or else in the value."""
+        held = self._type(annotation)
+        return (
+            self._layouts.contents(held) if isinstance(held, Instance) else self._layouts.of(held)
+        ).pointer_offsets
+
+    def make(self, builder: Any, record: Any, *fields: Any) -> Any:
+        """A tuple or a frozen dataclass."""
+        held, code = self._type(record), Snippet(builder, self._data)
+        if not isinstance(held, Record) or len(fields) != len(held.items):
+            raise TypeError(f"{held} is not an inline record of {len(fields)} fields")
+        return code.result(code.build.emit(ops.MAKE, held, *map(code.given, fields, held.items)))
+
+    def get(self, builder: Any, owner: Any, value: Any, name: str | int) -> Any:
+        """A field of a record or an object. One that may be unset is a union with `UNSET`."""
+        held, code = self._type(owner), Snippet(builder, self._data)
+        if isinstance(held, Record):
+            return code.result(code.build.extract(code.given(value, held), str(name)))
+        field = self._instance(held).fields[str(name)].type
+        return code.result(code.build.emit(ops.GET, field, code.given(value, held), attr=name))
+
+    def set(self, builder: Any, owner: Any, value: Any, name: str, item: Any) -> None:
+        held, code = self._instance(owner), Snippet(builder, self._data)
+        code.build.emit(
+            ops.SET,
+            NONE,
+            code.given(value, held),
+            code.given(item, held.fields[name].type),
+            attr=name,
+        )
+        code.flush()
+
+    def field_type(self, owner: Any, name: str) -> Type:
+        """A field's type, which any other method takes in place of an annotation."""
+        return self._instance(owner).fields[name].type
+
+    def wrap(self, builder: Any, union: Any, member: Any, value: Any = None) -> Any:
+        (whole, part), code = self._member(union, member), Snippet(builder, self._data)
+        return code.result(code.build.emit(ops.WRAP, whole, code.given(value, part)))
+
+    def holds(self, builder: Any, union: Any, member: Any, value: Any) -> Any:
+        (whole, part), code = self._member(union, member), Snippet(builder, self._data)
+        return code.result(code.build.emit(ops.IS, BOOL, code.given(value, whole), attr=part))
+
+    def unwrap(self, builder: Any, union: Any, member: Any, value: Any) -> Any:
+        """The member that a union is known to hold."""
+        (whole, part), code = self._member(union, member), Snippet(builder, self._data)
+        return code.result(code.build.emit(ops.UNWRAP, part, code.given(value, whole)))
+
+    def load(self, builder: Any, annotation: Any, pointer: Any) -> Any:
+        code = Snippet(builder, self._data)
+        return code.result(
+            code.build.emit(ops.LOAD, self._type(annotation), code.given(pointer, POINTER), NOTHING)
+        )
+
+    def store(self, builder: Any, annotation: Any, value: Any, pointer: Any) -> None:
+        code = Snippet(builder, self._data)
+        code.build.emit(
+            ops.STORE,
+            NONE,
+            code.given(pointer, POINTER),
+            code.given(value, self._type(annotation)),
+            NOTHING,
+        )
+        code.flush()
+
+    def new(self, builder: Any, annotation: Any) -> Any:
+        """An object whose pointers are null, and whose fields that may be unset are."""
+        instance = self._instance(annotation)
+        if self._allocate is None:
+            raise CompileError(f"a {instance} needs memory", "pass `allocate` to `Lowering`.")
+        start = self._allocate(builder, align_up(self._data.fixed_size(instance), heap.HEADER))
+        code = Snippet(builder, self._data)
+        new = memory.start_object(code, instance, code.one(code.given(start, POINTER)))
+        memory.clear_fields(code, instance, new)
+        return code.result(code.defined(instance, [new]))
+
+    def shadow(self, builder: Any, annotation: Any, value: Any) -> Any:
+        """A twin whose floats are zero. All else, pointers included, is shared and not entered."""
+        held = self._type(annotation)
+        twin = self.new(builder, held) if isinstance(held, Instance) else None
+        code = Snippet(builder, self._data)
+        original = code.given(value, held)
+        if not isinstance(held, Instance):
+            return code.result(_zeroed(code, original))
+        for name, variable in held.fields.items():
+            field = code.build.emit(ops.GET, variable.type, original, attr=name)
+            code.build.emit(ops.SET, NONE, code.given(twin, held), _zeroed(code, field), attr=name)
+        code.flush()
+        return twin
+
+    def constant(self, value: Any, annotation: Any = None) -> Any:
+        """A value, with all that it points to as static data. A ctypes object gives its address."""
+        if is_c_class(type(value)):
+            return ir.FormattedConstant(ir.PointerType(), self._constants.c_data(value))
+        held = self._type(type(value) if annotation is None else annotation)
+        leaves = self._layouts.of(held).leaves
+        pairs = zip(leaves, self._constants.operands(value, held), strict=True)
+        parts = [Operand(leaf, operand) for leaf, operand in pairs]
+        return parts[0] if len(parts) == 1 else ir.Constant(register_type(leaves), parts)
+
+    def pointer_into(self, value: Any, *path: Any) -> Any:
+        """The address of a place inside the constant for an object, as a symbol and an offset."""
+        if not is_c_class(type(value)):
+            self._instance(type(value))
+        offset = layout_of(type(value), self.target.triple).offset_of(*path)
+        return ir.FormattedConstant(
+            ir.PointerType(), address(self.constant(value).get_reference(), offset)
+        )
+
+    def masked_load(self, builder: Any, lane: Any, pointer: Any, mask: Any) -> Any:
+        """Load from one address on, or gather from a vector of them. Other lanes are zero."""
+        code = Snippet(builder, self._data)
+        lanes, where, active = _lanes(code, self._type(lane), pointer, mask)
+        return code.result(code.build.emit(ops.LOAD_LANES, lanes, where, active, NOTHING))
+
+    def masked_store(self, builder: Any, lane: Any, values: Any, pointer: Any, mask: Any) -> None:
+        """Store from one address on, or scatter to a vector of them."""
+        code = Snippet(builder, self._data)
+        lanes, where, active = _lanes(code, self._type(lane), pointer, mask)
+        code.build.emit(ops.STORE_LANES, NONE, where, code.given(values, lanes), active, NOTHING)
+        code.flush()
+
+
+def _lanes(code: Snippet, lane: Type, pointer: Any, mask: Any) -> tuple[Vector, Value, Value]:
+    scattered = isinstance(pointer.type, ir.VectorType)
+    one = pointer.type.element if scattered else pointer.type
+    if not (
+        isinstance(lane, Scalar)
+        and isinstance(mask.type, ir.VectorType)
+        and isinstance(one, ir.PointerType)
+    ):
+        raise TypeError(
+            "a masked access takes a scalar type, a pointer or a vector of them, and a vector of i1"
+        )
+    count, space = mask.type.count, Pointer(one.addrspace)
+    where = code.given(pointer, Vector(space, count) if scattered else space)
+    return Vector(lane, count), where, code.given(mask, Vector(BOOL, count))
+
+
+def _zeroed(code: Snippet, value: Value) -> Value:
+    build, held = code.build, value.type
+    if isinstance(held, Scalar) and held.kind == "float":
+        return Const(held, 0.0)
+    if isinstance(held, Record):
+        return build.emit(ops.MAKE, held, *(_zeroed(code, part) for part in build.parts(value)))
+    result = value
+    for member in held.members if isinstance(held, Union) else ():
+        if isinstance(member, Scalar | Record):
+            twin = build.emit(ops.WRAP, held, _zeroed(code, build.emit(ops.UNWRAP, member, value)))
+            result = build.emit(
+                ops.SELECT, held, build.emit(ops.IS, BOOL, value, attr=member), twin, result
+            )
+    return result
