@@ -192,4 +192,4 @@ def float_total(xs):
 
 def test_a_loop_that_is_not_vectorised_says_why():
     assert "an earlier one has written" in obstacles(running, [1])[0]
-    assert "fastmath" in obstacles(float_total, [1.0])[0]
+    assert "in order" in obstacles(float_total, [1.0])[0]

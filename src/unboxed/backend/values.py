@@ -36,7 +36,7 @@ def _kind(held: Type) -> str:
 def _arithmetic(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
     name, kind = instr.op.name, _kind(a.type)
     if kind == "float":
-        name = f"f{name}" + (" reassoc contract nsz arcp" if w.function.fastmath else "")
+        name = f"f{name}"
     elif name in ("div", "rem"):
         name = ("s" if kind == "int" else "u") + name
     elif name == "shr":

@@ -162,8 +162,6 @@ class Function:
     interruptible: bool = True
     #: Is a generator's body, and takes the generator.
     resumes: bool = False
-    #: Whether float arithmetic may be reordered and fused.
-    fastmath: bool = False
     #: For each counted loop, why it was not vectorised, or "" if it was.
     remarks: list[tuple[Site, str]] = field(default_factory=list)
 

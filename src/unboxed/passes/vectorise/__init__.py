@@ -53,7 +53,7 @@ def _lanes(target: Target) -> int:
 class _Vectoriser:
     def __init__(self, function: Function, loop: Loop, unit: Unit) -> None:
         self.loop = loop
-        self.plan = Plan(loop, function.fastmath)
+        self.plan = Plan(loop)
         self.unit = unit
         self.lanes = _lanes(unit.layouts.target)
         self.builder = Builder(function, Block(loop.header.handler), loop.header.last.site)

@@ -57,9 +57,7 @@ class Body(Lanes):
     def initial(self, param: Value) -> Value:
         if param not in self.plan.totals:
             return param
-        return Const(
-            self.wide(param.type), -0.0 if getattr(param.type, "kind", "") == "float" else 0
-        )
+        return Const(self.wide(param.type), 0)
 
     def final(self, param: Value, carried: Value) -> Value:
         if (how := self.plan.totals.get(param)) is None:

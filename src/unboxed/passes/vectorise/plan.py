@@ -27,7 +27,7 @@ def operation(instr: Instr) -> str:
 
 
 class Plan:
-    def __init__(self, loop: Loop, fastmath: bool) -> None:
+    def __init__(self, loop: Loop) -> None:
         self.header, self.body = loop.header, loop.blocks[1:]
         test = self.header.last.args[0]
         assert isinstance(test, Instr)
@@ -51,7 +51,7 @@ class Plan:
         for param, again in zip(self.header.params, self.latch.args, strict=True):
             if (step := step_of(param, again)) is not None:
                 self.steps[param] = step
-            elif not self._find_total(param, again, fastmath) and not self._hold(param, again):
+            elif not self._find_total(param, again) and not self._hold(param, again):
                 raise Obstacle("each turn needs a value from the turn before")
         self.moving = [*self.steps, *self.totals]
         self._spread_scalar_paths()
@@ -60,7 +60,7 @@ class Plan:
         block = self.homes[param]
         return [(e, e.args[block.params.index(param)]) for e in self.edges if e.target is block]
 
-    def _find_total(self, total: Value, again: Value, fastmath: bool) -> bool:
+    def _find_total(self, total: Value, again: Value) -> bool:
         chain, kinds, terms = {total}, set(), {}
         for value in (v for block in self.body for v in (*block.params, *block.instrs)):
             if not isinstance(value, Instr):
@@ -91,8 +91,8 @@ class Plan:
             or not isinstance(total.type, Scalar)
         ):
             return False
-        if total.type.kind == "float" and not fastmath:
-            raise Obstacle("a sum of floats must be added in order, unless `fastmath=True`")
+        if total.type.kind == "float":
+            raise Obstacle("a sum of floats must be added in order")
         self.totals[total] = kinds.pop()
         self.terms |= terms
         self.checked_totals += [total] if terms else []
