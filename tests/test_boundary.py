@@ -81,6 +81,10 @@ def test_contents_seed_the_type_and_the_code_widens_it():
     agree(widen, ([], [[1], {"a": 1}]), ([1], [[2], {"b": 2}]), ([True], None))
 
 
+def test_one_tuple_may_be_of_two_types():
+    agree(lambda a, b: (a, b), ([(), (1, 2)], [(1.0,), ()]))
+
+
 def echo_ints(items):
     items[0] += 0
     return [item + 0 for item in items]

@@ -173,7 +173,7 @@ def test_methods():
     assert (unboxed.jit(account.plain)(), Account.fee(2), account.name()) == (6, 1, "Account")
 
 
-def test_it_looks_like_the_function():
+def test_it_looks_like_the_function(monkeypatch):
     compiled = unboxed.jit(add)
     assert inspect.signature(compiled) == inspect.signature(add)
     assert (compiled.__name__, compiled.__doc__) == ("add", "Adds.")
@@ -182,6 +182,9 @@ def test_it_looks_like_the_function():
         compiled(a=1)
     assert pickle.loads(pickle.dumps(decorated)) is decorated
     assert pickle.loads(pickle.dumps(compiled))(1) == copy.deepcopy(compiled)(1) == 11
+    monkeypatch.setitem(add.__kwdefaults__, "scale", 2)
+    assert compiled(1) == 22
+    monkeypatch.undo()
     functools.update_wrapper(compiled, decorated)
     assert compiled(1) == 11
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -16,6 +17,15 @@ __all__ = ["CompileError", "IntegerOverflow", "code", "jit", "layout", "python"]
 __version__ = "0.1.0"
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_SUBMODULES = ("c", "lowering")
+
+
+def __getattr__(name: str) -> Any:
+    """A submodule is imported when it is first named."""
+    if name in _SUBMODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def jit(function: _Function) -> _Function:

@@ -145,31 +145,6 @@ class NativeMemory:
         free(self._allocation)
 
 
-class _ArrayView:
-    def __init__(self, owner: object, interface: dict[str, Any]) -> None:
-        self.owner = owner
-        self.__array_interface__ = interface
-
-
-def array_view(
-    owner: Any, dtype: Any, address: int, shape: Any, strides: Any, writeable: bool
-) -> Any:
-    """An array over memory that `owner` keeps alive, or `owner` itself if it is that very array."""
-    numpy = sys.modules["numpy"]
-    if isinstance(owner, numpy.ndarray):
-        same_place = owner.__array_interface__["data"] == (address, not writeable)
-        if same_place and (owner.dtype, owner.shape, owner.strides) == (dtype, shape, strides):
-            return owner
-    interface = {
-        "version": 3,
-        "typestr": f"|V{dtype.itemsize}",
-        "data": (address, not writeable),
-        "shape": shape,
-        "strides": strides,
-    }
-    return numpy.asarray(_ArrayView(owner, interface)).view(dtype)
-
-
 def drive(step: Callable[[BaseException | None], Any]) -> Generator[Any, None, Any]:
     """A real generator over the handle of a native one."""
     try:

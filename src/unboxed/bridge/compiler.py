@@ -144,8 +144,10 @@ def built_from(program: Program, module: Module) -> Built:
     code = Compilation(module, program.guards, target_for()).object_code()
     # The program is cyclic garbage now, and must not keep the data that it observed alive.
     vars(program.observer).clear()
-    guards = tuple((binding.holder, binding.name, v) for binding, v in program.guards.items())
-    return Built(code.image, code.exports, code.objects, guards)
+    guards = [(binding.holder, binding.name, value) for binding, value in program.guards.items()]
+    tables = [value for _, name, value in guards if name == "__kwdefaults__" and value]
+    guards += [(table, *item) for table in tables for item in table.items()]
+    return Built(code.image, code.exports, code.objects, tuple(guards))
 
 
 def build(call: Call, rebound: list[tuple[Any, str]], first: dict[int, FunctionType]) -> Built:

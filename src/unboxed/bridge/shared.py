@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 
 from unboxed.bridge.cache import store
+from unboxed.errors import CompileError
 
 _loaded: list[dict[str, int]] = []
 
@@ -35,6 +36,10 @@ def runtime() -> dict[str, int]:
 def _load() -> dict[str, int]:
     from unboxed.backend.linker import ObjectCode, link
 
+    if "t" in sys.abiflags:
+        raise CompileError(
+            "the free-threaded build of Python is not supported", "use the build with the GIL."
+        )
     if stored := store.read("runtime"):
         image, exports, objects = pickle.loads(stored)
         objects = tuple(sys.intern(item) if type(item) is str else item for item in objects)

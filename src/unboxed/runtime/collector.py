@@ -46,6 +46,8 @@ FIRST_LINE = LINES // LINE
 BLOCKS_IN_A_CHUNK = 32
 
 NURSERY, SPARSE_NURSERY = 4 << 20, 64 << 10
+# Large objects are collected sooner, so that their memory is reused while it is still in the cache.
+LARGE_WEIGHT = 12
 SMALLEST_OLD_BUDGET = 32 << 20
 POISON = 0xD8  # has neither mark bit
 POISONED_KIND = POISON << 8 | POISON
@@ -77,7 +79,7 @@ def _take(heap: Context, size: int) -> Any:
     if size > heap.large_size:
         start = take_large(heap, size)
         if start != NULL:
-            heap.allocated += size
+            heap.allocated += size * LARGE_WEIGHT if size > LARGE else size
             push(heap.large, start + HEADER)
         return start
     while _next_hole(heap):
@@ -160,9 +162,12 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
     if major:
         heap.old_budget = 2 * heap.old_size + SMALLEST_OLD_BUDGET
         _empty_quarantine(heap)
+    young = heap.old_large
+    _visit_frames(heap, frames, _spare)
     if heap.pruning:
         _drop_dead_pairs(heap)
     _sweep(heap)
+    _keep_young(heap, young)
     while heap.grey.size:
         c.Py_DecRef(pop(heap.grey))
     # Rescanning roots and remembered objects must not come round faster than it is paid for.
@@ -199,13 +204,48 @@ def _visit_roots(heap: Context, frames: Address) -> int:
     while at < heap.crossed.size and not heap.pruning:
         _visit(heap, peek(heap.crossed, at))
         at += 2
+    return (at + _visit_frames(heap, frames, _visit_unless_plain)) * WORD
+
+
+@unchecked
+def _visit_frames(heap: Context, frames: Address, visit: Any) -> int:
+    count = 0
     while frames != NULL:
         frame = bitcast(frames, Frame)
         slot = frames + size_of(Frame)
         for number in range(frame.roots):
-            _visit(heap, load(slot + number * WORD, Address))
-        frames, at = frame.parent, at + frame.roots
-    return at * WORD
+            target = load(slot + number * WORD, Address)
+            if target != NULL and _flags(target) & heap.mark == 0:
+                visit(heap, target)
+        frames, count = frame.parent, count + frame.roots
+    return count
+
+
+@unchecked
+def _visit_unless_plain(heap: Context, target: Address) -> None:
+    """A large run of plain data that only variables hold is mostly a temporary, and stays young."""
+    kind = _kind(heap, target)
+    if kind.pointers or not kind.stride or _size(kind, load(target, int)) <= LARGE:
+        _visit(heap, target)
+
+
+@unchecked
+def _spare(heap: Context, target: Address) -> None:
+    _set_flags(target, heap.mark)
+
+
+@unchecked
+def _keep_young(heap: Context, first: int) -> None:
+    """Unmark what was only spared, and move it behind the old objects."""
+    heap.old_large = first
+    for at in range(first, heap.large.size):
+        target = peek(heap.large, at)
+        if _flags(target) & WATCHED:
+            put(heap.large, at, peek(heap.large, heap.old_large))
+            put(heap.large, heap.old_large, target)
+            heap.old_large += 1
+        else:
+            _set_flags(target, 0)
 
 
 @inlined

@@ -50,6 +50,8 @@ class Finder:
         match route:
             case ("guard", holder, name):
                 holder = self.find(holder)
+                if type(holder) is dict and name not in holder and is_fixed(holder.get("__name__")):
+                    getattr(sys.modules[holder["__name__"]], name, None)  # it may import on demand
                 self.guards.append((holder, name, host.read_binding(holder, name)))
                 self.survey.add(self.guards[-1][2])
             case ("input", holder, name):

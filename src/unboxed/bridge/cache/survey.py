@@ -12,6 +12,7 @@ from __future__ import annotations
 import abc
 import enum
 import os
+import struct
 import sys
 import types
 from collections.abc import Iterable
@@ -44,6 +45,7 @@ _PARTS: dict[type, str] = {
     property: "fget fset fdel",
     staticmethod: "__func__",
     classmethod: "__func__",
+    struct.Struct: "format",
     slice: "start stop step",
 }
 
@@ -220,6 +222,7 @@ class Survey:
         ]
         self._add_parts(value, " ".join(slots), deep)
         self._add_all(list(getattr(value, "__dict__", {}).items()), deep)
+        self._add_parts(value, "__dict__")
         self._add_all(tuple.__iter__(value) if isinstance(value, tuple) else ())
 
 
@@ -236,7 +239,5 @@ def _is_exported_method(value: Any) -> bool:
 def _sign(value: object) -> object:
     """The text of a NaN leaves out its sign."""
     if isinstance(value, float) and value != value:
-        import struct
-
         return struct.pack("d", value)
     return None

@@ -76,6 +76,7 @@ converter_of = comptime(_find)
 class_of = comptime(lambda kind: kind.cls)
 _loadable = comptime(lambda kind: tuple(m for m in kind.members if m != Static(UNSET) and _find(m)))
 _is_array = comptime(lambda kind: hasattr(kind.cls, "__array_finalize__"))
+_is_frozen = comptime(lambda kind: kind.frozen)
 _may_be_unset = comptime(lambda kind: Static(UNSET) in kind.members)
 
 
@@ -197,7 +198,10 @@ def _twin(kind: Any, python: Address) -> Any:
     if known == NULL:
         known = converter_of(kind).away(kind, python)
     if known != NULL:
-        return bitcast(known, kind) if has_kind(known, kind) else mismatch()
+        if has_kind(known, kind):
+            return bitcast(known, kind)
+        if not _is_frozen(kind):  # one that cannot change may as well have a copy of each type
+            mismatch()
     native = converter_of(kind).create(kind, python)
     pair_objects(bitcast(native, Address), new_reference(python))
     return native
