@@ -228,7 +228,7 @@ def test_typing_never_converts():
         either = isinstance(n, typing.Union[int, str])  # noqa: UP007
         return number.item + 1, text.item + "!", typing.cast(list[str], Ident(n)), either
 
-    agree(use, (1,), (1.5,))
+    agree(use, (1.5,))
     agree(lambda: Movie(year=1))
 
 

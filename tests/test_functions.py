@@ -47,7 +47,7 @@ def test_decorators():
 
 
 def test_spread_arguments():
-    calls = [(list(range(1, count + 1)),) for count in range(5)]
+    calls = [(list(range(1, count + 1)),) for count in (1, 0, 2, 3, 4)]
     agree(lambda items: (first_and_rest(*items), first_and_rest(0, *items, 9)), *calls)
     agree(lambda items: options(*items), *calls)
     agree(lambda items: options(1, 2, *items), *calls[:2])
@@ -236,3 +236,18 @@ def test_names_that_belong_to_another_scope():
 
     agree(use, ([1, 2, 3],), ([],))
     assert "last" not in globals()
+
+
+def test_enumerate_and_zip_carry_on_after_an_error():
+    def use(divisors):
+        rows = enumerate(zip(map(lambda d: 6 // d, divisors), "abc", strict=False), 1)
+        seen = [isinstance(rows, enumerate)]
+        while True:
+            try:
+                seen.append(next(rows))
+            except ZeroDivisionError:
+                seen.append(None)
+            except StopIteration:
+                return seen
+
+    agree(use, ([1, 0, 3],))

@@ -18,13 +18,11 @@ from unboxed.frontend.registry import (
     intrinsic,
     model,
     primitive,
-    walks,
 )
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean
-from unboxed.lib.numbers.integers import as_index
 from unboxed.passes.generators import FINISHED
-from unboxed.runtime.memory import allocate_items, field, initialise, initialise_item, record
+from unboxed.runtime.memory import field, initialise, record
 from unboxed.runtime.reflection import (
     DONE,
     MISSING,
@@ -296,126 +294,3 @@ def unpack_starred(iterable: Any, before: Known, after: Known) -> Any:
     for at in unroll(after):
         items = pack(*items, whole[at - after])
     return items
-
-
-@implements(enumerate)
-def enumerate_(iterable: Any, start: Any = 0) -> Any:
-    return _counted(iterable_for_later(iterable), as_index(start))
-
-
-def _counted(iterable: Any, count: Any) -> Any:
-    for item in iterable:
-        yield count, item
-        count += 1
-
-
-class _Enumerated:
-    pass
-
-
-@walks(enumerate)
-def _walk_enumerate(iterable: Any, start: Any = 0) -> Any:
-    if is_walkable(iterable):
-        return record(_Enumerated, _inner=iterable, _start=as_index(start))
-    return enumerate(iterable, start)
-
-
-@model(_Enumerated)
-class _EnumeratedMethods:
-    def __start__(self: Any) -> Any:
-        return first_cursor(self._inner), self._start
-
-    def __more__(self: Any, cursor: Any) -> Any:
-        return has_more(self._inner, cursor[0])
-
-    def __item__(self: Any, cursor: Any) -> Any:
-        return cursor[1], item_at(self._inner, cursor[0])
-
-    def __advance__(self: Any, cursor: Any) -> Any:
-        return next_cursor(self._inner, cursor[0]), cursor[1] + 1
-
-
-@implements(zip)
-def zip_(*iterables: Any, strict: Known = False) -> Any:
-    if not is_fixed(iterables):
-        return _zipped_rows([iter(iterable) for iterable in iterables], strict)
-    iterators: Any = ()
-    for iterable in unroll(iterables):
-        iterators = pack(*iterators, iter(iterable))
-    return _zipped(iterators, strict)
-
-
-def _zipped(iterators: Any, strict: Any) -> Any:
-    while len(iterators):
-        items: Any = ()
-        for iterator in unroll(iterators):
-            item = step(iterator)
-            if item is DONE:
-                if strict:
-                    _check_all_done(iterators, len(items))
-                return
-            items = pack(*items, item)
-        yield items
-
-
-def _zipped_rows(iterators: Any, strict: Any) -> Any:
-    """As `_zipped`, for a number of iterators that is known only when running."""
-    while len(iterators):
-        items = allocate_items(tuple, len(iterators))
-        for at, iterator in enumerate(iterators):
-            item = step(iterator)
-            if item is DONE:
-                if strict:
-                    _check_all_done(iterators, at)
-                return
-            initialise_item(items, at, item)
-        yield items
-
-
-def _check_all_done(iterators: Any, taken: int) -> None:
-    for iterator in unroll(iterators[1:]) if is_fixed(iterators) else iterators[1:]:
-        if taken or step(iterator) is not DONE:
-            raise ValueError("zip() arguments have different lengths")
-
-
-class _Zipped:
-    pass
-
-
-@walks(zip)
-def _walk_zip(*iterables: Any, strict: Known = False) -> Any:
-    for iterable in unroll(iterables):
-        if strict or not is_walkable(iterable):
-            return zip(*iterables, strict=strict)
-    return record(_Zipped, _inner=iterables) if len(iterables) else zip()
-
-
-@model(_Zipped)
-class _ZippedMethods:
-    @inlined
-    def __start__(self: Any) -> Any:
-        cursors: Any = ()
-        for inner in unroll(self._inner):
-            cursors = pack(*cursors, first_cursor(inner))
-        return cursors
-
-    @inlined
-    def __more__(self: Any, cursors: Any) -> bool:
-        for at in unroll(len(cursors)):
-            if not has_more(self._inner[at], cursors[at]):
-                return False
-        return True
-
-    @inlined
-    def __item__(self: Any, cursors: Any) -> Any:
-        items: Any = ()
-        for at in unroll(len(cursors)):
-            items = pack(*items, item_at(self._inner[at], cursors[at]))
-        return items
-
-    @inlined
-    def __advance__(self: Any, cursors: Any) -> Any:
-        moved: Any = ()
-        for at in unroll(len(cursors)):
-            moved = pack(*moved, next_cursor(self._inner[at], cursors[at]))
-        return moved
