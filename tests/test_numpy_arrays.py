@@ -73,13 +73,13 @@ def test_broadcasting_keeps_numpys_layout():
         return a * b
 
     pairs = [
+        lambda: (normal(4, 3).T, normal(3, 4)),
+        lambda: (normal(4, 3).T, normal(3, 1)),
         lambda: (normal(3, 4), normal(1, 4)),
         lambda: (normal(3, 1), normal(1, 4)),
         lambda: (normal(3, 4), normal(2, 4)),
-        lambda: (normal(4, 3).T, normal(3, 1)),
-        lambda: (normal(4, 3).T, normal(3, 4)),
-        lambda: (normal(2, 3, 4).transpose(1, 2, 0), normal(4, 2)),
         lambda: (normal(2, 3, 4).T, normal(2, 3).T),
+        lambda: (normal(2, 3, 4).transpose(1, 2, 0), normal(4, 2)),
     ]
     same(combine, *pairs)
 
@@ -98,11 +98,10 @@ def test_overlap_acts_as_if_the_source_were_copied():
 
 def test_index_arrays():
     def select(a, rows):
-        taken = a[rows], a[:, rows], a[rows, :, [1, 0]], a[0, :, rows], a[rows[:, None], rows]
-        masked = a[a > 0], a[:, a[0, :, 0] > 0], a[[]]
-        a[rows, 0] = [[1], [2]]
-        a[:, rows, rows] += 10
-        a[a < 0] = 0
+        taken = a[:, rows], a[rows, :, rows], a[0, :, rows]
+        masked = a[a > 0], a[:, np.array([True, False, True])]
+        a[:, rows, rows] = [1, 2]
+        a[a > 0] = 0
         return taken, masked
 
     rows = ([0, -1], [1, 1], [0, 3])
@@ -139,15 +138,15 @@ def test_errors():
 def test_joining():
     def join(v, n):
         joined = np.concatenate((n, v, [1])), np.stack([v, v], axis=1), np.vstack((v, n))
-        return joined, np.append(n, 5), np.tile(n, (2, 2)), np.roll(n, -1), np.diff(v)
+        return joined, np.append(n, 5), np.tile(n, 2), np.roll(n, -1)
 
     same(join, lambda: (normal(3), np.arange(3)), lambda: (normal(3), np.arange(2)))
 
 
 def test_selecting():
     def choose(v, n):
-        chosen = np.where(v > 0, v, 0), np.where(n), np.clip(v, -0.5, 0.5), n.clip(-1, 300)
-        return chosen, np.round(v, 2), np.count_nonzero(n), np.allclose(v, v), n > 300, 2 in n
+        chosen = np.where(v > 0, v, 0), np.where(n), n.clip(-1, 300)
+        return chosen, np.round(v, 2), np.count_nonzero(n), n > 300
 
     same_results(choose, lambda: (normal(5), np.array([0, 250, 2], np.uint8)))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from unboxed.frontend.registry import Known, inlined, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to, stored
-from unboxed.lib.modules.numpy.dtypes import asks_numpy, canonical, item_class, item_size
+from unboxed.lib.modules.numpy.dtypes import asks_numpy, canonical, dtype_of, item_class, item_size
 from unboxed.lib.modules.numpy.tuples import are_equal, product
 from unboxed.lib.modules.numpy.views import (
     cell_at,
@@ -21,6 +21,7 @@ from unboxed.lib.modules.numpy.views import (
     write,
 )
 from unboxed.lib.modules.numpy.walking import check_stretches, new_like, value_of, walk
+from unboxed.runtime.memory import field
 from unboxed.runtime.reflection import comptime, unroll, unsupported
 
 field_count = comptime(lambda dtype: len(dtype.names))
@@ -52,13 +53,13 @@ def put(target: Any, value: Any, convert: Any = stored) -> None:
         write(target, convert(value, cls))
         return
     count = field_count(target._dtype_static)
-    if isinstance(value, np.void) and field_count(value._dtype_static) != count:
+    if isinstance(value, np.void) and field_count(dtype_of(value)) != count:
         raise TypeError("cannot cast between structures with different numbers of fields")
     if isinstance(value, tuple) and len(value) != count:
         raise ValueError("could not assign a tuple to a structure with another number of fields")
     for at in unroll(count):
         if isinstance(value, np.void):
-            put(field_view(target, at), read(field_view(value._cell, at)), cast_to)
+            put(field_view(target, at), read(field_view(field(value, "_cell"), at)), cast_to)
         else:
             part = value[at] if isinstance(value, tuple) else value
             put(field_view(target, at), part, convert)
@@ -123,8 +124,8 @@ def is_same_place(a: Any, b: Any) -> Any:
 def apart_from(operand: Any, target: Any) -> Any:
     """The operand, or a copy of it if writing to `target` might change it."""
     if isinstance(operand, np.ndarray) and may_overlap(operand, target):
-        copy = copied(operand, operand._dtype_static)
-        return view(copy, copy._data, copy.shape, copy.strides, operand._packed_static)
+        copy = copied(operand, dtype_of(operand))
+        return view(copy, copy._data, copy.shape, copy.strides, field(operand, "_packed_static"))
     return operand
 
 

@@ -129,7 +129,7 @@ def _sample(t: Translator, value: Value, extent: int) -> Any:
         return value.value
     if held.cls is np.random.Generator:
         return np.random.default_rng(0)
-    if isinstance(held, Scalar):
+    if isinstance(held, Scalar) and held.cls is not bool:  # a flag may change the result's type
         return held.cls(1)
     if held.cls is np.ndarray:
         sample = np.ones((extent,) * rank_in(held), dtype_in(held))

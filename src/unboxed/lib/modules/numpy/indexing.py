@@ -223,7 +223,7 @@ def is_scalar_at_any_rank() -> bool:
 def _set_item(target: Any, value: Any) -> None:
     if not isinstance(value, np.ndarray):
         put(target, value)
-    elif value._rank_static == 0 or (is_scalar_at_any_rank() and product(value.shape) == 1):
+    elif value.ndim == 0 or (is_scalar_at_any_rank() and product(value.shape) == 1):
         put(target, read(value), cast_to)
     elif item_class(target._dtype_static) is np.bool_:
         put(target, bool(value))

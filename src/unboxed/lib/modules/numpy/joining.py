@@ -84,10 +84,19 @@ def _extent_beside(array: Any, first: Any, axis: int) -> Any:
 
 
 def _copy_all(witness: Any, shape: Any, axis: int, arrays: Any, first: Any) -> Any:
-    result, start = new_like(shape, witness._dtype_static, (first,)), 0
+    result, start = _room_for(shape, witness._dtype_static, arrays, first), 0
     for array in _items(arrays):
         start += split(_copy_one, result, axis, start, array)
     return result
+
+
+def _room_for(shape: Any, dtype: Any, arrays: Any, first: Any) -> Any:
+    """Fortran order is kept only if no array contradicts it."""
+    if first._rank_static == 2 and not first._packed_static:
+        for array in _items(arrays):
+            if min(array.shape) > 1 and abs(array.strides[0]) >= abs(array.strides[-1]):
+                return new_array(shape, dtype)
+    return new_like(shape, dtype, (first,))
 
 
 def _copy_one(result: Any, axis: int, start: int, array: Any) -> Any:

@@ -133,7 +133,7 @@ def _shape(value: Any, rank: Known) -> Any:
     if rank == 0:
         return ()
     if isinstance(value, np.ndarray):
-        return value.shape if value._rank_static == rank else _undecided()
+        return value.shape if value.ndim == rank else _undecided()
     if not isinstance(value, _SEQUENCES):
         return _undecided()
     if rank == 1:
@@ -199,7 +199,7 @@ def asarray(a: Any, dtype: Known = None) -> Any:
 def _as_array(value: Any, dtype: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return _from_nested(value, dtype)
-    return value if dtype is None or dtype == value._dtype_static else copied_alike(value, dtype)
+    return value if dtype is None or dtype == dtype_of(value) else copied_alike(value, dtype)
 
 
 def array(object: Any, dtype: Known = None, *, copy: Known = True, ndmin: Known = 0) -> Any:
@@ -213,7 +213,7 @@ def array(object: Any, dtype: Known = None, *, copy: Known = True, ndmin: Known 
 def _new_copy(value: Any, dtype: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return _from_nested(value, dtype)
-    return copied_alike(value, value._dtype_static if dtype is None else dtype)
+    return copied_alike(value, dtype_of(value) if dtype is None else dtype)
 
 
 @inlined

@@ -9,7 +9,7 @@ import numpy as np
 from unboxed.frontend.registry import Known, inlined, model
 from unboxed.lib.modules.numpy.casts import is_number
 from unboxed.lib.modules.numpy.copying import copy_into
-from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype, dtype_of, kind_of, rank_of
+from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype, dtype_of, kind_of
 from unboxed.lib.modules.numpy.nesting import as_operand
 from unboxed.lib.modules.numpy.tuples import split
 from unboxed.lib.modules.numpy.ufuncs import COMPARISONS, apply, apply_in_place
@@ -68,16 +68,12 @@ def _with_unrelated(name: Known, mine: Any, other: Any) -> Any:
 class Operators:
     @inlined
     def __pow__(self: Any, other: Known) -> Any:
-        if isinstance(self, np.ndarray) and (type(other) is int or type(other) is float):
-            is_float = kind_of(dtype_of(self)) == "f"
-            if is_float and type(other) is float and other == 0.5:
+        """NumPy takes two short cuts for an array, which show in zeros, infinities and dtypes."""
+        if isinstance(self, np.ndarray):
+            if type(other) is float and kind_of(dtype_of(self)) == "f" and other == 0.5:
                 return apply(np.sqrt, self)
-            if (
-                (is_float or type(other) is int)
-                and rank_of(self)
-                and is_known(other)
-                and other == 2
-            ):
+            is_worth_testing = is_known(other) or kind_of(dtype_of(self)) == "b"
+            if type(other) is int and is_worth_testing and other == 2:
                 return apply(np.square, self)
         return _operate("pow", self, other, False)
 
@@ -111,5 +107,5 @@ for _name in (*_ARITHMETIC, *COMPARISONS):
 for _name, _ufunc in _ARITHMETIC.items():
     setattr(Operators, f"__r{_name}__", _binary(_name, reflected=True))
     setattr(InPlaceOperators, f"__i{_name}__", _in_place(_ufunc))
-for _name, _ufunc in _UNARY.items():
-    setattr(Operators, f"__{_name}__", _unary(_ufunc))
+for _name in _UNARY:
+    setattr(Operators, f"__{_name}__", _unary(_UNARY[_name]))

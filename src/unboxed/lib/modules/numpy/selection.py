@@ -39,12 +39,24 @@ from unboxed.lib.modules.numpy.views import (
 from unboxed.lib.modules.numpy.walking import common_shape, new_like, value_of, walk
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import cast, compare, select
-from unboxed.runtime.reflection import MISSING, unroll
+from unboxed.runtime.reflection import MISSING, unroll, unsupported
 
 # From this many items, NumPy's vectorised search repays the cost of calling it.
 _VECTORISED_FROM = 1024
 # `int` until NumPy 2.3, and `np.intp` since.
 _COUNT = type(np.count_nonzero([1]))
+
+
+def _where_checks_ints() -> bool:
+    """Older versions of NumPy let a Python int wrap here."""
+    try:
+        np.where(True, np.uint8(0), 256)
+    except OverflowError:
+        return True
+    return False
+
+
+_WHERE_CHECKS_INTS = _where_checks_ints()
 
 
 @inlined
@@ -61,8 +73,11 @@ def where(condition: Any, x: Any = MISSING, y: Any = MISSING, /) -> Any:
         return nonzero(asarray(condition))
     if y is MISSING:
         raise ValueError("either both or neither of x and y should be given")
-    operands = condition, x, y
-    result = new_like(common_shape(operands), promoted(x, y), operands)
+    operands, dtype = (condition, x, y), promoted(x, y)
+    for choice in unroll((x, y) if _WHERE_CHECKS_INTS else ()):
+        if type(choice) is int:
+            weakened(choice, item_class(dtype))
+    result = new_like(common_shape(operands), dtype, operands)
     walk(_choose, result.shape, (result, *operands))
     return result
 
@@ -127,6 +142,8 @@ def _clipped(a: Any, low: Any, high: Any) -> Any:
 @array_function(np.round, np.around, method="round", operands=1)
 def round_(a: Any, decimals: Any = 0) -> Any:
     items, places = a if rank_of(a) else item_class(dtype_of(a))(a), as_index(decimals)
+    if kind_of(dtype_of(a)) == "b":
+        unsupported("rounding booleans")
     if kind_of(dtype_of(a)) != "f":
         return delegate(np.round, items, places) if places < 0 else items.copy()
     if places == 0:

@@ -44,7 +44,7 @@ from unboxed.runtime.reflection import comptime, unsupported
 from unboxed.types import Static, Type
 from unboxed.types.machine import I128
 
-COMPARISONS = {
+COMPARISONS: dict[str, Any] = {
     "eq": np.equal, "ne": np.not_equal, "lt": np.less,
     "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal,
 }  # fmt: skip

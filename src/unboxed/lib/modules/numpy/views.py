@@ -16,7 +16,7 @@ from unboxed.layouts.heap import Memory
 from unboxed.lib.modules.numpy.dtypes import fail, item_class, item_size
 from unboxed.lib.modules.numpy.tuples import picked, product, replaced
 from unboxed.lib.numbers.integers import as_index
-from unboxed.runtime.machine import bitcast, exactly, overflows
+from unboxed.runtime.machine import bitcast, cast, exactly, overflows
 from unboxed.runtime.memory import allocate_items, load, offset, record, store
 from unboxed.runtime.reflection import unroll
 
@@ -98,6 +98,8 @@ def read(source: Any) -> Any:
     dtype = source._dtype_static
     if item_class(dtype) is np.void:
         return record(np.void, _dtype_static=dtype, _cell=cell(source, 0))
+    if item_class(dtype) is np.bool_:  # any byte but zero is true
+        return cast(load(source._data, np.uint8, "array", source._owner), np.bool_)
     return load(source._data, item_class(dtype), "array", source._owner)
 
 

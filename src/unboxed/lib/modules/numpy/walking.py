@@ -11,7 +11,14 @@ from typing import Any
 import numpy as np
 
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
-from unboxed.lib.modules.numpy.dtypes import by_type, item_size, rank_in, rank_of, static_field
+from unboxed.lib.modules.numpy.dtypes import (
+    by_type,
+    dtype_of,
+    item_size,
+    rank_in,
+    rank_of,
+    static_field,
+)
 from unboxed.lib.modules.numpy.tuples import (
     counting,
     inserted,
@@ -183,7 +190,7 @@ def _row_start(operand: Any, strides: Any, shape: Any, row: int) -> Any:
 @unchecked
 def _adjacent(start: Any, at: int) -> Any:
     if isinstance(start, np.ndarray):
-        return cell(start, at * item_size(start._dtype_static))
+        return cell(start, at * item_size(dtype_of(start)))
     return start
 
 
@@ -204,7 +211,7 @@ def walk(action: Any, shape: Any, operands: Any, *shared: Any) -> None:
     count, adjacent = shape[-1], True
     for at in unroll(len(operands)):
         if isinstance(operands[at], np.ndarray):
-            adjacent &= steps[at][-1] == item_size(operands[at]._dtype_static)
+            adjacent &= steps[at][-1] == item_size(dtype_of(operands[at]))
     rows = product(shape[:-1]) if count else 0
     if not adjacent:
         _walk_strided(action, rows, shape, steps, operands, *shared)
