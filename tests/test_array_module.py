@@ -11,13 +11,12 @@ import unboxed
 
 
 def test_each_type_has_its_range():
-    def store(which, value):
-        items = (array("b"), array("H"), array("i"), array("Q"), array("f"))[which]
+    def store(items, value):
         items.append(value)
-        return items[0], items.itemsize, items.typecode
+        return items[-1], items.itemsize, items.typecode
 
     values = [*INTS, 127, 128, -128, -129, 2**16 - 1, 2**16, -(2**31), 2**31 - 1]
-    sweep(store, [(which, value) for which in range(5) for value in values])
+    sweep(store, [(array(code), value) for code in "bHiQf" for value in values])
 
 
 def test_methods():

@@ -55,7 +55,12 @@ def test_conversions_sums_and_keys():
 
     rng = random.Random(0)
     lists = [rng.choices([*SOME[:50], 0.1, 3, 1e16], k=6) for _ in range(50)]
-    agree(apply, ([1 + 0j, 2j, 0.5, 1], "1-2j"), ([1j], "?"), *((items, "j") for items in lists))
+    agree(
+        apply,
+        ([1 + 0j, 2j, 0.5, 1], "1-2j"),
+        ([1j, 0.5, 1], "?"),
+        *((items, "j") for items in lists),
+    )
     agree(lambda z: z < z, (1j,))
     agree(lambda z: float(z), (1j,))
 

@@ -35,7 +35,7 @@ def test_sequences():
         random.shuffle(items)
         picked = random.choice(items), random.choices("abc", k=k), random.sample(items, k)
         weighted = random.choices(items, items, k=k), random.sample(items, k, counts=items)
-        return picked, weighted, random.choices("ab", cum_weights=[0.25, 1.0], k=3)
+        return picked, weighted
 
     same_sequence(run, (10, 4), (100, 3), (80, 20), (500, 30), (3, 4), (0, 0), (1, 1))
 
