@@ -124,6 +124,24 @@ def test_sets_ranges_and_slices_cross_the_boundary():
 SPAN, PART, ODD = range(1, 9, 2), slice(None, None, -1), frozenset({1, 3})
 
 
+@unboxed.python
+def look_at(ring: deque, members: set, grow: bool) -> int:
+    if grow:
+        ring.append(0)
+        members.add(len(members))
+    return len(ring) + len(members)
+
+
+def test_a_walk_carries_on_across_calls_of_python():
+    def walk(grow):
+        ring, members = deque([1, 2]), {0}
+        ring.appendleft(3)
+        look_at(ring, members, True)
+        return [item + look_at(ring, members, grow) for item in ring], 1 in members
+
+    agree(walk, (False,), (True,))
+
+
 def test_what_did_not_change_is_not_touched():
     @unboxed.jit
     def maybe_change(members, ring, table, change):

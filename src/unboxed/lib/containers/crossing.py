@@ -134,6 +134,8 @@ class FrozenSetConverter(SetConverter):
     def update(native: Any, python: Address) -> None:
         pass
 
+    reload = update
+
 
 @converter(*KEYS, *VALUES, *ITEMS)
 class ViewConverter(ValueConverter):

@@ -38,9 +38,9 @@ def dict_(source: Any = MISSING, /, **keywords: Any) -> Any:
 
 def _add_all(table: Any, source: Any) -> None:
     if isinstance(source, dict):
-        tables.prepare_for(table, source)
-        for code, key, value in entries_of(source):
-            tables.put(table, key, code, value)
+        if not tables.absorb(table, source):
+            for code, key, value in entries_of(source):
+                tables.put(table, key, code, value)
     elif hasattr(source, "keys"):
         for key in list(source.keys()):
             DictMethods.__setitem__(table, key, source[key])

@@ -41,9 +41,8 @@ def list_of_size(size: int) -> Any:
 
 
 def list_like(other: Any, size: int) -> Any:
-    """As `list_of_size`, with the same type of buffer as another list."""
-    kind = other if type(other) is list else list
-    return allocate(kind, _size=size, _items=allocate_items(other._items, size))
+    """As `list_of_size`, with the same type as another list."""
+    return allocate(other, _size=size, _items=allocate_items(other._items, size))
 
 
 @helper

@@ -60,8 +60,7 @@ def _add_all(table: Any, iterable: Any) -> None:
     if not isinstance(iterable, _SETS):
         for key in iterable:
             _add(table, key, spread(key))
-    else:
-        tables.prepare_for(table, iterable)
+    elif not tables.absorb(table, iterable):
         for code, key, _ in entries_of(iterable):
             _add(table, key, code)
 

@@ -33,7 +33,7 @@ from unboxed.runtime.memory import (
     set_item,
     store,
 )
-from unboxed.runtime.reflection import pack
+from unboxed.runtime.reflection import comptime, pack, type_of
 from unboxed.types.machine import U32, Buffer
 
 #: The fields of a table that are ints.
@@ -270,22 +270,29 @@ def filled_from(table: Any, source: Any) -> Any:
 
 
 @inlined
-def prepare_for(table: Any, source: Any) -> None:
-    """Grow once, if adding the entries of another table is sure to need that."""
+def absorb(table: Any, source: Any) -> bool:
+    """Prepare to add the entries of another table. Says whether that has already been done."""
+    if table._size == 0:
+        filled_from(table, source)
+        return True
     if source._size > table._size and source._size > table._room:
         resize(table, table._size + source._size, 0)
         table._removals += 1  # the entries have new numbers
+    return False
 
 
 @outlined
 @unchecked
 def _adopt(table: Any, source: Any) -> None:
-    """The source's type may be narrower, so its entries are copied one by one."""
     old, slots = source._entries, source._slots
     is_sparse = 4 * source._size < length(old)  # then the copy is packed, and indexed afresh
     entries = allocate_items(table._entries, source._size if is_sparse else length(old))
-    used = table._first = 0 if is_sparse else source._first
-    for number in range(source._first, source._used):
+    start = source._first
+    used = table._first = 0 if is_sparse else start
+    if _are_alike(type_of(old), type_of(entries)) and not is_sparse:
+        copy_items(entries, used, old, used, source._used - used)
+        used = start = source._used
+    for number in range(start, source._used):
         entry = get_item(old, number)
         if entry[0] != REMOVED:
             initialise_item(entries, used, entry)
@@ -298,6 +305,9 @@ def _adopt(table: Any, source: Any) -> None:
         resize(table, used, 0)
     else:
         table._slots, table._room = _copy_slots(slots), source._room
+
+
+_are_alike = comptime(lambda a, b: a == b)
 
 
 @outlined

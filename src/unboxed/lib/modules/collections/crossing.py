@@ -13,6 +13,7 @@ from unboxed.lib.boundary.core import (
     converter,
     from_python,
     is_unchanged,
+    replace_contents,
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
@@ -58,6 +59,11 @@ class DefaultDictConverter(CounterConverter):
         initialise(native, "_factory", from_python(kind, _factory_of(python)))
         DictConverter.fill(native, python)
 
+    def reload(native: Any, python: Address) -> None:
+        kind = field_type(type_of(native), "_factory")
+        native._factory = from_python(kind, _factory_of(python))
+        DictConverter.reload(native, python)
+
     def may_change(kind: Any) -> Any:
         return DictConverter.may_change(kind) or is_written(kind, "_factory")
 
@@ -101,7 +107,7 @@ class OrderedDictConverter(CounterConverter):
 @observer_for(deque)
 def _observe_deque(observer: Observer, items: deque[Any], place: Place) -> Type:
     kind, new = observer.container(items, place)
-    buffer = observer.instance_at(place, Buffer)
+    buffer = observer.instance_at((deque, *place), Buffer)
     for name in COUNTERS:
         widen(kind.field(name), INT)
     widen(kind.field("_items"), buffer)
@@ -138,6 +144,13 @@ class DequeConverter(ObjectConverter):
             initialise(native, "_size", size)
         finally:
             c.Py_DecRef(items)
+
+    def reload(native: Any, python: Address) -> None:
+        """A loop over the deque carries on if nothing has changed, and otherwise stops."""
+        if not _holds_the_same(native, python):
+            changes = native._changes
+            replace_contents(native, python)
+            native._changes = changes + 1
 
     def shell(native: Any) -> Any:
         return call_python(deque, Address, (), native.maxlen)
