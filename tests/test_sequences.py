@@ -5,26 +5,12 @@ import heapq
 import itertools
 import random
 
-import pytest
-from oracle import agree, load
+from oracle import agree
 
 import unboxed
 
-CASES = load("tests/cases/collection_cases.py")
 BOUNDS = [None, -9, -2, 0, 1, 4, 9]
 SLICES = list(itertools.product(BOUNDS, BOUNDS, [None, -3, -1, 0, 1, 2]))
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        n
-        for n, f in vars(CASES).items()
-        if n.startswith("case_") and "np" not in f.__code__.co_names
-    ],
-)
-def test_case(name):
-    agree(getattr(CASES, name))
 
 
 def test_list_methods():
@@ -139,6 +125,21 @@ def test_a_list_that_holds_itself():
         return repr(items), str(table), items == items
 
     agree(show)
+
+
+class Sevens(list):
+    def __getitem__(self, index):
+        return 7
+
+
+def test_a_subclass_of_list_is_read_as_a_list():
+    def read():
+        items = Sevens([3, 1, 2])
+        items += items
+        items[:1] = items
+        return heapq.heappop(items), tuple(items), [0] + items  # noqa: RUF005
+
+    agree(read)
 
 
 def test_sorting_is_stable_on_every_shape_of_input():

@@ -52,7 +52,7 @@ def list_put(items: Any, at: int, item: Any) -> None:
 
 @implements(list)
 def list_(iterable: Any = (), /) -> Any:
-    if type(iterable) is list and isinstance(iterable, list):
+    if isinstance(iterable, list):
         result = list_of_size(len(iterable))
         _put_all(result, 0, iterable, len(iterable))
     else:
@@ -63,7 +63,7 @@ def list_(iterable: Any = (), /) -> Any:
 
 @implements(sorted)
 def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
-    result = list(iterable)
+    result: Any = list(iterable)
     sort_items(result._items, len(result), key, bool(reverse))
     return result
 
@@ -137,6 +137,14 @@ def _get_slice(items: Any, part: Any) -> Any:
     return result
 
 
+@inlined
+def _apart_from(items: Any, values: Any) -> Any:
+    """The values, as a list that stays as it is while `items` changes."""
+    if isinstance(values, list) and type(values) is list and values is not items:
+        return values
+    return list(values)
+
+
 @unchecked
 def _set_slice(items: Any, part: Any, values: Any) -> None:
     start, count, step = slice_bounds(part, items._size)
@@ -185,10 +193,8 @@ class ListMethods(Searchable):
         if not isinstance(index, slice):
             at = position(as_index(index), self._size, "list assignment index out of range")
             set_item(self._items, at, item)
-        elif isinstance(item, list):
-            _set_slice(self, with_int_bounds(index), item.copy() if item is self else item)
         else:
-            _set_slice(self, with_int_bounds(index), list(item))
+            _set_slice(self, with_int_bounds(index), _apart_from(self, item))
 
     def __delitem__(self: Any, index: Any) -> None:
         if isinstance(index, slice):
@@ -211,7 +217,7 @@ class ListMethods(Searchable):
         self._size = exactly("add", size, 1)
 
     def extend(self: Any, iterable: Any, /) -> None:
-        if type(iterable) is list and isinstance(iterable, list):
+        if isinstance(iterable, list):
             size, more = self._size, len(iterable)  # it may be this very list
             _make_room(self, more)
             _put_all(self, size, iterable, more)
@@ -221,7 +227,7 @@ class ListMethods(Searchable):
             if has_special(iterable, "__len__"):
                 _make_room(self, len(iterable))
         for item in iterable:
-            ListMethods.append(self, item)
+            self.append(item)
 
     def insert(self: Any, index: Any, item: Any, /) -> None:
         at = clipped(as_index(index), self._size, 0, 0, self._size)
@@ -237,7 +243,7 @@ class ListMethods(Searchable):
         return _take(self, exactly("sub", self._size, 1))
 
     def remove(self: Any, wanted: Any, /) -> None:
-        at = Searchable.index(self, wanted)
+        at = self.index(wanted)
         if at < self._size:
             _take(self, at)
 
@@ -266,7 +272,7 @@ class ListMethods(Searchable):
     def __add__(self: Any, other: Any) -> Any:
         if not isinstance(other, list):
             return NotImplemented
-        size, more = self._size, ListMethods.__len__(other)
+        size, more = self._size, len(other)
         result = list_of_size(size + more)
         _put_all(result, 0, self, size)
         _put_all(result, size, other, more)
@@ -277,7 +283,7 @@ class ListMethods(Searchable):
             answer = other.__radd__(self)
             if answer is not NotImplemented:
                 return answer
-        ListMethods.extend(self, other)
+        self.extend(other)
         return self
 
     def __mul__(self: Any, count: Any) -> Any:

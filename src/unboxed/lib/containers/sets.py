@@ -16,7 +16,7 @@ from unboxed.runtime.reflection import MISSING, operate
 
 _MULTIPLIER = 0x2545F4914F6CDD1D
 _SETS = (set, frozenset)
-_SET_LIKE = (*_SETS, type({}.keys()), type({}.items()))
+_SET_LIKE: tuple[type, ...] = (*_SETS, type({}.keys()), type({}.items()))
 
 
 @implements(set)
@@ -231,6 +231,16 @@ class FrozenSetMethods(_AnySet):
         return self._hash
 
 
+def _in_place(update: Any) -> Any:
+    def operator(self: Any, other: Any) -> Any:
+        if not isinstance(other, _SETS):
+            return NotImplemented
+        update(self, other)
+        return self
+
+    return operator
+
+
 @model(set)
 class SetMethods(_AnySet):
     __hash__ = None  # type: ignore[assignment]
@@ -284,6 +294,11 @@ class SetMethods(_AnySet):
             else:
                 tables.remove(self, number)
 
+    __ior__ = _in_place(update)
+    __iand__ = _in_place(intersection_update)
+    __isub__ = _in_place(difference_update)
+    __ixor__ = _in_place(symmetric_difference_update)
+
 
 def _discard_all(table: Any, other: Any) -> None:
     if isinstance(other, set) and other is table:
@@ -292,19 +307,3 @@ def _discard_all(table: Any, other: Any) -> None:
         number = locate(table, key)
         if number >= 0:
             tables.remove(table, number)
-
-
-def _in_place(update: Any) -> Any:
-    def operator(self: Any, other: Any) -> Any:
-        if not isinstance(other, _SETS):
-            return NotImplemented
-        update(self, other)
-        return self
-
-    return operator
-
-
-SetMethods.__ior__ = _in_place(SetMethods.update)
-SetMethods.__iand__ = _in_place(SetMethods.intersection_update)
-SetMethods.__isub__ = _in_place(SetMethods.difference_update)
-SetMethods.__ixor__ = _in_place(SetMethods.symmetric_difference_update)

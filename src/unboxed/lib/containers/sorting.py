@@ -170,14 +170,11 @@ def _merge(items: Any, spare: Any, start: int, middle: int, end: int, less: Any)
     """From the back, so that a few items appended to a sorted list cost little."""
     left, right = middle, end - middle
     copy_items(spare, 0, items, middle, right)
-    a, b = get_item(items, left - 1), get_item(spare, right - 1)
     try:
         while left > start and right > 0:
-            # Reading ahead on both sides keeps the loads from waiting for the comparison.
-            next_a, next_b = get_item(items, max(left - 2, 0)), get_item(spare, max(right - 2, 0))
+            a, b = get_item(items, left - 1), get_item(spare, right - 1)
             takes_left = less(b, a)
             set_item(items, left + right - 1, a if takes_left else b)
-            a, b = (next_a, b) if takes_left else (a, next_b)
             left, right = left - int(takes_left), right - 1 + int(takes_left)
     finally:
         copy_items(items, left, spare, 0, right)

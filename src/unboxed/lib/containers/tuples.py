@@ -144,7 +144,7 @@ def tuple_(iterable: Any = (), /) -> Any:
             if type(iterable) is tuple
             else iterable[:]
         )
-    items = iterable if isinstance(iterable, list) else list(iterable)
+    items = iterable if type(iterable) is list else list(iterable)
     result = allocate_items(tuple, len(items))
     for at in range(len(items)):
         initialise_item(result, at, items[at])

@@ -5,7 +5,10 @@ from __future__ import annotations
 import heapq
 from typing import Any
 
-from unboxed.frontend.registry import Known, implements, inlined, model, unchecked
+from unboxed.frontend.lookup import CONTENTS
+from unboxed.frontend.registry import Known, implements, inlined, model, primitive, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value
 from unboxed.lib.containers.sequences import one_by_one
 from unboxed.lib.iteration import same_or_equal, step
 from unboxed.runtime.memory import get_item, record, set_item
@@ -14,7 +17,15 @@ from unboxed.runtime.reflection import DONE, type_error
 
 @inlined
 def _as_heap(heap: Any) -> Any:
-    return heap if isinstance(heap, list) else type_error("a heap must be a list, not {}", heap)
+    if not isinstance(heap, list):
+        return type_error("a heap must be a list, not {}", heap)
+    return _plain_list(heap)
+
+
+@primitive
+def _plain_list(t: Translator, owner: Value) -> Value:
+    """CPython's heap functions ignore the methods that a subclass of `list` overrides."""
+    return owner if owner.type.cls is list else t.get_field(owner, CONTENTS)
 
 
 @inlined
@@ -55,18 +66,18 @@ def _sink(heap: Any, top: int, largest: Known) -> None:
 
 
 def _push(heap: Any, item: Any, largest: Known) -> None:
-    list.append(heap, item)
+    heap.append(item)
     _rise(heap, 0, heap._size - 1, largest)
 
 
 def _pop(heap: Any, largest: Known) -> Any:
-    last = list.pop(heap)
+    last = heap.pop()
     return _replace(heap, last, largest) if heap._size else last
 
 
 @inlined
 def _replace(heap: Any, item: Any, largest: Known) -> Any:
-    top = list.__getitem__(heap, 0)
+    top = heap[0]
     set_item(heap._items, 0, item)
     _sink(heap, 0, largest)
     return top
@@ -83,26 +94,27 @@ def _heapify(heap: Any, largest: Known) -> None:
         _sink(heap, top, largest)
 
 
-def _declare(name: str, operation: Any) -> None:
+def _declare(name: str, operation: Any, takes_item: bool) -> None:
     """Declare a function, and its twin for heaps with the largest first where Python has one."""
-
-    def for_smallest(heap: Any, /, *item: Any) -> Any:
-        return operation(_as_heap(heap), *item, False)
-
-    def for_largest(heap: Any, /, *item: Any) -> Any:
-        return operation(_as_heap(heap), *item, True)
-
-    implements(getattr(heapq, name))(inlined(for_smallest))
-    for twin in (f"{name}_max", f"_{name}_max"):
-        if hasattr(heapq, twin):
-            implements(getattr(heapq, twin))(inlined(for_largest))
+    for alias, largest in ((name, False), (f"{name}_max", True), (f"_{name}_max", True)):
+        if hasattr(heapq, alias):
+            implements(getattr(heapq, alias))(_checked(operation, takes_item, largest))
 
 
-_declare("heappush", _push)
-_declare("heappop", _pop)
-_declare("heapreplace", _replace)
-_declare("heappushpop", _push_pop)
-_declare("heapify", _heapify)
+def _checked(operation: Any, takes_item: bool, largest: bool) -> Any:
+    def call(heap: Any, /, *item: Any) -> Any:
+        if len(item) != takes_item:
+            raise TypeError("the function was given the wrong number of arguments")
+        return operation(_as_heap(heap), *item, largest)
+
+    return inlined(call)
+
+
+_declare("heappush", _push, takes_item=True)
+_declare("heappop", _pop, takes_item=False)
+_declare("heapreplace", _replace, takes_item=True)
+_declare("heappushpop", _push_pop, takes_item=True)
+_declare("heapify", _heapify, takes_item=False)
 
 
 @implements(heapq.nsmallest)

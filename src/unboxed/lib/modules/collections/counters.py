@@ -54,6 +54,21 @@ def _drop_the_rest(counts: Any) -> Any:
     return counts
 
 
+def _combination(shared: Any, right_only: Any) -> Any:
+    """An operator, from the count that it gives a key on the left and one only on the right."""
+
+    def combine(self: Any, other: Any) -> Any:
+        if not isinstance(other, Counter):
+            return NotImplemented
+        result = _positive((key, shared(count, other[key])) for key, count in self.items())
+        for key, count in other.items():
+            if key not in self and right_only(count) > 0:
+                result[key] = right_only(count)
+        return result
+
+    return combine
+
+
 @model(Counter)
 class CounterMethods(DictMethods):
     def __missing__(self: Any, key: Any) -> int:
@@ -102,6 +117,11 @@ class CounterMethods(DictMethods):
     def fromkeys(cls: Any, iterable: Any, v: Any = None) -> Any:
         raise NotImplementedError("Counter.fromkeys() is undefined: use Counter(iterable)")
 
+    __add__ = _combination(lambda a, b: a + b, lambda b: b)
+    __sub__ = _combination(lambda a, b: a - b, lambda b: 0 - b)
+    __or__ = _combination(lambda a, b: max(a, b), lambda b: b)
+    __and__ = _combination(lambda a, b: min(b, a), lambda b: 0)
+
     def __pos__(self: Any) -> Any:
         return _positive(self.items())
 
@@ -137,27 +157,6 @@ class CounterMethods(DictMethods):
         except TypeError:
             pairs = list(self.items())
         return f"Counter({show_pairs(pairs)})"
-
-
-def _combination(shared: Any, right_only: Any) -> Any:
-    """An operator, from the count that it gives a key on the left and one only on the right."""
-
-    def combine(self: Any, other: Any) -> Any:
-        if not isinstance(other, Counter):
-            return NotImplemented
-        result = _positive((key, shared(count, other[key])) for key, count in self.items())
-        for key, count in other.items():
-            if key not in self and right_only(count) > 0:
-                result[key] = right_only(count)
-        return result
-
-    return combine
-
-
-CounterMethods.__add__ = _combination(lambda a, b: a + b, lambda b: b)
-CounterMethods.__sub__ = _combination(lambda a, b: a - b, lambda b: 0 - b)
-CounterMethods.__or__ = _combination(lambda a, b: max(a, b), lambda b: b)
-CounterMethods.__and__ = _combination(lambda a, b: min(b, a), lambda b: 0)
 
 
 def _compare(how: Known, a: Any, b: Any) -> Any:
