@@ -43,6 +43,11 @@ class CField:
     width: int | None = None
     #: Whether its own fields are also fields of the parent.
     anonymous: bool = False
+    #: As in `__attribute__((aligned(n)))` and `__attribute__((packed))` on the field itself.
+    align: int = 0
+    packed: bool = False
+    #: The alignment that a typedef gives its type, which may be less than the natural one.
+    type_align: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +60,8 @@ class CRecord:
     align: int = 0
     #: Whether it has Microsoft's bit-fields on every target.
     microsoft: bool = False
+    #: As in `__attribute__((packed))`.
+    packed: bool = False
 
 
 CType = CScalar | CArray | CRecord
@@ -108,15 +115,27 @@ def _is_microsoft(target: Target) -> bool:
 
 def _system_v(record: CRecord, target: Target) -> CLayout:
     positions, end, align = [], 0, max(1, record.align)
+    # On Arm, bar Apple's, even a bit-field with no name adds to its record's alignment.
+    unnamed_align = target.triple.startswith(("aarch64", "arm")) and "apple" not in target.triple
     for field in record.fields:
         inner = c_layout(field.type, target)
-        wanted = min(inner.align, record.pack or inner.align)
+        natural, packed = field.type_align or inner.align, record.packed or field.packed
+        if field.width == 0:  # no kind of packing applies to it
+            wanted = max(natural, field.align)
+        else:
+            keeps_natural = not packed or (field.width and record.pack)
+            wanted = max(natural if keeps_natural else 1, field.align)
+            wanted = min(wanted, record.pack or wanted)
         at = 0 if record.is_union else end
         straddles = field.width and at % (8 * wanted) + field.width > 8 * inner.size
-        if field.width is None or (straddles and not record.pack):
+        if not field.width or (straddles and not (record.pack or packed)):
             at = align_up(at, 8 * wanted)
+        elif 0 < field.align <= (record.pack or field.align):
+            at = align_up(at, 8 * field.align)
         positions.append(at)
-        end, align = max(end, at + (field.width or 8 * inner.size)), max(align, wanted)
+        end = max(end, at + (8 * inner.size if field.width is None else field.width))
+        if field.name or field.width is None or unnamed_align:
+            align = max(align, wanted)
     return CLayout(align_up(end, 8 * align) // 8, align, tuple(positions))
 
 
@@ -124,19 +143,27 @@ def _microsoft(record: CRecord, target: Target) -> CLayout:
     native = _is_microsoft(target)
     positions, size, align, required = [], 0, 1, 1
     unit = spare = 0  # the size of the bit-fields' open unit, and its bits that are still free
+    pack = 1 if record.packed else record.pack
+    if native and pack > target.scalars["ptr"][0]:
+        pack = 0
     for field in record.fields:
         inner = c_layout(field.type, target)
-        required = max(required, inner.required)
+        asked = max(inner.required, field.align, field.type_align)
+        if field.width is None:
+            required = max(required, asked)
+        if field.width == 0 and not unit:
+            positions.append(0 if record.is_union else 8 * size)
+            continue
         if field.width and not record.is_union and inner.size == unit and field.width <= spare:
             positions.append(8 * size - spare)
             spare -= field.width
             continue
-        wanted = max(min(inner.align, record.pack or inner.align), inner.required)
+        wanted = max(1 if field.packed else min(inner.align, pack or inner.align), asked)
         at = 0 if record.is_union else align_up(size, wanted)
         positions.append(8 * at)
-        size = max(size, at + inner.size)
+        size = at if field.width == 0 and not record.is_union else max(size, at + inner.size)
         unit, spare = (inner.size, 8 * inner.size - field.width) if field.width else (0, 0)
-        if not (field.width and record.is_union and native):
+        if field.width is None or not (record.is_union and native):
             align = max(align, wanted)
     align = max(align, record.align)
     if not native:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import functools
-from typing import Any
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from unboxed.errors import CompileError
 from unboxed.layouts.c import LONG_DOUBLE, CArray, CField, CRecord, CScalar, CType
@@ -17,19 +19,42 @@ _NOT_INTEGERS = {"f": "float", "d": "double", "g": LONG_DOUBLE, **dict.fromkeys(
 _COMPLEX_PARTS = {"F": ctypes.c_float, "D": ctypes.c_double, "G": ctypes.c_longdouble}
 
 
+class Origin(NamedTuple):
+    """What is known of a class that was made from C source."""
+
+    triple: str
+    record: CRecord
+    #: Reads the same source for another target.
+    record_on: Callable[[str], CRecord]
+
+
+#: For each such class, where it came from.
+ORIGINS: weakref.WeakKeyDictionary[type, Origin] = weakref.WeakKeyDictionary()
+
+
+def declared_triple(cls: Any) -> str | None:
+    """The target that a class, or the items of an array, were declared for."""
+    while issubclass(cls, ctypes.Array) and hasattr(cls, "_type_"):
+        cls = cls._type_
+    return ORIGINS[cls].triple if cls in ORIGINS else None
+
+
 def is_c_class(cls: object) -> bool:
     return isinstance(cls, type) and issubclass(cls, CData)
 
 
-def declaration_of(cls: Any) -> CType:
+def declaration_of(cls: Any, triple: str | None = None) -> CType:
+    """`triple` matters only to classes made from C source, whose `long` differs by target."""
+    if origin := ORIGINS.get(cls):
+        return origin.record_on(triple) if triple and triple != origin.triple else origin.record
     if issubclass(cls, RECORDS):
         if not hasattr(cls, "_fields_"):
             raise CompileError(
                 f"`{cls.__name__}` has no `_fields_`, so it has no layout yet", "assign them first."
             )
-        return _record(cls)
+        return _record(cls, triple)
     if issubclass(cls, ctypes.Array) and hasattr(cls, "_length_"):
-        return CArray(declaration_of(cls._type_), cls._length_)
+        return CArray(declaration_of(cls._type_, triple), cls._length_)
     if not issubclass(cls, ctypes._SimpleCData | ctypes.Array):  # a pointer, or a function
         return CScalar(cls.__name__, "ptr")
     if not hasattr(cls, "_type_"):
@@ -53,14 +78,14 @@ def own_fields(cls: Any) -> list[tuple[str, Any, int | None]]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _record(cls: Any) -> CRecord:
+def _record(cls: Any, triple: str | None) -> CRecord:
     anonymous = getattr(cls, "_anonymous_", ())
     fields = [
-        CField(name, declaration_of(held), width, name in anonymous)
+        CField(name, declaration_of(held, triple), width, name in anonymous)
         for name, held, width in own_fields(cls)
     ]
     if parent := parent_of(cls):
-        fields.insert(0, CField(parent.__name__, _record(parent), anonymous=True))
+        fields.insert(0, CField(parent.__name__, declaration_of(parent, triple), anonymous=True))
     return CRecord(
         cls.__name__,
         tuple(fields),

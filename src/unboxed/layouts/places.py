@@ -151,7 +151,8 @@ def c_places(held: CType, target: Target, step: Hashable = "") -> Place:
         return replace(place, parts=(c_places(held.item, target, 0),), count=held.count)
     if isinstance(held, CRecord):
         placed = zip(held.fields, layout.positions, strict=True)
-        return replace(place, parts=tuple(_c_field(*pair, target) for pair in placed))
+        parts = (_c_field(field, at, target) for field, at in placed if field.name)
+        return replace(place, parts=tuple(parts))
     return place
 
 
@@ -177,7 +178,7 @@ def c_llvm(held: CType, target: Target) -> tuple[int, str]:
     layout, places = c_layout(held, target), c_places(held, target).parts
     members: list[Member] = [
         (place.offset, place.size, *c_llvm(field.type, target))
-        for field, place in zip(held.fields, places, strict=True)
+        for field, place in zip((f for f in held.fields if f.name), places, strict=True)
         if not field.width
     ]
     if held.is_union and members:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from unboxed.layouts.c import CType, c_layout
-from unboxed.layouts.declarations import declaration_of, is_c_class
+from unboxed.layouts.declarations import declaration_of, declared_triple, is_c_class
 from unboxed.layouts.diagram import draw
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.places import Place, c_llvm, c_places, label, llvm_text, places_of, short_name
@@ -124,7 +124,8 @@ def layout_of(annotation: Any, target: str | None = None) -> TypeLayout:
             f"{type(annotation).__name__}"
         )
     if is_c_class(annotation):
-        return describe_c(declaration_of(annotation), target_for(target))
+        target = target or declared_triple(annotation)
+        return describe_c(declaration_of(annotation, target), target_for(target))
     return describe(sealed_type(annotation), target_for(target))
 
 

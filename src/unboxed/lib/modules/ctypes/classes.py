@@ -36,11 +36,14 @@ def usable(cls: Any) -> Any:
         for name in special if base.__module__ not in ("ctypes", "_ctypes", "builtins") else ():
             if name in vars(base):
                 _refuse(cls, f"defines `{name}`", "do that in an ordinary method.")
-    layout = c_layout(declaration_of(cls), target_for())
-    if issubclass(cls, ctypes.Array):
+    if issubclass(cls, ctypes.Array) and hasattr(cls, "_length_"):
         usable(cls._type_)
-    elif issubclass(cls, RECORDS):
+        return cls
+    layout = c_layout(declaration_of(cls), target_for())
+    if issubclass(cls, RECORDS):
         slots(cls)
+    if is_placed(cls):
+        return cls
     if (layout.size, layout.align) != (ctypes.sizeof(cls), ctypes.alignment(cls)):
         ours, theirs = (layout.size, layout.align), (ctypes.sizeof(cls), ctypes.alignment(cls))
         _disagree(cls, f"its size and alignment are {theirs}, and in C {ours}")
@@ -51,6 +54,10 @@ def usable(cls: Any) -> Any:
 def slots(cls: Any) -> dict[str, Slot]:
     """The fields that a structure or a union itself declares, and those of its anonymous ones."""
     fields = own_fields(cls)
+    if is_placed(cls):
+        for name in (name for name, held in vars(cls).items() if _is_wide_bit_field(held)):
+            _refuse(cls, f"has a bit-field `{name}` that no one load can read", "unpack it.")
+        return {name: Slot(usable(held), *rest) for name, held, *rest in cls._placed_}
     positions = c_layout(declaration_of(cls), target_for()).positions[bool(parent_of(cls)) :]
     if parent := parent_of(cls):
         usable(parent)
@@ -90,6 +97,15 @@ def slot_of(cls: type, field: object) -> tuple[Any, int, int, int]:
             if vars(base).get(name) is field:
                 return slot.cls, slot.offset, slot.shift, slot.width
     _refuse(cls, "has a field that it did not declare", "list it in `_fields_`.")
+
+
+def is_placed(cls: type) -> bool:
+    """Whether `unboxed.c` has put each field where C has it, in place of ctypes' own rules."""
+    return "_placed_" in vars(cls)
+
+
+def _is_wide_bit_field(attribute: object) -> bool:
+    return isinstance(attribute, property) and attribute.fget.__module__ == "unboxed.c.placing"
 
 
 def positional_names(cls: type) -> tuple[str, ...]:

@@ -95,7 +95,7 @@ def _is_own(cls: type) -> bool:
 def _is_plain(cls: Any) -> bool:
     """Whether ctypes itself passes this by value as C does, in every version."""
     if issubclass(cls, ctypes.Structure):
-        if parent_of(cls) or any(hasattr(cls, name) for name in ("_pack_", "_align_")):
+        if parent_of(cls) or any(hasattr(cls, name) for name in ("_pack_", "_align_", "_placed_")):
             return False
         return all(width is None and _is_plain(held) for _, held, width in own_fields(cls))
     if issubclass(cls, ctypes.Array):

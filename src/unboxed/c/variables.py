@@ -1,0 +1,249 @@
+"""Global variables as ctypes objects, filled in as their initialisers say.
+
+A pointer into a global is that global's address plus a byte offset. It is never a path of fields,
+which through a union would be ambiguous.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator
+from typing import Any
+
+from unboxed.c.classes import Classes
+from unboxed.c.parsing import (
+    Cursor,
+    Kind,
+    Unsupported,
+    ask,
+    bare,
+    initialiser_of,
+    number_in,
+    string_in,
+)
+from unboxed.c.placing import Member, put_bits
+from unboxed.c.reading import ARRAYS, FUNCTIONS, children_of, kind_of, plain
+from unboxed.layouts.c import CField, CScalar
+from unboxed.layouts.declarations import RECORDS
+
+# libclang's numbers for operators.
+_ADDRESS_OF, _DEREFERENCE, _ADD, _SUBTRACT = 5, 6, 6, 7
+
+#: What an initialiser points to lasts as long as the process, as it does in C.
+_STATIC_STORAGE: list[Any] = []
+
+#: The field of a place that is not a member of any record.
+_WHOLE = CField("", CScalar("", ""))
+
+#: The index of a part in each of the aggregates on the way down from a pair of braces.
+Path = list[int]
+
+
+class Variables:
+    def __init__(self, classes: Classes, library: ctypes.CDLL | None) -> None:
+        self.classes, self.library = classes, library
+        self._made: dict[str, Any] = {}
+
+    def object_of(self, cursor: Cursor) -> Any:
+        name, cursor = cursor.spelling, cursor.get_definition() or cursor
+        if name in self._made:
+            return self._made[name]
+        cls, value = self.classes.of(cursor.type), initialiser_of(cursor)
+        if self.library is not None and cursor.linkage.name == "EXTERNAL" and value is None:
+            if cursor.tls_kind.name != "NONE":
+                raise Unsupported("it is thread-local")
+            return cls.from_address(self._symbol(cursor))
+        if value is None and cursor.storage_class.name == "EXTERN":
+            raise Unsupported("it is defined in a library, which `unboxed.c.load` can open")
+        known = set(self._made)
+        made = self._made[name] = cls()
+        try:
+            if value is not None:
+                self._fill(made, Member(_WHOLE, cls, 0), value)
+        except Unsupported:  # and so is whatever has come to point at it
+            self._made = {name: self._made[name] for name in known}
+            raise
+        return made
+
+    def _symbol(self, cursor: Cursor) -> int:
+        if self.library is None:
+            raise Unsupported(f"it needs the address of `{cursor.spelling}`, from a library")
+        try:
+            return ctypes.addressof(ctypes.c_char.in_dll(self.library, symbol_of(cursor)))
+        except ValueError:
+            raise Unsupported(f"the library has no symbol `{symbol_of(cursor)}`") from None
+
+    def _parts(self, whole: Member) -> int:
+        if issubclass(whole.cls, ctypes.Array):
+            return int(whole.cls._length_)
+        return len(self.classes.members[whole.cls]) if issubclass(whole.cls, RECORDS) else 0
+
+    def _part(self, whole: Member, path: Path) -> Member:
+        for at in path:
+            if at >= self._parts(whole):
+                raise Unsupported("its initialiser fills a flexible array, or is too long")
+            if issubclass(whole.cls, ctypes.Array):
+                part = Member(_WHOLE, whole.cls._type_, 8 * at * ctypes.sizeof(whole.cls._type_))
+            else:
+                part = self.classes.members[whole.cls][at]
+            whole = part._replace(position=whole.position + part.position)
+        return whole
+
+    def _fill(self, made: Any, place: Member, value: Cursor) -> None:
+        size = ctypes.sizeof(place.cls)
+        if value.kind == Kind.INIT_LIST_EXPR:
+            put_bits(made, place.position, place.field.width or 8 * size, 0)
+            self._fill_braces(made, place, list(value.get_children()))
+        elif _is_text_for(place, value):
+            text = string_in(value) or b""
+            put_bits(made, place.position, 8 * size, int.from_bytes(text, "little"))
+        elif _is_aggregate(place) or kind_of(plain(value.type)) == "COMPLEX":
+            raise Unsupported("its initialiser has a value of a kind that is not supported")
+        else:
+            bits = self._bits(place.cls, value)
+            put_bits(made, place.position, place.field.width or 8 * size, bits)
+
+    def _fill_braces(self, made: Any, whole: Member, values: list[Cursor]) -> None:
+        if values and (not _is_aggregate(whole) or _is_text_for(whole, values[0])):
+            return self._fill(made, whole, values[0])
+        path, active = [0], dict[tuple[int, ...], int]()
+        for value in values:
+            if value.kind == Kind.UNEXPOSED_EXPR and kind_of(value.type) == "VOID":
+                path, value = self._designated(whole, value)
+            while value.kind != Kind.INIT_LIST_EXPR:  # C lets the inner braces be left out
+                part = self._part(whole, path)
+                if not _is_aggregate(part) or _is_text_for(part, value):
+                    break
+                if kind_of(plain(value.type)) == "RECORD":
+                    raise Unsupported("its initialiser copies a record")
+                path.append(0)
+            for depth, at in enumerate(path):  # naming another member of a union starts it afresh
+                outer = self._part(whole, path[:depth])
+                if issubclass(outer.cls, ctypes.Union):
+                    if active.get(tuple(path[:depth]), at) != at:
+                        put_bits(made, outer.position, 8 * ctypes.sizeof(outer.cls), 0)
+                    active[tuple(path[:depth])] = at
+            self._fill(made, self._part(whole, path), value)
+            path = self._next(whole, path)
+
+    def _next(self, whole: Member, path: Path) -> Path:
+        *above, at = path
+        outer = self._part(whole, above)
+        if issubclass(outer.cls, ctypes.Union) or at + 1 >= self._parts(outer):
+            return self._next(whole, above) if above else [self._parts(outer)]
+        return [*above, at + 1]
+
+    def _designated(self, whole: Member, designation: Cursor) -> tuple[Path, Cursor]:
+        *steps, value = designation.get_children()
+        indexes = sum(step.kind != Kind.MEMBER_REF for step in steps)
+        if indexes > 1 and any(token.spelling == "..." for token in designation.get_tokens()):
+            raise Unsupported("its initialiser has a range of indexes")
+        path: Path = []
+        for step in steps:
+            outer = self._part(whole, path)
+            if step.kind != Kind.MEMBER_REF:
+                if not issubclass(outer.cls, ctypes.Array):
+                    raise Unsupported("its initialiser has a range of indexes")
+                path.append(int(_number(step)))
+            elif step.spelling.isidentifier():
+                path += next(self._paths_to(outer.cls, step.spelling))
+        return path, value
+
+    def _paths_to(self, cls: Any, name: str) -> Iterator[Path]:
+        for at, member in enumerate(self.classes.members[cls]):
+            if member.field.anonymous:
+                yield from ([at, *rest] for rest in self._paths_to(member.cls, name))
+            elif member.field.name == name:
+                yield [at]
+
+    def _bits(self, cls: Any, value: Cursor) -> int:
+        code = getattr(cls, "_type_", None)
+        if code in ("f", "d", "g"):
+            if code == "g" and kind_of(plain(bare(value).type)) == "LONGDOUBLE":
+                raise Unsupported("libclang gives a `long double` only rounded to a `double`")
+            return int.from_bytes(bytes(cls(_number(value)))[:10], "little")
+        if kind_of(plain(value.type)) in ("POINTER", *ARRAYS, *FUNCTIONS):
+            address = self._address(value)
+            return bool(address) if code == "?" else address
+        return bool(_number(value)) if code == "?" else int(_number(value))
+
+    def _address(self, value: Cursor) -> int:
+        """The value of an expression that is a pointer, or that decays to one."""
+        value = bare(value)
+        kind, operands = kind_of(plain(value.type)), list(value.get_children())
+        if kind in ARRAYS or kind in FUNCTIONS:
+            return self._place(value)
+        if kind != "POINTER":
+            return int(_number(value))
+        if value.kind == Kind.CSTYLE_CAST_EXPR:
+            return self._address(operands[-1])
+        if _is_operator(value, "Unary", _ADDRESS_OF):
+            return self._place(operands[0])
+        for operator, sign in ((_ADD, 1), (_SUBTRACT, -1)):
+            if _is_operator(value, "Binary", operator):
+                return self._indexed(operands, sign)
+        raise Unsupported("its initialiser has an address of a kind that is not supported")
+
+    def _indexed(self, operands: list[Cursor], sign: int) -> int:
+        base, index = sorted(operands, key=lambda it: kind_of(plain(it.type)) != "POINTER")
+        step = max(1, plain(base.type).get_pointee().get_size())
+        return self._address(base) + sign * int(_number(index)) * int(step)
+
+    def _place(self, value: Cursor) -> int:
+        """The address of an lvalue."""
+        value = bare(value)
+        operands = list(value.get_children())
+        if not self.classes.reader.source.is_native:
+            raise Unsupported("it holds an address, which it can have only on this machine")
+        if (text := string_in(value)) is not None:
+            _STATIC_STORAGE.append(ctypes.create_string_buffer(text))
+        elif value.kind == Kind.DECL_REF_EXPR and value.referenced.kind == Kind.VAR_DECL:
+            _STATIC_STORAGE.append(self.object_of(value.referenced))
+        elif value.kind == Kind.DECL_REF_EXPR:
+            return self._symbol(value.referenced)
+        elif value.kind == Kind.ARRAY_SUBSCRIPT_EXPR:
+            return self._indexed(operands, 1)
+        elif value.kind == Kind.MEMBER_REF_EXPR:
+            return self._member(value, operands[0])
+        elif _is_operator(value, "Unary", _DEREFERENCE):
+            return self._address(operands[0])
+        else:
+            raise Unsupported("its initialiser has an address of a kind that is not supported")
+        return ctypes.addressof(_STATIC_STORAGE[-1])
+
+    def _member(self, value: Cursor, base: Cursor) -> int:
+        is_arrow = kind_of(plain(base.type)) == "POINTER"
+        cls = self.classes.of(plain(base.type).get_pointee() if is_arrow else base.type)
+        start = self._address(base) if is_arrow else self._place(base)
+        if value.spelling.isidentifier():
+            path = next(self._paths_to(cls, value.spelling))
+        else:
+            inner = self.classes.of(value.type)
+            path = [[member.cls for member in self.classes.members[cls]].index(inner)]
+        return start + self._part(Member(_WHOLE, cls, 0), path).position // 8
+
+
+def symbol_of(cursor: Cursor) -> str:
+    """A header may give a declaration another name in the library."""
+    labels = (c.spelling for c in children_of(cursor) if c.kind == Kind.ASM_LABEL_ATTR)
+    return str(next(labels, cursor.spelling))
+
+
+def _is_operator(value: Cursor, arity: str, number: int) -> bool:
+    return bool(ask(f"getCursor{arity}OperatorKind", value) == number)
+
+
+def _is_aggregate(place: Member) -> bool:
+    return issubclass(place.cls, (ctypes.Array, *RECORDS))
+
+
+def _is_text_for(place: Member, value: Cursor) -> bool:
+    item = place.cls._type_ if issubclass(place.cls, ctypes.Array) else None
+    is_text = item in (ctypes.c_char, ctypes.c_byte, ctypes.c_ubyte)
+    return is_text and string_in(value) is not None
+
+
+def _number(value: Cursor) -> int | float:
+    if (number := number_in(value)) is None:
+        raise Unsupported("its initialiser has a value of a kind that is not supported")
+    return number

@@ -1,0 +1,195 @@
+"""`unboxed.c`, against a real C compiler."""
+
+import ctypes
+import random
+import subprocess
+import sys
+
+import pytest
+from oracle import agree, refusal
+from test_c_layouts import CLANG, MSVC, TARGETS, X86, clang_layouts
+
+import unboxed
+import unboxed.c
+
+pytest.importorskip("clang.cindex")
+needs_clang = pytest.mark.skipif(not CLANG, reason="needs clang")
+
+INTEGERS = {"signed char": 8, "unsigned char": 8, "short": 16, "unsigned": 32, "int": 32}
+INTEGERS |= {"long": 32, "long long": 64, "enum E": 32}
+OTHERS = ["_Bool", "float", "double", "long double", "void *", "wide", "float _Complex"]
+
+
+def random_source(rng, count):
+    """C source, and for each record which of its fields have names."""
+    text = "enum E { A, B }; typedef short wide __attribute__((aligned(8)));\n"
+    usable, named = [], {}
+
+    def attributes():
+        aligned = f"aligned({rng.choice(['2', '4', '4 * sizeof(int)'])})"
+        chosen = [word for word in ("packed", aligned) if rng.random() < 0.12]
+        return "".join(f" __attribute__(({word}))" for word in chosen)
+
+    for number in range(count):
+        keyword, lines = rng.choice(["struct", "struct", "union"]), []
+        for at in range(rng.randint(1, 6)):
+            held = rng.choice(list(INTEGERS))
+            if (roll := rng.random()) < 0.15 and at:
+                lines.append(f"{held} : {rng.choice([0, 0, 3])}")
+            elif roll < 0.55:
+                lines.append(f"{held} f{at} : {rng.randint(1, INTEGERS[held])}{attributes()}")
+            else:
+                held = rng.choice([held, held, *OTHERS, *usable[-3:]])
+                length = "" if held == "wide" else rng.choice(["", "", "[3]"])
+                lines.append(f"{held} f{at}{length}{attributes()}")
+        name = f"{keyword} R{number}"
+        if keyword == "struct" and rng.random() < 0.15:
+            lines.append(f"{rng.choice(['int', 'double'])} f{len(lines)}[]")
+        else:
+            usable.append(name)
+        named[f"R{number}"] = [at for at, line in enumerate(lines) if f" f{at}" in line]
+        text += f"#pragma pack({rng.choice(['', '', '', 1, 2, 4, 8])})\n"
+        text += f"{name} {{ {'; '.join(lines)}; }}{attributes()};\n"
+        text += f'_Static_assert(sizeof({name}), "");\n'
+    return text, named
+
+
+@needs_clang
+@pytest.mark.parametrize("triple", TARGETS)
+def test_random_records_agree_with_clang(triple):
+    text, named = random_source(random.Random(triple), 100)
+    expected, declared = clang_layouts(text, triple), unboxed.c.declare(text, triple)
+    for name, fields in named.items():
+        cls, (size, align, offsets) = getattr(declared, name), expected[name]
+        found = unboxed.layout(cls)
+        assert (8 * found.size, 8 * found.align, 8 * ctypes.sizeof(cls)) == (size, align, size)
+        assert [found.bit_offset_of(f"f{at}") for at in fields] == [offsets[at] for at in fields]
+        for at, (field, _, *width) in zip(fields, cls._fields_, strict=True):
+            if width:  # the class itself must have those very bits
+                setattr(record := cls(), field, -1)
+                assert int.from_bytes(record, "little") == (2 ** width[0] - 1) << offsets[at]
+                assert getattr(record, field) in (-1, 2 ** width[0] - 1)
+
+
+def test_a_record_is_read_again_for_another_target():
+    c = unboxed.c.declare("#include <stdint.h>\ntypedef struct { long a; uint8_t b; } T;", X86)
+    assert [unboxed.layout(c.T * 2, triple).size for triple in (None, MSVC)] == [32, 16]
+
+
+GLOBALS = r"""
+#include <stddef.h>
+struct S { long s0; int s1; };
+union U { int f0; struct S f1; };
+struct Mixed { char tag; union { short h[2]; struct { unsigned lo : 3; int hi : 9; }; }; float x; };
+struct __attribute__((packed)) Tight { char a; long b : 61; double c; };
+union U unions[3] = {{42}, [2].f1 = {-1, 2}, [1].f0 = 7};
+struct Mixed mixed[] = {'a', 1, 2, 0.1, {.hi = -3, 2}, {.h[1] = 5, 7}, [3].lo = 9};
+struct Tight tight = {1, -5, 1e300};
+int grid[2][3] = {1, 2, 3, [1][1] = offsetof(struct S, s1), 6};
+char words[2][4] = {"a\0\377", {"wxyz"}};
+_Bool truths[2] = {2, 0.5};
+unsigned long long large = -1;
+"""
+
+
+@needs_clang
+def test_globals_have_the_bytes_that_clang_gives_them(tmp_path):
+    words = [CLANG, "-w", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "globals.so"]
+    subprocess.run(words, input=GLOBALS, text=True, check=True)
+    library, c = ctypes.CDLL(tmp_path / "globals.so"), unboxed.c.declare(GLOBALS)
+    for name in ("unions", "mixed", "tight", "grid", "words", "truths", "large"):
+        ours = getattr(c, name)
+        assert bytes(ours) == bytes(type(ours).in_dll(library, name)), name
+
+    def use(low):
+        made = c.Mixed(b"x", x=2.5)
+        made.lo, made.hi = low, c.mixed[1].hi
+        return bytes(made), made.h[0], c.tight.b, c.tight.c
+
+    agree(use, (3,), (-1,))
+
+
+def test_both_arrays_of_unions():
+    c = unboxed.c.declare("""
+        typedef struct { long s0; int s1; } S;
+        typedef union { int f0; S f1; } U;
+        U g1[3] = {{42}, {42}, {42}};
+        int *g2 = &g1[1].f1.s1;
+        union V { struct { double x; int y; } s1; struct { long x; int y; } s2; };
+        union V g[2] = {{42}, {42}};
+        double *first = &g[1].s1.x;
+        long *second = &(g + 1)->s2.x;
+        struct Ring { struct Ring *next; const char *name; } ring = {&ring, "one" "two"};
+        int *before = &g1->f0 - 1;
+    """)
+
+    @unboxed.jit
+    def run():
+        c.g2[0] = 4
+        return c.g1[1].f0, c.g1[1].f1.s1, c.first[0], c.second[0], c.ring.next[0].next[0].name
+
+    assert run() == (42, 4, 42.0, 0x4045000000000000, b"onetwo")
+    assert ctypes.addressof(c.before.contents) == ctypes.addressof(c.g1) - 4
+    found = unboxed.layout(c.U * 3)
+    assert (found.offset_of(1, "f1", "s1"), found.path_to(24)) == (24, (1, "f1", "s1"))
+
+
+def test_constants():
+    c = unboxed.c.declare(
+        """
+        #include <float.h>
+        #include <limits.h>
+        #define OPEN {
+        #define MASK (1u << SHIFT | 1)
+        #define NAME "a\\n" "b"
+        #define CALL f()
+        enum Colour { RED = -1, GREEN };
+        enum { HUGE = 0xFFFFFFFFFFFFFFFF };
+        static const double half = 0.5;
+        int f(void);
+        """,
+        flags=["-DSHIFT=31"],
+    )
+    assert (c.MASK, c.NAME, c.RED, c.HUGE, c.half) == (2**31 + 1, b"a\nb", -1, 2**64 - 1, 0.5)
+    assert (c.INT_MIN, c.DBL_MAX, c.Colour) == (-(2**31), sys.float_info.max, ctypes.c_int)
+    for name, why in (("CALL", "not a constant"), ("f", "c.load"), ("g", "does not declare")):
+        with pytest.raises(AttributeError, match=why):
+            getattr(c, name)
+
+
+def test_system_headers(tmp_path):
+    libc = unboxed.c.load(None, "#include <stdlib.h>\n#include <sys/stat.h>\n#include <stdio.h>")
+    (tmp_path / "five").write_text("12345")
+
+    def use(path, number):
+        status = libc.struct_stat()
+        failed = libc.stat(path, ctypes.byref(status))
+        return failed, status.st_size, libc.ldiv(number, 7).rem, libc.atoi(b"12"), libc.EOF
+
+    assert use(bytes(tmp_path / "five"), 9) == (0, 5, 2, 12, -1)
+    agree(use, (bytes(tmp_path / "five"), 9), (b"", -9))
+
+
+def test_what_is_refused():
+    with pytest.raises(unboxed.CompileError, match=r"source.c:2:1: error: unknown type name 'x'"):
+        unboxed.c.declare("int a;\nx b;")
+    with pytest.raises(unboxed.CompileError, match=r"'absent\.h' file not found"):
+        unboxed.c.load(None, "absent.h")
+    c = unboxed.c.load(
+        None,
+        """struct __attribute__((packed)) Three { int a : 20; };
+        int abs(struct Three); int absent(void); int ranged[4] = {[0 ... 3] = 1};
+        typedef int vector __attribute__((vector_size(16)));""",
+    )
+    reasons = {"abs": "by value", "absent": "no symbol", "ranged": "range", "vector": "supported"}
+    for name, why in reasons.items():
+        with pytest.raises(AttributeError, match=why):
+            getattr(c, name)
+    assert c.Three(-7).a == -7
+    assert "no one load" in refusal(lambda three: three.a, c.Three()).reason
+
+
+def test_a_missing_extra_says_what_to_install():
+    code = "import sys, unboxed.c; sys.modules['clang'] = None; unboxed.c.declare('')"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "pip install 'unboxed[c]'" in done.stderr
