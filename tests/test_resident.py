@@ -109,14 +109,14 @@ def test_passing_one_takes_constant_time_and_it_dies_with_its_handle(monkeypatch
 
 @unboxed.python
 def peek(chain) -> int:
-    return chain.rings[0].size
+    return grow(chain, 0)
 
 
 def test_a_call_that_lets_python_run_takes_a_copy():
     chain = Chain(2)
     grow(chain, 0)
-    assert unboxed.jit(lambda chain: grow(chain, 0) + peek(chain))(chain) == 4
-    assert grow(chain, 0) == 3
+    assert unboxed.jit(lambda chain: grow(chain, 0) + peek(chain) + grow(chain, 0))(chain) == 9
+    assert grow(chain, 0) == 5
 
 
 @unboxed.jit

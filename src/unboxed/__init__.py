@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -23,7 +23,7 @@ _SUBMODULES = ("c", "lowering")
 
 def __getattr__(name: str) -> Any:
     """A submodule is imported when it is first named."""
-    if name in _SUBMODULES:
+    if name in _SUBMODULES and importlib.util.find_spec(f"{__name__}.{name}"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -76,6 +76,12 @@ RESIDENT_CLASSES: weakref.WeakSet[type] = weakref.WeakSet()
 HEAP_TYPE = 1 << 9
 
 
+def recall(instance: object) -> None:
+    """Make a handle an ordinary object again."""
+    if method := vars(type(instance)).get("__recall__"):
+        method(instance)
+
+
 def call_method(owner: object, name: str, *args: Any) -> Any:
     return getattr(owner, name)(*args)
 

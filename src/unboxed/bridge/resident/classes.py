@@ -76,6 +76,7 @@ def handle_class(home: Home, cls: type, fields: tuple[str, ...]) -> type:
         "__new__": lambda _, /, *args, **keywords: recalled(cls(*args, **keywords)),
         "__reduce_ex__": lambda handle, protocol: recalled(handle).__reduce_ex__(protocol),
         "__getstate__": lambda handle: recalled(handle).__getstate__(),
+        "__recall__": recalled,
         "__del__": lambda handle: home.release(handle),
     }
     return type(cls)(cls.__name__, (cls,), members)

@@ -73,15 +73,33 @@ def _look_up(table: Known, address: Address) -> Any:
     return NULL if found == NULL else c.PyLong_AsVoidPtr(found)
 
 
+@unchecked
+def _is_below(python: Address, cls: Address) -> Any:
+    return load(class_at(python) + _BASE_AT, Address) == cls
+
+
+@unchecked
+def _bring_back(python: Address, cls: Address) -> None:
+    """A program that copies an instance needs it to be an ordinary object."""
+    if _is_below(python, cls):
+        call_python(host.recall, None, python)
+
+
 @converter(host.Resident)
 class ResidentConverter(InstanceConverter):
     def accepts(kind: Any, python: Address) -> Any:
         cls = python_object(class_of(kind))
-        if class_at(python) == cls or _home() is None:
+        if _home() is None:
+            _bring_back(python, cls)
             return class_at(python) == cls
         gather("residents", kind)
-        is_below = load(class_at(python) + _BASE_AT, Address) == cls
-        return is_below and _look_up("natives", python) != NULL
+        return class_at(python) == cls or (
+            _is_below(python, cls) and _look_up("natives", python) != NULL
+        )
+
+    def reload(native: Any, python: Address) -> None:
+        _bring_back(python, python_object(type(native)))
+        InstanceConverter.reload(native, python)
 
     def away(kind: Any, python: Address) -> Any:
         return NULL if _home() is None else _look_up("natives", python)
