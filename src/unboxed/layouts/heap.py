@@ -130,6 +130,8 @@ class Context(Struct):
     sync_work: int
     # Each stand-in for a function, and then the real one.
     stand_ins: Stack
+    # A Python dict of objects that must outlive the call's last use of them, or null.
+    held: Address
     # For a context that outlives its call: the objects that Python holds, and what owns the code.
     pinned: Stack
     table: Address

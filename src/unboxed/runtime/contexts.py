@@ -82,3 +82,6 @@ def _reset(context: Context) -> None:
     while context.stand_ins.size:
         c.Py_DecRef(pop(context.stand_ins))
         pop(context.stand_ins)
+    if context.held != NULL:
+        held, context.held = context.held, NULL
+        c.Py_DecRef(held)
