@@ -103,7 +103,7 @@ def test_random_draws_move_numpys_own_state():
     def draw(generator, seed):
         np.random.seed(seed)
         made = np.random.default_rng(seed)
-        return generator.random(), made.integers(0, 9, size=3), np.random.randn(2), made.normal()
+        return generator.random(), made.integers(1, seed + 9, 3), np.random.randn(2), made.normal()
 
     compiled, mine, theirs = unboxed.jit(draw), np.random.default_rng(1), np.random.default_rng(1)
     for seed in (1, 2):

@@ -7,7 +7,9 @@ compiling, and is checked on every call.
 from __future__ import annotations
 
 import functools
+import itertools
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -33,8 +35,10 @@ from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.memory import NULL, allocate_items, load, scratch, store
 from unboxed.runtime.reflection import build, comptime, fatal, raise_pending, unroll
 from unboxed.runtime.unwinding import take_error
-from unboxed.types import NEVER, NONE, STR, Record, Scalar, Type, tuple_of
+from unboxed.types import INT, NEVER, NONE, STR, Record, Scalar, Type, tuple_of
 from unboxed.types.machine import Address
+
+_LARGEST_SAMPLE = 1024
 
 _call_method = extern("PyObject_VectorcallMethod", Address)
 _set_context, _set_cause = extern("PyException_SetContext"), extern("PyException_SetCause")
@@ -123,19 +127,30 @@ def _taken_item(kind: Any, name: Known, at: int, python: Address) -> Any:
     return _taken(kind, load(python + c.TUPLE_ITEMS_AT + 8 * at, Address))
 
 
-def _sample(t: Translator, value: Value, extent: int) -> Any:
+def _scalar(cls: Any, number: int) -> Any:
+    return np.int64(number).astype(cls) if issubclass(cls, np.generic) else cls(number)
+
+
+def _sample_array(dtype: Any, rank: int, extent: int) -> Any:
+    """A vector of floats can serve as probabilities, and a matrix is positive definite."""
+    if rank == 1 and dtype.kind == "f":
+        return np.full(extent, 1 / extent, dtype)
+    ones = np.ones((min(extent, 3) if rank > 2 else extent,) * rank, dtype)
+    return ones + np.eye(len(ones), dtype=dtype) if rank > 1 else ones
+
+
+def _sample(t: Translator, value: Value, extent: int, numbers: Iterator[int]) -> Any:
     held = value.type
     if isinstance(value, Const):
         return value.value
     if held.cls is np.random.Generator:
         return np.random.default_rng(0)
     if isinstance(held, Scalar) and held.cls is not bool:  # a flag may change the result's type
-        return held.cls(1)
+        return _scalar(held.cls, next(numbers))
     if held.cls is np.ndarray:
-        sample = np.ones((extent,) * rank_in(held), dtype_in(held))
-        return sample + np.eye(extent, dtype=sample.dtype) if sample.ndim > 1 else sample
+        return _sample_array(dtype_in(held), rank_in(held), extent)
     if isinstance(held, Record) and held.cls is tuple and "ndarray" not in repr(held):
-        return tuple(_sample(t, part, extent) for part in t.parts(value))
+        return tuple(_sample(t, part, extent, numbers) for part in t.parts(value))
     raise CompileError(
         f"passing {held} to this function of NumPy is not supported",
         "pass arrays, numbers, tuples of numbers or constants.",
@@ -163,8 +178,12 @@ def _type_of(result: Any) -> Type:
 
 def _result_type(t: Translator, trial: Any, names: str, args: tuple[Value, ...]) -> Type:
     count = len(args) - len(names.split())
-    for extent in (2, 3, 1):
-        samples = [_sample(t, value, extent) for value in args]
+    # A constant may be a bound, a count or a position, so some samples must lie beyond them all.
+    constants = [abs(v.value) for v in args if isinstance(v, Const) and v.type is INT]
+    beyond = min(max(constants, default=0) + 2, _LARGEST_SAMPLE)
+    for extent, first, step in ((2, 1, 0), (3, 0, 1), (beyond, 1, 0), (2, beyond, 1), (1, 0, 0)):
+        numbers = itertools.count(first, step)
+        samples = [_sample(t, value, extent, numbers) for value in args]
         keywords = dict(zip(names.split(), samples[count:], strict=True))
         try:
             with warnings.catch_warnings(action="ignore"):

@@ -13,14 +13,13 @@ from unboxed.ir.nodes import Value
 from unboxed.lib.modules.numpy.delegation import delegate_call
 
 _NAMES = """
-    linalg.cholesky linalg.cond linalg.det linalg.eig linalg.eigh linalg.eigvals
-    corrcoef cov gradient nan_to_num polyder
-    linalg.eigvalsh linalg.inv linalg.lstsq
-    linalg.matrix_rank linalg.pinv linalg.qr linalg.slogdet linalg.solve linalg.svd argpartition
-    bincount convolve correlate delete digitize geomspace histogram insert interp intersect1d isin
-    kron lexsort logspace median nanargmax nanargmin nanmax nanmean nanmedian nanmin nanstd nansum
-    nanvar pad partition percentile polyfit polyval quantile resize setdiff1d sinc take_along_axis
-    tensordot trapezoid tri tril tril_indices triu triu_indices union1d unique vander
+    linalg.cholesky linalg.cond linalg.det linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh
+    linalg.inv linalg.lstsq linalg.matrix_rank linalg.pinv linalg.qr linalg.slogdet linalg.solve
+    linalg.svd argpartition bincount convolve corrcoef correlate cov delete digitize geomspace
+    gradient histogram insert interp intersect1d isin kron lexsort logspace median nan_to_num
+    nanargmax nanargmin nanmax nanmean nanmedian nanmin nanstd nansum nanvar pad partition
+    percentile polyder polyfit polyval quantile resize setdiff1d sinc take_along_axis tensordot
+    trapezoid tri tril tril_indices triu triu_indices union1d unique vander
 """
 
 
