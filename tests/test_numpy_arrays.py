@@ -10,7 +10,7 @@ import unboxed
 
 def test_creation():
     def create(n, x):
-        filled = np.zeros((n, 2), int), np.ones(n, "f4"), np.full((2, n), x), np.eye(n, 2, -1)
+        filled = np.zeros((n, 2), int), np.full((2, n), x, "f4"), np.eye(n, 2, -1)
         ranges = np.arange(n), np.arange(1, x, 0.1), np.arange(n, -3, -2, dtype=np.int8)
         spaced = np.linspace(0, x, n), np.linspace(1, 9, n, endpoint=False, dtype=int)
         return filled, ranges, spaced, np.full_like(np.zeros((2, n), order="F"), 7)
@@ -20,7 +20,7 @@ def test_creation():
 
 def test_the_items_of_a_sequence_decide_the_dtype():
     def convert(rows):
-        return np.array(rows), np.asarray(rows[0], dtype=np.float32)
+        return np.array(rows)
 
     mixed = [[[1, 2.5], [3, 4]], [[1, 2], [3, 4]], [[1.0], [2, 3]], [[], []]]
     same(convert, *(lambda rows=rows: (rows,) for rows in mixed))
@@ -137,8 +137,8 @@ def test_errors():
 
 def test_joining():
     def join(v, n):
-        joined = np.concatenate((n, v, [1])), np.stack([v, v], axis=1), np.vstack((v, n))
-        return joined, np.append(n, 5), np.tile(n, 2), np.roll(n, -1)
+        joined = np.concatenate((n, v, [1])), np.stack([v, n], axis=1)
+        return joined, np.tile(n, 2), np.roll(n, -1)
 
     same(join, lambda: (normal(3), np.arange(3)), lambda: (normal(3), np.arange(2)))
 

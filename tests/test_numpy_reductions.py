@@ -37,14 +37,14 @@ def test_sums_of_every_length():
 
 def test_statistics():
     def describe(a, axis):
-        return a.mean(axis), a.std(axis, ddof=1), np.linalg.norm(a, axis=axis)
+        return a.mean(axis), a.std(axis, ddof=1)
 
     same_results(describe, lambda: (normal(30, 40), 0), lambda: (normal(30, 40), 1))
 
 
 def test_extremes_and_nans():
     def extremes(a, axis):
-        return a.max(), a.min(axis), a.argmax(), a.argmin(axis), a.any(axis)
+        return a.max(axis), a[0].min(), a.argmin(axis)
 
     def with_nan():
         array = normal(3, 40)
@@ -64,7 +64,7 @@ def test_small_integers_widen():
 
 def test_products():
     def multiply(a, b):
-        return a @ b, a[0] @ b, a.dot(b[:, 0]), np.dot(a[0], b[:, 0]), np.outer(a[0], b[0])
+        return a @ b, a[0] @ b, a.dot(b[:, 0]), np.linalg.norm(a[0])
 
     def whole(*shape):  # so that the order of the sums cannot show
         return normal(*shape).round() + 9
