@@ -120,7 +120,7 @@ def test_sets_ranges_and_slices_cross_the_boundary():
     groups = {frozenset({1, 2}): frozenset({"a"})}
     agree(
         use,
-        ({1, 2}, groups, range(3), slice(1, None)),
+        ({1, 2}, groups, range(0, 5, 2), slice(1, None)),
         ({5}, groups, range(9, 0, -2), slice(0, None)),
     )
 

@@ -45,7 +45,12 @@ def test_making_dicts():
         a.update(b, q=1)
         return made, joined
 
-    agree(make, ({"a": 1, "b": 2}, {"b": 2, "a": 1}), ({"a": 1}, {"c": 2, "a": 3}))
+    agree(
+        make,
+        ({"a": 1, "b": 2}, {"b": 2, "a": 1}),
+        ({"a": 1}, {"c": 2, "a": 3}),
+        ({"a": 1}, {"a": 2}),
+    )
 
 
 def test_views():

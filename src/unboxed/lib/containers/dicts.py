@@ -15,7 +15,7 @@ from unboxed.lib.containers.tables import find, insert, locate, missing_key, spr
 from unboxed.lib.containers.walks import OrderedWalk, entries_of
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.operators import comparisons, define_operators
-from unboxed.runtime.memory import record
+from unboxed.runtime.memory import get_item, record
 from unboxed.runtime.reflection import MISSING, comptime, has_special, unroll
 
 
@@ -52,7 +52,13 @@ def _add_all(table: Any, source: Any) -> None:
 def has_same_items(a: Any, b: Any) -> bool:
     if a._size != b._size:
         return False
-    for code, key, value in entries_of(a):
+    for at, (code, key, value) in enumerate(entries_of(a), b._first):
+        if b._first <= at < b._used:  # equal dicts are often in the same order
+            twin = get_item(b._entries, at)
+            if twin[0] == code and same_or_equal(twin[1], key):
+                if not same_or_equal(value, twin[2]):
+                    return False
+                continue
         number = find(b, key, code)
         if number < 0 or not same_or_equal(value, value_at(b, number)):
             return False

@@ -1,7 +1,8 @@
 """Cursors over a hash table, forwards and backwards.
 
 A cursor holds an entry's number, the table's size and count of removals when the walk began, and
-how many entries are left.
+how many entries are left. Replacing keys during a walk, which leaves the size as it was, ends the
+call with an error.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""`deque`, `defaultdict`, `OrderedDict` and `Counter`."""
+"""`deque`, `defaultdict`, `OrderedDict` and `Counter`. Subclasses of them are refused."""
 
 from unboxed.lib.modules.collections import counters, crossing, deques, mappings
 
