@@ -5,6 +5,7 @@ import heapq
 import itertools
 import random
 
+import pytest
 from oracle import agree
 
 import unboxed
@@ -223,6 +224,14 @@ def test_a_comparison_that_raises_loses_no_item():
         items.append((items[culprit][0], None))
         before = set(items)
         assert attempt(items) and set(items) == before
+
+
+def test_sorting_by_a_partial_order():
+    rng = random.Random(7)
+    lists = [[set(rng.sample(range(3), rng.randrange(4))) for _ in range(n)] for n in range(2, 64)]
+    agree(lambda items: sorted(items, reverse=len(items) % 2), *zip(lists))
+    with pytest.raises(ValueError, match="no total order"):
+        unboxed.jit(lambda items: sorted(items))(lists[-1] * 2)
 
 
 def test_sorting_what_has_no_order():
