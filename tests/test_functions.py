@@ -251,3 +251,35 @@ def test_enumerate_and_zip_carry_on_after_an_error():
                 return seen
 
     agree(use, ([1, 0, 3],))
+
+
+def exception_name_after_break(n):
+    error = "before"
+    for i in range(n):
+        try:
+            raise KeyError(i)
+        except KeyError as error:  # noqa: F841
+            break
+    return str(error)
+
+
+def test_an_exception_name_is_unbound_however_its_block_ends():
+    agree(exception_name_after_break, (0,), (1,))
+
+
+class Flaky:
+    def __getitem__(self, index):
+        return 6 // index
+
+
+def carry_on_after_error():
+    items = iter(Flaky())
+    try:
+        return next(items)
+    except ZeroDivisionError:
+        return next(items, "ended")
+
+
+def test_an_iterator_that_cannot_carry_on_after_an_error_does_not_just_end():
+    with pytest.raises(NotImplementedError, match="once it has raised"):
+        unboxed.jit(carry_on_after_error)()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 from collections.abc import Callable, Collection
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NoReturn
 
 from unboxed.errors import CompileError
@@ -25,6 +25,15 @@ def _has_plain_message(cls: object) -> bool:
         and cls in vars(builtins).values()
         and not issubclass(cls, StopIteration | UnicodeError | BaseExceptionGroup)
     )
+
+
+def _is_read_outside_handlers(name: str, node: ast.AST) -> bool:
+    """If not, nothing can tell whether `except ... as name` unbinds it on every way out."""
+    if isinstance(node, ast.ExceptHandler) and node.name == name:
+        return False
+    if isinstance(node, ast.Name):
+        return node.id == name
+    return any(_is_read_outside_handlers(name, child) for child in ast.iter_child_nodes(node))
 
 
 class Handlers(Loops):
@@ -172,13 +181,25 @@ class Handlers(Loops):
         classes = self.expression(node.type) if node.type else static(BaseException)
         verdict, unmatched = self.class_test(classes), Join(self)
 
-        def handle() -> None:
-            matched = self.given(error, verdict, True)
-            if node.name:
-                self.store(node.name, matched)
-            self._while_handling(matched, node.body)
+        def unbind() -> None:
             if node.name:
                 self.store(node.name, UNBOUND)
+
+        def unbind_and_raise(later: Value) -> None:
+            unbind()
+            self.throw(later, new=False)
+
+        def handle() -> None:
+            matched = self.given(error, verdict, True)
+            body = partial(self._while_handling, matched, node.body)
+            if node.name:
+                self.store(node.name, matched)
+            if node.name and _is_read_outside_handlers(node.name, self.source.node):
+                live = self.liveness.before[node.body[0]]
+                self._with_cleanup(body, live, unbind, unbind_and_raise)
+            else:
+                body()
+                unbind()
             done.arrive()
 
         self.branch(

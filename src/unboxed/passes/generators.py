@@ -17,6 +17,10 @@ from unboxed.passes.unit import Unit
 from unboxed.types import INT, NONE, Instance, Marker, widen
 
 RUNNING, FINISHED = -2, -1
+_REENTERED = Fault(ValueError, "generator already executing")
+_INTERRUPTED = Fault(
+    NotImplementedError, "this iterator cannot be used again once it has raised", fatal=True
+)
 
 
 def make_state_machine(function: Function, unit: Unit) -> None:
@@ -62,7 +66,10 @@ def make_state_machine(function: Function, unit: Unit) -> None:
     builder.end(ops.TRY, edges=(Edge(dispatch), Edge(pad)))
     builder.block = pad  # an exception ends the generator
     error = builder.emit(ops.CAUGHT, FAILURE)
-    set_state(FINISHED)
+    # One of CPython's own iterators would carry on, which a generator in its place cannot.
+    stands_in = generator.type.variant.is_library
+    if not stands_in:
+        set_state(FINISHED)
     builder.end(ops.RAISE, error, attr=False)
 
     builder.block = dispatch
@@ -75,5 +82,5 @@ def make_state_machine(function: Function, unit: Unit) -> None:
     running, builder.block = builder.fork(builder.compare("eq", state, integer(RUNNING)))
     builder.end(ops.RETURN, builder.emit(ops.WRAP, function.result, static(Marker.DONE)))
     builder.block = running
-    builder.end(ops.FAIL, attr=Fault(ValueError, "generator already executing"))
+    builder.end(ops.FAIL, attr=_INTERRUPTED if stands_in else _REENTERED)
     edit.repair(function, variants)
