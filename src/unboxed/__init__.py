@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,9 +11,10 @@ from unboxed.bridge.interpreted import Interpreted
 from unboxed.errors import CompileError, IntegerOverflow
 
 if TYPE_CHECKING:
+    from unboxed import c, lowering
     from unboxed.layouts.report import TypeLayout
 
-__all__ = ["CompileError", "IntegerOverflow", "code", "jit", "layout", "python"]
+__all__ = ["CompileError", "IntegerOverflow", "c", "code", "jit", "layout", "lowering", "python"]
 __version__ = "0.1.0"
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -23,7 +24,7 @@ _SUBMODULES = ("c", "lowering")
 
 def __getattr__(name: str) -> Any:
     """A submodule is imported when it is first named."""
-    if name in _SUBMODULES and importlib.util.find_spec(f"{__name__}.{name}"):
+    if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
