@@ -117,10 +117,10 @@ class CounterMethods(DictMethods):
     def fromkeys(cls: Any, iterable: Any, v: Any = None) -> Any:
         raise NotImplementedError("Counter.fromkeys() is undefined: use Counter(iterable)")
 
-    __add__ = _combination(lambda a, b: a + b, lambda b: b)
-    __sub__ = _combination(lambda a, b: a - b, lambda b: 0 - b)
-    __or__ = _combination(lambda a, b: max(a, b), lambda b: b)
-    __and__ = _combination(lambda a, b: min(b, a), lambda b: 0)
+    __add__: Any = _combination(lambda a, b: a + b, lambda b: b)
+    __sub__: Any = _combination(lambda a, b: a - b, lambda b: 0 - b)
+    __or__: Any = _combination(lambda a, b: max(a, b), lambda b: b)
+    __and__: Any = _combination(lambda a, b: min(b, a), lambda b: 0)
 
     def __pos__(self: Any) -> Any:
         return _positive(self.items())
