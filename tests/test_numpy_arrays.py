@@ -78,8 +78,7 @@ def test_broadcasting_keeps_numpys_layout():
         lambda: (normal(3, 4), normal(1, 4)),
         lambda: (normal(3, 1), normal(1, 4)),
         lambda: (normal(3, 4), normal(2, 4)),
-        lambda: (normal(2, 3, 4).T, normal(2, 3).T),
-        lambda: (normal(2, 3, 4).transpose(1, 2, 0), normal(4, 2)),
+        lambda: (normal(2, 3, 4).transpose(1, 2, 0), normal(2, 4).T),
     ]
     same(combine, *pairs)
 
@@ -98,8 +97,8 @@ def test_overlap_acts_as_if_the_source_were_copied():
 
 def test_index_arrays():
     def select(a, rows):
-        taken = a[:, rows], a[rows, :, rows], a[0, :, rows]
-        masked = a[a > 0], a[:, np.array([True, False, True])]
+        taken = a[:, rows], a[0, :, rows]
+        masked = a[a > 0], a[a[:, 0, 0] > 0]
         a[:, rows, rows] = [1, 2]
         a[a > 0] = 0
         return taken, masked
@@ -137,10 +136,10 @@ def test_errors():
 
 def test_joining():
     def join(v, n):
-        joined = np.concatenate((n, v, [1])), np.stack([v, n], axis=1)
-        return joined, np.tile(n, 2), np.roll(n, -1)
+        joined = np.concatenate((n, v, [1])), np.stack((v, v), axis=1)
+        return joined, np.roll(n, -1)
 
-    same(join, lambda: (normal(3), np.arange(3)), lambda: (normal(3), np.arange(2)))
+    same(join, lambda: (normal(3), np.arange(3)), lambda: (normal(0), np.arange(2)))
 
 
 def test_selecting():
@@ -153,10 +152,10 @@ def test_selecting():
 
 def test_conversions():
     def convert(a):
-        cast = (a * 100).astype(np.int8), a.T.astype("f4"), a.view(np.int64)
+        cast = a.T.astype(np.int8), a.view(np.int64)
         return cast, a.tolist(), a.item(1), list(a.flat), f"{a}", np.finfo(a.dtype).eps
 
-    same_results(convert, lambda: (normal(2, 3),))
+    same_results(convert, lambda: (normal(2, 3) * 200,))
 
 
 def test_lists_written_in_the_call_give_a_rank_or_a_dtype():

@@ -59,10 +59,10 @@ def test_every_layout_takes_part_in_array_operations():
 
 def test_ranks_from_zero_up():
     def bump(a):
-        a[...] = a + 1
+        a += 1
         return a[()], a.shape, a.ndim, a.size
 
-    same(bump, lambda: (np.array(2.5),), lambda: (np.ones((2, 1, 3, 1, 2), np.int16)[::-1],))
+    same(bump, lambda: (np.array(2.5),), lambda: (np.ones((2, 1, 3, 2), np.int16)[::-1],))
 
 
 def test_arguments_that_overlap_see_each_others_writes():

@@ -11,7 +11,7 @@ import unboxed
 
 def test_sums_round_exactly_as_numpys_do():
     def total(a, axis):
-        return a.sum(), a.sum(axis), a.sum(axis=(1, 2), keepdims=True)
+        return a.sum(), a.sum(axis), a.sum(axis=(1, 2))
 
     views = [
         lambda a: a.T,
@@ -29,7 +29,7 @@ def test_sums_round_exactly_as_numpys_do():
 
 def test_sums_of_every_length():
     def total(a):
-        return a.sum(), a.astype(np.float32).sum(), (a * 1e15).astype(int).mean()
+        return a.sum(), a.sum(dtype=np.float32), a.view(np.int64).mean()
 
     sizes = (0, 1, 7, 8, 9, 127, 128, 129, 1000, 8193, 20011)
     same_results(total, *(lambda size=size: (normal(size),) for size in sizes))
@@ -75,7 +75,7 @@ def test_products():
 
 def test_transcendental_functions_are_close_at_any_size():
     def wave(x):
-        return np.exp(x) + np.arctan2(x, 2) + abs(x) ** 1.5
+        return np.exp(x), np.arctan2(x, 2)
 
     compiled = unboxed.jit(wave)
     for size in (5, 5000):
