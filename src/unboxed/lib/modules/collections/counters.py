@@ -117,11 +117,6 @@ class CounterMethods(DictMethods):
     def fromkeys(cls: Any, iterable: Any, v: Any = None) -> Any:
         raise NotImplementedError("Counter.fromkeys() is undefined: use Counter(iterable)")
 
-    __add__: Any = _combination(lambda a, b: a + b, lambda b: b)
-    __sub__: Any = _combination(lambda a, b: a - b, lambda b: 0 - b)
-    __or__: Any = _combination(lambda a, b: max(a, b), lambda b: b)
-    __and__: Any = _combination(lambda a, b: min(b, a), lambda b: 0)
-
     def __pos__(self: Any) -> Any:
         return _positive(self.items())
 
@@ -157,6 +152,15 @@ class CounterMethods(DictMethods):
         except TypeError:
             pairs = list(self.items())
         return f"Counter({show_pairs(pairs)})"
+
+
+for _name, _shared, _right_only in (
+    ("add", lambda a, b: a + b, lambda b: b),
+    ("sub", lambda a, b: a - b, lambda b: 0 - b),
+    ("or", lambda a, b: max(a, b), lambda b: b),
+    ("and", lambda a, b: min(b, a), lambda b: 0),
+):
+    setattr(CounterMethods, f"__{_name}__", _combination(_shared, _right_only))
 
 
 def _compare(how: Known, a: Any, b: Any) -> Any:
