@@ -54,8 +54,6 @@ def test_a_changed_signature_is_seen():
     assert compiled(function, -300) == function(-300) == 44
     function.argtypes = None
     assert "has no `argtypes`" in refusal(lambda f: f(1), function).reason
-    callback = ctypes.CFUNCTYPE(c_int)(lambda: 1)
-    assert "is a callback" in refusal(lambda f: f(), callback).reason
 
 
 SCALARS = {ctypes.c_int8: "signed char", c_int: "int", c_long: "long", c_float: "float"}

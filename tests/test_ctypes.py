@@ -253,10 +253,6 @@ def test_pointers():
 
 
 def test_refusals():
-    def relink(node):
-        node.next = node.next
-
-    assert "with the pointers that it holds" in refusal(relink, Node()).reason
     assert "in place of its `value`" in refusal(lambda: int(c_int(3))).reason
     assert "goes by identity" in refusal(lambda point: point == Point(), Point()).reason
     assert "not a field" in refusal(lambda point: point.z, Point()).reason

@@ -3,10 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-__all__ = ["declare", "load"]
+__all__ = ["callback", "declare", "load"]
+
+
+def callback(prototype: Any, function: Callable[..., Any]) -> Any:
+    """Compile a function for C to call. `prototype` is a class made by `ctypes.CFUNCTYPE`.
+
+    The result is an object of that class, and its code lasts as long as the process.
+    """
+    from unboxed.c.trampolines import callback_for
+
+    return callback_for(prototype, function)
 
 
 def declare(source: str, target: str | None = None, *, flags: Sequence[str] = ()) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from unboxed.frontend.registry import Known, implements, inlined, model
 from unboxed.lib.containers.ranges import Sequence, slice_bounds
 from unboxed.lib.modules.ctypes import classes
-from unboxed.lib.modules.ctypes.values import read, write
+from unboxed.lib.modules.ctypes.values import item_class, read, write
 from unboxed.lib.modules.ctypes.views import bytes_at, copy_bytes, size_of
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.views import is_binary, storage_of
@@ -30,7 +30,6 @@ from unboxed.types.machine import U8, Address
 
 strnlen = extern("strnlen", int)
 
-item_class = comptime(lambda cls: cls._type_)
 _length = comptime(lambda cls: cls._length_)
 _is_text = comptime(classes.is_text)
 _attribute = comptime(lambda descriptor: descriptor.__name__)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import sys
+from collections.abc import Iterator
 from typing import Any, NamedTuple, NoReturn
 
 from unboxed.errors import CompileError
@@ -14,6 +15,7 @@ from unboxed.layouts.target import target_for
 
 Simple: Any = ctypes._SimpleCData
 Pointer: Any = ctypes._Pointer
+CFunction: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
 
 _NOT_OVERRIDABLE = ("__new__", "__getattribute__", "__setattr__", "__delattr__", "__del__")
 _ITEM_METHODS = ("__getitem__", "__setitem__", "__len__", "__iter__")
@@ -127,13 +129,39 @@ def is_text(cls: Any, code: str = "c") -> bool:
     return issubclass(cls, ctypes.Array) and getattr(cls._type_, "_type_", None) == code
 
 
-def holds_pointers(cls: Any) -> bool:
+def _leaves(cls: Any) -> Iterator[Any]:
+    """The classes of the scalars and the pointers that lie in its own bytes."""
     if issubclass(cls, RECORDS):
-        fields = (held for base in cls.__mro__ for _, held, _ in own_fields(base))
-        return any(map(holds_pointers, fields))
-    if issubclass(cls, ctypes.Array):
-        return holds_pointers(cls._type_)
-    return not issubclass(cls, Simple) or cls._type_ in "PzZO"
+        for base in cls.__mro__:
+            for _, held, _ in own_fields(base):
+                yield from _leaves(held)
+    elif issubclass(cls, ctypes.Array):
+        yield from _leaves(cls._type_)
+    else:
+        yield cls
+
+
+def holds_pointers(cls: Any) -> bool:
+    return any(not issubclass(leaf, Simple) or leaf._type_ in "PzZO" for leaf in _leaves(cls))
+
+
+def _reachable(cls: Any) -> list[Any]:
+    found = list(dict.fromkeys(_leaves(cls)))
+    for leaf in found:
+        if issubclass(leaf, Pointer) and hasattr(leaf, "_type_"):
+            found += [inner for inner in dict.fromkeys(_leaves(leaf._type_)) if inner not in found]
+    return found
+
+
+def exposes_pointers(cls: Any) -> bool:
+    """Whether a C function that is given an object of this class could change a `POINTER`."""
+    inside = cls._type_ if issubclass(cls, Pointer) else cls
+    return any(issubclass(leaf, Pointer) for leaf in _leaves(inside))
+
+
+def reaches_callbacks(cls: Any) -> bool:
+    """Whether an object of this class may lead to a function pointer, which may be Python's."""
+    return any(hasattr(leaf, "_argtypes_") for leaf in _reachable(cls))
 
 
 def _disagree(cls: type, how: str) -> NoReturn:

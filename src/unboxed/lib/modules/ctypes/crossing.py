@@ -12,7 +12,7 @@ from typing import Any
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
 from unboxed.frontend.registry import inlined, observer_for, unchecked
-from unboxed.layouts.heap import KIND_AT, MEMORY, Foreign
+from unboxed.layouts.heap import MEMORY, Foreign
 from unboxed.lib.boundary.core import (
     ValueConverter,
     class_at,
@@ -24,9 +24,11 @@ from unboxed.lib.boundary.core import (
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import METACLASSES, Pointer
+from unboxed.lib.modules.ctypes.links import child_of, holds_pointers, is_foreign
 from unboxed.lib.modules.ctypes.views import (
     DATA_AT,
     bytes_of,
+    is_linked,
     make_view,
     new_python_object,
     size_of,
@@ -35,12 +37,11 @@ from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import pair, partner
 from unboxed.runtime.machine import bitcast
-from unboxed.runtime.memory import NULL, context, kind_number, length, load, offset
+from unboxed.runtime.memory import NULL, context, length, load, offset
 from unboxed.runtime.reflection import fatal
-from unboxed.runtime.stacks import load_int
 from unboxed.types import Static, Type
 from unboxed.types.annotations import c_view
-from unboxed.types.machine import U16, Address
+from unboxed.types.machine import Address
 
 
 @observer_for(*METACLASSES)
@@ -61,12 +62,8 @@ def _observe(observer: Observer, value: Any, place: Place) -> Type:
 @inlined
 @unchecked
 def _data_of(cls: Any, python: Address) -> Any:
-    return load(bytes_of(python), Address) if issubclass(cls, Pointer) else bytes_of(python)
-
-
-@unchecked
-def is_foreign(owner: Any) -> Any:
-    return load_int(offset(owner, KIND_AT), U16) == kind_number(Foreign)
+    is_value = issubclass(cls, Pointer) and not is_linked()
+    return load(bytes_of(python), Address) if is_value else bytes_of(python)
 
 
 @converter(*METACLASSES)
@@ -89,7 +86,10 @@ class DataConverter(ValueConverter):
                 data = bytes_of(base) + distance
         if class_at(base) == python_object(cls) and _data_of(cls, base) == data:
             return new_reference(base)
-        return call_python(_python_view, Address, cls, base, bitcast(data, int))
+        is_value = issubclass(cls, Pointer) and not is_linked()
+        if holds_pointers(cls) and not is_value and not value._c_borrowed:
+            return child_of(base, cls, data)
+        return call_python(_python_view, Address, cls, base, bitcast(data, int), is_value)
 
 
 @unchecked
@@ -109,9 +109,8 @@ def _twin(value: Any) -> Any:
     return twin
 
 
-def _python_view(cls: Any, owner: object, address: int) -> object:
+def _python_view(cls: Any, owner: object, address: int, is_pointer: bool) -> object:
     """An object over memory that `owner` keeps alive. A pointer points to that memory."""
-    is_pointer = issubclass(cls, Pointer)
     window: Any = (ctypes.c_char * (1 if is_pointer else ctypes.sizeof(cls))).from_address(address)
     window.owner = owner
     return ctypes.cast(window, cls) if is_pointer else cls.from_buffer(window)

@@ -13,23 +13,44 @@ from unboxed.layouts import calls
 from unboxed.layouts.declarations import declaration_of
 from unboxed.layouts.heap import Memory
 from unboxed.layouts.target import target_for
-from unboxed.lib.modules.ctypes.arrays import item_class
-from unboxed.lib.modules.ctypes.classes import Pointer, Simple
-from unboxed.lib.modules.ctypes.crossing import is_foreign
-from unboxed.lib.modules.ctypes.signatures import CFunction, Signature, arguments_of, result_of
-from unboxed.lib.modules.ctypes.values import as_integer, from_bits, kind_of, load_bits, to_bits
-from unboxed.lib.modules.ctypes.views import DATA_AT, blank, is_c_data, make_view, size_of
+from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
+from unboxed.lib.modules.ctypes import classes
+from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Simple
+from unboxed.lib.modules.ctypes.links import is_foreign, python_owner
+from unboxed.lib.modules.ctypes.pointers import address_in, pointer_at, pointer_into
+from unboxed.lib.modules.ctypes.prototypes import Signature
+from unboxed.lib.modules.ctypes.signatures import arguments_of, result_of
+from unboxed.lib.modules.ctypes.values import (
+    as_integer,
+    from_bits,
+    item_class,
+    kind_of,
+    load_bits,
+    to_bits,
+)
+from unboxed.lib.modules.ctypes.views import (
+    DATA_AT,
+    blank,
+    expect_callbacks,
+    is_c_data,
+    link,
+    make_view,
+    size_of,
+)
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.views import storage_of
-from unboxed.runtime.c import TEXT_AT
+from unboxed.runtime.c import TEXT_AT, extern, python_object
 from unboxed.runtime.machine import bitcast, cast, shl
-from unboxed.runtime.memory import allocate_items, keep, length, load, offset, record, store
+from unboxed.runtime.memory import NULL, allocate_items, keep, length, load, offset, record, store
 from unboxed.runtime.reflection import (
     comptime,
     for_each_member,
+    gather,
+    gathered,
     is_fixed,
     pack,
     type_error,
+    type_of,
     unroll,
     unsupported,
 )
@@ -39,6 +60,10 @@ from unboxed.types.machine import U8, Address
 #: The class of what `byref` gives.
 Reference: Any = type(ctypes.byref(ctypes.c_int()))
 
+PyEval_SaveThread = extern("PyEval_SaveThread", Address)
+PyEval_RestoreThread = extern("PyEval_RestoreThread")
+
+_exposes_pointers = comptime(classes.exposes_pointers)
 _converts_itself = comptime(lambda cls: cls.__module__ not in ("builtins", "numpy"))
 
 
@@ -51,7 +76,7 @@ def byref(target: Any, distance: Any = 0, /) -> Any:
 @inlined
 def _reference(target: Any, distance: int) -> Any:
     if isinstance(target, Pointer):
-        return unsupported("a pointer to a pointer that was not made in Python")
+        link()
     if not is_c_data(type(target)):
         return type_error("byref() argument must be a ctypes instance, not '{}'", target)
     return record(Reference, _target=target, _distance=distance)
@@ -59,6 +84,14 @@ def _reference(target: Any, distance: int) -> Any:
 
 @model(CFunction)
 class FunctionMethods:
+    def __make__(cls: Any, /, *args: Any) -> Any:
+        if len(args):
+            unsupported("making a callback or a C function in compiled code")
+        return pointer_at(cls, NULL)
+
+    def __bool__(self: Any) -> Any:
+        return address_in(self) != NULL
+
     @inlined
     def __call__(self: Any, /, *args: Any) -> Any:
         signature = self._signature_static
@@ -69,17 +102,50 @@ class FunctionMethods:
             raise TypeError("this function takes more arguments")
         words: Any = ()
         for at in unroll(len(wanted)):
+            for_each_member(_hand_over, args[at])
             words = pack(*words, for_each_member(_words, args[at], wanted[at]))
         if result is not None and issubclass(result, ctypes.Structure):
             value = blank(result)
-            returned = _invoke(self._address, signature, words, bitcast(value._c_data, int))
+            returned = _call(self, words, bitcast(value._c_data, int))
             for at in unroll(len(returned)):
                 _put_word(value, at, returned[at])
         else:
-            returned = _invoke(self._address, signature, words, 0)
+            returned = _call(self, words, 0)
             value = None if result is None else _result(result, self, returned[0], args)
         keep(args)
+        keep(self)
         return value
+
+
+@inlined
+def _hand_over(argument: Any) -> None:
+    """Prepare for what C may do with an argument."""
+    target = argument._target if isinstance(argument, Reference) else argument
+    if is_c_data(type(target)):
+        expect_callbacks(type(target))
+        if _exposes_pointers(type(target)):
+            link()
+        if len(gathered("c_callbacks")):
+            python_owner(target)  # or else Python would have a copy, and its copy would win
+
+
+@inlined
+@unchecked
+def _call(function: Any, words: Any, room: int) -> Any:
+    address = address_in(function)
+    if address == NULL:
+        raise ValueError("NULL function pointer")
+    if not len(gathered("c_callbacks")):
+        return _invoke(address, function._signature_static, words, room)
+    # Python may run, and on any thread, so it takes the lead as it does in a call of Python.
+    gather("callouts", type_of(None))
+    publish()
+    thread = PyEval_SaveThread()
+    returned = _invoke(address, function._signature_static, words, room)
+    PyEval_RestoreThread(thread)
+    catch_up(type_of(None), python_object(None), True)
+    prune_if_due()
+    return returned
 
 
 @intrinsic
@@ -115,20 +181,22 @@ def _words(value: Any, cls: Any) -> Any:
         return words
     if issubclass(cls, Pointer):
         return (_address_of_item(value, item_class(cls)),)
+    if issubclass(cls, CFunction):
+        return (_data(value),) if isinstance(value, cls) else _wrong(value)
     if isinstance(value, cls):
-        return (_extended(cls, load_bits(cls, value, value._c_data)),)
+        return (extended(cls, load_bits(cls, value, value._c_data)),)
     if kind_of(cls) == "string" or kind_of(cls) == "address":
         return (_any_address(value, kind_of(cls) == "string"),)
     if _converts_itself(type(value)) and not isinstance(value, int):
         return _wrong(value)
     try:
-        return (_extended(cls, to_bits(value, cls)),)
+        return (extended(cls, to_bits(value, cls)),)
     except Exception:
         raise ctypes.ArgumentError("an argument has the wrong type") from None
 
 
 @inlined
-def _extended(cls: Any, bits: int) -> Any:
+def extended(cls: Any, bits: int) -> Any:
     """A narrow integer fills its register, which compilers rely on."""
     is_narrow = size_of(cls) < 8 and (kind_of(cls) == "signed" or kind_of(cls) == "unsigned")
     return as_integer(cls, bits, 0, 8 * size_of(cls)) if is_narrow else bits
@@ -138,19 +206,23 @@ def _extended(cls: Any, bits: int) -> Any:
 def _address_of_item(value: Any, item: Any) -> Any:
     if value is None:
         return 0
+    if isinstance(value, bytes) and (item is ctypes.c_char or item is object):
+        return bitcast(offset(storage_of(value), TEXT_AT), int)
     if isinstance(value, Reference) and isinstance(value._target, item):
         return bitcast(value._target._c_data, int) + value._distance
     if isinstance(value, ctypes.Array | Pointer) and issubclass(item_class(type(value)), item):
         return _data(value)
-    if isinstance(value, item) and not isinstance(value, Pointer):
+    if item is object and isinstance(value, CFunction):
         return _data(value)
+    if item is not object and isinstance(value, item):
+        if isinstance(value, Pointer):
+            link()
+        return bitcast(value._c_data, int)
     return _wrong(value)
 
 
 @inlined
 def _any_address(value: Any, is_text: Known) -> Any:
-    if isinstance(value, bytes):
-        return bitcast(offset(storage_of(value), TEXT_AT), int)
     if isinstance(value, int) and not is_text:
         return as_index(value)
     if isinstance(value, str) and not is_text:
@@ -162,7 +234,7 @@ def _any_address(value: Any, is_text: Known) -> Any:
 
 @inlined
 def _data(value: Any) -> Any:
-    return bitcast(value._c_data, int) if is_c_data(type(value)) else _wrong(value)
+    return bitcast(address_in(value), int)
 
 
 def _wrong(value: Any) -> Any:
@@ -195,25 +267,41 @@ def _put_word(value: Any, at: Known, word: int) -> None:
 @unchecked
 def _result(cls: Any, function: Any, word: int, args: Any) -> Any:
     if not issubclass(cls, Pointer):
-        return from_bits(cls, function, word if size_of(cls) > 1 else word & 0xFF)
+        return from_word(cls, function, word)
     # A result often points into an argument, which must then live as long as it does.
-    owner = allocate_items(Memory, 0)
+    inside = make_view(ctypes.c_char, allocate_items(Memory, 0), NULL, False)
     for argument in unroll(args):
-        owner = for_each_member(_owner_if_inside, argument, word, owner)
-    return make_view(cls, owner, bitcast(word, Address), False)
+        inside = for_each_member(_view_if_inside, argument, bitcast(word, Address), inside)
+    if inside._c_data == NULL:
+        return from_word(cls, function, word)
+    return pointer_into(cls, inside, inside._c_data)
+
+
+@inlined
+def from_word(cls: Any, parent: Any, word: int) -> Any:
+    """What ctypes makes of a scalar or a pointer that C has given it."""
+    if issubclass(cls, Pointer | CFunction):
+        return pointer_at(cls, bitcast(word, Address))
+    return from_bits(cls, parent, word if size_of(cls) > 1 else word & 0xFF)
 
 
 @inlined
 @unchecked
-def _owner_if_inside(argument: Any, address: int, otherwise: Any) -> Any:
+def _view_if_inside(argument: Any, address: Address, otherwise: Any) -> Any:
     target = argument._target if isinstance(argument, Reference) else argument
     if isinstance(target, bytes):
-        unsupported("a C function that takes `bytes` and returns a `POINTER`")
-    if not is_c_data(type(target)):
+        owner, borrowed = bitcast(storage_of(target), Memory), True
+        size, start = len(target), offset(owner, TEXT_AT)
+    elif not is_c_data(type(target)):
         return otherwise
-    owner = target._c_owner
-    if is_foreign(owner):
-        size, start = size_of(type(target)), bitcast(target._c_data, int)
     else:
-        size, start = length(owner), bitcast(offset(owner, DATA_AT), int)
-    return owner if start <= address <= start + size else otherwise
+        owner, borrowed = target._c_owner, target._c_borrowed
+        if is_foreign(owner) or borrowed:
+            is_pointer = isinstance(argument, Pointer)
+            size = size_of(type(target))
+            start = address_in(target) if is_pointer else target._c_data
+        else:
+            size, start = length(owner), offset(owner, DATA_AT)
+    if not start <= address <= start + size:
+        return otherwise
+    return make_view(ctypes.c_char, owner, address, borrowed)

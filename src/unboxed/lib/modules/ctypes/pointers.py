@@ -1,6 +1,7 @@
-"""Pointers. In compiled code one is a value that never changes, and `_c_data` is its target.
+"""Pointers. As in ctypes, an index into one is not checked.
 
-As in ctypes, an index into a pointer is not checked.
+In a linked program a pointer is a view of the bytes that hold its address, as any other object is.
+In any other nothing can change a pointer, so it is a plain value, and `_c_data` is its target.
 """
 
 from __future__ import annotations
@@ -8,37 +9,89 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-from unboxed.frontend.registry import implements, inlined, model
+from unboxed.frontend.registry import implements, inlined, model, unchecked
 from unboxed.layouts.heap import Memory
-from unboxed.lib.modules.ctypes.arrays import item_class
-from unboxed.lib.modules.ctypes.classes import Pointer
-from unboxed.lib.modules.ctypes.values import read, write
-from unboxed.lib.modules.ctypes.views import is_c_data, make_view, size_of, view
+from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Simple
+from unboxed.lib.modules.ctypes.links import hold_for_call, hold_target
+from unboxed.lib.modules.ctypes.values import item_class, read, write
+from unboxed.lib.modules.ctypes.views import (
+    blank,
+    is_c_data,
+    is_linked,
+    link,
+    make_view,
+    size_of,
+    view,
+)
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import add, bitcast, mul
-from unboxed.runtime.memory import NULL, allocate_items, field
+from unboxed.runtime.memory import NULL, allocate_items, load, store
 from unboxed.runtime.reflection import MISSING, comptime, for_each_member, type_error, unsupported
 from unboxed.types.machine import Address
 
 _pointer_class = comptime(ctypes.POINTER)
 _is_plain = comptime(lambda cls: cls.__base__ is Pointer)
+_is_untyped = comptime(
+    lambda cls: issubclass(cls, CFunction) or (issubclass(cls, Simple) and cls._type_ in "Pz")
+)
+
+
+@inlined
+def address_in(value: Any) -> Any:
+    """Where a pointer of any kind points, or where anything else starts."""
+    is_stored = is_linked() if isinstance(value, Pointer) else _is_untyped(type(value))
+    return load(value._c_data, Address, None, value._c_owner) if is_stored else value._c_data
+
+
+@inlined
+@unchecked
+def pointer_at(cls: Any, address: Address) -> Any:
+    """A new pointer, which keeps nothing alive."""
+    if not issubclass(cls, Pointer):
+        link()
+    if not is_linked():
+        return make_view(cls, allocate_items(Memory, 0), address, False)
+    made = blank(cls)
+    store(made._c_data, address, None, made._c_owner)
+    return made
+
+
+@inlined
+def pointer_into(cls: Any, target: Any, address: Address) -> Any:
+    """A new pointer to an address that `target` keeps alive."""
+    if issubclass(cls, Pointer) and not is_linked():
+        return view(cls, target, address)
+    made = pointer_at(cls, address)
+    hold_target(made, made._c_data, target)
+    return made
 
 
 @inlined
 def _target(pointer: Any, index: int) -> Any:
-    if pointer._c_data == NULL:
+    address = address_in(pointer)
+    if address == NULL:
         raise ValueError("NULL pointer access")
     distance = mul(index, size_of(item_class(type(pointer))))
-    return bitcast(add(bitcast(pointer._c_data, int), distance), Address)
+    return bitcast(add(bitcast(address, int), distance), Address)
 
 
 @inlined
 def _to(target: Any, cls: Any) -> Any:
     if isinstance(target, Pointer):
-        unsupported("a pointer to a pointer that was not made in Python")
+        link()
     if not isinstance(target, item_class(cls)):
         return type_error("a pointer of this class cannot point to {}", target)
-    return view(cls, target, target._c_data)
+    return pointer_into(cls, target, target._c_data)
+
+
+@inlined
+def _point(target: Any, pointer: Any) -> None:
+    link()
+    if not isinstance(target, item_class(type(pointer))):
+        type_error("a pointer of this class cannot point to {}", target)
+    else:
+        hold_target(pointer, pointer._c_data, target)
+        store(pointer._c_data, target._c_data, None, pointer._c_owner)
 
 
 @model(Pointer)
@@ -48,11 +101,11 @@ class PointerMethods:
         if not _is_plain(cls):
             unsupported("making a pointer of a class of your own")
         if target is MISSING:
-            return make_view(cls, allocate_items(Memory, 0), NULL, False)
+            return pointer_at(cls, NULL)
         return for_each_member(_to, target, cls)
 
     def __bool__(self: Any) -> Any:
-        return self._c_data != NULL
+        return address_in(self) != NULL
 
     def __bytes__(self: Any) -> Any:
         unsupported("using the bytes of a pointer as a buffer")
@@ -65,7 +118,7 @@ class PointerMethods:
 
     @contents.setter
     def contents(self: Any, target: Any) -> None:
-        unsupported("changing where a pointer points")
+        for_each_member(_point, target, self)
 
     @inlined
     def __getitem__(self: Any, index: Any) -> Any:
@@ -101,6 +154,29 @@ def _pointer_to(target: Any) -> Any:
 @implements(ctypes.cast)
 @inlined
 def cast(obj: Any, typ: Any) -> Any:
-    if not (isinstance(obj, ctypes.Array | Pointer) and issubclass(typ, Pointer)):
-        return unsupported("`cast`, other than from an array or a pointer to a `POINTER` class,")
-    return view(typ, obj, field(obj, "_c_data"))
+    if not (isinstance(typ, type) and (issubclass(typ, Pointer) or _is_untyped(typ))):
+        return unsupported("`cast` to anything but a pointer or a function pointer")
+    return for_each_member(_cast, obj, typ)
+
+
+@inlined
+def _cast(obj: Any, cls: Any) -> Any:
+    if obj is None or isinstance(obj, int):
+        return pointer_at(cls, NULL if obj is None else bitcast(as_index(obj), Address))
+    if not (isinstance(obj, ctypes.Array | Pointer) or _is_untyped(type(obj))):
+        return unsupported("`cast` from a {}", obj)
+    return pointer_into(cls, obj, address_in(obj))
+
+
+@implements(ctypes.addressof)
+@inlined
+def addressof(obj: Any, /) -> Any:
+    return for_each_member(_address_of, obj)
+
+
+@inlined
+def _address_of(obj: Any) -> Any:
+    if not is_c_data(type(obj)):
+        return type_error("addressof() argument must be a ctypes instance, not '{}'", obj)
+    hold_for_call(obj)
+    return bitcast(obj._c_data, int)

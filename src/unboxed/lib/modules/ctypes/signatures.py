@@ -1,55 +1,29 @@
-"""Functions of a loaded C library as values. Their `restype` and `argtypes` are part of the type,
-and are checked whenever one comes in from Python."""
+"""C functions as values. Their `restype` and `argtypes` are part of the type, and are checked
+whenever one comes in from Python. `_c_data` is where the address of the code is stored."""
 
 from __future__ import annotations
 
 import ctypes
-import functools
-import sys
-from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
-from unboxed.errors import CompileError
-from unboxed.frontend import registry
 from unboxed.frontend.observer import Observer, Place
 from unboxed.frontend.registry import Known, implements, observer_for, unchecked
-from unboxed.layouts.declarations import own_fields, parent_of
-from unboxed.layouts.heap import FOREIGN
-from unboxed.layouts.target import target_for
-from unboxed.lib.boundary.core import (
-    ValueConverter,
-    class_at,
-    class_of,
-    converter,
-    new_reference,
-    own,
-)
+from unboxed.layouts.heap import MEMORY, Memory
+from unboxed.lib.boundary.core import class_at, class_of, converter, new_reference, own
 from unboxed.lib.boundary.values import borrowed_attribute, tuple_slot
-from unboxed.lib.modules.ctypes import classes
-from unboxed.lib.modules.ctypes.classes import Pointer
-from unboxed.lib.modules.ctypes.views import bytes_of
+from unboxed.lib.modules.ctypes.classes import CFunction
+from unboxed.lib.modules.ctypes.crossing import DataConverter
+from unboxed.lib.modules.ctypes.prototypes import signature_for
+from unboxed.lib.modules.ctypes.views import bytes_of, expect_callbacks
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
+from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, load, record
 from unboxed.runtime.reflection import comptime, fatal, unroll
-from unboxed.types import POINTER, Record, Static, Type
+from unboxed.types import Record, Static, Type
+from unboxed.types.annotations import c_view
 from unboxed.types.machine import Address
 
-CFunction: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
-
-_PLAIN_CALL = ctypes._FUNCFLAG_CDECL  # type: ignore[attr-defined]
-_WIDE_OR_OBJECT = "guZOFDG"
-
-
-@dataclass(frozen=True, eq=False)
-class Signature:
-    result: Any
-    arguments: tuple[Any, ...]
-
-
-registry.STATIC_CLASSES.append(Signature)
-
-_signature = functools.cache(Signature)
 signature_of = comptime(lambda kind: kind.items[0].value)
 result_of = comptime(lambda signature: signature.result)
 arguments_of = comptime(lambda signature: signature.arguments)
@@ -59,54 +33,12 @@ arguments_of = comptime(lambda signature: signature.arguments)
 def _observe(observer: Observer, function: Any, place: Place) -> Type:
     if isinstance(function, type):
         return Static(function)
-
-    def refuse(
-        why: str, fix: str = "call it from a function marked `@unboxed.python`."
-    ) -> NoReturn:
-        name = getattr(function, "__name__", type(function).__name__)
-        raise CompileError(f"the C function `{name}` {why}", fix)
-
-    if not (sys.platform == "linux" and target_for().triple.startswith("x86_64")):
-        refuse("can be called from compiled code only on x86-64 Linux")
-    if hasattr(function, "_argtypes_") or function._flags_ != _PLAIN_CALL or function.errcheck:
-        refuse("is a callback, or uses `errcheck`, `errno` or `PyDLL`, which is not supported")
-    if function.argtypes is None:
-        refuse("has no `argtypes`", "set its `argtypes` and its `restype` before the call.")
-    for cls in (*function.argtypes, *filter(None, [function.restype])):
-        if not _is_passable(cls):
-            refuse(f"takes or returns a {getattr(cls, '__name__', cls)}, which is not supported")
-    signature = _signature(function.restype, tuple(function.argtypes))
-    names = "_signature_static", "_python", "_address"
-    return Record(type(function), names, (Static(signature), FOREIGN, POINTER))
-
-
-def _is_passable(cls: Any) -> bool:
-    if not isinstance(cls, type) or any("from_param" in vars(b) for b in cls.__mro__ if _is_own(b)):
-        return False
-    if issubclass(cls, ctypes.Structure):
-        return _is_plain(classes.usable(cls)) and ctypes.sizeof(cls) > 0
-    return cls.__base__ is Pointer or (classes.is_converted(cls) and _is_plain(cls))
-
-
-def _is_own(cls: type) -> bool:
-    return cls.__module__ not in ("ctypes", "_ctypes")
-
-
-def _is_plain(cls: Any) -> bool:
-    """Whether ctypes itself passes this by value as C does, in every version."""
-    if issubclass(cls, ctypes.Structure):
-        if parent_of(cls) or any(hasattr(cls, name) for name in ("_pack_", "_align_", "_placed_")):
-            return False
-        return all(width is None and _is_plain(held) for _, held, width in own_fields(cls))
-    if issubclass(cls, ctypes.Array):
-        return cls._length_ > 0 and _is_plain(cls._type_)
-    if issubclass(cls, classes.Simple):
-        return cls._type_ not in _WIDE_OR_OBJECT and not classes.is_swapped(cls)
-    return issubclass(cls, Pointer)
+    data, signature = c_view(type(function), MEMORY), Static(signature_for(function))
+    return Record(type(function), ("_signature_static", *data.names), (signature, *data.items))
 
 
 @converter(type(CFunction))
-class FunctionConverter(ValueConverter):
+class FunctionConverter(DataConverter):
     def accepts(kind: Any, python: Address) -> Any:
         signature = signature_of(kind)
         return (
@@ -117,18 +49,14 @@ class FunctionConverter(ValueConverter):
         )
 
     def load(kind: Any, python: Address) -> Any:
+        expect_callbacks(class_of(kind))
         return record(
             class_of(kind),
             _signature_static=signature_of(kind),
-            _python=own(new_reference(python)),
-            _address=load(bytes_of(python), Address),
+            _c_owner=bitcast(own(new_reference(python)), Memory),
+            _c_data=bytes_of(python),
+            _c_borrowed=False,
         )
-
-    def is_same(function: Any, python: Address) -> Any:
-        return function._python._object == python
-
-    def export(function: Any) -> Any:
-        return new_reference(function._python._object)
 
 
 @unchecked

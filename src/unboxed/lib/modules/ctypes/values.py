@@ -8,14 +8,23 @@ from typing import Any
 from unboxed.frontend.registry import Known, inlined, model, unchecked
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import Pointer, Simple
-from unboxed.lib.modules.ctypes.views import bytes_at, copy_bytes, is_c_data, size_of, view
+from unboxed.lib.modules.ctypes.links import hold_bytes, hold_like, hold_target, holds_pointers
+from unboxed.lib.modules.ctypes.views import (
+    bytes_at,
+    copy_bytes,
+    is_c_data,
+    is_linked,
+    link,
+    size_of,
+    view,
+)
 from unboxed.lib.numbers.floats import as_float
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.storage import narrow_character
 from unboxed.lib.text.views import as_bytes
 from unboxed.runtime.c import extern
 from unboxed.runtime.machine import bitcast, cast, llvm, shl, shr
-from unboxed.runtime.memory import load, store
+from unboxed.runtime.memory import NULL, load, store
 from unboxed.runtime.reflection import (
     MISSING,
     comptime,
@@ -47,7 +56,7 @@ kind_of = comptime(lambda cls: _KINDS.get(cls._type_, ""))
 is_converted = comptime(classes.is_converted)
 _unit = comptime(lambda cls: _UNITS[ctypes.sizeof(cls)])
 _is_swapped = comptime(classes.is_swapped)
-_holds_pointers = comptime(classes.holds_pointers)
+item_class = comptime(lambda cls: cls._type_)
 _name = comptime(lambda cls: cls.__name__)
 
 
@@ -118,8 +127,6 @@ def to_bits(value: Any, cls: Any) -> Any:
         raise TypeError("one character bytes, bytearray or integer expected")
     if not kind:
         unsupported("a value of the ctypes class {}", _name(cls))
-    if kind == "string" and isinstance(value, bytes):
-        unsupported("storing a pointer to bytes in C data")
     if not (value is None or isinstance(value, int)):
         type_error("'{}' object cannot be converted to a pointer", value)
     return 0 if value is None else as_index(value)
@@ -132,7 +139,14 @@ def read_scalar(cls: Any, parent: Any, at: Address) -> Any:
 
 @inlined
 def write_scalar(cls: Any, parent: Any, at: Address, value: Any) -> None:
-    store_bits(cls, parent, at, for_each_member(to_bits, value, cls))
+    store_bits(cls, parent, at, for_each_member(_stored_bits, value, cls, parent, at))
+
+
+@inlined
+def _stored_bits(value: Any, cls: Any, parent: Any, at: Address) -> Any:
+    if kind_of(cls) == "string" and isinstance(value, bytes):
+        return hold_bytes(parent, at, value)
+    return to_bits(value, cls)
 
 
 @inlined
@@ -140,7 +154,7 @@ def read(cls: Any, parent: Any, at: Address) -> Any:
     """A field or an item. One that is not a plain scalar shares its parent's bytes."""
     if is_converted(cls):
         return read_scalar(cls, parent, at)
-    if issubclass(cls, Pointer):
+    if issubclass(cls, Pointer) and not is_linked():
         return view(cls, parent, load(at, Address, None, parent._c_owner))
     return view(cls, parent, at)
 
@@ -152,10 +166,19 @@ def write(cls: Any, parent: Any, at: Address, value: Any) -> None:
 
 @inlined
 def _write(value: Any, cls: Any, parent: Any, at: Address) -> None:
-    if _holds_pointers(cls) and (is_c_data(type(value)) or not issubclass(cls, Simple)):
-        unsupported("storing a {} in C data, with the pointers that it holds,", _name(cls))
+    if issubclass(cls, Pointer):
+        link()
     if isinstance(value, cls):
-        copy_bytes(parent, at, value, value._c_data, size_of(cls))
+        _copy(value, cls, parent, at)
+    elif issubclass(cls, Pointer) and value is None:
+        store(at, NULL, None, parent._c_owner)
+    elif (
+        issubclass(cls, Pointer)
+        and isinstance(value, ctypes.Array)
+        and item_class(type(value)) is item_class(cls)
+    ):
+        hold_target(parent, at, value)
+        store(at, value._c_data, None, parent._c_owner)
     elif is_c_data(type(value)):
         type_error("incompatible types, {} instance given", value)
     elif issubclass(cls, Simple):
@@ -165,9 +188,16 @@ def _write(value: Any, cls: Any, parent: Any, at: Address) -> None:
             made = cls(*value)
         except Exception as error:
             raise RuntimeError(f"({_name(cls)}) {error}") from None
-        copy_bytes(parent, at, made, made._c_data, size_of(cls))
+        _copy(made, cls, parent, at)
     else:
         type_error("expected a ctypes instance, got {}", value)
+
+
+@inlined
+def _copy(value: Any, cls: Any, parent: Any, at: Address) -> None:
+    if holds_pointers(cls):
+        hold_like(parent, at, size_of(cls), value)
+    copy_bytes(parent, at, value, value._c_data, size_of(cls))
 
 
 @model(Simple)

@@ -2,6 +2,10 @@
 
 `_c_borrowed` says that they belong to an array or a bytearray. Accesses name no region, so they may
 overlap anything, and reading through another member of a union survives optimisation.
+
+A program is *linked* if it stores pointers, takes addresses, or lets Python run during the call.
+Then every object that it makes is a Python object, whose bytes never move and which can keep others
+alive. In any other program an object is native memory, and may be optimised away.
 """
 
 from __future__ import annotations
@@ -9,12 +13,16 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-from unboxed.frontend.registry import Known, implements, inlined, model, unchecked
+from unboxed.frontend.registry import Known, implements, inlined, intrinsic, model, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, boolean
 from unboxed.layouts.declarations import CData, is_c_class
 from unboxed.layouts.heap import Memory
 from unboxed.lib.boundary.core import checked, own
+from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.ctypes import classes
-from unboxed.lib.modules.ctypes.classes import METACLASSES, Pointer
+from unboxed.lib.modules.ctypes.classes import METACLASSES, CFunction, Pointer
+from unboxed.lib.modules.ctypes.prototypes import signature_for
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.bytearrays import lend
 from unboxed.lib.text.storage import new_text
@@ -26,6 +34,7 @@ from unboxed.runtime.memory import NULL, allocate_items, keep, load, offset, rec
 from unboxed.runtime.reflection import (
     comptime,
     for_each_member,
+    gather,
     gathered,
     is_known,
     type_error,
@@ -51,11 +60,38 @@ _repeated = comptime(lambda cls, count: cls * count)
 _is_array = comptime(lambda cls: (cls.__module__, cls.__name__) == ("numpy", "ndarray"))
 _is_buffer = comptime(lambda cls: cls is memoryview or cls.__module__ in ("numpy", "array"))
 _is_foreign_name = comptime(lambda name: not (name.startswith("__") and name.endswith("__")))
+_signature_for = comptime(lambda cls: signature_for(cls()))
+
+
+@intrinsic
+def is_linked(t: Translator) -> Value:
+    reasons = ("c_links", "callouts", "generators")
+    return boolean(any(t.parts(gathered.expand(t, t.constant(name))) for name in reasons))
+
+
+@intrinsic
+def link(t: Translator) -> None:
+    gather.expand(t, t.constant("c_links"), t.constant(CData))
+
+
+@intrinsic
+def expect_callbacks(t: Translator, cls: Value) -> None:
+    """With an object of this class about, any C function might call back into Python."""
+    if classes.reaches_callbacks(t.known(cls)):
+        gather.expand(t, t.constant("c_callbacks"), cls)
+        link.expand(t)
 
 
 @inlined
 def make_view(cls: Any, owner: Any, data: Any, borrowed: bool) -> Any:
-    return record(usable(cls), _c_owner=bitcast(owner, Memory), _c_data=data, _c_borrowed=borrowed)
+    memory = bitcast(owner, Memory)
+    if not issubclass(cls, CFunction):
+        return record(usable(cls), _c_owner=memory, _c_data=data, _c_borrowed=borrowed)
+    expect_callbacks(cls)
+    signature = _signature_for(cls)
+    return record(
+        cls, _signature_static=signature, _c_owner=memory, _c_data=data, _c_borrowed=borrowed
+    )
 
 
 @inlined
@@ -80,8 +116,7 @@ def new_python_object(cls: Any) -> Any:
 @inlined
 @unchecked
 def blank(cls: Any) -> Any:
-    if len(gathered("callouts")) or len(gathered("generators")):
-        # Python will run while this call is under way, and must see the very same bytes.
+    if is_linked():
         python = new_python_object(cls)
         return make_view(cls, own(python), bytes_of(python), False)
     memory = allocate_items(Memory, size_of(cls))
@@ -149,6 +184,19 @@ class ClassMethods:
     __rmul__ = __mul__
 
     @inlined
+    @unchecked
+    def from_address(cls: Any, address: Any, /) -> Any:
+        if not isinstance(address, int):
+            return type_error("integer expected, not {}", address)
+        if issubclass(cls, Pointer):
+            link()
+        if not is_linked():
+            nothing = allocate_items(Memory, 0)
+            return make_view(cls, nothing, bitcast(as_index(address), Address), False)
+        python = call_python(at_address, Address, cls, as_index(address))
+        return make_view(cls, own(python), bytes_of(python), False)
+
+    @inlined
     def from_buffer(cls: Any, source: Any, start: Any = 0, /) -> Any:
         return for_each_member(_laid_over, source, cls, as_index(start), True)
 
@@ -158,6 +206,10 @@ class ClassMethods:
         made = blank(cls)
         copy_bytes(made, made._c_data, original, original._c_data, size_of(cls))
         return made
+
+
+def at_address(cls: Any, address: int) -> Any:
+    return cls.from_address(address)
 
 
 @inlined
