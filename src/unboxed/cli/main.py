@@ -85,6 +85,15 @@ def _parser() -> argparse.ArgumentParser:
     layout.add_argument("place", metavar="FILE:TYPE")
     layout.add_argument("--target", metavar="TRIPLE", help=triple)
     layout.add_argument("--json", action="store_true", help="print the facts as JSON")
+
+    build = command(_build, "build", "write a C library that runs without Python, and its header")
+    build.add_argument("file", metavar="FILE")
+    build.add_argument("-o", "--output", metavar="PATH", help="a .so (the default), a .a or a .o")
+    build.add_argument("--name", help="the prefix of every name in C (default: the file's name)")
+    only = "export only this function, Class or Class.method; may be repeated"
+    build.add_argument("--export", metavar="NAME", action="append", default=[], help=only)
+    build.add_argument("--cpu", help="an LLVM processor name, or native")
+    build.add_argument("--target", metavar="TRIPLE", help=triple)
     return parser
 
 
@@ -101,6 +110,14 @@ def _check(options: argparse.Namespace) -> int:
     from unboxed.cli.check import check
 
     return check(options.place, options.words)
+
+
+def _build(options: argparse.Namespace) -> int:
+    from unboxed.cli.build import build
+
+    return build(
+        options.file, options.output, options.name, options.export, options.target, options.cpu
+    )
 
 
 def _ir(options: argparse.Namespace) -> int:

@@ -1,0 +1,54 @@
+"""`unboxed build`: a file as a C library and its header."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from unboxed.cli import script
+from unboxed.cli.script import UsageError
+from unboxed.standalone.library import build_library, build_target
+from unboxed.standalone.linking import archive, shared_library
+
+
+def build(
+    file: str,
+    output: str | None,
+    name: str | None,
+    exports: Sequence[str],
+    triple: str | None,
+    cpu: str | None,
+) -> int:
+    prefix = name or re.sub(r"\W", "_", Path(file).stem)
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", prefix):
+        raise UsageError(f"{prefix!r} cannot start a name in C: choose another with --name")
+    path = Path(output or f"lib{prefix}.so")
+    if path.suffix not in (".so", ".a", ".o"):
+        raise UsageError(f"the output must end in .so, .a or .o, which {path} does not")
+    target = build_target(triple, cpu)
+    library = build_library(script.load(file).module, prefix, target, exports)
+    image = library.image
+    if path.suffix == ".so":
+        image = shared_library(image, path.name, target)
+    elif path.suffix == ".a":
+        image = archive(image, library.symbols)
+    for note in library.notes:
+        print(f"note: {note}", file=sys.stderr)
+    header = path.with_name(f"{prefix}.h")
+    _write(header, library.header.encode(), library.header.partition("\n")[0].encode())
+    _write(path, image)
+    print(f"wrote {path} and {header}")
+    return 0
+
+
+def _write(path: Path, data: bytes, mark: bytes = b"") -> None:
+    """Replace a file, if it starts with `mark`. A running program keeps the one that it mapped."""
+    try:
+        if mark and path.exists() and not path.read_bytes().startswith(mark):
+            raise UsageError(f"{path} was not written by unboxed: move it, or use --name or -o")
+        path.unlink(missing_ok=True)
+        path.write_bytes(data)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Builds a file into a C library that runs with no Python present."""

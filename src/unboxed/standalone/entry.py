@@ -1,0 +1,138 @@
+"""The functions that C calls. These are compiled, and `call` once for each export."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import Known, inlined, intrinsic, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value
+from unboxed.layouts.heap import KINDS_SYMBOL, Context
+from unboxed.lib.boundary.entry import call_with
+from unboxed.runtime import c
+from unboxed.runtime.c import extern
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, offset, scratch, store, symbol
+from unboxed.runtime.reflection import build, comptime, is_written, type_of, unroll
+from unboxed.standalone.crossing import fact, read, release_handle, text_at, write, write_back
+from unboxed.standalone.exports import is_by_pointer
+from unboxed.standalone.failures import report, strlen
+from unboxed.standalone.state import free_results, state_of
+from unboxed.standalone.variables import make_variables
+from unboxed.types import ITEMS
+from unboxed.types.machine import I32, Address
+
+open_context = extern("unboxed_open_context", Context)
+close_context = extern("unboxed_close_context")
+start_library = extern("unboxed_start", int)
+
+_shape = comptime(lambda export, at: list(export.parameters.values())[at])
+_parameter = comptime(lambda export, at: list(export.parameters)[at])
+_is_by_pointer = comptime(is_by_pointer)
+_is_null = comptime(lambda export, at: f"`{list(export.parameters)[at]}` is a null pointer")
+
+
+@unchecked
+def open_library() -> Any:
+    library = open_context()
+    if start_library(library):
+        return bitcast(library, Address)
+    close_context(library)
+    return NULL
+
+
+@unchecked
+def start(library: Context) -> int:
+    library.kinds = symbol(KINDS_SYMBOL)
+    _begin(library)
+    try:
+        make_variables()
+    except BaseException:
+        return 0
+    return 1
+
+
+@unchecked
+def close_library(library: Address) -> None:
+    if library != NULL:
+        close_context(library)
+
+
+@unchecked
+def error_class(library: Context) -> Any:
+    return _or_empty(state_of(library).error_class)
+
+
+@unchecked
+def error_message(library: Context) -> Any:
+    return _or_empty(state_of(library).error_message)
+
+
+@unchecked
+def _or_empty(text: Address) -> Any:
+    return offset("", c.TEXT_AT) if text == NULL else text
+
+
+@unchecked
+def release(library: Context, shape: Any, handle: int) -> None:
+    release_handle(handle)
+
+
+@inlined
+@unchecked
+def _begin(library: Context) -> None:
+    library.stack_limit = bitcast(-1, Address)  # the first check works out this thread's limit
+
+
+@unchecked
+def call(library: Context, export: Any, arguments: Any, result: Any) -> Any:
+    """`result` is where the result goes, and is None for a function that has none."""
+    _begin(library)
+    try:
+        values = build(type_of(arguments), _read_argument, export, arguments)
+        try:
+            value = call_with(fact(export, "callee"), values, fact(export, "keywords"))
+        except BaseException:
+            _write_lists(export, arguments, values, False)
+            raise
+        _write_lists(export, arguments, values, True)
+        free_results(library)  # only now, since an argument may have been one of them
+        if result is not None and result != NULL:
+            write(fact(export, "result"), result, value)
+    except BaseException as error:
+        return cast(report(error), I32)
+    return cast(0, I32)
+
+
+@inlined
+@unchecked
+def _read_argument(kind: Any, name: Known, at: Known, export: Any, arguments: Any) -> Any:
+    shape, given = _shape(export, at), arguments[at]
+    if not _is_by_pointer(shape):
+        address = scratch(fact(shape, "size"))
+        store(address, given)
+        return read(shape, address)
+    if given == NULL:
+        if fact(shape, "form") == "optional":
+            return None
+        raise ValueError(_is_null(export, at))
+    return text_at(given, strlen(given)) if fact(shape, "cls") is str else read(shape, given)
+
+
+@inlined
+@unchecked
+def _write_lists(export: Any, arguments: Any, values: Any, succeeded: Known) -> None:
+    """Only lists that the program can change. An error is not hidden by a change of length."""
+    for at in unroll(len(values)):
+        if fact(_shape(export, at), "cls") is list and _can_change(values[at]):
+            start, count = arguments[at]
+            if succeeded or len(values[at]) == count:
+                write_back(_shape(export, at), start, count, values[at], _parameter(export, at))
+
+
+@intrinsic
+def _can_change(t: Translator, items: Value) -> Value:
+    buffer = t.get_field(items, "_items")
+    fields = ((items, "_size"), (items, "_items"), (buffer, ITEMS))
+    written = (is_written.expand(t, type_of.expand(t, v), t.constant(name)) for v, name in fields)
+    return t.constant(any(t.known(answer) for answer in written))

@@ -1,0 +1,160 @@
+"""Writes a library's C header."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable, Iterator
+
+from unboxed.errors import CompileError
+from unboxed.standalone.exports import Export
+from unboxed.standalone.failures import Status
+from unboxed.standalone.shapes import Shape
+
+_SCALARS = {int: "int64_t", float: "double", bool: "bool"}
+# The words of C and C++, and of the headers that are usually included, that Python allows as names.
+_RESERVED = frozenset(
+    """alignas alignof asm auto bitand bitor bool case catch char compl concept const constexpr
+    decltype default delete do double enum errno explicit export extern false float friend goto
+    inline int int64_t linux long mutable namespace new noexcept nullptr operator private protected
+    public register requires restrict short signed sizeof static stderr stdin stdout struct switch
+    template this throw true typedef typeid typename typeof union unix unsigned using virtual void
+    volatile xor I NULL""".split()
+)
+
+_TEMPLATE = """\
+/* Written by `unboxed build`. */
+#ifndef {P}_UNBOXED_H
+#define {P}_UNBOXED_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+/* An open library, with a heap and globals of its own. One thread may use it at a time. */
+typedef struct {p}_library {p}_library;
+
+typedef enum {{
+{statuses}
+}} {p}_status;
+
+/* Gives NULL if the globals cannot be made. */
+{p}_library *{p}_open(void);
+void {p}_close({p}_library *library);
+
+/* The class and the message of the last call's exception, or "" if it had none.
+   These, and the strings and arrays in a result, last until the next call has ended. */
+const char *{p}_error_class({p}_library *library);
+const char *{p}_error_message({p}_library *library);
+
+{declarations}
+
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+"""
+
+
+def shapes_of(exports: Iterable[Export]) -> list[Shape]:
+    """Those that need a C type of their own, each after its parts."""
+
+    def walk(shape: Shape) -> Iterator[Shape]:
+        for part in shape.parts.values():
+            yield from walk(part)
+        if shape.form != "scalar" and not (shape.form == "handle" and shape.parts):
+            yield shape
+
+    used = (s for e in exports for s in (*e.parameters.values(), e.result) if s is not None)
+    return list(dict.fromkeys(found for shape in used for found in walk(shape)))
+
+
+def write_header(prefix: str, exports: list[Export]) -> str:
+    declared = dict.fromkeys(
+        ("library", "status", "open", "close", "error_class", "error_message"), ""
+    )
+    named = [(shape.name, _typedef(prefix, shape)) for shape in shapes_of(exports)]
+    handles = (shape.name for shape in shapes_of(exports) if shape.form == "handle")
+    named += [(f"{name}_release", _release(prefix, name)) for name in handles]
+    named += [(export.name, _prototype(prefix, export)) for export in exports]
+    for name, text in named:
+        if not name.isascii() or declared.setdefault(name, text) != text:
+            problem = "has two meanings" if name.isascii() else "is not ASCII"
+            raise CompileError(
+                f"the C name `{prefix}_{name}` {problem}",
+                "rename the function or the class, or leave it out with `--export`.",
+            )
+    return _TEMPLATE.format(
+        p=prefix,
+        P=prefix.upper(),
+        statuses=",\n".join(f"    {prefix.upper()}_{s.name} = {s.value}" for s in Status),
+        declarations="\n\n".join(filter(None, declared.values())),
+    )
+
+
+def _type(prefix: str, shape: Shape) -> str:
+    return _SCALARS[shape.cls] if shape.form == "scalar" else f"{prefix}_{shape.name}"
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    spelled: list[str] = []
+    for name in names:
+        while name in _RESERVED or name in spelled:
+            name += "_"
+        spelled.append(name)
+    return spelled
+
+
+def _members(prefix: str, shape: Shape) -> list[tuple[str, str]]:
+    match shape.form:
+        case "text":
+            return [
+                (f"const {'char' if shape.cls is str else 'uint8_t'} *", "data"),
+                ("int64_t ", "size"),
+            ]
+        case "array":
+            return [(f"const {_type(prefix, shape.item)} *", "items"), ("int64_t ", "count")]
+        case "handle":
+            return [("int64_t ", "id")]
+    return [(f"{_type(prefix, part)} ", name) for name, part in shape.parts.items()]
+
+
+def _declarations(pairs: list[tuple[str, str]]) -> list[str]:
+    names = _distinct(name for _, name in pairs)
+    return [written + name for (written, _), name in zip(pairs, names, strict=True)]
+
+
+def _typedef(prefix: str, shape: Shape) -> str:
+    body = "".join(f"    {member};\n" for member in _declarations(_members(prefix, shape)))
+    return f"typedef struct {{\n{body}}} {_type(prefix, shape)};"
+
+
+def _release(prefix: str, name: str) -> str:
+    return f"void {prefix}_{name}_release({prefix}_library *library, {prefix}_{name} handle);"
+
+
+def _parameters(prefix: str, name: str, shape: Shape) -> list[tuple[str, str]]:
+    if shape.cls is str:
+        return [("const char *", name)]
+    if shape.form in ("record", "optional"):
+        return [(f"const {_type(prefix, shape)} *", name)]
+    if shape.form in ("text", "array"):
+        (pointer, _), (number, word) = _members(prefix, shape)
+        pointer = pointer.removeprefix("const ") if shape.cls is list else pointer
+        return [(pointer, name), (number, f"{name}_{word}")]
+    return [(f"{_type(prefix, shape)} ", name)]
+
+
+def _prototype(prefix: str, export: Export) -> str:
+    pairs = [(f"{prefix}_library *", "library")]
+    for name, shape in export.parameters.items():
+        pairs += _parameters(prefix, name, shape)
+    if export.result:
+        pairs.append((f"{_type(prefix, export.result)} *", "result"))
+    summary = inspect.cleandoc(export.definition.__doc__ or "").partition("\n")[0]
+    safe = summary.replace("*/", "* /").replace("/*", "/ *").replace("??", "? ?")
+    comment = f"/* {safe} */\n" if safe else ""
+    return f"{comment}{prefix}_status {prefix}_{export.name}({', '.join(_declarations(pairs))});"

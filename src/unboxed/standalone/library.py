@@ -1,0 +1,140 @@
+"""Drives a build, from a module to an object file and its header."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from unboxed.bridge.compiler import Compilation, compiling
+from unboxed.errors import CompileError
+from unboxed.frontend import registry
+from unboxed.frontend.compile import compile_program
+from unboxed.frontend.program import Program, Specialisation
+from unboxed.ir import ops
+from unboxed.layouts.engine import Layouts
+from unboxed.layouts.heap import CONTEXT
+from unboxed.layouts.target import Target, target_for
+from unboxed.standalone import entry
+from unboxed.standalone.exports import Export, find_exports, passed_as
+from unboxed.standalone.failures import REPLACEMENTS
+from unboxed.standalone.header import shapes_of, write_header
+from unboxed.standalone.independence import remove_python, span_of
+from unboxed.standalone.linking import object_file
+from unboxed.standalone.runtime import KEPT, optimised_runtime
+from unboxed.standalone.shapes import Shapes
+from unboxed.standalone.variables import BuildLessons
+from unboxed.syntax.source import source_of
+from unboxed.types import INT, NONE, POINTER, Static, Type, tuple_of
+
+# The processors that we build for, each with the oldest model that a library runs on by default.
+_BASELINES = {"x86_64": "x86-64-v2", "aarch64": "generic"}
+_PROVIDED = {f"unboxed_{name}" for name in (*KEPT, "open_context", "close_context", "start")}
+
+
+@dataclass(frozen=True)
+class Library:
+    image: bytes
+    header: str
+    symbols: list[str]
+    #: What was left out, and what may fail for want of CPython.
+    notes: list[str]
+
+
+def build_target(triple: str | None, cpu: str | None) -> Target:
+    here = llvm.get_process_triple()
+    processor, *rest = (triple or here).split("-")
+    if processor not in _BASELINES or "linux" not in rest or rest[-1].endswith(("x32", "ilp32")):
+        raise CompileError(
+            f"a library cannot be built for {triple or here}",
+            "pass `--target x86_64-linux-gnu` or `--target aarch64-linux-gnu`.",
+        )
+    if cpu != "native":
+        return target_for(f"{processor}-unknown-linux-gnu", cpu or _BASELINES[processor])
+    if not here.startswith(f"{processor}-"):
+        raise CompileError(f"this machine's processor cannot run {triple}", "name the processor.")
+    return target_for()
+
+
+def build_library(
+    module: ModuleType, prefix: str, target: Target, wanted: Sequence[str]
+) -> Library:
+    exports, notes = find_exports(module, Shapes(Layouts(target)), wanted)
+    header = write_header(prefix, exports)
+    functions = _entry_points(exports)
+    roots: list[Specialisation] = []
+
+    def entries(program: Program) -> list[Specialisation]:
+        roots[:] = [
+            program.specialise(source_of(function), types, None, None)
+            for function, types in [(entry.start, (CONTEXT,)), *functions.values()]
+        ]
+        return roots
+
+    with compiling(exports[0].definition):
+        runtime = optimised_runtime(target)
+        lessons = BuildLessons()
+        with _without_python():
+            program, code = compile_program(entries, lessons)
+            reached = program.solve(roots)
+        _check_variables(program, lessons, reached)
+        notes += remove_python(reached, _PROVIDED)
+        names = {}
+        for name, root in zip(functions, roots[1:], strict=True):
+            root.function.name = f"export.{name}"
+            names[f"unboxed_export.{name}"] = f"{prefix}_{name}"
+        compilation = Compilation(code, {}, target)
+        parts = [runtime, (compilation.native().text(), compilation.emitted.objects)]
+        return Library(object_file(parts, names, target), header, list(names.values()), notes)
+
+
+@contextlib.contextmanager
+def _without_python() -> Iterator[None]:
+    """The compiler's lock is held, so no other program can see these replacements."""
+    for original, replacement in REPLACEMENTS:
+        registry.implements(original)(replacement)
+    try:
+        yield
+    finally:
+        for original, _ in REPLACEMENTS:
+            registry.implements(original)(None)
+
+
+def _entry_points(exports: list[Export]) -> dict[str, tuple[Any, tuple[Type, ...]]]:
+    """For each name in C, the function to compile and its argument types."""
+    functions: dict[str, tuple[Any, tuple[Type, ...]]] = {
+        "open": (entry.open_library, ()),
+        "close": (entry.close_library, (POINTER,)),
+        "error_class": (entry.error_class, (CONTEXT,)),
+        "error_message": (entry.error_message, (CONTEXT,)),
+    }
+    for shape in shapes_of(exports):
+        if shape.form == "handle":
+            functions[f"{shape.name}_release"] = entry.release, (CONTEXT, Static(shape), INT)
+    for export in exports:
+        arguments = tuple_of(map(passed_as, export.parameters.values()))
+        result = POINTER if export.result else NONE
+        functions[export.name] = entry.call, (CONTEXT, Static(export), arguments, result)
+    return functions
+
+
+def _check_variables(
+    program: Program, lessons: BuildLessons, reached: list[Specialisation]
+) -> None:
+    for name, cls in lessons.unbuildable.items():
+        uses = (
+            span_of(found, instr)
+            for found in reached
+            for instr in found.function.instrs()
+            if instr.op is ops.GET and instr.attr == name and instr.site
+        )
+        raise CompileError(
+            f"the global `{program.variables[name].name}` holds a `{cls.__name__}`, "
+            "which cannot be built into a library",
+            "make it inside a function.",
+            next(uses, None),
+        )

@@ -1,0 +1,124 @@
+"""Joins a program and its runtime into one object file, and packs that as a library."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import struct
+import subprocess
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from unboxed.backend.data import quoted
+from unboxed.backend.linker import OBJECT_PREFIX
+from unboxed.errors import CompileError
+from unboxed.layouts.target import Target
+from unboxed.standalone.independence import is_exception_class
+
+_CLASS_PREFIX = "unboxed.class."
+
+
+def object_file(
+    parts: Sequence[tuple[str, list[Any]]], names: Mapping[str, str], target: Target
+) -> bytes:
+    """Each part is optimised LLVM text and the classes that it imports.
+
+    The functions in `names` take their public names, and all else is private, so one program can
+    hold many built libraries.
+    """
+    context, classes = llvm.create_context(), list[type]()
+    modules = []
+    for text, objects in parts:
+        modules.append(llvm.parse_assembly(text, context))
+        for variable in modules[-1].global_variables:
+            if variable.name.startswith(OBJECT_PREFIX):
+                cls = objects[int(variable.name.removeprefix(OBJECT_PREFIX))]
+                assert is_exception_class(cls), f"{cls!r} is left in a built library"
+                classes += [base for base in _bases(cls) if base not in classes]
+                variable.name = f"{_CLASS_PREFIX}{classes.index(cls)}"
+    whole = modules.pop()
+    head = f"target datalayout = {quoted(target.data_layout)}\n"
+    for other in (*modules, llvm.parse_assembly(head + _class_records(classes), context)):
+        whole.link_in(other)
+    for value in (*whole.functions, *whole.global_variables):
+        if value.is_declaration:
+            assert not value.name.startswith(("Py", "_Py", "unboxed")), f"{value.name} is undefined"
+        elif value.name not in names and value.linkage is llvm.Linkage.external:
+            value.linkage = llvm.Linkage.internal
+    for private, public in names.items():
+        function = whole.get_function(private)
+        function.name = public
+        if function.name != public:
+            raise CompileError(
+                f"`{public}` is a function of the C library", "use another `--name`."
+            )
+    whole.verify()
+    return bytes(target.machine().emit_object(whole))
+
+
+def _bases(cls: type) -> list[type]:
+    return list(filter(is_exception_class, cls.__mro__))
+
+
+def _class_records(classes: list[type]) -> str:
+    lines = []
+    for at, cls in enumerate(classes):
+        name = cls.__name__.encode() + b"\0"
+        words = [
+            f"@name.{at}",
+            *(f"@{_CLASS_PREFIX}{classes.index(b)}" for b in _bases(cls)),
+            "null",
+        ]
+        lines.append(f"@name.{at} = private constant [{len(name)} x i8] c{quoted(name)}")
+        body = ", ".join(f"ptr {word}" for word in words)
+        lines.append(f"@{_CLASS_PREFIX}{at} = constant [{len(words)} x ptr] [{body}]")
+    return "\n".join(lines)
+
+
+def archive(image: bytes, symbols: Collection[str]) -> bytes:
+    """A static library of one object file, with the index that a linker needs."""
+
+    def member(name: str, data: bytes) -> bytes:
+        head = f"{name:16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n"
+        return head.encode() + data + b"\n" * (len(data) % 2)
+
+    def index(place: int) -> bytes:
+        places = struct.pack(f">{len(symbols) + 1}I", len(symbols), *[place] * len(symbols))
+        return b"!<arch>\n" + member("/", places + "".join(f"{s}\0" for s in symbols).encode())
+
+    return index(len(index(0))) + member("library.o/", image)
+
+
+def shared_library(image: bytes, name: str, target: Target) -> bytes:
+    """A C compiler links it, since only that knows where the target's C library is."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, output = Path(folder, "library.o"), Path(folder, "library.so")
+        source.write_bytes(image)
+        options = ["-shared", "-Wl,--no-undefined", "-Xlinker", f"-soname={name}"]
+        command = [*_c_compiler(target), *options, "-o", output, source, "-lm", "-lpthread"]
+        linked = subprocess.run(command, capture_output=True, text=True, check=False)
+        if linked.returncode:
+            raise CompileError(
+                f"`{command[0]}` could not link the library:\n{linked.stderr.strip()}",
+                f"set CC to a C compiler for {target.triple}.",
+            )
+        return output.read_bytes()
+
+
+def _c_compiler(target: Target) -> list[str]:
+    processor = target.triple.partition("-")[0]
+    is_native = llvm.get_process_triple().startswith(f"{processor}-")
+    usual = ["cc", "gcc", "clang"] if is_native else [f"{processor}-linux-gnu-gcc"]
+    chosen = shlex.split(os.environ.get("CC", ""))
+    for command in [chosen] if chosen else [[name] for name in usual]:
+        if shutil.which(command[0]):
+            return command
+    raise CompileError(
+        f"a shared library needs a C compiler, and `{(chosen or usual)[0]}` was not found",
+        "install one or name it in CC. A static library or an object file needs none.",
+    )

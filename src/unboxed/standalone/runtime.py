@@ -1,0 +1,139 @@
+"""The runtime of a built library: the JIT's collector and error path, with stand-ins for the few
+functions of CPython that those call."""
+
+from __future__ import annotations
+
+import functools
+import typing
+from typing import Any
+
+from unboxed.bridge.compiler import Compilation
+from unboxed.frontend.bindings import Lessons
+from unboxed.frontend.compile import compile_program
+from unboxed.frontend.program import Program, Specialisation
+from unboxed.frontend.registry import unchecked
+from unboxed.ir import ops
+from unboxed.layouts.heap import Context, Process, Stack, machine_type
+from unboxed.layouts.target import Target
+from unboxed.runtime import c
+from unboxed.runtime.c import extern
+from unboxed.runtime.contexts import free_context, new_context
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, load, scratch, symbol
+from unboxed.runtime.stacks import load_int, new_struct
+from unboxed.standalone.state import State, free_results, state_of
+from unboxed.syntax.source import source_of
+from unboxed.types.machine import I32, U8, Address
+
+#: The functions of the shared runtime that a built program may call.
+KEPT = ("refill", "remember", "unwind", "interrupt")
+
+fputs = extern("fputs", I32)
+getenv = extern("getenv", Address)
+pthread_getcpuclockid = extern("pthread_getcpuclockid", I32)
+
+
+@unchecked
+def open_context() -> Any:
+    process = new_struct(Process)
+    stress = getenv("UNBOXED_GC_STRESS")
+    process.stress = int(stress != NULL and load_int(stress, U8) == ord("1"))
+    library, state = new_context(process, 0, False), new_struct(State)
+    state.results = new_struct(Stack)
+    state.handles, state.free_handles = new_struct(Stack), new_struct(Stack)
+    library.callee = bitcast(state, Address)
+    return library
+
+
+@unchecked
+def close_context(library: Context) -> None:
+    free_results(library)
+    state, process = state_of(library), library.process
+    _free_stack(state.results)
+    _free_stack(state.handles)
+    _free_stack(state.free_handles)
+    c.free(state)
+    free_context(library)
+    c.free(process)
+
+
+@unchecked
+def _free_stack(stack: Stack) -> None:
+    c.free(stack.items)
+    c.free(stack)
+
+
+@unchecked
+def Py_DecRef(python: Address) -> None:
+    """The heap never holds a Python object."""
+
+
+@unchecked
+def Py_FatalError(message: Address) -> None:
+    fputs(message, load(symbol("stderr"), Address))
+    c.abort()
+
+
+@unchecked
+def PyErr_CheckSignals() -> Any:
+    """Signals are the C program's own business."""
+    return cast(0, I32)
+
+
+@unchecked
+def PyErr_SetString(cls: Address, message: Address) -> None:
+    """Only deep recursion sets an error, so a pending one needs no description."""
+
+
+@unchecked
+def PyThreadState_Get() -> Any:
+    return bitcast(c.pthread_self(), Address)
+
+
+@unchecked
+def PyThreadState_GetID(thread: Address) -> Any:
+    """A new thread may have a dead one's `pthread_t` and a smaller stack, but not its clock."""
+    clock = scratch(8)
+    pthread_getcpuclockid(thread, clock)
+    return load_int(clock, I32)
+
+
+_STAND_INS = (
+    Py_DecRef,
+    Py_FatalError,
+    PyErr_CheckSignals,
+    PyErr_SetString,
+    PyThreadState_Get,
+    PyThreadState_GetID,
+)
+
+
+def _entries(program: Program) -> list[Specialisation]:
+    """Our own functions, those that are kept, and whatever shared ones they call."""
+
+    def entry(function: Any) -> Specialisation:
+        source, hints = source_of(function), typing.get_type_hints(function)
+        types = tuple(machine_type(hints[name]) for name in source.parameters)
+        return program.specialise(source, types, None, None)
+
+    roots = [entry(function) for function in (*_STAND_INS, open_context, close_context)]
+    unused = {f"unboxed_{function.__name__}": function for function in c.SHARED}
+    called = {f"unboxed_{name}" for name in KEPT}
+    while needed := sorted(called & unused.keys()):
+        roots += [entry(unused.pop(name)) for name in needed]
+        instrs = (instr for found in program.solve(roots) for instr in found.function.instrs())
+        called = {instr.attr for instr in instrs if instr.op is ops.SYMBOL}
+    return roots
+
+
+@functools.cache
+def optimised_runtime(target: Target) -> tuple[str, list[Any]]:
+    """LLVM text, and the Python objects that it imports."""
+    _, module = compile_program(_entries, Lessons())
+    replaced = [function.__name__ for function in _STAND_INS]
+    for function in module.functions:
+        for instr in function.instrs():
+            if instr.op is ops.SYMBOL and instr.attr in replaced:
+                instr.attr = f"unboxed_{instr.attr}"
+    compilation = Compilation(module, {}, target)
+    return compilation.native().text(), compilation.emitted.objects

@@ -1,0 +1,161 @@
+"""What an annotation is in C. The header and the code that crosses the boundary both read this."""
+
+from __future__ import annotations
+
+import collections.abc
+import dataclasses
+import types
+import typing
+from dataclasses import dataclass, field
+from typing import Any
+
+from unboxed.errors import CompileError
+from unboxed.frontend import registry
+from unboxed.frontend.observer import check_class
+from unboxed.layouts.engine import Layouts
+from unboxed.types import FLOAT, INT, POINTER, Record, Scalar, Type, classes, tuple_of
+from unboxed.types.machine import U8
+from unboxed.types.model import name_of
+
+BYTE = Scalar.by_class[U8]
+SCALARS = {int: INT, float: FLOAT, bool: BYTE}
+_SPAN = tuple_of([POINTER, INT])
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    #: "scalar", "text", "record", "optional", "array" or "handle".
+    form: str
+    #: The name of its C type, less the library's prefix.
+    name: str
+    cls: Any
+    #: The machine type that is laid out as the C type is.
+    stored: Type
+    size: int
+    #: What a record, an optional or an array holds, by name.
+    parts: dict[str, Shape] = field(default_factory=dict)
+    offsets: tuple[int, ...] = ()
+
+    @property
+    def item(self) -> Shape:
+        return list(self.parts.values())[-1]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is only numbers."""
+        inline = self.form in ("scalar", "record", "optional")
+        return inline and all(part.is_plain for part in self.parts.values())
+
+    @property
+    def holds_lists(self) -> bool:
+        return any(part.cls is list or part.holds_lists for part in self.parts.values())
+
+
+registry.STATIC_CLASSES.append(Shape)
+
+
+class Shapes:
+    """Gives each annotation one shape. `known` lists them with each after its parts."""
+
+    def __init__(self, layouts: Layouts) -> None:
+        self._layouts = layouts
+        self.known: dict[Any, Shape] = {}
+        self._open: list[Any] = []
+
+    def of(self, annotation: Any) -> Shape:
+        annotation = getattr(annotation, "__supertype__", annotation)
+        if type(annotation).__name__ == "TypeAliasType":
+            annotation = annotation.__value__
+        if annotation in self._open:
+            raise _no_form(annotation, "holds itself")
+        if annotation not in self.known:
+            self._open.append(annotation)
+            try:
+                self.known[annotation] = self._shape(annotation)
+            finally:
+                self._open.pop()
+        return self.known[annotation]
+
+    def _shape(self, annotation: Any) -> Shape:
+        origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+        if annotation in SCALARS:
+            return self._new("scalar", annotation.__name__, annotation, SCALARS[annotation])
+        if annotation in (str, bytes):
+            return self._new("text", annotation.__name__, annotation, _SPAN)
+        if origin in (typing.Union, types.UnionType):
+            return self._optional(annotation, [a for a in arguments if a is not types.NoneType])
+        if origin in (list, collections.abc.Sequence) or (origin is tuple and ... in arguments):
+            if not arguments:
+                raise _no_form(annotation, "does not say what it holds")
+            item = self.of(arguments[0])
+            return self._new("array", f"{item.name}_array", origin, _SPAN, {"items": item})
+        if origin is tuple and arguments:
+            parts = {f"_{at}": self.of(argument) for at, argument in enumerate(arguments)}
+            name = "_".join([f"tuple{len(parts)}", *(part.name for part in parts.values())])
+            return self._struct("record", name, tuple, parts)
+        if origin is None and isinstance(annotation, type) and _is_plain_class(annotation):
+            return self._class(annotation)
+        raise _no_form(annotation, "has no form in C")
+
+    def _optional(self, annotation: Any, members: list[Any]) -> Shape:
+        if len(members) > 1:
+            raise _no_form(annotation, "is a union, which has no form in C")
+        value = self.of(members[0])
+        if value.form == "handle":
+            return self._new("handle", value.name, value.cls, INT, {"value": value})
+        parts = {"present": self.of(bool), "value": value}
+        return self._struct("optional", f"{value.name}_optional", None, parts)
+
+    def _class(self, cls: type) -> Shape:
+        if not classes.is_inline(cls):
+            return self._new("handle", cls.__name__, cls, INT)
+        names, annotations = classes.field_names(cls), annotations_of(cls)
+        if not names or any(name not in annotations for name in names):
+            raise _no_form(cls, "needs fields, each with an annotation, to be a struct")
+        if dataclasses.is_dataclass(cls) and not all(f.init for f in dataclasses.fields(cls)):
+            raise _no_form(cls, "has a field that its constructor does not take")
+        return self._struct(
+            "record", cls.__name__, cls, {n: self.of(annotations[n]) for n in names}
+        )
+
+    def _struct(self, form: str, name: str, cls: Any, parts: dict[str, Shape]) -> Shape:
+        stored = Record(tuple, tuple(parts), tuple(part.stored for part in parts.values()))
+        return self._new(form, name, cls, stored, parts)
+
+    def _new(
+        self, form: str, name: str, cls: Any, stored: Type, parts: dict[str, Shape] | None = None
+    ) -> Shape:
+        layout = self._layouts.of(stored)
+        offsets = tuple(part.offset for part in layout.parts.values())
+        return Shape(form, name, cls, stored, layout.size, parts or {}, offsets)
+
+
+def annotations_of(owner: Any) -> dict[str, Any]:
+    try:
+        return typing.get_type_hints(owner)
+    except Exception as error:  # an annotation may hold any expression
+        raise CompileError(
+            f"the annotations of `{owner.__name__}` cannot be evaluated ({error})",
+            "define or import what they name at the top level of the file.",
+        ) from None
+
+
+def _is_plain_class(cls: type) -> bool:
+    """Whether it is a class of the user's whose objects all have one type."""
+    if cls.__module__ in ("builtins", "typing") or getattr(cls, "__parameters__", ()):
+        return False
+    if getattr(cls, "_is_protocol", False) or getattr(cls, "__abstractmethods__", ()):
+        return False
+    try:
+        check_class(cls)
+    except CompileError:
+        return False
+    return not issubclass(cls, list | dict)
+
+
+def _no_form(annotation: Any, why: str) -> CompileError:
+    shown = name_of(annotation) if typing.get_origin(annotation) is None else repr(annotation)
+    return CompileError(
+        f"`{shown}` {why}",
+        "use numbers, strings, tuples, frozen dataclasses, lists or objects of a plain class.",
+    )

@@ -1,0 +1,53 @@
+"""An open library: one context that lives until it is closed, and what C has been given from it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import outlined, unchecked
+from unboxed.layouts.heap import Context, Stack
+from unboxed.runtime import c
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import NULL, context
+from unboxed.runtime.stacks import pop, push
+from unboxed.types.machine import Address, Struct
+
+
+class NeedsPython(Exception):
+    """A call has reached a case that the library leaves to CPython."""
+
+
+class State(Struct):
+    #: C strings that describe the last call's error, or null.
+    error_class: Address
+    error_message: Address
+    #: The memory of the last call's strings and arrays.
+    results: Stack
+    #: The latest handle for each place among the pinned objects, and the places that are empty.
+    handles: Stack
+    free_handles: Stack
+
+
+@unchecked
+def state_of(library: Context) -> Any:
+    return bitcast(library.callee, State)
+
+
+@outlined
+@unchecked
+def result_memory(size: int) -> Any:
+    """Zeroed memory that C may read until its next call."""
+    memory = c.calloc(1, size + 1)
+    if memory == NULL:
+        raise MemoryError("there is no memory for the result")
+    push(state_of(context()).results, memory)
+    return memory
+
+
+@outlined
+@unchecked
+def free_results(library: Context) -> None:
+    state = state_of(library)
+    state.error_class = state.error_message = NULL
+    while state.results.size:
+        c.free(pop(state.results))

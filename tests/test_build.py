@@ -1,0 +1,166 @@
+"""`unboxed build`, tested by linking C programs against what it writes."""
+
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from unboxed.cli.main import main
+
+HERE = Path(__file__).parent / "built"
+WORKLOADS = Path(__file__).parent.parent / "benchmarks" / "workloads"
+STRICT = ["-std=c11", "-Wall", "-Werror", "-pedantic"]
+
+
+def needs(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {' and '.join(missing)}")
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", list(sys.argv))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.delenv("CC", raising=False)
+
+
+def build(*words):
+    return main(["build", *map(str, words)])
+
+
+def output_of(*command, **environment):
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=120, env=os.environ | environment
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def raised(function, *args):
+    with pytest.raises(Exception) as caught:
+        function(*args)
+    return f"{caught.type.__name__}: {caught.value}"
+
+
+def sample_output():
+    """What `sample.c` must print. CPython gives all that is not about the boundary itself."""
+    python, fresh = runpy.run_path(HERE / "sample.py"), runpy.run_path(HERE / "sample.py")
+    vec, trouble = python["Vec"], python["trouble"]
+    tallies = python["tally"](4999), python["tally"](4999), fresh["tally"](5)
+    scaled = vec(1.5, -2).scaled(2)
+    once = python["rename"](python["Entry"](True, "café", vec(1, 2)), "🐍", flip=True)
+    twice = python["rename"](once, "🐍", flip=True)
+    account = python["Account"](10)
+    too_deep = "3 RecursionError: maximum recursion depth exceeded"
+    return [
+        *(" ".join(str(int(n)) for n in tally) for tally in tallies),
+        f"{scaled.x:.1f} {scaled.y:.1f}",
+        f"1 {raised(vec, float('nan'), 0)}",
+        "1 ValueError: `self` is a null pointer",
+        *(f"{entry.signed:d} {entry.name} {entry.place.y:.1f}" for entry in (once, twice)),
+        "1 ValueError: a string is not valid UTF-8",
+        *("1 2", "0 0", "2.0 5.0"),
+        "1 ValueError: `values` changed its length, which a C array cannot",
+        "1 ValueError: a string or an array has a negative length, or a null pointer",
+        *("2 four", "3", *[str(1 << 20)] * 3),
+        str(account.spend(4)),
+        f"1 {raised(account.spend, 9)}",
+        "0",
+        "1 ValueError: the handle is not that of a live Account",
+        "98",
+        "1 ZeroDivisionError: integer division or modulo by zero",
+        "2 IntegerOverflow: the result does not fit in a 64-bit int",
+        too_deep,
+        f"4 {raised(trouble, 3, 1 << 50)}",
+        f"1 {raised(trouble, 4, 8)}",
+        str(trouble(5, 1)),
+        "5 NeedsPython",
+        "1 TypeError: a value is not of its annotated type, int",
+        *("caught ZeroDivisionError 0.5", "-1", "caught maximum recursion depth exceeded", "-1"),
+        too_deep,
+        str(trouble(2, 100)),
+        "[]",
+    ]
+
+
+def check_sample(*command, **environment):
+    """The wording of two messages belongs to the library, so only their classes are compared."""
+
+    def trimmed(lines):
+        loose = ("5 NeedsPython", "1 ZeroDivisionError")
+        return [next((start for start in loose if line.startswith(start)), line) for line in lines]
+
+    assert trimmed(output_of(*command, **environment)) == trimmed(sample_output())
+
+
+@needs("cc")
+def test_a_shared_library_from_c(capsys):
+    assert build(HERE / "sample.py") == 0
+    notes = capsys.readouterr().err
+    assert "`show` is not exported: `Drawable` has no form in C" in notes
+    assert "`untyped` is not exported: `x` has no annotation" in notes
+    assert '`int("12" if n else "twelve")` fails on values that need CPython' in notes
+    output_of("cc", *STRICT, "-I.", HERE / "sample.c", "-L.", "-lsample", "-pthread")
+    check_sample("./a.out", LD_LIBRARY_PATH=".")
+    check_sample("./a.out", LD_LIBRARY_PATH=".", UNBOXED_GC_STRESS="1")
+
+
+@needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
+def test_a_static_library_for_aarch64():
+    assert build(HERE / "sample.py", "--target", "aarch64-linux-gnu", "-o", "sample.a") == 0
+    sources = HERE / "sample.c", "sample.a"
+    output_of("aarch64-linux-gnu-gcc", *STRICT, "-static", "-I.", *sources, "-lm", "-pthread")
+    check_sample("qemu-aarch64", "./a.out")
+
+
+@needs("cc")
+def test_two_workloads_in_one_program():
+    assert build(WORKLOADS / "raytrace.py", "--export", "run", "-o", "rays.o") == 0
+    assert build(WORKLOADS / "binary_trees.py", "--name", "trees", "-o", "trees.a") == 0
+    output_of("cc", *STRICT, "-I.", HERE / "workloads.c", "rays.o", "trees.a", "-lm", "-pthread")
+    light, checksum = output_of("./a.out", "16", "10")
+    assert float(light) == runpy.run_path(WORKLOADS / "raytrace.py")["run"](16)
+    assert int(checksum) == runpy.run_path(WORKLOADS / "binary_trees.py")["run"](10)
+
+
+@pytest.mark.parametrize(
+    ("source", "words", "expected"),
+    [
+        (
+            "import time\ndef f() -> float:\n    return 1 + time.time()",
+            [],
+            ["`time.time()` needs CPython", "bad.py:3, in f"],
+        ),
+        (
+            "import array\nA = array.array('b', b'a')\ndef f() -> int:\n    return A[0]",
+            [],
+            ["the global `A` holds a `array`", "bad.py:4, in f"],
+        ),
+        ("def f(x: dict) -> int: ...", ["--export", "f"], ["`dict` has no form", "bad.py:1"]),
+        ("def f(x: list[str]) -> int: ...", [], ["nothing to export", "could not be written back"]),
+        ("def f() -> int: ...", ["--export", "g"], ["`g` is not a public", "choose from: f"]),
+        ("def close() -> None: ...", [], ["`bad_close` has two meanings"]),
+        ("", ["--target", "wasm32-unknown-unknown"], ["cannot be built for wasm32"]),
+        ("", ["-o", "bad.dll"], ["must end in .so, .a or .o"]),
+        ("", ["--name", "2d"], ["cannot start a name in C"]),
+    ],
+)
+def test_refusals(source, words, expected, capsys):
+    Path("bad.py").write_text(source)
+    assert build("bad.py", "-o", "bad.o", *words) != 0
+    message = capsys.readouterr().err
+    assert [part for part in expected if part not in message] == [], message
+    assert not Path("bad.o").exists()
+
+
+def test_a_handwritten_header_is_kept(capsys):
+    Path("own.py").write_text("def one() -> int:\n    return 1")
+    Path("own.h").write_text("int mine;")
+    assert build("own.py", "-o", "own.o") != 0
+    assert "was not written by unboxed" in capsys.readouterr().err
+    assert Path("own.h").read_text() == "int mine;"
