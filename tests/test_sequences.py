@@ -5,7 +5,6 @@ import heapq
 import itertools
 import random
 
-import pytest
 from oracle import agree
 
 import unboxed
@@ -228,10 +227,8 @@ def test_a_comparison_that_raises_loses_no_item():
 
 def test_sorting_by_a_partial_order():
     rng = random.Random(7)
-    lists = [[set(rng.sample(range(3), rng.randrange(4))) for _ in range(n)] for n in range(2, 64)]
+    lists = [[set(rng.sample(range(3), rng.randrange(4))) for _ in range(n)] for n in range(2, 99)]
     agree(lambda items: sorted(items, reverse=len(items) % 2), *zip(lists))
-    with pytest.raises(ValueError, match="no total order"):
-        unboxed.jit(lambda items: sorted(items))(lists[-1] * 2)
 
 
 def test_sorting_what_has_no_order():

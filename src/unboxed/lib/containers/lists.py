@@ -6,9 +6,10 @@ from typing import Any
 
 from unboxed.frontend.registry import helper, implements, inlined, model, outlined, unchecked
 from unboxed.lib.containers.ranges import clipped, slice_bounds, with_int_bounds
+from unboxed.lib.containers.runs import reverse_items
 from unboxed.lib.containers.sequences import Searchable, is_count, repeated_size
 from unboxed.lib.containers.showing import show_list, show_once
-from unboxed.lib.containers.sorting import reverse_items, sort_items
+from unboxed.lib.containers.sorting import sort_items
 from unboxed.lib.containers.tuples import compare_sequences
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.integers import as_index

@@ -4,15 +4,16 @@ A comparison that raises loses no item, and every loop is bounded by positions a
 that contradicts itself cannot lead outside a buffer.
 
 With a partial order, such as that of sets, the result depends on which pairs are compared. So a
-short list of anything but numbers, strings and tuples of them gets CPython's own comparisons.
+list of anything but numbers, strings and tuples of them gets CPython's own comparisons.
 """
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.lib.containers.powersort import sort_like_cpython
+from unboxed.lib.containers.runs import end_of_run, reverse_items
 from unboxed.lib.text.storage import code_at
 from unboxed.runtime.memory import (
     allocate_items,
@@ -22,24 +23,12 @@ from unboxed.runtime.memory import (
     length,
     set_item,
 )
-from unboxed.runtime.reflection import comptime, fatal, field_type, pack, type_of
+from unboxed.runtime.reflection import comptime, field_type, pack, type_of
 from unboxed.types import ITEMS, STR, Record, Scalar, Static, Type
 from unboxed.types.machine import Buffer
 
 # Stretches up to this long are sorted by insertion.
 _SHORT = 12
-# CPython merges nothing in a list that is shorter than this.
-_UNMERGED = 64
-_FALLS_THROUGH_TIES = sys.version_info >= (3, 13)
-
-
-@outlined
-@unchecked
-def reverse_items(items: Any, low: int, high: int) -> None:
-    for step in range((high - low) >> 1):
-        first, last = get_item(items, low + step), get_item(items, high - 1 - step)
-        set_item(items, low + step, last)
-        set_item(items, high - 1 - step, first)
 
 
 @outlined
@@ -121,10 +110,8 @@ def _sort(items: Any, size: int, descending: bool, less: Any) -> None:
     try:
         first = get_item(items, 0)
         key = first if less is _is_less else first[1]
-        if not _has_plain_type(type_of(key)) and size < _UNMERGED:
-            _sort_like_cpython(items, size, less)
-        elif isinstance(key, set | frozenset):
-            fatal(ValueError, "sets have no total order: sort them by a key such as `sorted`")
+        if not _has_plain_type(type_of(key)):
+            sort_like_cpython(items, size, less)
         else:
             _sort_at_least(items, allocate_items(items, 0), size, 0, size, less)
     finally:
@@ -144,54 +131,13 @@ _has_plain_type = comptime(_is_plain)
 
 
 @unchecked
-def _sort_like_cpython(items: Any, size: int, less: Any) -> None:
-    """Take the first run, and insert each of the other items by bisection."""
-    for end in range(_first_run(items, size, less), size):
-        item, low, high = get_item(items, end), 0, end
-        while low < high:
-            middle = (low + high) >> 1
-            low, high = (low, middle) if less(item, get_item(items, middle)) else (middle + 1, high)
-        copy_items(items, low + 1, items, low, end - low)
-        set_item(items, low, item)
-
-
-@unchecked
-def _first_run(items: Any, size: int, less: Any) -> Any:
-    """From 3.13 a falling run may hold ties, and goes on rising once it has been turned round."""
-    if not _FALLS_THROUGH_TIES:
-        return _end_of_run(items, size, 0, less)
-    end = _end_of_rise(items, size, 1, less)
-    if end == size or (end > 1 and less(get_item(items, 0), get_item(items, end - 1))):
-        return end
-    reverse_items(items, 0, end)
-    ties, end = end, end + 1
-    while end < size:
-        if less(get_item(items, end), get_item(items, end - 1)):
-            reverse_items(items, ties, end)
-            ties = end
-        elif less(get_item(items, end - 1), get_item(items, end)):
-            break
-        end += 1
-    reverse_items(items, ties, end)
-    reverse_items(items, 0, end)
-    return _end_of_rise(items, size, end, less)
-
-
-@unchecked
-def _end_of_rise(items: Any, size: int, end: int, less: Any) -> Any:
-    while end < size and not less(get_item(items, end), get_item(items, end - 1)):
-        end += 1
-    return end
-
-
-@unchecked
 def _sort_at_least(items: Any, spare: Any, size: int, start: int, count: int, less: Any) -> Any:
     """Sort `count` items from `start`, or more if a run goes on.
 
     Gives where they end, and the spare buffer for merges, which grows as they need.
     """
     if count <= _SHORT:
-        end = _end_of_run(items, size, start, less)
+        end = end_of_run(items, size, start, less)
         return _insert_up_to(items, start, end, start + count, less), spare
     middle, spare = _sort_at_least(items, spare, size, start, count >> 1, less)
     if middle >= start + count:
@@ -202,20 +148,6 @@ def _sort_at_least(items: Any, spare: Any, size: int, start: int, count: int, le
             spare = allocate_items(items, end - middle + _SHORT)
         _merge(items, spare, start, middle, end, less)
     return end, spare
-
-
-@inlined
-@unchecked
-def _end_of_run(items: Any, size: int, start: int, less: Any) -> Any:
-    """A run that falls is turned round. It has no equal items, so that is stable."""
-    if start + 1 == size:
-        return size
-    end, falls = start + 2, less(get_item(items, start + 1), get_item(items, start))
-    while end < size and less(get_item(items, end), get_item(items, end - 1)) == falls:
-        end += 1
-    if falls:
-        reverse_items(items, start, end)
-    return end
 
 
 @inlined

@@ -1,0 +1,39 @@
+"""Sorting objects makes CPython's comparisons, so even a partial order gives CPython's result."""
+
+import random
+
+from oracle import agree
+
+
+class Logged:
+    def __init__(self, value, log):
+        self.value, self.log = value, log
+
+    def __lt__(self, other):
+        self.log[0] = (self.log[0] * 31 + self.value * 7 + other.value) % 1_000_000_007
+        self.log[1] -= 1
+        if self.log[1] == 0:
+            raise KeyError
+        return self.value + self.log[2] < other.value
+
+
+def sort_logged(values, allowed, slack):
+    log = [0, allowed, slack]
+    items = [Logged(value, log) for value in values]
+    try:
+        items.sort()
+    except KeyError:
+        log.append(-1)
+    return log, [item.value for item in items]
+
+
+def test_the_comparisons_and_the_result_are_those_of_cpython():
+    rng, calls = random.Random(2), []
+    for _ in range(60):
+        values = []
+        for _ in range(rng.randint(1, 8)):
+            low, run = rng.randrange(300), rng.choice([3, 40, 200])
+            part = [low + rng.randrange(rng.choice([4, 400])) for _ in range(run)]
+            values += rng.choice([part, sorted(part), sorted(part, reverse=True)])
+        calls.append((values, rng.choice([-1, -1, rng.randrange(1, 2000)]), rng.choice([0, 0, 9])))
+    agree(sort_logged, *calls)
