@@ -9,7 +9,7 @@ import weakref
 from ctypes import CFUNCTYPE, POINTER, Structure, Union, byref, c_char_p, c_double, c_int, c_void_p
 
 import pytest
-from oracle import agree
+from oracle import agree, load
 
 import unboxed
 import unboxed.c
@@ -143,3 +143,14 @@ def test_a_callback_has_every_scalar_and_reports_its_errors(monkeypatch):
     assert (results, divide(1, 0.0, b"", 1), reports) == ([-46], 0, [ZeroDivisionError])
     with pytest.raises(unboxed.CompileError, match="by value"):
         unboxed.c.callback(CFUNCTYPE(None, Wide), lambda wide: None)
+
+
+def test_the_packet_parser_agrees_with_cpython_and_with_its_twin(tmp_path):
+    packets = load("examples/packets.py")
+    capture, compiled = packets.make_capture(400), unboxed.jit(packets.summarise)
+    expected = packets.summarise(capture)
+    assert all(expected)
+    for parser in filter(None, [compiled, packets.twin_in_c(tmp_path)]):
+        assert parser(capture) == expected
+        with pytest.raises(ValueError):
+            parser(type(capture)())

@@ -1,9 +1,11 @@
 """`unboxed.c`, against a real C compiler."""
 
 import ctypes
+import json
 import random
 import subprocess
 import sys
+from xml.etree import ElementTree
 
 import pytest
 from oracle import agree, refusal
@@ -11,6 +13,7 @@ from test_c_layouts import CLANG, MSVC, TARGETS, X86, clang_layouts
 
 import unboxed
 import unboxed.c
+from unboxed.cli.main import main
 
 pytest.importorskip("clang.cindex")
 needs_clang = pytest.mark.skipif(not CLANG, reason="needs clang")
@@ -193,3 +196,34 @@ def test_a_missing_extra_says_what_to_install():
     code = "import sys, unboxed.c; sys.modules['clang'] = None; unboxed.c.declare('')"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "pip install 'unboxed[c]'" in done.stderr
+
+
+HEADER = """
+#include <stdint.h>
+typedef struct __attribute__((packed)) { char name[NAME]; long id; } Key;
+struct Entry { uint8_t kind; double value; unsigned a : 1, b : 2; Key key; int rest[]; };
+"""
+
+
+def test_the_layout_of_a_header(tmp_path, capsys):
+    (tmp_path / "entry.h").write_text(HEADER)
+
+    def layout(name, *words):
+        status = main(["layout", f"{tmp_path / 'entry.h'}:{name}", "-DNAME=41", *words])
+        return status, "".join(capsys.readouterr())
+
+    status, drawn = layout("Entry", "--target", X86)
+    lines = [" ".join(line.split()) for line in drawn.splitlines()]
+    assert status == 0 and "64 (cache line 1)" in lines
+    assert any(line.endswith("id long crosses a cache line") for line in lines)
+    assert lines[-1] == "In the order value, a, b, kind, key, rest it would take 64 bytes."
+    facts = json.loads(layout("Key[2]", "--target", MSVC, "--json")[1])
+    assert (facts["size"], facts["cache_line"], facts["smaller_order"]) == (90, 64, None)
+    status, complaint = layout("Entri")
+    assert status == 2 and "Did you mean `Entry`?" in complaint
+
+
+def test_a_layout_in_a_notebook():
+    page = unboxed.layout(tuple[bool, int | None, bool])._repr_html_()
+    cells = [cell.text for cell in ElementTree.fromstring(f"<div>{page}</div>").iter()]
+    assert "  <tag>" in cells and "In the order 1, 0, 2 it would take 24 bytes." in cells

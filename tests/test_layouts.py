@@ -71,6 +71,7 @@ offset  size  bytes                         field        type
      8    16  ....========................  i            In
      8     8  ....####....................    a          float
     16     8  ........****................    s          str                   pointer, not null
+In the order i, o, v, u, n it would take 48 bytes.
     24     4  ............==..............  u            int16 | uint8 | None
     24     2  ............#...............    int16      int16
     24     1  ............#...............    uint8      uint8

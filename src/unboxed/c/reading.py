@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
 import re
 from collections.abc import Iterator
@@ -59,6 +60,26 @@ class Reader:
             if cursor.kind in RECORD_KINDS:
                 yield from self.declarations(cursor)
             yield cursor
+
+    def type_named(self, name: str) -> CType:
+        """A typedef, a tag, or any other way that C has to write a type, such as `struct S[3]`."""
+        known = {
+            cursor.spelling: cursor
+            for kinds in ((*RECORD_KINDS, Kind.ENUM_DECL), (Kind.TYPEDEF_DECL,))
+            for cursor in self.declarations()
+            if cursor.kind in kinds
+        }
+        if name in known:
+            return self.type_of(known[name].type)
+        text = f"{self.source.text}\ntypedef __typeof__((__typeof__({name}) *)0) __unboxed_type;"
+        try:
+            reader = Reader(replace(self.source, text=text))
+        except CompileError:
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f" Did you mean `{close[0]}`?" if close else ""
+            raise Unsupported(f"there is no type `{name}`.{hint}") from None
+        *_, last = (cursor for cursor in reader.declarations() if cursor.kind == Kind.TYPEDEF_DECL)
+        return reader.type_of(plain(last.type).get_pointee())
 
     def type_of(self, written: Any) -> CType:
         held = plain(written)

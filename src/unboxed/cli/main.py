@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import builtins
 import os
 import sys
 import traceback
@@ -11,7 +10,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import unboxed
-from unboxed.cli import script
 from unboxed.cli.script import UsageError
 from unboxed.syntax.files import is_library
 
@@ -85,6 +83,8 @@ def _parser() -> argparse.ArgumentParser:
     layout.add_argument("place", metavar="FILE:TYPE")
     layout.add_argument("--target", metavar="TRIPLE", help=triple)
     layout.add_argument("--json", action="store_true", help="print the facts as JSON")
+    layout.add_argument("-I", metavar="DIR", action="append", default=[], help="as for C")
+    layout.add_argument("-D", metavar="MACRO", action="append", default=[], help="as for C")
 
     build = command(_build, "build", "write a C library that runs without Python, and its header")
     build.add_argument("file", metavar="FILE")
@@ -145,13 +145,9 @@ def _ir(options: argparse.Namespace) -> int:
 
 
 def _layout(options: argparse.Namespace) -> int:
-    file, name = script.split_place(options.place, "TYPE")
-    loaded = script.load(file)
-    is_defined_name = name.isidentifier() and not hasattr(builtins, name)
-    annotation = loaded.find(name) if is_defined_name else loaded.evaluate(name)
-    try:
-        found = unboxed.layout(annotation, options.target)
-    except TypeError:
-        raise UsageError(f"`{name}` is a {type(annotation).__name__}, not a type") from None
+    from unboxed.cli.layout import layout_at
+
+    flags = [f"-{flag}{word}" for flag in "ID" for word in getattr(options, flag)]
+    found = layout_at(options.place, options.target, flags)
     print(found.to_json() if options.json else found)
     return 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import json
 import operator
 import typing
@@ -11,8 +12,9 @@ from typing import Any
 
 from unboxed.layouts.c import CType, c_layout
 from unboxed.layouts.declarations import declaration_of, declared_triple, is_c_class
-from unboxed.layouts.diagram import draw
+from unboxed.layouts.diagram import draw, draw_html
 from unboxed.layouts.engine import Layouts
+from unboxed.layouts.ordering import Reordering, smaller_c_order, smaller_order
 from unboxed.layouts.places import Place, c_llvm, c_places, label, llvm_text, places_of, short_name
 from unboxed.layouts.target import Target, target_for
 from unboxed.types import STR, UNSET, Instance, Type
@@ -38,7 +40,15 @@ class TypeLayout:
     maybe_unset: tuple[str, ...]
     #: A string or a container, which shows no fields. Its size is that of the pointer to it.
     opaque: bool
+    #: An order of the fields that would take fewer bytes, if one is found.
+    smaller_order: Reordering | None
     places: Place = field(compare=False)
+
+    @property
+    def cache_line(self) -> int:
+        """The size of a cache line on the target."""
+        is_apple_arm = "apple" in self.target and self.target.startswith(("arm64", "aarch64"))
+        return 128 if is_apple_arm else 64
 
     def offset_of(self, *path: Hashable) -> int:
         """The byte offset of a place. A step is a field's name, an index, or a member's class."""
@@ -71,15 +81,35 @@ class TypeLayout:
 
     def to_json(self) -> str:
         facts = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "places"}
+        facts["smaller_order"] = self.smaller_order and self.smaller_order._asdict()
+        facts["cache_line"] = self.cache_line
         return json.dumps(facts | {"places": [_facts(p) for p in self.places.parts]}, indent=2)
 
     def __repr__(self) -> str:
+        table = draw(self.places, self.cache_line) if self._has_table() else ""
+        return "\n".join(filter(None, [self._title(), table, self._advice()]))
+
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        table = draw_html(self.places, self.cache_line) if self._has_table() else ""
+        advice = self._advice() and f"<p>{html.escape(self._advice())}</p>"
+        return f"<p><b>{html.escape(self._title())}</b></p>{table}{advice}"
+
+    def _has_table(self) -> bool:
+        return bool(self.places.parts) and not self.opaque
+
+    def _advice(self) -> str:
+        if self.smaller_order is None:
+            return ""
+        names, size = self.smaller_order
+        return f"In the order {', '.join(names)} it would take {size} bytes."
+
+    def _title(self) -> str:
         stored = "a pointer to " if self.boxed else ""
         size = f"{self.size} byte{'s' * (self.size != 1)}, aligned to {self.align}"
         if self.opaque:
             return f"{self.name}: a pointer to an opaque object ({self.target})"
-        title = f"{self.name}: {stored}{size}{'' if self.boxed else ', inline'} ({self.target})"
-        return f"{title}\n{draw(self.places)}" if self.places.parts else title
+        return f"{self.name}: {stored}{size}{'' if self.boxed else ', inline'} ({self.target})"
 
 
 def _facts(place: Place) -> dict[str, Any]:
@@ -142,6 +172,7 @@ def describe_c(held: CType, target: Target) -> TypeLayout:
         pointer_offsets=(),
         maybe_unset=(),
         opaque=False,
+        smaller_order=smaller_c_order(held, target),
         places=c_places(held, target),
     )
 
@@ -169,5 +200,6 @@ def describe(held: Type, target: Target) -> TypeLayout:
             if isinstance(name, str) and UNSET in part.type.members
         ),
         opaque=opaque,
+        smaller_order=None if opaque else smaller_order(layouts, layout),
         places=places_of(layouts, held, layout),
     )
