@@ -100,6 +100,7 @@ Compare, Scale = CFUNCTYPE(c_int, POINTER(c_int), POINTER(c_int)), CFUNCTYPE(c_d
 LIBC = ctypes.CDLL(None)
 LIBC.qsort.restype = None
 LIBC.qsort.argtypes = (c_void_p, ctypes.c_size_t, ctypes.c_size_t, Compare)
+LIBC.strchr.restype, LIBC.strchr.argtypes = POINTER(ctypes.c_char), (c_char_p, c_int)
 LIBC.strtol.restype = ctypes.c_long
 LIBC.strtol.argtypes = (c_char_p, POINTER(POINTER(ctypes.c_char)), c_int)
 
@@ -116,7 +117,9 @@ def test_function_pointers_and_callbacks():
         log.append(100)
         LIBC.qsort(numbers, 3, 4, compare)
         was_set, table.scale = bool(table.scale), scale
-        parsed = LIBC.strtol(b"12;", byref(end), 10)
+        text = b"%d;" % (numbers[0] + 3)
+        parsed = LIBC.strtol(text, byref(end), 10)
+        assert LIBC.strchr(text, ord("2"))[1] == b";"
         return list(numbers), log[0], len(log) > 2, was_set, table.scale(1.5), parsed, end[0]
 
     def descending(a, b):

@@ -25,7 +25,11 @@ from unboxed.layouts.c import CRecord, c_layout
 from unboxed.layouts.declarations import ORIGINS, RECORDS, Origin, own_fields
 
 _CHARACTERS = ("CHAR_S", "CHAR_U")
-_SCALARS = {"BOOL": ctypes.c_bool, "FLOAT": ctypes.c_float, "DOUBLE": ctypes.c_double}
+_SCALARS: dict[str, Any] = {
+    "BOOL": ctypes.c_bool,
+    "FLOAT": ctypes.c_float,
+    "DOUBLE": ctypes.c_double,
+}
 _SCALARS |= dict.fromkeys(_CHARACTERS, ctypes.c_char)
 
 

@@ -39,7 +39,7 @@ def set_fields(
         return
     unit = next(u for u in _UNITS if not layout.align % ctypes.sizeof(u))
     storage = unit * (layout.size // ctypes.sizeof(unit))
-    declared = [(name, ctypes.c_char * 0) for name, _ in fields[:-1]]
+    declared: list[Any] = [(name, ctypes.c_char * 0) for name, _ in fields[:-1]]
     declared.append((fields[-1][0] if fields else "_0", storage))
     cls._fields_ = declared
     placed = []
@@ -93,7 +93,8 @@ def _descriptor(index: int, name: str, cls: Any, offset: int, shift: int, width:
     fields += [("", ctypes.c_char * offset), *[("", cls, shift)] * bool(shift)]
     fields.append((name, cls, width) if width else (name, cls))
     options = {"_pack_": 1, "_layout_": "ms", "_fields_": fields}
-    return vars(type(ctypes.Structure)("packed", (ctypes.Structure,), options))[name]
+    metaclass: Any = type(ctypes.Structure)
+    return vars(metaclass("packed", (ctypes.Structure,), options))[name]
 
 
 def _wide_bits(cls: Any, position: int, width: int) -> property:

@@ -16,7 +16,7 @@ from unboxed.layouts.target import target_for
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Simple
-from unboxed.lib.modules.ctypes.links import is_foreign, python_owner
+from unboxed.lib.modules.ctypes.links import hold_for_call, is_foreign, lasting_text, python_owner
 from unboxed.lib.modules.ctypes.pointers import address_in, pointer_at, pointer_into
 from unboxed.lib.modules.ctypes.prototypes import Signature
 from unboxed.lib.modules.ctypes.signatures import arguments_of, result_of
@@ -33,6 +33,7 @@ from unboxed.lib.modules.ctypes.views import (
     blank,
     expect_callbacks,
     is_c_data,
+    is_linked,
     link,
     make_view,
     size_of,
@@ -63,6 +64,8 @@ Reference: Any = type(ctypes.byref(ctypes.c_int()))
 PyEval_SaveThread = extern("PyEval_SaveThread", Address)
 PyEval_RestoreThread = extern("PyEval_RestoreThread")
 
+_fills_pointer = comptime(lambda signature: signature.fills_pointer)
+_gives_pointer = comptime(lambda signature: signature.gives_pointer)
 _exposes_pointers = comptime(classes.exposes_pointers)
 _converts_itself = comptime(lambda cls: cls.__module__ not in ("builtins", "numpy"))
 
@@ -100,10 +103,11 @@ class FunctionMethods:
             unsupported("calling a C function with more arguments than its `argtypes`")
         if len(args) < len(wanted):
             raise TypeError("this function takes more arguments")
+        if _fills_pointer(signature):
+            link()
         words: Any = ()
         for at in unroll(len(wanted)):
-            for_each_member(_hand_over, args[at])
-            words = pack(*words, for_each_member(_words, args[at], wanted[at]))
+            words = pack(*words, for_each_member(_hand_over, args[at], wanted[at], signature))
         if result is not None and issubclass(result, ctypes.Structure):
             value = blank(result)
             returned = _call(self, words, bitcast(value._c_data, int))
@@ -118,8 +122,12 @@ class FunctionMethods:
 
 
 @inlined
-def _hand_over(argument: Any) -> None:
-    """Prepare for what C may do with an argument."""
+def _hand_over(argument: Any, cls: Any, signature: Any) -> Any:
+    """Prepare for what C may do with an argument, and give its words."""
+    words = _words(argument, cls)
+    if isinstance(argument, bytes) and is_linked() and _gives_pointer(signature):
+        if cls is not ctypes.c_char and cls is not ctypes.c_bool:
+            return (_data(lasting_text(argument)),)
     target = argument._target if isinstance(argument, Reference) else argument
     if is_c_data(type(target)):
         expect_callbacks(type(target))
@@ -127,6 +135,9 @@ def _hand_over(argument: Any) -> None:
             link()
         if len(gathered("c_callbacks")):
             python_owner(target)  # or else Python would have a copy, and its copy would win
+        if _fills_pointer(signature) and not target._c_borrowed:
+            hold_for_call(target)
+    return words
 
 
 @inlined
@@ -289,7 +300,10 @@ def from_word(cls: Any, parent: Any, word: int) -> Any:
 @unchecked
 def _view_if_inside(argument: Any, address: Address, otherwise: Any) -> Any:
     target = argument._target if isinstance(argument, Reference) else argument
-    if isinstance(target, bytes):
+    if isinstance(target, bytes) and is_linked():
+        copy = lasting_text(target)
+        owner, borrowed, size, start = copy._c_owner, True, len(target), copy._c_data
+    elif isinstance(target, bytes):
         owner, borrowed = bitcast(storage_of(target), Memory), True
         size, start = len(target), offset(owner, TEXT_AT)
     elif not is_c_data(type(target)):

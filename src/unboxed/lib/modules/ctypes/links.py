@@ -11,12 +11,12 @@ from typing import Any
 
 from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.layouts.heap import KIND_AT, Foreign
-from unboxed.lib.boundary.core import checked, class_at, new_reference, to_python
+from unboxed.lib.boundary.core import checked, class_at, new_reference, own, to_python
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.ctypes import classes
-from unboxed.lib.modules.ctypes.views import at_address, link, size_of
+from unboxed.lib.modules.ctypes.views import at_address, link, make_view, size_of
 from unboxed.runtime import c
-from unboxed.runtime.c import python_object
+from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.machine import bitcast, mul, shl
 from unboxed.runtime.memory import NULL, context, keep, kind_number, load, offset, store
 from unboxed.runtime.reflection import comptime, fatal
@@ -28,6 +28,8 @@ _BASE_AT, _INDEX_AT, _OBJECTS_AT = 32, 56, 64
 _BYTES_AT = bytes.__basicsize__ - 1
 _ADDRESS_BITS, _POINTER_SIZE = 48, ctypes.sizeof(ctypes.c_void_p)
 _HIGH_INDEX, _SCATTER = 1 << 30, 0x9E3779B1
+
+PyDict_SetDefault = extern("PyDict_SetDefault", Address)
 
 holds_pointers = comptime(classes.holds_pointers)
 
@@ -119,13 +121,28 @@ def _hold(holder: Address, at: Address, size: int, python: Address) -> None:
     _file(objects, bitcast(at, int) ^ shl(size, _ADDRESS_BITS), python)
 
 
-@outlined
 @unchecked
-def _hold_for_call(python: Address) -> None:
+def _held() -> Any:
     state = context()
     if state.held == NULL:
         state.held, state.needs_reset = checked(c.PyDict_New()), 1
-    _file(state.held, bitcast(python, int), python)
+    return state.held
+
+
+@outlined
+@unchecked
+def _hold_for_call(python: Address) -> None:
+    _file(_held(), bitcast(python, int), python)
+
+
+@outlined
+@unchecked
+def lasting_text(text: bytes) -> Any:
+    """A view of a Python copy that lasts for the call. Equal texts have the same copy."""
+    copy = own(to_python(text))
+    python = checked(PyDict_SetDefault(_held(), copy._object, copy._object))
+    keep(copy)
+    return make_view(ctypes.c_char, own(new_reference(python)), python + _BYTES_AT, True)
 
 
 @unchecked

@@ -24,6 +24,16 @@ class Signature:
     result: Any
     arguments: tuple[Any, ...]
 
+    @property
+    def fills_pointer(self) -> bool:
+        """Whether it has a parameter such as `char **end`, which it may point into an argument."""
+        targets = (cls._type_ for cls in self.arguments if issubclass(cls, Pointer))
+        return any(issubclass(cls, Pointer | ctypes.c_char_p | ctypes.c_void_p) for cls in targets)
+
+    @property
+    def gives_pointer(self) -> bool:
+        return self.fills_pointer or bool(self.result and issubclass(self.result, Pointer))
+
 
 registry.STATIC_CLASSES.append(Signature)
 

@@ -57,6 +57,11 @@ is_converted = comptime(classes.is_converted)
 _unit = comptime(lambda cls: _UNITS[ctypes.sizeof(cls)])
 _is_swapped = comptime(classes.is_swapped)
 item_class = comptime(lambda cls: cls._type_)
+_decays_to = comptime(
+    lambda array, cls: (
+        issubclass(cls, Pointer) and issubclass(array, ctypes.Array) and array._type_ is cls._type_
+    )
+)
 _name = comptime(lambda cls: cls.__name__)
 
 
@@ -172,11 +177,7 @@ def _write(value: Any, cls: Any, parent: Any, at: Address) -> None:
         _copy(value, cls, parent, at)
     elif issubclass(cls, Pointer) and value is None:
         store(at, NULL, None, parent._c_owner)
-    elif (
-        issubclass(cls, Pointer)
-        and isinstance(value, ctypes.Array)
-        and item_class(type(value)) is item_class(cls)
-    ):
+    elif _decays_to(type(value), cls):
         hold_target(parent, at, value)
         store(at, value._c_data, None, parent._c_owner)
     elif is_c_data(type(value)):
