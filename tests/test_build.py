@@ -1,10 +1,16 @@
 """`unboxed build`, tested by linking C programs against what it writes."""
 
+import array
+import copy
+import importlib.util
+import math
 import os
+import random
 import runpy
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -164,3 +170,45 @@ def test_a_handwritten_header_is_kept(capsys):
     assert build("own.py", "-o", "own.o") != 0
     assert "was not written by unboxed" in capsys.readouterr().err
     assert Path("own.h").read_text() == "int mine;"
+
+
+def outcome(function, *args, **keywords):
+    args = copy.deepcopy(args)
+    try:
+        return function(*args, **keywords), args
+    except Exception as error:
+        return [cls.__name__ for cls in type(error).__mro__], args
+
+
+@needs("cc")
+@pytest.mark.skipif(
+    not Path(sysconfig.get_path("include"), "Python.h").exists(), reason="needs Python.h"
+)
+def test_an_extension_module():
+    assert build(HERE / "quick.py", "--python") == 0
+    alone = "import sys; sys.path.append('.'); import quick; print(quick.paths(80))"
+    python = runpy.run_path(HERE / "quick.py")
+    assert output_of(sys.executable, "-IS", "-c", alone) == [str(python["paths"](80))]
+
+    spec = importlib.util.spec_from_file_location("quick", Path("quick.abi3.so").resolve())
+    quick = importlib.util.module_from_spec(spec)
+    for name, args, keywords in [
+        ("halve", ([8, 7],), {}),
+        ("halve", ([],), {"by": 3}),
+        ("halve", ([8, 7, 6],), {"strict": True}),
+        ("halve", ([8], 0), {}),
+        ("halve", (["a"],), {}),
+        ("halve", (), {}),
+        ("pairs", ([("é\0", b"\0b"), ("", b"")], "🐍"), {}),
+    ]:
+        built = getattr(quick, name)
+        assert outcome(built, *args, **keywords) == outcome(python[name], *args, **keywords)
+    assert quick.halve.__doc__ == "Divides in place."
+    with pytest.raises(OverflowError):
+        quick.paths(100)
+
+    bits = random.Random(0).randbytes(8 * 2000)
+    floats = [*array.array("d", bits), *(2.0**n for n in range(-1074, 1024))]
+    floats += [sign * 9.9996 * 10.0**n for n in range(-8, 24) for sign in (1, -1)]
+    floats += [0.0, -0.0, 0.1 + 0.2, 1e16, 1e23, 100.0, 999999.5, math.inf, -math.inf, -math.nan]
+    assert [x for x in floats if quick.shown(x) != python["shown"](x)] == []

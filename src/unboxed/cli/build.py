@@ -9,8 +9,9 @@ from pathlib import Path
 
 from unboxed.cli import script
 from unboxed.cli.script import UsageError
+from unboxed.standalone.extension import extension_source
 from unboxed.standalone.library import build_library, build_target
-from unboxed.standalone.linking import archive, shared_library
+from unboxed.standalone.linking import archive, extension_module, shared_library
 
 
 def build(
@@ -20,22 +21,32 @@ def build(
     exports: Sequence[str],
     triple: str | None,
     cpu: str | None,
+    for_python: bool,
 ) -> int:
     prefix = name or re.sub(r"\W", "_", Path(file).stem)
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", prefix):
         raise UsageError(f"{prefix!r} cannot start a name in C: choose another with --name")
-    path = Path(output or f"lib{prefix}.so")
+    path = Path(output or (f"{prefix}.abi3.so" if for_python else f"lib{prefix}.so"))
     if path.suffix not in (".so", ".a", ".o"):
         raise UsageError(f"the output must end in .so, .a or .o, which {path} does not")
+    if for_python and path.name not in (f"{prefix}.abi3.so", f"{prefix}.so"):
+        raise UsageError(f"Python finds the module `{prefix}` only as {prefix}.abi3.so")
+    if for_python and triple:
+        raise UsageError("an extension module can be built only for this machine")
     target = build_target(triple, cpu)
-    library = build_library(script.load(file).module, prefix, target, exports)
+    library = build_library(script.load(file).module, prefix, target, exports, for_python)
+    for note in library.notes:
+        print(f"note: {note}", file=sys.stderr)
     image = library.image
+    if for_python:
+        source = extension_source(prefix, library.header, library.exports, library.errors)
+        _write(path, extension_module(image, source, prefix, target))
+        print(f"wrote {path}")
+        return 0
     if path.suffix == ".so":
         image = shared_library(image, path.name, target)
     elif path.suffix == ".a":
         image = archive(image, library.symbols)
-    for note in library.notes:
-        print(f"note: {note}", file=sys.stderr)
     header = path.with_name(f"{prefix}.h")
     _write(header, library.header.encode(), library.header.partition("\n")[0].encode())
     _write(path, image)

@@ -92,6 +92,7 @@ def _parser() -> argparse.ArgumentParser:
     build.add_argument("--name", help="the prefix of every name in C (default: the file's name)")
     only = "export only this function, Class or Class.method; may be repeated"
     build.add_argument("--export", metavar="NAME", action="append", default=[], help=only)
+    build.add_argument("--python", action="store_true", help="write an extension module instead")
     build.add_argument("--cpu", help="an LLVM processor name, or native")
     build.add_argument("--target", metavar="TRIPLE", help=triple)
     return parser
@@ -116,7 +117,13 @@ def _build(options: argparse.Namespace) -> int:
     from unboxed.cli.build import build
 
     return build(
-        options.file, options.output, options.name, options.export, options.target, options.cpu
+        options.file,
+        options.output,
+        options.name,
+        options.export,
+        options.target,
+        options.cpu,
+        options.python,
     )
 
 

@@ -9,6 +9,7 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import KINDS_SYMBOL, Context
 from unboxed.lib.boundary.entry import call_with
+from unboxed.lib.text.digits import strlen
 from unboxed.runtime import c
 from unboxed.runtime.c import extern
 from unboxed.runtime.machine import bitcast, cast
@@ -16,7 +17,7 @@ from unboxed.runtime.memory import NULL, offset, scratch, store, symbol
 from unboxed.runtime.reflection import build, comptime, is_written, type_of, unroll
 from unboxed.standalone.crossing import fact, read, release_handle, text_at, write, write_back
 from unboxed.standalone.exports import is_by_pointer
-from unboxed.standalone.failures import report, strlen
+from unboxed.standalone.failures import report
 from unboxed.standalone.state import free_results, state_of
 from unboxed.standalone.variables import make_variables
 from unboxed.types import ITEMS

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import FunctionType, ModuleType, NoneType
 from typing import Any
@@ -45,7 +45,7 @@ def passed_as(shape: Shape) -> Type:
 
 
 def find_exports(
-    module: ModuleType, shapes: Shapes, wanted: Sequence[str]
+    module: ModuleType, shapes: Shapes, wanted: Sequence[str], check: Callable[[Export], None]
 ) -> tuple[list[Export], list[str]]:
     """The exports that are `wanted`, or else all that can be, with a note on each that cannot."""
     candidates = {name: (callee, owner) for name, callee, owner in _public(module)}
@@ -57,10 +57,13 @@ def find_exports(
                 f"choose from: {', '.join(candidates) or 'nothing, since it has none'}.",
             )
         callee, owner = candidates[name]
-        definition = definition_of(callee.__init__ if callee is owner else callee)
+        definition = definition_of(
+            inspect.getattr_static(owner, "__init__") if callee is owner else callee
+        )
         try:
             with compiling(definition):
-                exports.append(_export(name, callee, definition, owner, shapes))
+                check(export := _export(name, callee, definition, owner, shapes))
+            exports.append(export)
         except CompileError as refusal:
             reason = f"`{name}` is not exported: {refusal.reason}"
             if wanted:

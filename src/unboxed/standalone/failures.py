@@ -13,7 +13,8 @@ from unboxed.errors import IntegerOverflow
 from unboxed.frontend.registry import cold, model, outlined, unchecked
 from unboxed.layouts.heap import Failure
 from unboxed.lib import exceptions
-from unboxed.lib.text import printing
+from unboxed.lib.text import digits, printing
+from unboxed.lib.text.digits import strlen
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.machine import cast
@@ -30,13 +31,13 @@ from unboxed.runtime.memory import (
 )
 from unboxed.runtime.reflection import comptime, for_each_member, raise_again
 from unboxed.runtime.stacks import WORD
+from unboxed.standalone import floats
 from unboxed.standalone.crossing import give_bytes, text_at, utf_8
 from unboxed.standalone.state import NeedsPython, free_results, state_of
 from unboxed.types.machine import I32, Address
 
 fflush = extern("fflush", I32)
 fwrite = extern("fwrite", int)
-strlen = extern("strlen", int)
 
 _TOO_DEEP = "maximum recursion depth exceeded"
 
@@ -144,5 +145,7 @@ REPLACEMENTS = (
     (exceptions._accept_failure, _accept_failure),
     (exceptions._through_python, _show_failure),
     (c.PyType_IsSubtype, _is_subtype),
-    (printing._standard_output, _standard_output),
+    (digits.float_text, floats.float_text),
 )
+#: An extension module lacks this one, as its output would not keep its order with Python's.
+PRINTING = (printing._standard_output, _standard_output)

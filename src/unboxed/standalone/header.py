@@ -95,7 +95,7 @@ def write_header(prefix: str, exports: list[Export]) -> str:
     )
 
 
-def _type(prefix: str, shape: Shape) -> str:
+def c_type(prefix: str, shape: Shape) -> str:
     return _SCALARS[shape.cls] if shape.form == "scalar" else f"{prefix}_{shape.name}"
 
 
@@ -116,10 +116,10 @@ def _members(prefix: str, shape: Shape) -> list[tuple[str, str]]:
                 ("int64_t ", "size"),
             ]
         case "array":
-            return [(f"const {_type(prefix, shape.item)} *", "items"), ("int64_t ", "count")]
+            return [(f"const {c_type(prefix, shape.item)} *", "items"), ("int64_t ", "count")]
         case "handle":
             return [("int64_t ", "id")]
-    return [(f"{_type(prefix, part)} ", name) for name, part in shape.parts.items()]
+    return [(f"{c_type(prefix, part)} ", name) for name, part in shape.parts.items()]
 
 
 def _declarations(pairs: list[tuple[str, str]]) -> list[str]:
@@ -129,7 +129,7 @@ def _declarations(pairs: list[tuple[str, str]]) -> list[str]:
 
 def _typedef(prefix: str, shape: Shape) -> str:
     body = "".join(f"    {member};\n" for member in _declarations(_members(prefix, shape)))
-    return f"typedef struct {{\n{body}}} {_type(prefix, shape)};"
+    return f"typedef struct {{\n{body}}} {c_type(prefix, shape)};"
 
 
 def _release(prefix: str, name: str) -> str:
@@ -140,12 +140,12 @@ def _parameters(prefix: str, name: str, shape: Shape) -> list[tuple[str, str]]:
     if shape.cls is str:
         return [("const char *", name)]
     if shape.form in ("record", "optional"):
-        return [(f"const {_type(prefix, shape)} *", name)]
+        return [(f"const {c_type(prefix, shape)} *", name)]
     if shape.form in ("text", "array"):
         (pointer, _), (number, word) = _members(prefix, shape)
         pointer = pointer.removeprefix("const ") if shape.cls is list else pointer
         return [(pointer, name), (number, f"{name}_{word}")]
-    return [(f"{_type(prefix, shape)} ", name)]
+    return [(f"{c_type(prefix, shape)} ", name)]
 
 
 def _prototype(prefix: str, export: Export) -> str:
@@ -153,7 +153,7 @@ def _prototype(prefix: str, export: Export) -> str:
     for name, shape in export.parameters.items():
         pairs += _parameters(prefix, name, shape)
     if export.result:
-        pairs.append((f"{_type(prefix, export.result)} *", "result"))
+        pairs.append((f"{c_type(prefix, export.result)} *", "result"))
     summary = inspect.cleandoc(export.definition.__doc__ or "").partition("\n")[0]
     safe = summary.replace("*/", "* /").replace("/*", "/ *").replace("??", "? ?")
     comment = f"/* {safe} */\n" if safe else ""

@@ -21,10 +21,11 @@ from unboxed.layouts.heap import CONTEXT
 from unboxed.layouts.target import Target, target_for
 from unboxed.standalone import entry
 from unboxed.standalone.exports import Export, find_exports, passed_as
-from unboxed.standalone.failures import REPLACEMENTS
+from unboxed.standalone.extension import check_for_python
+from unboxed.standalone.failures import PRINTING, REPLACEMENTS
 from unboxed.standalone.header import shapes_of, write_header
 from unboxed.standalone.independence import remove_python, span_of
-from unboxed.standalone.linking import object_file
+from unboxed.standalone.linking import exception_classes, object_file
 from unboxed.standalone.runtime import KEPT, optimised_runtime
 from unboxed.standalone.shapes import Shapes
 from unboxed.standalone.variables import BuildLessons
@@ -41,6 +42,9 @@ class Library:
     image: bytes
     header: str
     symbols: list[str]
+    exports: list[Export]
+    #: Every class of exception that it can raise, and their bases.
+    errors: list[type]
     #: What was left out, and what may fail for want of CPython.
     notes: list[str]
 
@@ -61,24 +65,26 @@ def build_target(triple: str | None, cpu: str | None) -> Target:
 
 
 def build_library(
-    module: ModuleType, prefix: str, target: Target, wanted: Sequence[str]
+    module: ModuleType, prefix: str, target: Target, wanted: Sequence[str], for_python: bool = False
 ) -> Library:
-    exports, notes = find_exports(module, Shapes(Layouts(target)), wanted)
+    check = check_for_python if for_python else lambda export: None
+    exports, notes = find_exports(module, Shapes(Layouts(target)), wanted, check)
     header = write_header(prefix, exports)
     functions = _entry_points(exports)
+    start: Any = entry.start
     roots: list[Specialisation] = []
 
     def entries(program: Program) -> list[Specialisation]:
         roots[:] = [
             program.specialise(source_of(function), types, None, None)
-            for function, types in [(entry.start, (CONTEXT,)), *functions.values()]
+            for function, types in [(start, (CONTEXT,)), *functions.values()]
         ]
         return roots
 
     with compiling(exports[0].definition):
         runtime = optimised_runtime(target)
         lessons = BuildLessons()
-        with _without_python():
+        with _replacing([*REPLACEMENTS, *([] if for_python else [PRINTING])]):
             program, code = compile_program(entries, lessons)
             reached = program.solve(roots)
         _check_variables(program, lessons, reached)
@@ -89,18 +95,20 @@ def build_library(
             names[f"unboxed_export.{name}"] = f"{prefix}_{name}"
         compilation = Compilation(code, {}, target)
         parts = [runtime, (compilation.native().text(), compilation.emitted.objects)]
-        return Library(object_file(parts, names, target), header, list(names.values()), notes)
+        errors = exception_classes(cls for _, objects in parts for cls in objects)
+        image = object_file(parts, errors, names, target)
+    return Library(image, header, list(names.values()), exports, errors, notes)
 
 
 @contextlib.contextmanager
-def _without_python() -> Iterator[None]:
+def _replacing(pairs: list[tuple[Any, Any]]) -> Iterator[None]:
     """The compiler's lock is held, so no other program can see these replacements."""
-    for original, replacement in REPLACEMENTS:
+    for original, replacement in pairs:
         registry.implements(original)(replacement)
     try:
         yield
     finally:
-        for original, _ in REPLACEMENTS:
+        for original, _ in pairs:
             registry.implements(original)(None)
 
 

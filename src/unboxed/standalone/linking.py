@@ -7,8 +7,9 @@ import shlex
 import shutil
 import struct
 import subprocess
+import sysconfig
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,23 +24,29 @@ from unboxed.standalone.independence import is_exception_class
 _CLASS_PREFIX = "unboxed.class."
 
 
+def exception_classes(imported: Iterable[Any]) -> list[type]:
+    """The only Python objects that a built library names are these, and it needs their bases."""
+    return list(dict.fromkeys(base for cls in imported for base in _bases(cls)))
+
+
 def object_file(
-    parts: Sequence[tuple[str, list[Any]]], names: Mapping[str, str], target: Target
+    parts: Sequence[tuple[str, list[Any]]],
+    classes: list[type],
+    names: Mapping[str, str],
+    target: Target,
 ) -> bytes:
     """Each part is optimised LLVM text and the classes that it imports.
 
     The functions in `names` take their public names, and all else is private, so one program can
     hold many built libraries.
     """
-    context, classes = llvm.create_context(), list[type]()
+    context = llvm.create_context()
     modules = []
     for text, objects in parts:
         modules.append(llvm.parse_assembly(text, context))
         for variable in modules[-1].global_variables:
             if variable.name.startswith(OBJECT_PREFIX):
                 cls = objects[int(variable.name.removeprefix(OBJECT_PREFIX))]
-                assert is_exception_class(cls), f"{cls!r} is left in a built library"
-                classes += [base for base in _bases(cls) if base not in classes]
                 variable.name = f"{_CLASS_PREFIX}{classes.index(cls)}"
     whole = modules.pop()
     head = f"target datalayout = {quoted(target.data_layout)}\n"
@@ -95,13 +102,33 @@ def archive(image: bytes, symbols: Collection[str]) -> bytes:
 
 
 def shared_library(image: bytes, name: str, target: Target) -> bytes:
-    """A C compiler links it, since only that knows where the target's C library is."""
+    options = ["-Wl,--no-undefined", "-Xlinker", f"-soname={name}"]
+    return _link({"library.o": image}, options, target)
+
+
+def extension_module(image: bytes, source: str, name: str, target: Target) -> bytes:
+    """Only its initialiser is public, so it cannot meet the names of another."""
+    headers = sysconfig.get_path("include")
+    if not Path(headers, "Python.h").exists():
+        raise CompileError(
+            f"an extension module needs Python.h, which is not in {headers}",
+            "install Python's development files, such as Debian's python3-dev.",
+        )
+    script = f"{{ global: PyInit_{name}; local: *; }};".encode()
+    files = {"module.c": source.encode(), "library.o": image, "public.map": script}
+    return _link(files, ["-O2", "-fPIC", "-I", headers, "-Wl,--version-script=public.map"], target)
+
+
+def _link(files: Mapping[str, bytes], options: list[str], target: Target) -> bytes:
+    """A C compiler does it, since only that knows where the target's C library is."""
     with tempfile.TemporaryDirectory() as folder:
-        source, output = Path(folder, "library.o"), Path(folder, "library.so")
-        source.write_bytes(image)
-        options = ["-shared", "-Wl,--no-undefined", "-Xlinker", f"-soname={name}"]
-        command = [*_c_compiler(target), *options, "-o", output, source, "-lm", "-lpthread"]
-        linked = subprocess.run(command, capture_output=True, text=True, check=False)
+        for name, data in files.items():
+            Path(folder, name).write_bytes(data)
+        inputs = [name for name in files if name.endswith((".c", ".o"))]
+        output = Path(folder, "library.so")
+        command = [*_c_compiler(target), "-shared", *options, "-o", str(output), *inputs]
+        command += ["-lm", "-pthread"]
+        linked = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if linked.returncode:
             raise CompileError(
                 f"`{command[0]}` could not link the library:\n{linked.stderr.strip()}",
@@ -116,8 +143,8 @@ def _c_compiler(target: Target) -> list[str]:
     usual = ["cc", "gcc", "clang"] if is_native else [f"{processor}-linux-gnu-gcc"]
     chosen = shlex.split(os.environ.get("CC", ""))
     for command in [chosen] if chosen else [[name] for name in usual]:
-        if shutil.which(command[0]):
-            return command
+        if found := shutil.which(command[0]):
+            return [os.path.abspath(found), *command[1:]]
     raise CompileError(
         f"a shared library needs a C compiler, and `{(chosen or usual)[0]}` was not found",
         "install one or name it in CC. A static library or an object file needs none.",

@@ -142,7 +142,7 @@ def annotations_of(owner: Any) -> dict[str, Any]:
 
 def _is_plain_class(cls: type) -> bool:
     """Whether it is a class of the user's whose objects all have one type."""
-    if cls.__module__ in ("builtins", "typing") or getattr(cls, "__parameters__", ()):
+    if cls.__module__ in ("builtins", "typing") or vars(cls).get("__parameters__"):
         return False
     if getattr(cls, "_is_protocol", False) or getattr(cls, "__abstractmethods__", ()):
         return False

@@ -5,6 +5,7 @@ Each is rebuilt as it stood once the file had been imported, with its sharing an
 
 from __future__ import annotations
 
+import functools
 import struct
 from dataclasses import dataclass, field
 from typing import Any
@@ -69,6 +70,8 @@ class _Builder:
 
     def _build(self, value: Any) -> Value:
         cls = type(value)
+        if cls is functools._lru_cache_wrapper:
+            return self._cached(value)
         if cls not in (list, tuple, set, frozenset, dict, bytearray) and hook_for(OBSERVERS, cls):
             raise _Unbuildable(cls)
         kind = self._t.program.observer.observe(value, (id(value),))
@@ -94,6 +97,14 @@ class _Builder:
             values = self._fill(self._call(_empty_values, static(kind)), value.values())
             self._call(_add_entries, container, keys, values)
         return container
+
+    def _cached(self, wrapper: Any) -> Value:
+        """Its cache starts empty, so one that the import has filled would not be the same."""
+        if wrapper.cache_info().misses:
+            raise _Unbuildable(type(wrapper))
+        limit, typed = map(self._t.constant, wrapper.cache_parameters().values())
+        decorator = self._call(functools.lru_cache, limit, typed)
+        return self._t.call(decorator, [self.value(wrapper.__wrapped__)])
 
     def _fill(self, items: Value, values: Any) -> Value:
         """Numbers come from a constant, so that a long table costs no code."""

@@ -1,0 +1,144 @@
+/* The frame of an extension module. extension.py names the library, and fills the gaps. */
+#define Py_LIMITED_API 0x030B0000
+#include <Python.h>
+#include <string.h>
+
+$HEADER$
+
+/* The GIL is held throughout a call, so one open library serves every thread. */
+static LIBRARY_library *library;
+
+static bool refuse(PyObject *cls, const char *message) {
+    PyErr_SetString(cls, message);
+    return false;
+}
+
+static bool expected(const char *wanted, PyObject *given) {
+    PyErr_Format(PyExc_TypeError, "expected %s, not %R", wanted, Py_TYPE(given));
+    return false;
+}
+
+static bool has_count(Py_ssize_t count, Py_ssize_t wanted) {
+    return count == wanted || refuse(PyExc_TypeError, "wrong number of arguments");
+}
+
+static bool read_int(PyObject *from, int64_t *to, PyObject *kept) {
+    if (!PyLong_Check(from)) return expected("an int", from);
+    return (*to = PyLong_AsLongLong(from)) != -1 || !PyErr_Occurred();
+}
+
+static bool read_float(PyObject *from, double *to, PyObject *kept) {
+    if (!PyFloat_Check(from) && !PyLong_Check(from)) return expected("a float", from);
+    *to = PyFloat_Check(from) ? PyFloat_AsDouble(from) : PyLong_AsDouble(from);
+    return *to != -1.0 || !PyErr_Occurred();
+}
+
+static bool read_bool(PyObject *from, bool *to, PyObject *kept) {
+    *to = from == Py_True;
+    return PyBool_Check(from) || expected("a bool", from);
+}
+
+static PyObject *make_int(const int64_t *from) { return PyLong_FromLongLong(*from); }
+static PyObject *make_float(const double *from) { return PyFloat_FromDouble(*from); }
+static PyObject *make_bool(const bool *from) { return PyBool_FromLong(*from); }
+
+static const char *contents_of_str(PyObject *from, int64_t *size) {
+    if (!PyUnicode_Check(from)) return expected("a str", from), NULL;
+    return PyUnicode_AsUTF8AndSize(from, size);
+}
+
+static const uint8_t *contents_of_bytes(PyObject *from, int64_t *size) {
+    if (!PyBytes_Check(from)) return expected("bytes", from), NULL;
+    *size = PyBytes_Size(from);
+    return (const uint8_t *)PyBytes_AsString(from);
+}
+
+static bool has_no_zero(const char *text, int64_t size) {
+    return !memchr(text, 0, size) || refuse(PyExc_ValueError, "embedded null character");
+}
+
+static bool is_tuple(PyObject *from, Py_ssize_t size) {
+    if (!PyTuple_Check(from)) return expected("a tuple", from);
+    return PyTuple_Size(from) == size || refuse(PyExc_TypeError, "a tuple has the wrong length");
+}
+
+static bool is_own_list(PyObject *const *args, Py_ssize_t count, Py_ssize_t at) {
+    for (Py_ssize_t other = 0; other < count; other++)
+        if (other != at && args[other] == args[at])
+            return refuse(PyExc_ValueError, "one list cannot be two arguments");
+    return PyList_Check(args[at]) || expected("a list", args[at]);
+}
+
+/* Memory that lasts as long as the list `kept`. With no source, it is zeroed. */
+static void *copy_of(const void *source, Py_ssize_t size, PyObject *kept) {
+    PyObject *owner = PyByteArray_FromStringAndSize(source, size);
+    bool is_kept = owner && PyList_Append(kept, owner) == 0;
+    Py_XDECREF(owner);
+    if (!is_kept) return NULL;
+    return memset(PyByteArray_AsString(owner), 0, source ? 0 : size);
+}
+
+static void *room_for(PyObject *from, size_t item_size, int64_t *count, PyObject *kept) {
+    if (!PyList_Check(from) && !PyTuple_Check(from)) return expected("a list or a tuple", from), NULL;
+    *count = Py_SIZE(from);
+    return copy_of(NULL, *count * item_size, kept);
+}
+
+static PyObject *item_of(PyObject *from, Py_ssize_t at) {
+    return PyList_Check(from) ? PyList_GetItem(from, at) : PyTuple_GetItem(from, at);
+}
+
+static bool set_item(PyObject *to, Py_ssize_t at, PyObject *item) {
+    return item && (PyList_Check(to) ? PyList_SetItem : PyTuple_SetItem)(to, at, item) == 0;
+}
+
+static PyObject *raise_error(PyObject *module) {
+    PyObject *errors = PyObject_GetAttrString(module, "_unboxed_errors");
+    PyObject *cls = errors ? PyMapping_GetItemString(errors, LIBRARY_error_class(library)) : NULL;
+    if (cls) PyErr_SetString(cls, LIBRARY_error_message(library));
+    Py_XDECREF(cls);
+    Py_XDECREF(errors);
+    return NULL;
+}
+
+typedef PyObject *Body(PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *kept);
+
+/* A finaliser must not call the library while its last result is being read. */
+static PyObject *run(Body *body, PyObject *module, PyObject *const *args, Py_ssize_t count) {
+    int was_collecting = PyGC_Disable();
+    PyObject *kept = PyList_New(0), *result = kept ? body(module, args, count, kept) : NULL;
+    Py_XDECREF(kept);
+    if (was_collecting) PyGC_Enable();
+    return result;
+}
+
+#define EXPORT(name)                                                                        \
+    static Body body_##name;                                                                \
+    static PyObject *call_##name(PyObject *module, PyObject *const *args, Py_ssize_t count) { \
+        return run(body_##name, module, args, count);                                       \
+    }                                                                                       \
+    static PyObject *body_##name(                                                           \
+        PyObject *module, PyObject *const *args, Py_ssize_t count, PyObject *kept)
+
+$FUNCTIONS$
+
+static PyMethodDef methods[] = {
+$METHODS$
+    {NULL},
+};
+
+static const unsigned char python[] = {$PYTHON$, 0};
+
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "LIBRARY", NULL, -1, methods};
+
+PyMODINIT_FUNC PyInit_LIBRARY(void) {
+    if (!(library = LIBRARY_open())) return PyErr_NoMemory();
+    PyObject *module = PyModule_Create(&definition), *code = NULL, *result = NULL;
+    if (module && PyModule_AddObjectRef(module, "__builtins__", PyEval_GetBuiltins()) == 0)
+        code = Py_CompileString((const char *)python, "<LIBRARY>", Py_file_input);
+    if (code) result = PyEval_EvalCode(code, PyModule_GetDict(module), PyModule_GetDict(module));
+    if (!result) Py_CLEAR(module);
+    Py_XDECREF(code);
+    Py_XDECREF(result);
+    return module;
+}
