@@ -438,3 +438,17 @@ def test_identity_in_a_union_that_also_holds_numbers():
     agree(use, (1,), (2,))
     with pytest.raises(NotImplementedError, match="no identity"):
         unboxed.jit(use)(0)
+
+
+class Dial:
+    level = 1
+
+    def __init__(self):
+        self.level = 2
+
+
+def test_a_property_that_is_added_later_hides_the_field(monkeypatch):
+    compiled, dial = unboxed.jit(lambda dial: dial.level), Dial()
+    assert compiled(dial) == 2
+    monkeypatch.setattr(Dial, "level", property(lambda _: 77))
+    assert compiled(dial) == 77

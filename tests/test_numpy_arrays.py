@@ -168,3 +168,14 @@ def test_lists_written_in_the_call_give_a_rank_or_a_dtype():
 
 def test_what_leaves_the_rank_unknown_is_refused():
     assert "shape" in refusal(lambda shape: np.zeros(shape), [1, 2]).reason
+
+
+def ever_deeper(n):
+    array = np.zeros(2)
+    for _ in range(n):
+        array = array[None]
+    return array
+
+
+def test_a_rank_that_grows_without_end_is_refused():
+    assert "kinds of ndarray" in refusal(ever_deeper, 3).reason

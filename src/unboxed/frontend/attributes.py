@@ -60,7 +60,12 @@ class Attributes(Calls):
         found = lookup(cls, name, after)
         if not is_builtin(cls) and not is_stand_in(cls):
             binding = Binding(found.owner if after and found else cls, name)
-            if found is None or hasattr(type(found.value), "__get__"):
+            # Even a plain value is guarded, since a property in its place would hide the field.
+            changes = (
+                found and {binding, Binding(found.owner, name)} & self.program.lessons.variable
+            )
+            plain = found and not hasattr(type(found.value), "__get__")
+            if not plain or (found and not changes and self._is_constant(found.value)):
                 self.program.guards[binding] = binding.read()
         return found
 

@@ -6,8 +6,13 @@ two instances of a class that meet are merged into one type, here and everywhere
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterable
+
 from unboxed.errors import CompileError
 from unboxed.types.model import ITEMS, NEVER, Instance, Record, Type, Union, Variable, union_of
+
+_MOST_VARIANTS = 12
 
 
 def join(a: Type, b: Type) -> Type:
@@ -17,7 +22,22 @@ def join(a: Type, b: Type) -> Type:
     for member in b.members:
         known = members.get(member.key)
         members[member.key] = member if known is None else _join_alike(known, member)
+    if len(members) > _MOST_VARIANTS:
+        _limit_variants(members.values())
     return union_of(members.values())
+
+
+def _limit_variants(members: Iterable[Type]) -> None:
+    """A loop can raise an array's rank, and so its type, without end. Functions are finite."""
+    counts = Counter(
+        m.cls for m in members if isinstance(m, Record) and "__call__" not in vars(m.cls)
+    )
+    for cls, count in counts.items():
+        if count > _MOST_VARIANTS:
+            raise CompileError(
+                f"more than {_MOST_VARIANTS} kinds of {cls.__name__} meet here",
+                "keep the rank and the dtype the same each time that this runs.",
+            )
 
 
 def _join_alike(a: Type, b: Type) -> Type:
