@@ -53,6 +53,16 @@ def raised(function, *args):
     return f"{caught.type.__name__}: {caught.value}"
 
 
+class Slope:
+    """The `Field` that `sample.c` implements."""
+
+    def at(self, place, scale=2.0):
+        return (place.x + 0.25) * scale if place.x > 0 else None
+
+    def done(self, well):
+        pass
+
+
 def sample_output():
     """What `sample.c` must print. CPython gives all that is not about the boundary itself."""
     python, fresh = runpy.run_path(HERE / "sample.py"), runpy.run_path(HERE / "sample.py")
@@ -79,6 +89,10 @@ def sample_output():
         "0",
         "1 ValueError: the handle is not that of a live Account",
         "98",
+        "1 6",
+        f"{python['survey'](Slope(), 3):.2f}",
+        "1 RuntimeError: `Field.at` failed in C, with the status 7",
+        "1 ValueError: a method of a Protocol is a null pointer",
         "1 ZeroDivisionError: integer division or modulo by zero",
         "2 IntegerOverflow: the result does not fit in a 64-bit int",
         too_deep,
@@ -108,7 +122,7 @@ def check_sample(*command, **environment):
 def test_a_shared_library_from_c(capsys):
     assert build(HERE / "sample.py") == 0
     notes = capsys.readouterr().err
-    assert "`show` is not exported: `Drawable` has no form in C" in notes
+    assert "`show` is not exported: `draw` must take and give only numbers" in notes
     assert "`untyped` is not exported: `x` has no annotation" in notes
     assert '`int("12" if n else "twelve")` fails on values that need CPython' in notes
     output_of("cc", *STRICT, "-I.", HERE / "sample.c", "-L.", "-lsample", "-pthread")

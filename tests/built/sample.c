@@ -93,6 +93,25 @@ static void handles(void) {
     spend(b, 1);
 }
 
+static int height(void *self, const sample_Vec *place, double scale, sample_float_optional *result) {
+    *result = (sample_float_optional){place->x > 0, (place->x + *(double *)self) * scale};
+    return place->x > 3 ? 7 : 0;
+}
+
+static int done(void *self, bool well) {
+    printf("%d %d\n", well, sample_trouble(lib, 2, 1, NULL));
+    return 0;
+}
+
+static void protocols(void) {
+    double base = 0.25, total;
+    sample_Field field = {&base, height, done};
+    if (!failed(sample_survey(lib, &field, 3, &total))) printf("%.2f\n", total);
+    failed(sample_survey(lib, &field, 5, &total));
+    field.done = NULL;
+    failed(sample_survey(lib, &field, 3, &total));
+}
+
 static void errors(void) {
     trouble(0, 0);
     trouble(1, INT64_MAX);
@@ -121,6 +140,7 @@ int main(void) {
     values();
     arrays();
     handles();
+    protocols();
     errors();
     sample_close(lib);
     return 0;

@@ -119,5 +119,27 @@ def show(shape: Drawable) -> str:
     return shape.draw()
 
 
+class Field(Protocol):
+    def at(self, place: Vec, scale: float = 2.0) -> float | None: ...
+    def done(self, well: bool) -> None: ...
+
+
+class _Flat:
+    def at(self, place, scale=2.0):
+        return scale
+
+    def done(self, well):
+        pass
+
+
+def survey(field: Field, steps: int) -> float:
+    total = 0.0
+    for one in (field, _Flat()):
+        for step in range(steps):
+            total += (one.at(Vec(step, 1.0)) or 0.0) + (one.at(scale=3, place=Vec(1.0, 1.0)) or 0.0)
+        one.done(total > 0)
+    return total
+
+
 def untyped(x):
     return x

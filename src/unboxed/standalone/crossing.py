@@ -15,7 +15,17 @@ from unboxed.lib.text.utf8 import decoded, encoded
 from unboxed.lib.text.views import as_bytes, storage_of
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, context, keep, kind_number, length, load, offset, store
+from unboxed.runtime.memory import (
+    NULL,
+    context,
+    keep,
+    kind_number,
+    length,
+    load,
+    offset,
+    record,
+    store,
+)
 from unboxed.runtime.reflection import comptime, for_each_member, unroll
 from unboxed.runtime.stacks import WORD, load_int, peek, pop, push, put
 from unboxed.standalone.state import result_memory, state_of
@@ -211,6 +221,19 @@ def write_back(shape: Any, start: Address, count: int, items: Any, name: Known) 
     item = fact(shape, "item")
     for at in range(count):
         write(item, start + at * fact(item, "size"), items[at])
+
+
+class Implementation:
+    """A Protocol's struct from C. `protocols` gives it its methods."""
+
+
+@unchecked
+def _read_protocol(shape: Any, address: Address) -> Any:
+    pointers = load(address, fact(shape, "stored"))
+    for at in unroll(_count(shape)):
+        if pointers[at + 1] == NULL:
+            raise ValueError("a method of a Protocol is a null pointer")
+    return record(Implementation, _shape_static=shape, _pointers=pointers)
 
 
 @intrinsic

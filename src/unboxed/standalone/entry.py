@@ -15,9 +15,10 @@ from unboxed.runtime.c import extern
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, offset, scratch, store, symbol
 from unboxed.runtime.reflection import build, comptime, is_written, type_of, unroll
+from unboxed.standalone import protocols  # noqa: F401  (declares their methods)
 from unboxed.standalone.crossing import fact, read, release_handle, text_at, write, write_back
 from unboxed.standalone.exports import is_by_pointer
-from unboxed.standalone.failures import report
+from unboxed.standalone.failures import Status, report
 from unboxed.standalone.state import free_results, state_of
 from unboxed.standalone.variables import make_variables
 from unboxed.types import ITEMS
@@ -26,6 +27,8 @@ from unboxed.types.machine import I32, Address
 open_context = extern("unboxed_open_context", Context)
 close_context = extern("unboxed_close_context")
 start_library = extern("unboxed_start", int)
+
+_BUSY = Status.BUSY.value
 
 _shape = comptime(lambda export, at: list(export.parameters.values())[at])
 _parameter = comptime(lambda export, at: list(export.parameters)[at])
@@ -88,6 +91,18 @@ def _begin(library: Context) -> None:
 @unchecked
 def call(library: Context, export: Any, arguments: Any, result: Any) -> Any:
     """`result` is where the result goes, and is None for a function that has none."""
+    state = state_of(library)
+    if state.running:  # the collector could not find the roots of the call that is waiting
+        return cast(_BUSY, I32)
+    state.running = 1
+    status = _run(library, export, arguments, result)
+    state.running = 0
+    return status
+
+
+@inlined
+@unchecked
+def _run(library: Context, export: Any, arguments: Any, result: Any) -> Any:
     _begin(library)
     try:
         values = build(type_of(arguments), _read_argument, export, arguments)

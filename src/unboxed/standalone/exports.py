@@ -37,7 +37,7 @@ registry.STATIC_CLASSES.append(Export)
 
 def is_by_pointer(shape: Shape) -> bool:
     """Whether an argument is one pointer. Any other is passed as its scalars, one by one."""
-    return shape.form in ("record", "optional") or shape.cls is str
+    return shape.form in ("record", "optional", "protocol") or shape.cls is str
 
 
 def passed_as(shape: Shape) -> Type:
@@ -121,6 +121,8 @@ def _export(
     taken = {p.name: _parameter(p.name, shapes.of(annotations[p.name])) for p in parameters}
     keywords = " ".join(p.name for p in parameters if p.kind is p.KEYWORD_ONLY)
     result = None if annotations["return"] is NoneType else shapes.of(annotations["return"])
+    if result and result.holds_protocols:
+        raise CompileError("a Protocol can come from C, but cannot go there", "return a handle.")
     return Export(name.replace(".", "_"), callee, definition, taken, keywords, result)
 
 

@@ -24,7 +24,9 @@ _FRAME = Path(__file__).with_name("extension.c")
 def check_for_python(export: Export) -> None:
     """Refuse an export that an extension module could not offer as the file does."""
     for shape in shapes_of([export]):
-        if shape.form == "handle" or (shape.form == "record" and shape.cls is not tuple):
+        if shape.form in ("handle", "protocol") or (
+            shape.form == "record" and shape.cls is not tuple
+        ):
             raise CompileError(
                 f"an extension module has no class `{shape.name}`",
                 "pass its fields as a tuple, or use `unboxed.jit`.",

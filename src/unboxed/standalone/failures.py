@@ -49,6 +49,7 @@ class Status(enum.IntEnum):
     TOO_DEEP = 3
     NO_MEMORY = 4
     NEEDS_PYTHON = 5
+    BUSY = 6
 
 
 _status = comptime(lambda name: Status[name].value)

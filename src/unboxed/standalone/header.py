@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Iterable, Iterator
 
 from unboxed.errors import CompileError
-from unboxed.standalone.exports import Export
+from unboxed.standalone.exports import Export, is_by_pointer
 from unboxed.standalone.failures import Status
 from unboxed.standalone.shapes import Shape
 
@@ -65,7 +65,7 @@ def shapes_of(exports: Iterable[Export]) -> list[Shape]:
     def walk(shape: Shape) -> Iterator[Shape]:
         for part in shape.parts.values():
             yield from walk(part)
-        if shape.form != "scalar" and not (shape.form == "handle" and shape.parts):
+        if shape.form not in ("scalar", "method") and not (shape.form == "handle" and shape.parts):
             yield shape
 
     used = (s for e in exports for s in (*e.parameters.values(), e.result) if s is not None)
@@ -127,8 +127,22 @@ def _declarations(pairs: list[tuple[str, str]]) -> list[str]:
     return [written + name for (written, _), name in zip(pairs, names, strict=True)]
 
 
+def _methods(prefix: str, protocol: Shape) -> list[str]:
+    members = ["void *self"]
+    names = _distinct(["self", *protocol.parts])[1:]
+    for name, method in zip(names, protocol.parts.values(), strict=True):
+        pairs = [("void *", "self")]
+        for parameter, shape in method.parts.items():
+            result = [(f"{c_type(prefix, shape)} *", "result")]
+            pairs += result if parameter == "return" else _parameters(prefix, parameter, shape)
+        members.append(f"int (*{name})({', '.join(_declarations(pairs))})")
+    return members
+
+
 def _typedef(prefix: str, shape: Shape) -> str:
-    body = "".join(f"    {member};\n" for member in _declarations(_members(prefix, shape)))
+    is_protocol = shape.form == "protocol"
+    members = _methods(prefix, shape) if is_protocol else _declarations(_members(prefix, shape))
+    body = "".join(f"    {member};\n" for member in members)
     return f"typedef struct {{\n{body}}} {c_type(prefix, shape)};"
 
 
@@ -139,7 +153,7 @@ def _release(prefix: str, name: str) -> str:
 def _parameters(prefix: str, name: str, shape: Shape) -> list[tuple[str, str]]:
     if shape.cls is str:
         return [("const char *", name)]
-    if shape.form in ("record", "optional"):
+    if is_by_pointer(shape):
         return [(f"const {c_type(prefix, shape)} *", name)]
     if shape.form in ("text", "array"):
         (pointer, _), (number, word) = _members(prefix, shape)

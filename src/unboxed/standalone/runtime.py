@@ -20,7 +20,7 @@ from unboxed.runtime.c import extern
 from unboxed.runtime.contexts import free_context, new_context
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, scratch, symbol
-from unboxed.runtime.stacks import load_int, new_struct
+from unboxed.runtime.stacks import load_int, new_struct, pop
 from unboxed.standalone.state import State, free_results, state_of
 from unboxed.syntax.source import source_of
 from unboxed.types.machine import I32, U8, Address
@@ -38,7 +38,7 @@ def open_context() -> Any:
     process = new_struct(Process)
     stress = getenv("UNBOXED_GC_STRESS")
     process.stress = int(stress != NULL and load_int(stress, U8) == ord("1"))
-    library, state = new_context(process, 0, False), new_struct(State)
+    library, state = new_context(process, 1, False), new_struct(State)
     state.results = new_struct(Stack)
     state.handles, state.free_handles = new_struct(Stack), new_struct(Stack)
     library.callee = bitcast(state, Address)
@@ -53,6 +53,9 @@ def close_context(library: Context) -> None:
     _free_stack(state.handles)
     _free_stack(state.free_handles)
     c.free(state)
+    library.kept_chunks = 0
+    while library.spare.size:
+        c.free(pop(library.spare))
     free_context(library)
     c.free(process)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections.abc
 import dataclasses
+import inspect
 import types
 import typing
 from dataclasses import dataclass, field
@@ -19,12 +20,13 @@ from unboxed.types.model import name_of
 
 BYTE = Scalar.by_class[U8]
 SCALARS = {int: INT, float: FLOAT, bool: BYTE}
+_NOT_THE_USERS = ("builtins", "typing", "abc")
 _SPAN = tuple_of([POINTER, INT])
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    #: "scalar", "text", "record", "optional", "array" or "handle".
+    #: "scalar", "text", "record", "optional", "array", "handle", "protocol" or "method".
     form: str
     #: The name of its C type, less the library's prefix.
     name: str
@@ -32,7 +34,7 @@ class Shape:
     #: The machine type that is laid out as the C type is.
     stored: Type
     size: int
-    #: What a record, an optional or an array holds, by name.
+    #: What it holds, by name. For a method, its parameters, and its result as "return".
     parts: dict[str, Shape] = field(default_factory=dict)
     offsets: tuple[int, ...] = ()
 
@@ -45,6 +47,10 @@ class Shape:
         """Whether it is only numbers."""
         inline = self.form in ("scalar", "record", "optional")
         return inline and all(part.is_plain for part in self.parts.values())
+
+    @property
+    def holds_protocols(self) -> bool:
+        return self.form == "protocol" or any(part.holds_protocols for part in self.parts.values())
 
     @property
     def holds_lists(self) -> bool:
@@ -93,6 +99,8 @@ class Shapes:
             parts = {f"_{at}": self.of(argument) for at, argument in enumerate(arguments)}
             name = "_".join([f"tuple{len(parts)}", *(part.name for part in parts.values())])
             return self._struct("record", name, tuple, parts)
+        if origin is None and getattr(annotation, "_is_protocol", False):
+            return self._protocol(annotation)
         if origin is None and isinstance(annotation, type) and _is_plain_class(annotation):
             return self._class(annotation)
         raise _no_form(annotation, "has no form in C")
@@ -118,6 +126,39 @@ class Shapes:
             "record", cls.__name__, cls, {n: self.of(annotations[n]) for n in names}
         )
 
+    def _protocol(self, cls: Any) -> Shape:
+        """C's own pointer, and then a function for each method."""
+        own = [base for base in reversed(cls.__mro__) if base.__module__ not in _NOT_THE_USERS]
+        members = {
+            name: member
+            for base in own
+            for name, member in vars(base).items()
+            if not name.startswith("_") or _is_written_in(base, member)
+        }
+        are_methods = all(
+            isinstance(member, types.FunctionType) and not name.startswith("_")
+            for name, member in members.items()
+        )
+        if not (members and are_methods) or annotations_of(cls) or cls._is_runtime_protocol:
+            raise _no_form(
+                cls, "is not a Protocol of plain methods alone, so C cannot implement it"
+            )
+        parts = {name: self._method(member) for name, member in members.items()}
+        return self._new(
+            "protocol", cls.__name__, cls, tuple_of([POINTER] * (1 + len(parts))), parts
+        )
+
+    def _method(self, method: Any) -> Shape:
+        annotations, parts = annotations_of(method), {}
+        for name in [*list(inspect.signature(method).parameters)[1:], "return"]:
+            if name == "return" and annotations.get(name) is types.NoneType:
+                continue
+            is_variadic = method.__code__.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)
+            if is_variadic or name not in annotations or not self.of(annotations[name]).is_plain:
+                raise _no_form(method, "must take and give only numbers and structs of them")
+            parts[name] = self.of(annotations[name])
+        return self._new("method", method.__name__, method, POINTER, parts)
+
     def _struct(self, form: str, name: str, cls: Any, parts: dict[str, Shape]) -> Shape:
         stored = Record(tuple, tuple(parts), tuple(part.stored for part in parts.values()))
         return self._new(form, name, cls, stored, parts)
@@ -140,11 +181,15 @@ def annotations_of(owner: Any) -> dict[str, Any]:
         ) from None
 
 
+def _is_written_in(cls: type, member: object) -> bool:
+    return isinstance(member, types.FunctionType) and member.__module__ == cls.__module__
+
+
 def _is_plain_class(cls: type) -> bool:
     """Whether it is a class of the user's whose objects all have one type."""
-    if cls.__module__ in ("builtins", "typing") or vars(cls).get("__parameters__"):
+    if cls.__module__ in _NOT_THE_USERS or vars(cls).get("__parameters__"):
         return False
-    if getattr(cls, "_is_protocol", False) or getattr(cls, "__abstractmethods__", ()):
+    if getattr(cls, "__abstractmethods__", ()):
         return False
     try:
         check_class(cls)

@@ -26,6 +26,8 @@ class State(Struct):
     #: The latest handle for each place among the pinned objects, and the places that are empty.
     handles: Stack
     free_handles: Stack
+    #: Whether a call has begun and not ended, as it has when C's methods of a Protocol run.
+    running: int
 
 
 @unchecked
