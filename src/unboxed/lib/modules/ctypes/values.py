@@ -62,6 +62,7 @@ _decays_to = comptime(
         issubclass(cls, Pointer) and issubclass(array, ctypes.Array) and array._type_ is cls._type_
     )
 )
+_mask = comptime(lambda width: (1 << width) - 1)
 _name = comptime(lambda cls: cls.__name__)
 
 
@@ -84,12 +85,13 @@ def store_bits(cls: Any, parent: Any, at: Address, bits: int) -> None:
 @unchecked
 def as_integer(cls: Any, bits: int, shift: Known, width: Known) -> Any:
     """`width` of the bits, from `shift` up, as a value of an integer class."""
-    top = shl(bits, 64 - shift - width)
     if kind_of(cls) == "signed":
-        return shr(top, 64 - width)
-    if width == 64 and bits < 0:
+        return shr(shl(bits, 64 - shift - width), 64 - width)
+    if width < 64:
+        return shr(bits, shift) & _mask(width)
+    if bits < 0:
         overflow()
-    return cast(shr(cast(top, U64), cast(64 - width, U64)), int)
+    return bits
 
 
 @inlined
