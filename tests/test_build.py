@@ -2,6 +2,7 @@
 
 import array
 import copy
+import ctypes
 import importlib.util
 import math
 import os
@@ -159,8 +160,9 @@ def test_two_workloads_in_one_program():
         (
             "import array\nA = array.array('b', b'a')\ndef f() -> int:\n    return A[0]",
             [],
-            ["the global `A` holds a `array`", "bad.py:4, in f"],
+            ["the global `A` holds an object of class `array`", "bad.py:4, in f"],
         ),
+        ("A = [2**70]\ndef f() -> int:\n    return len(A)", [], ["more than 64 bits", "bad.py:3"]),
         ("def f(x: dict) -> int: ...", ["--export", "f"], ["`dict` has no form", "bad.py:1"]),
         ("def f(x: list[str]) -> int: ...", [], ["nothing to export", "could not be written back"]),
         ("def f() -> int: ...", ["--export", "g"], ["`g` is not a public", "choose from: f"]),
@@ -226,3 +228,16 @@ def test_an_extension_module():
     floats += [sign * 9.9996 * 10.0**n for n in range(-8, 24) for sign in (1, -1)]
     floats += [0.0, -0.0, 0.1 + 0.2, 1e16, 1e23, 100.0, 999999.5, math.inf, -math.inf, -math.nan]
     assert [x for x in floats if quick.shown(x) != python["shown"](x)] == []
+
+
+@needs("cc")
+@pytest.mark.skipif(not importlib.util.find_spec("clang"), reason="needs libclang")
+def test_c_globals_keep_their_pointers_into_each_other():
+    assert build(HERE / "unions.py") == 0
+    library, python = ctypes.CDLL("./libunions.so"), runpy.run_path(HERE / "unions.py")
+    library.unions_open.restype = ctypes.c_void_p
+    opened, result = ctypes.c_void_p(library.unions_open()), ctypes.c_int64()
+    for name, expected in (("written", 442), ("declared", 442), ("punned", 126)):
+        assert getattr(library, f"unions_{name}")(opened, ctypes.byref(result)) == 0
+        assert result.value == python[name]() == expected
+    library.unions_close(opened)

@@ -133,7 +133,7 @@ def _entry_points(exports: list[Export]) -> dict[str, tuple[Any, tuple[Type, ...
 def _check_variables(
     program: Program, lessons: BuildLessons, reached: list[Specialisation]
 ) -> None:
-    for name, cls in lessons.unbuildable.items():
+    for name, what in lessons.unbuildable.items():
         uses = (
             span_of(found, instr)
             for found in reached
@@ -141,7 +141,7 @@ def _check_variables(
             if instr.op is ops.GET and instr.attr == name and instr.site
         )
         raise CompileError(
-            f"the global `{program.variables[name].name}` holds a `{cls.__name__}`, "
+            f"the global `{program.variables[name].name}` holds {what}, "
             "which cannot be built into a library",
             "make it inside a function.",
             next(uses, None),

@@ -17,6 +17,10 @@ class NeedsPython(Exception):
     """A call has reached a case that the library leaves to CPython."""
 
 
+class Unbuildable(Exception):
+    """A global holds something, which the message names, that opening a library cannot make."""
+
+
 class State(Struct):
     #: C strings that describe the last call's error, or null.
     error_class: Address

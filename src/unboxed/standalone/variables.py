@@ -11,14 +11,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from unboxed.frontend.bindings import Lessons
+from unboxed.frontend.flow import Unreachable
 from unboxed.frontend.observer import hook_for, stored_attribute
 from unboxed.frontend.registry import OBSERVERS, cold, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value, static
+from unboxed.layouts.declarations import is_c_class
 from unboxed.layouts.heap import CONTEXT
 from unboxed.runtime.c import TEXT_AT
 from unboxed.runtime.memory import length, load, offset
+from unboxed.standalone.c_globals import CGlobals
+from unboxed.standalone.state import Unbuildable
 from unboxed.types import POINTER, Instance, Marker, Record, classes
 
 _PACKED = {int: "q", float: "d"}
@@ -26,12 +30,8 @@ _PACKED = {int: "q", float: "d"}
 
 @dataclass
 class BuildLessons(Lessons):
-    #: For each field of the globals that cannot be rebuilt, the class that is at fault.
-    unbuildable: dict[str, type] = field(default_factory=dict)
-
-
-class _Unbuildable(Exception):
-    pass
+    #: For each field of the globals that cannot be rebuilt, what is at fault.
+    unbuildable: dict[str, str] = field(default_factory=dict)
 
 
 @intrinsic
@@ -44,20 +44,25 @@ def make_variables(t: Translator) -> None:
     for name, binding in list(t.program.variables.items()):
         try:
             t.set_field(variables, name, builder.value(binding.read()), initialises=True)
-        except _Unbuildable as problem:
-            lessons.unbuildable[name] = problem.args[0]
+        except Unbuildable as problem:
+            lessons.unbuildable[name] = str(problem)
+            if t.block.instrs and t.block.last.op is ops.FAIL:
+                raise Unreachable from None
     address = t.emit(ops.BITCAST, POINTER, variables)
     t.set_field(t.emit(ops.CONTEXT, CONTEXT), "globals", address)
 
 
 class _Builder:
     def __init__(self, t: Translator) -> None:
-        self._t = t
+        self._t, self._c_globals = t, CGlobals(t)
         self._made: dict[int, tuple[object, Value]] = {}
 
     def value(self, value: Any) -> Value:
         if self._t._is_constant(value):
-            return self._t.constant(value)
+            try:
+                return self._t.constant(value)
+            except Unreachable:
+                raise Unbuildable("an int of more than 64 bits") from None
         if id(value) not in self._made:
             self._remember(value, self._build(value))
         return self._made[id(value)][1]
@@ -70,10 +75,12 @@ class _Builder:
 
     def _build(self, value: Any) -> Value:
         cls = type(value)
+        if is_c_class(cls):
+            return self._c_globals.value(value)
         if cls is functools._lru_cache_wrapper:
             return self._cached(value)
         if cls not in (list, tuple, set, frozenset, dict, bytearray) and hook_for(OBSERVERS, cls):
-            raise _Unbuildable(cls)
+            raise Unbuildable(f"an object of class `{cls.__name__}`")
         kind = self._t.program.observer.observe(value, (id(value),))
         if cls is bytearray:
             return self._call(bytearray, self._t.constant(bytes(value)))
@@ -101,7 +108,7 @@ class _Builder:
     def _cached(self, wrapper: Any) -> Value:
         """Its cache starts empty, so one that the import has filled would not be the same."""
         if wrapper.cache_info().misses:
-            raise _Unbuildable(type(wrapper))
+            raise Unbuildable("a cache that is not empty")
         limit, typed = map(self._t.constant, wrapper.cache_parameters().values())
         decorator = self._call(functools.lru_cache, limit, typed)
         return self._t.call(decorator, [self.value(wrapper.__wrapped__)])
