@@ -1,11 +1,12 @@
 """Small parts of the standard library, modelled or compiled from their own source."""
 
 import queue
+import threading
 import time
 from fractions import Fraction
 
 import pytest
-from oracle import agree
+from oracle import agree, refusal
 
 import unboxed
 
@@ -31,3 +32,25 @@ def test_fractions():
         return value, str(value), value < 1, float(value)
 
     agree(use, (2, -10), (1, 0))
+
+
+def wait_for(queue, log):
+    for _ in range(400):
+        if queue:
+            return "seen"
+        log.append(1)
+        time.sleep(0.005)
+    return "never"
+
+
+def test_other_threads_and_a_sleeping_call_see_each_others_changes():
+    compiled, queue, log = unboxed.jit(wait_for), [0], [0]
+    compiled(queue, log)
+    queue.clear()
+    threading.Timer(0.02, lambda: (log.append(2), queue.append(1))).start()
+    assert compiled(queue, log) == "seen"
+    assert 2 in log
+
+
+def test_an_os_error_with_a_number_is_refused():
+    assert "error number" in refusal(lambda: OSError(2, "gone")).reason

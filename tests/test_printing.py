@@ -76,3 +76,11 @@ def test_exit(status):
     with pytest.raises(SystemExit) as caught:
         unboxed.jit(lambda status: sys.exit(status))(status)
     assert caught.value.code == status
+
+
+def test_input_reads_a_line(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("12\n"))
+    compiled = unboxed.jit(lambda: int(input()) + 1)
+    assert compiled() == 13
+    with pytest.raises(EOFError):
+        compiled()

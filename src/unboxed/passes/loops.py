@@ -20,6 +20,7 @@ from unboxed.types.machine import U64
 
 TURNS_IN_A_BLOCK = 1 << 16
 _LARGEST_LOOP = 600
+_FEW_TURNS = 15
 _UNSIGNED = Scalar.by_class[U64]
 
 
@@ -96,6 +97,7 @@ class _Versioning:
         self.ends: dict[Value, tuple[Value, Value]] = {}
         self.proven: list[Instr] = []
         self.guards = 0
+        self.is_short = False
 
     def run(self) -> dict[Value, dict[Block, Value]]:
         header, builder = self.loop.header, self.builder
@@ -112,6 +114,11 @@ class _Versioning:
         left = builder.emit(ops.SUB, INT, bound, first)
         turns = builder.emit(ops.INTRINSIC, INT, left, integer(TURNS_IN_A_BLOCK), attr="umin")
         stop = builder.emit(ops.EXACT, INT, first, turns, attr="add")
+        initial = self.loop.entries[0][1].args[header.params.index(self.counter)]
+        if isinstance(initial, Const) and isinstance(bound, Const):
+            self.is_short = bound.value - initial.value <= _FEW_TURNS
+        if self.is_short:  # one block, left scalar, so that LLVM sees the count and unrolls it
+            stop = bound
         builder.emit(ops.POLL, NONE, turns)
         self.ends[self.counter] = first, builder.emit(ops.EXACT, INT, stop, integer(1), attr="sub")
         self.guards = 0
@@ -254,7 +261,7 @@ class _Versioning:
         self.function.blocks += copies.values()
         header = copies[loop.header]
         loop.entries[0][1].target = self.start
-        copies[loop.latches[0][0]].last.attr = "counted"
+        copies[loop.latches[0][0]].last.attr = "short" if self.is_short else "counted"
 
         replacements = {values[original]: known for original, known in self.hoisted.items()}
         for original in [*self.proven, *(value for value in self.ends if value in self.linear)]:

@@ -6,8 +6,8 @@ import time
 from typing import Any
 
 from unboxed.frontend.registry import implements
+from unboxed.lib.boundary.callouts import call_through_python
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.types import NONE
 
 
 def _clock(name: str, result: type) -> None:
@@ -20,6 +20,9 @@ for _name in ("time", "monotonic", "perf_counter", "process_time"):
     _clock(f"{_name}_ns", int)
 
 
-@implements(time.sleep)
-def sleep(seconds: Any, /) -> None:
-    call_python(time.sleep, NONE, seconds)
+def _sleep(seconds: Any, /) -> None:
+    time.sleep(seconds)
+
+
+# Other threads run meanwhile, so they must see our changes, and we theirs.
+implements(time.sleep)(call_through_python(_sleep, {"return": None}))

@@ -20,6 +20,7 @@ from unboxed.frontend.registry import (
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import FOREIGN
+from unboxed.lib.boundary.callouts import call_through_python
 from unboxed.lib.boundary.core import (
     ValueConverter,
     checked,
@@ -131,7 +132,15 @@ def _flush_standard_output() -> None:
 
 @implements(input)
 def input_(prompt: Any = "", /) -> Any:
-    return call_python(input, str, str(prompt))
+    return _read_line(str(prompt))
+
+
+def _input(prompt: str, /) -> str:
+    return input(prompt)
+
+
+# Other threads run while it waits, so they must see our changes, and we theirs.
+_read_line = call_through_python(_input, {"return": str})
 
 
 @outlined
