@@ -163,6 +163,12 @@ def test_two_workloads_in_one_program():
             ["the global `A` holds an object of class `array`", "bad.py:4, in f"],
         ),
         ("A = [2**70]\ndef f() -> int:\n    return len(A)", [], ["more than 64 bits", "bad.py:3"]),
+        (
+            "from ctypes import CDLL\nG = CDLL(None).rand; G.argtypes = []\n"
+            "def f() -> int:\n    return G()",
+            [],
+            ["a pointer to a C function", "bad.py:4"],
+        ),
         ("def f(x: dict) -> int: ...", ["--export", "f"], ["`dict` has no form", "bad.py:1"]),
         ("def f(x: list[str]) -> int: ...", [], ["nothing to export", "could not be written back"]),
         ("def f() -> int: ...", ["--export", "g"], ["`g` is not a public", "choose from: f"]),

@@ -35,7 +35,7 @@ class CGlobals:
                     self._meet(value)
 
     def value(self, value: Any) -> Value:
-        if classes.reaches_callbacks(type(value)):
+        if _reaches_functions(type(value)):
             raise Unbuildable("a pointer to a C function")
         self._meet(value)
         return self._t.call(
@@ -44,7 +44,7 @@ class CGlobals:
 
     def _copy_of(self, whole: Any) -> Value:
         if id(whole) not in self._copies:
-            if not isinstance(whole, bytes) and classes.reaches_callbacks(type(whole)):
+            if not isinstance(whole, bytes) and _reaches_functions(type(whole)):
                 raise Unbuildable("a pointer to a C function")
             image = _image(whole)
             text = self._t.constant(image.decode("latin-1"))
@@ -71,6 +71,10 @@ class CGlobals:
     def _meet(self, value: Any) -> None:
         owners = (whole for whole in _kept_alive(value) if getattr(whole, "_b_needsfree_", True))
         self._known |= {id(whole): whole for whole in owners}
+
+
+def _reaches_functions(cls: type) -> bool:
+    return any(issubclass(leaf, classes.CFunction) for leaf in classes._reachable(cls))
 
 
 @cold
