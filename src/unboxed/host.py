@@ -68,12 +68,59 @@ class Mismatch(TypeError):
     """A Python value does not have the type that the code was compiled for."""
 
 
+def unreadable(cause: BaseException, found: Any, place: str | None) -> Mismatch:
+    """The error for what Python left. If a class was `found`, `cause` says what would fit."""
+    place = place or "shared data"
+    if found is None:
+        return Mismatch(f"compiled code cannot read {place} back from Python: {cause}")
+    left = "no value" if found is Marker.UNSET else f"a value of type `{found.__name__}`"
+    return Mismatch(
+        f"Python left {left} in {place}, where {cause}. Convert the value, "
+        "or name its type in the annotation of the result, the parameter or the attribute."
+    )
+
+
+#: What compiled code can read from an exception that Python made.
+PLAIN_VALUES = (int, float, bool, str, type(None))
+
+
+def has_plain_attribute(error: BaseException, name: str) -> bool:
+    """Whether reading it runs no property, and gives a plain value or AttributeError."""
+    cls = type(error)
+    if hasattr(cls, "__getattr__") or isinstance(read_binding(cls, name), property):
+        return False
+    return type(getattr(error, name, None)) in PLAIN_VALUES
+
+
+def count_arguments(error: BaseException) -> int:
+    return len(error.args) if all(type(arg) in PLAIN_VALUES for arg in error.args) else -1
+
+
+def argument_of(error: BaseException, at: int) -> Any:
+    return error.args[at]
+
+
+def has_one_message(error: BaseException) -> bool:
+    return [*map(type, error.args)] == [str]
+
+
 class Resident:
     """Stands for every `jit` class in the table of converters."""
 
 
 RESIDENT_CLASSES: weakref.WeakSet[type] = weakref.WeakSet()
+#: Value classes that have had an instance with more than its fields, so are no longer inline.
+BOXED_CLASSES: weakref.WeakSet[type] = weakref.WeakSet()
 HEAP_TYPE = 1 << 9
+
+
+def needs_box(value: Any) -> bool:
+    """Whether a named tuple or a frozen dataclass has attributes that a copy would lose."""
+    cls = type(value)
+    found = bool(vars(value).keys() - getattr(cls, "__dataclass_fields__", {}).keys())
+    if found:
+        BOXED_CLASSES.add(cls)
+    return found
 
 
 def recall(instance: object) -> None:
@@ -168,6 +215,8 @@ def drive(step: Callable[[BaseException | None], Any]) -> Generator[Any, None, A
                 item = step(None)
     except StopIteration as stop:
         return stop.value
+    finally:
+        del step  # its context owns the exception, whose traceback holds this frame
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from types import FunctionType
 from typing import Any
 
-from unboxed import lib
+from unboxed import host, lib
 from unboxed.backend.codegen import Optimised
 from unboxed.backend.functions import Emitted, emit_module
 from unboxed.backend.linker import ObjectCode
@@ -32,7 +32,7 @@ from unboxed.lib.boundary.handles import check_generators, returns_generators
 from unboxed.passes.pipeline import run_passes
 from unboxed.runtime import c, dispatch, unwinding  # noqa: F401  (declare the shared functions)
 from unboxed.syntax.source import source_of
-from unboxed.types import POINTER, Static, tuple_of
+from unboxed.types import POINTER, Static, classes, tuple_of
 
 # LLVM's state, and the recursion limit that the front end raises, belong to the whole process.
 _lock = threading.RLock()
@@ -159,12 +159,27 @@ def build(call: Call, rebound: list[tuple[Any, str]], first: dict[int, FunctionT
         if not (rebound or lessons.stand_ins):
             raise
         return build(call, [], {})  # a value may be needed when compiling
+    if any(_needs_box(program, value) for value in program.guards.values()):
+        return build(call, rebound, first)
     built = built_from(program, module)
     if not lessons.stand_ins:
         record(call, built, program.variables.values())
     elif not stand_ins_are_faithful(program, lessons, built.functions()):
         return build(call, rebound, {})
     return built
+
+
+def _needs_box(program: Program, constant: Any) -> bool:
+    """Whether a value that was compiled in has lost attributes on the way."""
+    if type(constant) is tuple:
+        parts = list(constant)
+    elif program.observer.is_inline(type(constant)):
+        if hasattr(constant, "__dict__") and host.needs_box(constant):
+            return True
+        parts = [getattr(constant, name) for name in classes.field_names(type(constant))]
+    else:
+        return False
+    return any(_needs_box(program, part) for part in parts)
 
 
 def compile_runtime(target: Target | None = None) -> Compilation:

@@ -15,7 +15,20 @@ from unboxed.bridge.shared import runtime
 from unboxed.errors import CompileError
 
 
+def forwarded(name: str) -> Any:
+    """An attribute of a wrapper that is really the wrapped function's."""
+    return property(
+        lambda wrapper: getattr(wrapper.__wrapped__, name),
+        lambda wrapper, value: setattr(wrapper.__wrapped__, name, value),
+        lambda wrapper: delattr(wrapper.__wrapped__, name),
+    )
+
+
 class _Dispatcher(host.Attributes):
+    __code__ = forwarded("__code__")
+    __defaults__ = forwarded("__defaults__")
+    __kwdefaults__ = forwarded("__kwdefaults__")
+
     def __init__(self, function: Any) -> None:
         functools.update_wrapper(self, function)
         self._function, self._variants = function, None

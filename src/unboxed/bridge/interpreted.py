@@ -7,11 +7,15 @@ import typing
 from types import FunctionType, MethodType
 from typing import Any
 
+from unboxed.bridge.function import forwarded
 from unboxed.errors import CompileError
 
 
 class Interpreted:
     __wrapped__: FunctionType
+    __code__ = forwarded("__code__")
+    __defaults__ = forwarded("__defaults__")
+    __kwdefaults__ = forwarded("__kwdefaults__")
 
     def __init__(self, function: Any) -> None:
         if not isinstance(function, FunctionType):

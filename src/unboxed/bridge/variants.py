@@ -41,9 +41,12 @@ class Variants:
                 yield
         # Another thread may change a global, or an argument, while this one compiles.
         for general in (True, False, False):
-            while not self._compile(call, general):
+            boxed = None
+            while boxed != len(host.BOXED_CLASSES):  # which trying a variant may add to
+                boxed = len(host.BOXED_CLASSES)
+                while not self._compile(call, general):
+                    yield
                 yield
-            yield
         raise CompileError(
             f"the inputs of `{call.definition.__qualname__}` do not fit the code that was just "
             "compiled for them",

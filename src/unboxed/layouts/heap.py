@@ -158,6 +158,9 @@ class Context(Struct):
     remembered: Stack
     grey: Stack
     quarantine: Stack
+    # For the message if reading back fails: the class that did not fit, and a name for its place.
+    rejected: Address
+    reading: Address
 
 
 class Foreign:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from unboxed import host
 from unboxed.frontend.operators import FailureClass, flattened
 from unboxed.frontend.registry import Known, cold, helper, implements, model, primitive
 from unboxed.frontend.statements import Translator
@@ -15,12 +16,19 @@ from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, allocate, context, load, record
-from unboxed.runtime.reflection import fatal, raise_again, unroll, unsupported
+from unboxed.runtime.reflection import comptime, fatal, gathered, raise_again, unroll, unsupported
 from unboxed.runtime.unwinding import python_exception, take_error
-from unboxed.types import STR, Static, tuple_of
+from unboxed.types import BOOL, FLOAT, INT, NONE, STR, Static, tuple_of, union_of
 from unboxed.types.machine import Address
 
 _ONE_MESSAGE = tuple_of([STR])
+_PLAIN = union_of([INT, FLOAT, BOOL, STR, NONE])
+_unreadable = comptime(
+    lambda name: (
+        f"compiled code cannot read `{name}` of this exception, which is built in or was "
+        "raised by Python. Use `str(error)`, or catch it in Python and return what is needed."
+    )
+)
 
 
 @model(BaseException)
@@ -169,12 +177,25 @@ class FailureMethods:
 
     @property
     def args(self: Any) -> Any:
-        if self._error is not None:
-            return call_python(getattr, _ONE_MESSAGE, self._error, "args")
-        return (self._message,)
+        error = self._error
+        if error is None:
+            return (self._message,)
+        if len(gathered("python functions")):
+            count = call_python(host.count_arguments, int, error)
+            if count >= 0:
+                return tuple(
+                    [call_python(host.argument_of, _PLAIN, error, n) for n in range(count)]
+                )
+        elif call_python(host.has_one_message, bool, error):
+            return call_python(getattr, _ONE_MESSAGE, error, "args")
+        fatal(TypeError, _unreadable("args"))
 
     def __getattr__(self: Any, name: Known) -> Any:
-        fatal(TypeError, "this attribute of a built-in exception cannot be read in compiled code")
+        # Other programs are spared a result of so many types in each of their handlers.
+        if len(gathered("python functions")) and (error := self._error) is not None:
+            if call_python(host.has_plain_attribute, bool, error, name):
+                return call_python(getattr, _PLAIN, error, name)
+        fatal(TypeError, _unreadable(name))
 
 
 @converter(Failure)

@@ -24,6 +24,7 @@ Install = Callable[[native.Variant], None]
 
 _MOST_ENTRIES = 48
 _CONTAINERS = (list, dict, set, tuple, frozenset, deque, str)
+_GC_FLAGS_AT, _FINALIZED = -8, 1
 _UNSET = host.Marker.UNSET
 
 _homes: dict[type, Home] = {}
@@ -137,15 +138,21 @@ class Home:
         for name in attributes_of(instance).keys() & fields:
             object.__setattr__(instance, name, _UNSET)
         change_class(instance, self._handle_classes[cls])
+        if gc.is_finalized(instance):  # `release` has revived it, and must hear of its next death
+            flags = ctypes.c_size_t.from_address(id(instance) + _GC_FLAGS_AT)
+            flags.value &= ~_FINALIZED
 
     def release(self, handle: Any) -> None:
         """Python has dropped a handle. Another is made if the instance is ever seen again."""
         if id(handle) not in self.natives or sys.is_finalizing():
             return
         cls = handle.__class__
-        if attributes_of(handle, cls).keys() - self._fields[cls]:  # these are nowhere else
+        # A weak reference must know whether another instance holds this one. A recall shows that.
+        is_watched = weakref.getweakrefcount(handle) > 0
+        has_others = attributes_of(handle, cls).keys() - self._fields[cls]  # which are nowhere else
+        if is_watched or has_others:
             self._kept.append(handle)
-            if len(self._kept) == len(self.natives) and not self.context[1]:
+            if (is_watched or len(self._kept) == len(self.natives)) and not self.context[1]:
                 self.recall()
             return
         address = self.natives.pop(id(handle))
@@ -154,6 +161,8 @@ class Home:
         self._free_slots.append(self._slots.pop(address))
         if not self.natives and not self.context[1]:
             self._free_heap()
+        elif len(self._kept) == len(self.natives) and not self.context[1]:
+            self.recall()
 
     def recall(self) -> None:
         """Make every instance an ordinary object again, and free the heap."""

@@ -14,12 +14,13 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.core import own, to_python
 from unboxed.lib.boundary.declared import type_declared_by
+from unboxed.lib.boundary.foresight import expect_changes
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.boundary.values import tuple_slot
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
-from unboxed.runtime.memory import NULL, keep, load
-from unboxed.runtime.reflection import gather, pack, raise_pending, type_of
+from unboxed.runtime.memory import NULL, context, keep, load
+from unboxed.runtime.reflection import comptime, gather, pack, raise_pending, type_of
 from unboxed.runtime.unwinding import take_error
 from unboxed.types import Instance, join
 from unboxed.types.machine import Address
@@ -68,10 +69,15 @@ def _expect_rebinding(t: Translator, function: Any) -> None:
         raise Restart
 
 
+_result_of = comptime(lambda function: f"the result of `{function.__qualname__}`")
+
+
 @outlined
 @unchecked
 def _call_out(function: Any, result: Any, values: Any, names: Any) -> Any:
     gather("callouts", result)
+    gather("python functions", result)
+    expect_changes()
     arguments = own(to_python(values))
     keywords = own(to_python(names) if len(names) else NULL)
     publish()
@@ -87,6 +93,7 @@ def _call_out(function: Any, result: Any, values: Any, names: Any) -> Any:
         _set_error(outcome._object)
         keep(outcome)
         raise_pending()
+    context().reading = python_object(_result_of(function))
     value = catch_up(result, returned, True)
     _release(outcome)
     prune_if_due()

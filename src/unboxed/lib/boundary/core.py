@@ -12,11 +12,11 @@ from typing import Any
 
 from unboxed.frontend.lookup import is_builtin
 from unboxed.frontend.observer import hook_for
-from unboxed.frontend.registry import inlined, intrinsic, unchecked
+from unboxed.frontend.registry import cold, inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.host import RESIDENT_CLASSES, Mismatch, Resident
 from unboxed.ir.nodes import Value
-from unboxed.layouts.heap import FLAGS_AT, KIND_AT, MARKS, PAIRED, WIDTH_AT, Foreign
+from unboxed.layouts.heap import FLAGS_AT, FOREIGN, KIND_AT, MARKS, PAIRED, WIDTH_AT, Foreign
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import adopt, pair, partner
@@ -77,6 +77,18 @@ class_of = comptime(lambda kind: kind.cls)
 _loadable = comptime(lambda kind: tuple(m for m in kind.members if m != Static(UNSET) and _find(m)))
 _is_array = comptime(lambda kind: hasattr(kind.cls, "__array_finalize__"))
 _is_frozen = comptime(lambda kind: kind.frozen)
+_of_two_types = comptime(
+    lambda kind: (
+        f"an object that compiled code already holds has come back as a `{kind}`, which "
+        "is not the type that it has there. Annotate it in the same way in both places."
+    )
+)
+_expectation = comptime(
+    lambda kind: (
+        "compiled code expects "
+        + (" or ".join(f"`{m}`" for m in kind.members if m != Static(UNSET)) or "no value")
+    )
+)
 _may_be_unset = comptime(lambda kind: Static(UNSET) in kind.members)
 
 
@@ -178,7 +190,7 @@ def own(python: Address) -> Any:
 def from_python(kind: Any, python: Address) -> Any:
     """A borrowed Python object, or null for none, as a value of the type `kind`."""
     if python == NULL:
-        return UNSET if _may_be_unset(kind) else mismatch()
+        return UNSET if _may_be_unset(kind) else _reject(kind, python)
     for member in unroll(_loadable(kind)):
         methods = converter_of(member)
         if methods.accepts(member, python):
@@ -187,7 +199,16 @@ def from_python(kind: Any, python: Address) -> Any:
                 if issubclass(methods, ObjectConverter)
                 else methods.load(member, python)
             )
-    return mismatch()
+    return _reject(kind, python)
+
+
+@unchecked
+def _reject(kind: Any, python: Address) -> Any:
+    """Before a call, a mismatch only chooses the variant. After that, the user is told of it."""
+    if not len(gathered("turns")):
+        return mismatch()
+    context().rejected = python_object(UNSET) if python == NULL else class_at(python)
+    return fatal(Mismatch, _expectation(kind))
 
 
 @unchecked
@@ -200,11 +221,32 @@ def _twin(kind: Any, python: Address) -> Any:
     if known != NULL:
         if has_kind(known, kind):
             return bitcast(known, kind)
+        if class_of(kind) is dict and has_kind(known, FOREIGN):
+            _refuse_shared_dict()
         if not _is_frozen(kind):  # one that cannot change may as well have a copy of each type
-            mismatch()
+            fatal(Mismatch, _of_two_types(kind))
     native = converter_of(kind).create(kind, python)
     pair_objects(bitcast(native, Address), new_reference(python))
     return native
+
+
+@cold
+@unchecked
+def claim_dict(owner: Address, table: Address) -> None:
+    """Pair a `__dict__` that something else holds with a token, so that it is copied only once."""
+    known = partner(context(), table)
+    if known == NULL:
+        pair_objects(bitcast(allocate(Foreign, _object=owner), Address), new_reference(table))
+    elif not has_kind(known, FOREIGN) or bitcast(known, FOREIGN)._object != owner:
+        _refuse_shared_dict()
+
+
+def _refuse_shared_dict() -> None:
+    fatal(
+        TypeError,
+        "an object's `__dict__` also reaches compiled code as a dict or through another object, "
+        "and the two copies would not see each other's changes. Pass only one of them.",
+    )
 
 
 @unchecked
@@ -344,7 +386,7 @@ def _update_if_changed(methods: Any, native: Any, python: Address) -> None:
 
 
 @unchecked
-def _any_may_change(kinds: Any) -> bool:
+def any_may_change(kinds: Any) -> bool:
     for kind in unroll(kinds):
         if converter_of(kind).may_change(kind):
             return True
@@ -354,7 +396,7 @@ def _any_may_change(kinds: Any) -> bool:
 @unchecked
 def write_back(stop: int) -> None:
     """Copy the changes in the objects that were brought in before `stop` to their twins."""
-    if _any_may_change(gathered("loaded")):
+    if any_may_change(gathered("loaded")):
         for at in range(stop // 2):
             _visit(2 * at, _plain(gathered("loaded")), _update_if_changed)
         for at in range(stop // 2):

@@ -42,6 +42,7 @@ _STAND_INS: weakref.WeakSet[FunctionType] = weakref.WeakSet()
 
 @dataclass
 class CallLessons(Lessons):
+    boxed: set[type] = field(default_factory=lambda: set(host.BOXED_CLASSES))
     #: The function that an earlier variant compiled in, by the identity of its code.
     first: dict[int, FunctionType] = field(default_factory=dict)
     #: The `Home` that the program runs in, if it does.

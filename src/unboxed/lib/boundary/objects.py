@@ -11,8 +11,10 @@ from unboxed.frontend.registry import Known, observer_for, unchecked
 from unboxed.layouts.heap import MEMORY
 from unboxed.lib.boundary.core import (
     ObjectConverter,
+    any_may_change,
     assign,
     checked,
+    claim_dict,
     complete_keys,
     converter,
     from_python,
@@ -27,6 +29,8 @@ from unboxed.lib.boundary.values import (
     blank_object,
     borrowed_attribute,
     call_host,
+    dict_of,
+    has_dict,
     is_tuple,
     put_attribute,
     tuple_slot,
@@ -55,6 +59,7 @@ from unboxed.runtime.reflection import (
     comptime,
     field_names,
     field_type,
+    gathered,
     is_written,
     pack,
     type_of,
@@ -76,15 +81,18 @@ def _is_in_dict(kind: Type, name: str) -> bool:
 
 
 python_name, is_in_dict = comptime(_python_name), comptime(_is_in_dict)
-_has_dict = comptime(lambda kind: kind.cls.__dictoffset__ != 0)
+_with_dicts = comptime(
+    lambda kinds: tuple(k for k in kinds if k.cls is dict or k.cls.__dictoffset__ != 0)
+)
+_attribute = comptime(lambda kind, name: f"`{kind}.{name}`")
 
 
 @unchecked
-def _dict_of(kind: Any, python: Address) -> Any:
-    if not _has_dict(kind):
-        return NULL
-    table = checked(c.PyObject_GenericGetDict(python, NULL))
-    c.Py_DecRef(table)
+def _own_dict(kind: Any, python: Address) -> Any:
+    """The dict to copy an object's attributes from."""
+    table = dict_of(kind, python)
+    if has_dict(kind) and any_may_change(_with_dicts(gathered("loaded"))) and load(table, int) > 1:
+        claim_dict(python, table)
     return table
 
 
@@ -95,7 +103,7 @@ def _stored(kind: Any, name: Known, at: int, python: Address, table: Address) ->
         return load(tuple_slot(python, at), Address) if at < load(python + c.SIZE_AT, int) else NULL
     if not is_in_dict(kind, name):
         return borrowed_attribute(python, python_object(python_name(kind, name)))
-    return c.PyDict_GetItem(table, python_object(name)) if _has_dict(kind) else NULL
+    return c.PyDict_GetItem(table, python_object(name)) if has_dict(kind) else NULL
 
 
 @unchecked
@@ -112,18 +120,20 @@ class InstanceConverter(ObjectConverter):
 
     def fill(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names, table = field_names(kind), _dict_of(kind, python)
+        names, table = field_names(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
             found = _stored(kind, names[at], at, python, table)
             initialise(native, names[at], from_python(field_type(kind, names[at]), found))
 
     def reload(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names, table = field_names(kind), _dict_of(kind, python)
+        names, table = field_names(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
             found = _stored(kind, names[at], at, python, table)
             if not is_unchanged(field(native, names[at]), found):
+                context().reading = python_object(_attribute(kind, names[at]))
                 assign(native, names[at], from_python(field_type(kind, names[at]), found))
+                context().reading = NULL
 
     def shell(native: Any) -> Any:
         if isinstance(native, BaseException):
@@ -140,7 +150,7 @@ class InstanceConverter(ObjectConverter):
 
     def write_back(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names, table = field_names(kind), _dict_of(kind, python)
+        names, table = field_names(kind), dict_of(kind, python)
         for at in unroll(len(names)):
             if is_written(kind, names[at]):
                 value, name = field(native, names[at]), python_name(kind, names[at])

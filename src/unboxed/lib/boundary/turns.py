@@ -10,7 +10,7 @@ from typing import Any
 
 from unboxed import host
 from unboxed.frontend.registry import Known, cold, outlined, unchecked
-from unboxed.layouts.heap import Variant
+from unboxed.layouts.heap import Failure, Variant
 from unboxed.lib.boundary.core import (
     class_at,
     fill_loads,
@@ -23,15 +23,17 @@ from unboxed.lib.boundary.core import (
     reload_pairs,
     write_back,
 )
+from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.variables import load_variables, store_variables
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import close_gaps
 from unboxed.runtime.guards import still_holds
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, context, load
-from unboxed.runtime.reflection import fatal, gathered, unroll
+from unboxed.runtime.memory import NULL, allocate, context, load
+from unboxed.runtime.reflection import fatal, gather, gathered, unroll
 from unboxed.runtime.stacks import peek, put
+from unboxed.runtime.unwinding import python_exception
 from unboxed.types.machine import Address
 
 # Nothing but their items can be stored in these, so a second copy is as good as the first.
@@ -74,18 +76,40 @@ def catch_up(kind: Any, python: Address, with_variables: Known) -> Any:
             "a name that is compiled in was rebound while the compiled call was waiting. "
             "Pass the value as an argument, or keep it in a mutable object.",
         )
-    start = pairs()
+    gather("turns", kind)
+    start, state = pairs(), context()
+    state.rejected = NULL
     try:
         value = from_python(kind, python)
+        state.reading = NULL
         reload_pairs(start)
         (load_variables if with_variables else fill_loads)(start)
         finish_loads(0)
-    except BaseException:
-        fatal(host.Mismatch, "Python left a value that compiled code cannot read back")
+    except BaseException as error:
+        if isinstance(error, Failure):
+            _explain(error)
+        fatal(host.Mismatch, "`__hash__` raised an exception while Python's changes were read back")
     take_lead()
     if start:
         _drop_unshared_pairs()
     return value
+
+
+@cold
+@unchecked
+def _explain(failure: Any) -> None:
+    """End the call with a `Mismatch` that says what could not be read back."""
+    state, cause = context(), own(python_exception(failure))
+    rejected, reading = _or_none(state.rejected), _or_none(state.reading)
+    state.reading = NULL
+    error = own(call_python(host.unreadable, Address, cause, rejected, reading))
+    cls = python_object(host.Mismatch)
+    raise allocate(Failure, _class=cls, _message="", _error=error, _fatal=1)
+
+
+@unchecked
+def _or_none(python: Address) -> Any:
+    return python_object(None) if python == NULL else python
 
 
 @cold

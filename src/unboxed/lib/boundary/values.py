@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
+from types import MemberDescriptorType
 from typing import Any
 
 from unboxed import host
 from unboxed.errors import IntegerOverflow
-from unboxed.frontend.registry import Known, unchecked
+from unboxed.frontend.registry import Known, cold, unchecked
 from unboxed.lib.boundary.core import (
     ValueConverter,
     checked,
@@ -195,6 +197,45 @@ def call_host(function: Any, cls: Any, argument: Address) -> Any:
     return result
 
 
+has_dict = comptime(lambda kind: kind.cls.__dictoffset__ != 0)
+
+
+@unchecked
+def dict_of(kind: Any, python: Address) -> Any:
+    """An object's `__dict__`, borrowed, or null if its class gives it none."""
+    if not has_dict(kind):
+        return NULL
+    table = checked(c.PyObject_GenericGetDict(python, NULL))
+    c.Py_DecRef(table)
+    return table
+
+
+def _count_fields_in_dict(kind: Record) -> int:
+    fields = dataclasses.fields(kind.cls) if dataclasses.is_dataclass(kind.cls) else ()
+    return sum(
+        not isinstance(getattr(kind.cls, f.name, None), MemberDescriptorType)
+        for f in fields
+        if f.init or f.default is dataclasses.MISSING
+    )
+
+
+_fields_in_dict = comptime(_count_fields_in_dict)
+_lost_attributes = comptime(
+    lambda kind: f"a `{kind}` has attributes besides its fields, which compiled code would lose"
+)
+
+
+@cold
+@unchecked
+def _require_only_fields(kind: Any, python: Address) -> None:
+    vector = scratch(8)
+    store(vector, python)
+    answer = checked(c.PyObject_Vectorcall(host.needs_box, vector, 1, NULL))
+    c.Py_DecRef(answer)
+    if answer == python_object(True):
+        fatal(host.Mismatch, _lost_attributes(kind))
+
+
 @unchecked
 def _load_part(kind: Any, name: Known, at: int, whole: Any, python: Address) -> Any:
     return from_python(kind, part_of(whole, name, at, python))
@@ -208,6 +249,8 @@ class RecordConverter(ValueConverter):
         return not is_tuple(kind) or load(python + c.SIZE_AT, int) == len(field_names(kind))
 
     def load(kind: Any, python: Address) -> Any:
+        if has_dict(kind) and c.PyDict_Size(dict_of(kind, python)) != _fields_in_dict(kind):
+            _require_only_fields(kind, python)
         return build(kind, _load_part, kind, python)
 
     def export(value: Any) -> Any:
