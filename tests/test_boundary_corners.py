@@ -1,6 +1,8 @@
 """Data that a plain copy across the boundary would lose, duplicate or leak."""
 
+import contextlib
 import gc
+import signal
 import sys
 import weakref
 from collections import namedtuple
@@ -8,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from oracle import agree
+from oracle import agree, refusal
 
 import unboxed
 
@@ -177,3 +179,60 @@ def test_what_python_leaves_is_read_back_or_named():
     ):
         with pytest.raises(TypeError, match=message):
             compiled(Counter(), spoil)
+
+
+stop = False
+
+
+def test_a_loop_that_waits_for_a_handlers_flag_ends():
+    def handler(*_):
+        global stop
+        stop = True
+
+    @unboxed.jit
+    def spin(n):
+        while not stop and n:
+            n = n * 5 % 1_000_003
+        return n
+
+    spin(0)
+    before = signal.signal(signal.SIGVTALRM, handler)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+        with pytest.raises(RuntimeError, match="signal handler"):
+            spin(1)
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
+
+
+written = [0]
+
+
+class Tee:
+    def write(self, text):
+        written[0] += len(text)
+
+
+def test_a_stream_that_shares_globals_sees_them_and_is_seen():
+    @unboxed.jit
+    def report():
+        written[:] = [100, 5]
+        print("x")
+        written[0] += 10
+
+    report()
+    assert written == [110, 5]
+    with contextlib.redirect_stdout(Tee()):
+        report()
+    assert written == [112, 5]
+
+
+def test_arguments_that_cannot_cross_are_told_what_to_be():
+    for value, fix in (
+        (iter([1]), "list(...)"),
+        ({}.values(), "list(...)"),
+        ((n for n in ()), "list(...)"),
+        (memoryview(b""), "asarray"),
+        ([].append, "lambda"),
+    ):
+        assert fix in refusal(lambda x: x, value).fix

@@ -161,6 +161,7 @@ class Context(Struct):
     # For the message if reading back fails: the class that did not fit, and a name for its place.
     rejected: Address
     reading: Address
+    polls: int
 
 
 class Foreign:

@@ -141,6 +141,7 @@ PyThreadState_GetID = extern("PyThreadState_GetID", int)
 PyTuple_New = extern("PyTuple_New", Address)
 PyType_GenericAlloc = extern("PyType_GenericAlloc", Address)
 PyType_IsSubtype = extern("PyType_IsSubtype", I32)
+PySys_GetObject = extern("PySys_GetObject", Address)
 PyType_Lookup = extern("_PyType_Lookup", Address)
 PyUnicode_FromKindAndData = extern("PyUnicode_FromKindAndData", Address)
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from unboxed import host
 from unboxed.frontend.registry import unchecked
-from unboxed.layouts.heap import FLAGS_AT, MARKS, WIDTH_AT, Context, Failure, Origin
+from unboxed.layouts.heap import FLAGS_AT, MARKS, WIDTH_AT, Context, Failure, Origin, Variant
 from unboxed.runtime import c
 from unboxed.runtime.c import shared
+from unboxed.runtime.guards import guards_hold
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, length, load, offset, scratch, store
 from unboxed.runtime.stacks import load_int, peek, push
@@ -16,6 +17,8 @@ from unboxed.types.machine import U8, Address
 
 # How many loop turns and recursive calls pass between two checks for signals.
 POLL_PERIOD = 1 << 14
+# A loop may be waiting for a flag that a handler sets, so now and then a poll checks the guards.
+_POLLS_FOR_GUARDS = 64
 _LONGEST_TRACEBACK = 200
 # Room under the limit for one large frame, and for CPython when we call it.
 _STACK_RESERVE = 256 << 10
@@ -46,7 +49,19 @@ def interrupt(context: Context, stack: Address) -> int:
     if context.countdown >= 0:
         return 0
     context.countdown = POLL_PERIOD
-    return cast(c.PyErr_CheckSignals(), int)  # type: ignore[no-any-return]
+    if cast(c.PyErr_CheckSignals(), int):
+        return 1
+    context.polls += 1
+    if context.polls & (_POLLS_FOR_GUARDS - 1) or context.variant == NULL:
+        return 0
+    if guards_hold(bitcast(context.variant, Variant)):
+        return 0
+    c.PyErr_SetString(
+        RuntimeError,
+        "a signal handler or another thread rebound a name that the running call has compiled "
+        "in. To stop a compiled loop, have the handler raise an exception.",
+    )
+    return 1
 
 
 @unchecked

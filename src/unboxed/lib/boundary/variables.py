@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from types import CellType
+import sys
+from types import CellType, FunctionType
 from typing import Any
 
 from unboxed.frontend.registry import Known, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
+from unboxed.host import Mismatch, read_binding
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.core import (
     checked,
+    class_at,
     fill_loads,
     from_python,
     is_unchanged,
@@ -24,7 +27,15 @@ from unboxed.runtime.c import python_object
 from unboxed.runtime.likeness import part, real_function
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, allocate, context, field, initialise, load
-from unboxed.runtime.reflection import UNSET, field_names, field_type, is_written, unroll
+from unboxed.runtime.reflection import (
+    UNSET,
+    fatal,
+    field_names,
+    field_type,
+    gathered,
+    is_written,
+    unroll,
+)
 from unboxed.types import POINTER, Static
 from unboxed.types.machine import Address
 
@@ -77,11 +88,32 @@ def _current(name: Known) -> Any:
     return borrowed_attribute(_holder(name), _key(name))
 
 
+@intrinsic
+def output_shares_globals(t: Translator) -> Value:
+    """Whether `sys.stdout.write` is written in a module whose variables the program has copied."""
+    t.read(t.program.globals.root.shape)
+    scope = getattr(read_binding(type(sys.stdout), "write"), "__globals__", None)
+    shares = any(binding.holder is scope for binding in t.program.variables.values())
+    return t.constant(shares and isinstance(t.program.lessons, CallLessons))
+
+
+@unchecked
+def _require_separate_output() -> None:
+    stream = c.PySys_GetObject("stdout")
+    write = NULL if stream == NULL else c.PyType_Lookup(class_at(stream), python_object("write"))
+    if write != NULL and class_at(write) == python_object(FunctionType):
+        for name in unroll(field_names(_globals_type())):
+            if _holder_class(name) is dict and _holder(name) == part(write, "__globals__"):
+                fatal(Mismatch, "`sys.stdout` has become a stream that shares the call's globals")
+
+
 @unchecked
 def load_variables(start: int) -> None:
     """Read them all, and then fill every object that has been brought in since `start`."""
     kind = _globals_type()
     if len(field_names(kind)):
+        if len(gathered("prints")) and not output_shares_globals():
+            _require_separate_output()
         variables = allocate(kind)
         for name in unroll(field_names(kind)):
             if _is_of_stand_in(name):  # the real function is met somewhere in what came before

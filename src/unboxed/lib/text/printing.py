@@ -30,18 +30,18 @@ from unboxed.lib.boundary.core import (
     own,
 )
 from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.variables import output_shares_globals
 from unboxed.lib.text.strings import concatenate
 from unboxed.lib.text.views import as_str
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.memory import keep, record
-from unboxed.runtime.reflection import is_fixed, pack, unroll, unsupported
+from unboxed.runtime.reflection import gather, is_fixed, pack, type_of, unroll, unsupported
 from unboxed.runtime.unwinding import python_text
 from unboxed.types import INT, NONE, Record, Type, join
 from unboxed.types.machine import I32, Address
 
 PyFile_WriteObject = extern("PyFile_WriteObject", I32)
-PySys_GetObject = extern("PySys_GetObject", Address)
 Py_PRINT_RAW = 1
 # What `write` gives. Streams that are written in Python often give nothing.
 _COUNT = join(INT, NONE)
@@ -114,8 +114,11 @@ class _StandardOutputMethods:
     @outlined
     @unchecked
     def write(self: Any, text: str) -> None:
-        stream = PySys_GetObject("stdout")
-        if stream != python_object(None):
+        gather("prints", type_of(self))
+        stream = c.PySys_GetObject("stdout")
+        if output_shares_globals():
+            _write_in_python(text)
+        elif stream != python_object(None):
             python = checked(python_text(text))
             status = PyFile_WriteObject(python, stream, Py_PRINT_RAW)
             c.Py_DecRef(python)
@@ -123,6 +126,14 @@ class _StandardOutputMethods:
 
     def flush(self: Any) -> None:
         call_python(_flush_standard_output, None)
+
+
+def _write_standard_output(text: str) -> None:
+    if sys.stdout is not None:
+        sys.stdout.write(text)
+
+
+_write_in_python = call_through_python(_write_standard_output, {"return": None})
 
 
 def _flush_standard_output() -> None:
