@@ -1,5 +1,6 @@
 """Data that a plain copy across the boundary would lose, duplicate or leak."""
 
+import abc
 import contextlib
 import gc
 import signal
@@ -185,24 +186,41 @@ stop = False
 
 
 def test_a_loop_that_waits_for_a_handlers_flag_ends():
-    def handler(*_):
-        global stop
-        stop = True
-
     @unboxed.jit
-    def spin(n):
-        while not stop and n:
+    def spin(n, owner):
+        while not (stop or owner.x) and n:
             n = n * 5 % 1_000_003
         return n
 
-    spin(0)
-    before = signal.signal(signal.SIGVTALRM, handler)
+    owner = Plain()
+    before = signal.getsignal(signal.SIGVTALRM)
     try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
-        with pytest.raises(RuntimeError, match="signal handler"):
-            spin(1)
+        # The global is compiled in at first, and is read on each call once it has been rebound.
+        for table, name in ((globals(), "stop"), (vars(owner), "x"), (globals(), "stop")):
+            owner.x = globals()["stop"] = False
+            spin(0, owner)
+            signal.signal(signal.SIGVTALRM, lambda *_, t=table, n=name: t.update({n: True}))
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+            with pytest.raises(RuntimeError, match="signal handler"):
+                spin(1, owner)
+            assert spin(1, owner) == 1
     finally:
         signal.signal(signal.SIGVTALRM, before)
+
+
+def test_a_class_may_be_renamed_or_registered_after_compiling():
+    class Base(abc.ABC):  # noqa: B024
+        pass
+
+    class Thing:
+        pass
+
+    compiled = unboxed.jit(lambda a: (isinstance(a, Base), type(a).__name__))
+    assert compiled(Thing()) == (False, "Thing")
+    Base.register(Thing)
+    assert compiled(Thing()) == (True, "Thing")
+    Thing.__name__ = "Renamed"
+    assert compiled(Thing()) == (True, "Renamed")
 
 
 written = [0]

@@ -32,7 +32,7 @@ MISMATCH = 1
 WORD_GUARD, CLASS_GUARD, DICT_GUARD, PLAIN_DICT_GUARD = range(4)
 
 
-def _offsets(sample: object, names: str) -> dict[str, int]:
+def offsets_in(sample: object, names: str) -> dict[str, int]:
     """Where CPython keeps attributes, found by looking for them in a sample."""
     size = type(sample).__basicsize__ // 8
     words = list((ctypes.c_size_t * size).from_address(id(sample)))
@@ -46,11 +46,11 @@ def _function_offsets(captured: int = 0) -> dict[str, int]:
     sample.__doc__ = "a docstring"
     names = "code globals name qualname doc defaults kwdefaults closure dict"
     vars(sample)  # which creates it
-    return _offsets(sample, " ".join(f"__{name}__" for name in names.split()))
+    return offsets_in(sample, " ".join(f"__{name}__" for name in names.split()))
 
 
 #: The fields of functions and cells.
-OFFSETS = _function_offsets() | _offsets(CellType(Attributes), "cell_contents")
+OFFSETS = _function_offsets() | offsets_in(CellType(Attributes), "cell_contents")
 
 
 class Marker(enum.Enum):

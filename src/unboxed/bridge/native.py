@@ -13,6 +13,7 @@ from typing import Any
 from unboxed import host
 from unboxed.bridge.program import Built, Call
 from unboxed.bridge.shared import runtime
+from unboxed.bridge.watches import watches_for
 
 _HAVE_VECTORCALL, _METHOD_DESCRIPTOR = 1 << 11, 1 << 17
 _MEMBERS_SLOT, _SSIZE_MEMBER, _READ_ONLY = 72, 19, 1
@@ -122,11 +123,14 @@ class Variant:
         self._shape = len(call.args), tuple(map(sys.intern, call.keywords))
         self._library = library
         self._names = [sys.intern(name) for _, name, _ in program.guards]
-        self._guards = _words(
-            word
+        # A port has no guards, since it must run whatever has changed.
+        self._watches = list(watches_for(program)) if program.guards else []
+        guards = [
+            _guard(holder, name, value)
             for (holder, _, value), name in zip(program.guards, self._names, strict=True)
-            for word in _guard(holder, name, value)
-        )
+        ]
+        guards += [(w.address, w.stamp, host.WORD_GUARD, 0, 0, 0) for w in self._watches]
+        self._guards = _words(word for guard in guards for word in guard)
         start = ctypes.addressof(self._guards)
         self.record = (
             library[entry],
@@ -140,6 +144,8 @@ class Variant:
 
     def holds(self) -> bool:
         read = host.read_binding
+        if not all(watch.holds() for watch in self._watches):
+            return False
         return all(read(holder, name) is value for holder, name, value in self.program.guards)
 
     def is_of(self, program: Built, call: Call) -> bool:

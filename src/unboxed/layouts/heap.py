@@ -162,6 +162,8 @@ class Context(Struct):
     rejected: Address
     reading: Address
     polls: int
+    # Copied bools that a signal handler may set: a holder, a name and the value, in turn.
+    flags: Stack
 
 
 class Foreign:

@@ -95,6 +95,11 @@ def PyDict_GetItemWithError(table: Address, key: Address) -> Any:
 
 
 @unchecked
+def PyObject_GenericGetDict(python: Address, unused: Address) -> Any:
+    return NULL
+
+
+@unchecked
 def _PyType_Lookup(cls: Address, name: Address) -> Any:
     return NULL
 
@@ -116,6 +121,7 @@ _STAND_INS = (
     Py_DecRef,
     Py_FatalError,
     PyDict_GetItemWithError,
+    PyObject_GenericGetDict,
     _PyType_Lookup,
     PyErr_CheckSignals,
     PyErr_SetString,

@@ -36,7 +36,7 @@ from unboxed.runtime.reflection import (
     unsupported,
 )
 from unboxed.runtime.stacks import load_int, peek
-from unboxed.types import Instance, Record, Static, Type
+from unboxed.types import BOOL, Instance, Record, Static, Type
 from unboxed.types.machine import U8, U16, Address
 
 #: Converters by class, or by metaclass. The compiler's kinds of type are keys for the defaults.
@@ -89,6 +89,7 @@ _expectation = comptime(
         + (" or ".join(f"`{m}`" for m in kind.members if m != Static(UNSET)) or "no value")
     )
 )
+may_be_bool = comptime(lambda kind: BOOL in kind.members)
 _may_be_unset = comptime(lambda kind: Static(UNSET) in kind.members)
 
 

@@ -19,6 +19,7 @@ from unboxed.lib.boundary.core import (
     converter,
     from_python,
     is_unchanged,
+    may_be_bool,
     mismatch,
     own,
     replace_contents,
@@ -38,6 +39,7 @@ from unboxed.lib.boundary.values import (
 from unboxed.lib.containers import tables
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
+from unboxed.runtime.guards import watch_flag
 from unboxed.runtime.machine import cast
 from unboxed.runtime.memory import (
     NULL,
@@ -124,6 +126,10 @@ class InstanceConverter(ObjectConverter):
         for at in unroll(len(names)):
             found = _stored(kind, names[at], at, python, table)
             initialise(native, names[at], from_python(field_type(kind, names[at]), found))
+            # A program that takes turns with Python may let go of the object before it ends.
+            if may_be_bool(field_type(kind, names[at])) and not len(gathered("turns")):
+                if has_dict(kind) and is_in_dict(kind, names[at]) and not is_tuple(kind):
+                    watch_flag(context(), python, python_object(names[at]), found)
 
     def reload(native: Any, python: Address) -> None:
         kind = type_of(native)

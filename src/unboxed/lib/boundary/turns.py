@@ -78,7 +78,7 @@ def catch_up(kind: Any, python: Address, with_variables: Known) -> Any:
         )
     gather("turns", kind)
     start, state = pairs(), context()
-    state.rejected = NULL
+    state.rejected, state.flags.size = NULL, 0
     try:
         value = from_python(kind, python)
         state.reading = NULL

@@ -17,6 +17,7 @@ from unboxed.lib.boundary.core import (
     fill_loads,
     from_python,
     is_unchanged,
+    may_be_bool,
     pairs,
     to_python,
 )
@@ -24,6 +25,7 @@ from unboxed.lib.boundary.functions import CallLessons
 from unboxed.lib.boundary.values import borrowed_attribute, tuple_slot
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
+from unboxed.runtime.guards import watch_flag
 from unboxed.runtime.likeness import part, real_function
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, allocate, context, field, initialise, load
@@ -120,6 +122,8 @@ def load_variables(start: int) -> None:
                 fill_loads(start)
                 start = pairs()
             initialise(variables, name, from_python(field_type(kind, name), _current(name)))
+            if may_be_bool(field_type(kind, name)) and _holder_class(name) is dict:
+                watch_flag(context(), _holder(name), _key(name), _current(name))
         context().globals = bitcast(variables, Address)
     fill_loads(start)
 

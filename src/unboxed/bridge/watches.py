@@ -1,0 +1,65 @@
+"""Facts about classes that are compiled in, yet are under no name that a guard could look up."""
+
+from __future__ import annotations
+
+import abc
+import ctypes
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from unboxed import host
+from unboxed.bridge.cache.survey import is_fixed
+from unboxed.bridge.program import Built
+
+# An abstract class's `_abc_impl` points to a set of those registered, once there are any.
+_REGISTRY_AT, _SET_FILL_AT = 16, 16
+
+
+class _Outer:
+    class Sample:
+        pass
+
+
+_NAMES_AT = host.offsets_in(_Outer.Sample, "__name__ __qualname__")
+
+
+class Watch(NamedTuple):
+    """A word of CPython's memory that must stay as it is."""
+
+    address: int
+    stamp: int
+    kept_alive: object
+
+    def holds(self) -> bool:
+        return _word(self.address) == self.stamp
+
+
+def watches_for(program: Built) -> Iterator[Watch]:
+    """Only a program that mentions such a fact pays for checking it."""
+    codes = (code for f in program.functions() for code in host.nested_code(f.__code__))
+    names = {name for code in codes for name in code.co_names}
+    values = (*program.objects, *(part for guard in program.guards for part in guard))
+    classes = {id(v): v for v in values if isinstance(v, type) and not is_fixed(v.__module__)}
+    for cls in classes.values():
+        if cls.__flags__ & host.HEAP_TYPE:
+            for name in names.intersection(_NAMES_AT):
+                yield _watch(id(cls) + _NAMES_AT[name], (cls, getattr(cls, name)))
+        if names & {"isinstance", "issubclass"}:
+            yield from _registries(cls)
+
+
+def _registries(cls: type) -> Iterator[Watch]:
+    """Whatever is registered with a subclass is an instance of this class too."""
+    if isinstance(cls, abc.ABCMeta) and (state := vars(cls).get("_abc_impl")):
+        registry = _word(id(state) + _REGISTRY_AT)
+        yield _watch(registry + _SET_FILL_AT if registry else id(state) + _REGISTRY_AT, state)
+        for subclass in type.__subclasses__(cls):
+            yield from _registries(subclass)
+
+
+def _watch(address: int, kept_alive: object) -> Watch:
+    return Watch(address, _word(address), kept_alive)
+
+
+def _word(address: int) -> int:
+    return ctypes.c_size_t.from_address(address).value
