@@ -53,7 +53,8 @@ def _registries(cls: type) -> Iterator[Watch]:
     if isinstance(cls, abc.ABCMeta) and (state := vars(cls).get("_abc_impl")):
         registry = _word(id(state) + _REGISTRY_AT)
         yield _watch(registry + _SET_FILL_AT if registry else id(state) + _REGISTRY_AT, state)
-        for subclass in type.__subclasses__(cls):
+        subclasses: list[type] = cls.__subclasses__()
+        for subclass in subclasses:
             yield from _registries(subclass)
 
 

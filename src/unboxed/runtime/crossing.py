@@ -14,7 +14,7 @@ from unboxed.layouts.heap import Context, Stack
 from unboxed.runtime import c
 from unboxed.runtime.c import shared
 from unboxed.runtime.machine import bitcast
-from unboxed.runtime.memory import NULL
+from unboxed.runtime.memory import NULL, load, store
 from unboxed.runtime.stacks import WORD, peek, pop, push, put, required
 from unboxed.types.machine import Address
 
@@ -43,6 +43,14 @@ def adopt(context: Context, foreign: Address) -> None:
     """Have the collector drop the reference that a new `Foreign` holds."""
     context.needs_reset = 1
     push(context.foreign, foreign)
+
+
+@shared
+def count_referent(python: Address, total: Address) -> int:
+    """A visitor for `tp_traverse`. A dict may hide attributes, so it spoils the count."""
+    is_dict = load(python + c.TYPE_AT, Address) == c.python_object(dict)
+    store(total, load(total, int) + (1 << 32 if is_dict else 1))
+    return 0
 
 
 @unchecked

@@ -27,7 +27,17 @@ from unboxed.runtime import c
 from unboxed.runtime.c import call_address, python_object
 from unboxed.runtime.crossing import pair, partner
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, context, field, length, load, offset, scratch, store
+from unboxed.runtime.memory import (
+    NULL,
+    context,
+    field,
+    length,
+    load,
+    offset,
+    scratch,
+    store,
+    symbol,
+)
 from unboxed.runtime.reflection import build, comptime, fatal, field_names, type_of, unroll
 from unboxed.runtime.stacks import load_int
 from unboxed.runtime.unwinding import python_text
@@ -39,8 +49,8 @@ _STATE_AT, _COMPACT, _ASCII = 32, 1 << 5, 1 << 6
 _ASCII_HEADER, _WIDE_HEADER = sys.getsizeof("") - 1, sys.getsizeof(chr(255) * 2) - 3
 # CPython's ints: a signed count of digits, or from 3.12 a count and a sign in one word.
 _DIGITS_AT, _INTS_ARE_TAGGED = 24, sys.version_info >= (3, 12)
-# Where a type keeps its `__new__`.
-_NEW_AT = 312
+# Where a type keeps its `__new__`, and the function that visits what an instance holds.
+_NEW_AT, _TRAVERSE_AT = 312, 184
 # Longer strings cross once however often they occur, or else conversion would not be linear.
 _LONGEST_COPIED = 128
 
@@ -210,24 +220,38 @@ def dict_of(kind: Any, python: Address) -> Any:
     return table
 
 
-def _count_fields_in_dict(kind: Record) -> int:
-    fields = dataclasses.fields(kind.cls) if dataclasses.is_dataclass(kind.cls) else ()
-    return sum(
-        not isinstance(getattr(kind.cls, f.name, None), MemberDescriptorType)
-        for f in fields
-        if f.init or f.default is dataclasses.MISSING
-    )
+def _stored_fields(kind: Record) -> tuple[int, int]:
+    """How many fields an instance keeps in itself, and how many in its dict."""
+    if not dataclasses.is_dataclass(kind.cls):
+        return len(kind.names), 0
+    fields = dataclasses.fields(kind.cls)
+    slots = [f for f in fields if isinstance(getattr(kind.cls, f.name, None), MemberDescriptorType)]
+    assigned = [f for f in fields if f.init or f.default is dataclasses.MISSING]
+    return len(slots), sum(f not in slots for f in assigned)
 
 
-_fields_in_dict = comptime(_count_fields_in_dict)
+_field_total = comptime(lambda kind: sum(_stored_fields(kind)))
+_fields_in_dict = comptime(lambda kind: _stored_fields(kind)[1])
 _lost_attributes = comptime(
     lambda kind: f"a `{kind}` has attributes besides its fields, which compiled code would lose"
 )
 
 
+@unchecked
+def _count_referents(python: Address) -> Any:
+    """The class and each attribute. Asking for `__dict__` would make one, and slow the object."""
+    total = scratch(8)
+    store(total, 0)
+    traverse = load(class_at(python) + _TRAVERSE_AT, Address)
+    call_address(traverse, I32, python, symbol("unboxed_count_referent"), total)
+    return load(total, int)
+
+
 @cold
 @unchecked
 def _require_only_fields(kind: Any, python: Address) -> None:
+    if c.PyDict_Size(dict_of(kind, python)) == _fields_in_dict(kind):
+        return
     vector = scratch(8)
     store(vector, python)
     answer = checked(c.PyObject_Vectorcall(host.needs_box, vector, 1, NULL))
@@ -249,7 +273,7 @@ class RecordConverter(ValueConverter):
         return not is_tuple(kind) or load(python + c.SIZE_AT, int) == len(field_names(kind))
 
     def load(kind: Any, python: Address) -> Any:
-        if has_dict(kind) and c.PyDict_Size(dict_of(kind, python)) != _fields_in_dict(kind):
+        if has_dict(kind) and _count_referents(python) != 1 + _field_total(kind):
             _require_only_fields(kind, python)
         return build(kind, _load_part, kind, python)
 
