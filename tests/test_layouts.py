@@ -71,7 +71,6 @@ offset  size  bytes                         field        type
      8    16  ....========................  i            In
      8     8  ....####....................    a          float
     16     8  ........****................    s          str                   pointer, not null
-In the order i, o, v, u, n it would take 48 bytes.
     24     4  ............==..............  u            int16 | uint8 | None
     24     2  ............#...............    int16      int16
     24     1  ............#...............    uint8      uint8
@@ -81,7 +80,8 @@ In the order i, o, v, u, n it would take 48 bytes.
     32    16  ................========....  o            In | None
     32     8  ................####........    a          float
     40     8  ....................****....    s          str                   pointer
-    48     8  ........................****  v            list[int]             pointer, not null"""
+    48     8  ........................****  v            list[int]             pointer, not null
+In the order i, o, v, u, n it would take 48 bytes."""
 
 
 class Empty:

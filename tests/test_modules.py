@@ -52,5 +52,7 @@ def test_other_threads_and_a_sleeping_call_see_each_others_changes():
     assert 2 in log
 
 
-def test_an_os_error_with_a_number_is_refused():
-    assert "error number" in refusal(lambda: OSError(2, "gone")).reason
+def test_an_os_error_never_has_the_wrong_class():
+    with pytest.raises(NotImplementedError, match="subclass of OSError"):
+        unboxed.jit(lambda: OSError(2, "gone"))()
+    assert "file name" in refusal(lambda: OSError(2, "gone", "a.txt")).reason

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import errno
 from typing import Any
 
 from unboxed.frontend.registry import model
-from unboxed.runtime.reflection import unsupported
+from unboxed.runtime.reflection import fatal, unsupported
+
+_NUMBERS_OF_SUBCLASSES = tuple(n for n in errno.errorcode if type(OSError(n, "")) is not OSError)
 
 
 @model(OSError)
 class OSErrorMethods:
     def __init__(self: Any, *args: Any) -> None:
-        if len(args) > 1:
-            unsupported("an `OSError` with an error number")
+        if len(args) > 2:
+            unsupported("an `OSError` with a file name")
+        if len(args) == 2 and type(self) is OSError and args[0] in _NUMBERS_OF_SUBCLASSES:
+            fatal(NotImplementedError, "this error number has a subclass of OSError: name it")
         self._args = args
