@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from oracle import agree
+from oracle import agree, refusal
 
 import unboxed
 
@@ -197,13 +197,14 @@ def test_a_bound_method_is_an_argument_like_its_owner():
 def stop(how):
     if how == 0:
         raise SystemExit(3)
-    raise OSError(how, "why")
+    raise StopIteration(how)
 
 
 def test_built_in_exceptions_have_their_attributes():
     with pytest.raises(SystemExit) as caught:
         unboxed.jit(stop)(0)
     assert caught.value.code == 3
-    with pytest.raises(OSError) as caught:
+    with pytest.raises(StopIteration) as caught:
         unboxed.jit(stop)(9999)
-    assert (caught.value.errno, caught.value.strerror) == (9999, "why")
+    assert caught.value.value == 9999
+    assert "error number" in refusal(lambda: OSError(2, "why")).reason
