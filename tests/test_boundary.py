@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from oracle import agree, refusal
+from oracle import agree
 
 import unboxed
 
@@ -207,4 +207,5 @@ def test_built_in_exceptions_have_their_attributes():
     with pytest.raises(StopIteration) as caught:
         unboxed.jit(stop)(9999)
     assert caught.value.value == 9999
-    assert "error number" in refusal(lambda: OSError(2, "why")).reason
+    error = unboxed.jit(lambda: FileNotFoundError(2, "why"))()
+    assert (error.errno, error.strerror) == (2, "why")

@@ -250,7 +250,7 @@ def test_arguments_that_cannot_cross_are_told_what_to_be():
         (iter([1]), "list(...)"),
         ({}.values(), "list(...)"),
         ((n for n in ()), "list(...)"),
-        (memoryview(b""), "asarray"),
+        (memoryview(b"abcd").cast("B", (2, 2)), "asarray"),
         ([].append, "lambda"),
     ):
         assert fix in refusal(lambda x: x, value).fix

@@ -32,14 +32,6 @@ def _refuse_lazy(observer: Observer, value: object, place: Place) -> NoReturn:
     )
 
 
-@observer_for(memoryview)
-def _refuse_view(observer: Observer, value: object, place: Place) -> NoReturn:
-    raise CompileError(
-        "a `memoryview` cannot come from Python",
-        "pass `numpy.asarray(view)`, which shares its memory, or `bytes(view)`.",
-    )
-
-
 @observer_for(BuiltinFunctionType)
 def _observe_builtin(observer: Observer, function: Any, place: Place) -> Type:
     if isinstance(function.__self__, list | dict | set | deque | bytearray):

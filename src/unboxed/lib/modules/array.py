@@ -11,10 +11,21 @@ from typing import Any
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
 from unboxed.frontend.registry import Known, implements, inlined, model, observer_for, outlined
-from unboxed.lib.boundary.core import class_at, converter, new_reference, own
+from unboxed.lib.boundary.core import class_at, converter, new_reference
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.containers.ranges import Sequence
 from unboxed.lib.iteration import same_or_equal
+from unboxed.lib.numbers.buffers import (
+    CODES,
+    REGION,
+    code_in,
+    encoded,
+    holds_floats,
+    item_size,
+    number_of,
+    python_slice,
+    read_item,
+)
 from unboxed.lib.numbers.floats import as_float
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import COMPARISONS, define_operators
@@ -23,43 +34,22 @@ from unboxed.runtime import c, machine
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import cast, position
 from unboxed.runtime.memory import NULL, load, store
-from unboxed.runtime.reflection import comptime, is_known, overflow, type_error, unsupported
-from unboxed.types import Scalar, Static, Type
-from unboxed.types.machine import U8, U16, U32, U64, Address
+from unboxed.runtime.reflection import comptime, is_known, type_error, unsupported
+from unboxed.types import Static, Type
+from unboxed.types.machine import U8, Address
 
 # CPython's fields. The description of the items starts with their type code.
 _ITEMS_AT, _ROOM_AT, _DESCRIPTION_AT, _EXPORTS_AT = (c.SIZE_AT + 8 * n for n in (1, 2, 3, 5))
-_CODES = "bBhHiIlLqQfd"
-# NumPy's arrays have this region too, since one may be a view of the same memory.
-_REGION = "array"
-
 _reallocate = c.extern("PyMem_Realloc", Address)
 
 
-class _Single:
-    """A float of 32 bits."""
-
-
-Scalar(_Single, "float", 32)
-
-_is_code = comptime(lambda code: code in tuple(_CODES))
+_is_code = comptime(lambda code: code in tuple(CODES))
 _is_text_code = comptime(lambda code: code in tuple(array.typecodes))
-_is_signed = comptime(str.islower)
-_holds_floats = comptime(lambda code: code in "fd")
-_item_size = comptime(lambda code: array.array(code).itemsize)
-_number_of = comptime(ord)
-_code_in = comptime(lambda kind: kind.items[-1].value)
-
-
-@comptime
-def _stored_as(code: str) -> type:
-    by_size = {1: U8, 2: U16, 4: U32, 8: U64}
-    return {"f": _Single, "d": float}.get(code) or by_size[array.array(code).itemsize]
 
 
 @observer_for(array.array)
 def _observe(observer: Observer, items: Any, place: Place) -> Type:
-    if items.typecode not in _CODES:
+    if items.typecode not in CODES:
         raise CompileError("an array of characters is not supported", "pass a string or a list.")
     return shared_type(array.array, Static(items.typecode))
 
@@ -70,10 +60,10 @@ class ArrayConverter(SharedConverter):
         if class_at(python) != python_object(array.array):
             return False
         code = load(load(python + _DESCRIPTION_AT, Address), U8)
-        return cast(code, int) == _number_of(_code_in(kind))
+        return cast(code, int) == number_of(code_in(kind))
 
     def load(kind: Any, python: Address) -> Any:
-        return held(array.array, new_reference(python), _code_in(kind))
+        return held(array.array, new_reference(python), code_in(kind))
 
 
 def _field(items: Any, at: int, kind: Any) -> Any:
@@ -88,27 +78,10 @@ def _address(items: Any, at: int) -> Any:
     return _field(items, _ITEMS_AT, Address) + machine.mul(at, items.itemsize)
 
 
-@inlined
-def _encoded(code: Known, item: Any) -> Any:
-    if _holds_floats(code):
-        return cast(as_float(item), _stored_as(code))
-    value = as_index(item)
-    stored = cast(value, _stored_as(code))
-    if _widened(code, stored) != value or (value < 0 and not _is_signed(code)):
-        raise OverflowError("the number is out of range for this type of array")
-    return stored
-
-
-@inlined
-def _widened(code: Known, stored: Any) -> Any:
-    spare = 64 - 8 * _item_size(code) if _is_signed(code) else 0
-    return machine.shr(machine.shl(cast(stored, int), spare), spare)
-
-
 def _made(code: Known, function: Any, *args: Any) -> Any:
     """The array that a function of CPython returns."""
     python = call_python(function, Address, *args)
-    return adopted(array.array, python, load(python + c.SIZE_AT, int) * _item_size(code), code)
+    return adopted(array.array, python, load(python + c.SIZE_AT, int) * item_size(code), code)
 
 
 @implements(array.array)
@@ -126,15 +99,6 @@ def new_array(typecode: Known, initializer: Any = (), /) -> Any:
     items = _made(typecode, array.array, python_object(typecode))
     items.extend(initializer)
     return items
-
-
-def _python_slice(part: Any) -> Any:
-    bounds = _bound(part.start), _bound(part.stop), _bound(part.step)
-    return own(call_python(slice, Address, *bounds))
-
-
-def _bound(bound: Any) -> Any:
-    return None if bound is None else as_index(bound)
 
 
 def _in_cpython(name: str, result: Any) -> Any:
@@ -159,47 +123,42 @@ class ArrayMethods(Sequence, Shared):
 
     @property
     def itemsize(self: Any) -> Any:
-        return _item_size(self._variant_static)
+        return item_size(self._variant_static)
 
     def __len__(self: Any) -> Any:
         return _field(self, c.SIZE_AT, int)
 
     @inlined
     def __item__(self: Any, at: int) -> Any:
-        code = self._variant_static
-        stored = load(_address(self, at), _stored_as(code), _REGION, self._owner)
-        if _holds_floats(code):
-            return cast(stored, float)
-        value = _widened(code, stored)
-        return overflow() if not _is_signed(code) and value < 0 else value
+        return read_item(self._variant_static, _address(self, at), self._owner)
 
     def __getitem__(self: Any, index: Any) -> Any:
         if isinstance(index, slice):
-            return _made(self._variant_static, operator.getitem, self, _python_slice(index))
+            return _made(self._variant_static, operator.getitem, self, python_slice(index))
         return self.__item__(position(as_index(index), len(self), "array index out of range"))
 
     def __setitem__(self: Any, index: Any, item: Any) -> None:
         if isinstance(index, slice):
             if not isinstance(item, array.array):
                 type_error("can only assign array (not {}) to array slice", item)
-            call_python(operator.setitem, None, self, _python_slice(index), item)
+            call_python(operator.setitem, None, self, python_slice(index), item)
             return
         at = position(as_index(index), len(self), "array assignment index out of range")
-        stored = _encoded(self._variant_static, item)
+        stored = encoded(self._variant_static, item)
         if not isinstance(item, (int, float)):  # converting it may have run the user's code
             at = position(at, len(self), "array assignment index out of range")
-        store(_address(self, at), stored, _REGION, self._owner)
+        store(_address(self, at), stored, REGION, self._owner)
 
     def __delitem__(self: Any, index: Any) -> None:
-        where = _python_slice(index) if isinstance(index, slice) else as_index(index)
+        where = python_slice(index) if isinstance(index, slice) else as_index(index)
         call_python(operator.delitem, None, self, where)
 
     def append(self: Any, item: Any, /) -> None:
-        stored, size = _encoded(self._variant_static, item), len(self)
+        stored, size = encoded(self._variant_static, item), len(self)
         if size == _field(self, _ROOM_AT, int) or _field(self, _EXPORTS_AT, int):
             _make_room(self)
         _set_field(self, c.SIZE_AT, size + 1)
-        store(_address(self, size), stored, _REGION, self._owner)
+        store(_address(self, size), stored, REGION, self._owner)
 
     def extend(self: Any, iterable: Any, /) -> None:
         if isinstance(iterable, array.array):
@@ -210,7 +169,7 @@ class ArrayMethods(Sequence, Shared):
 
     def insert(self: Any, index: Any, item: Any, /) -> None:
         at = as_index(index)
-        _insert(self, at, as_float(item) if _holds_floats(self._variant_static) else as_index(item))
+        _insert(self, at, as_float(item) if holds_floats(self._variant_static) else as_index(item))
 
     def pop(self: Any, index: Any = -1, /) -> Any:
         at = position(as_index(index), len(self), "pop index out of range")
