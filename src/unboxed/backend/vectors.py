@@ -6,7 +6,6 @@ from unboxed.backend.values import emits
 from unboxed.backend.writer import Operands, Writer
 from unboxed.ir import ops
 from unboxed.ir.nodes import Instr, Value
-from unboxed.types import Scalar
 from unboxed.types.vectors import Vector
 
 
@@ -32,26 +31,10 @@ def _shuffle_lanes(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
     return [_shuffle(w, w.typed(a)[0], w.typed(b)[0], instr.attr)]
 
 
-@emits(ops.GET_LANE)
-def _get_lane(w: Writer, instr: Instr, vector: Value, lane: Value) -> Operands:
-    return [w.let(f"extractelement {', '.join(w.typed(vector, lane))}")]
-
-
-@emits(ops.SET_LANE)
-def _set_lane(w: Writer, instr: Instr, vector: Value, lane: Value, value: Value) -> Operands:
-    return [w.let(f"insertelement {', '.join(w.typed(vector, value, lane))}")]
-
-
 @emits(ops.REDUCE)
 def _reduce(w: Writer, instr: Instr, vector: Value) -> Operands:
-    assert isinstance(instr.type, Scalar)
-    how, llvm, arguments = instr.attr, w.llvm(instr), w.typed(vector)
-    if instr.type.kind == "float":
-        start = {"add": [f"{llvm} -0.0"], "mul": [f"{llvm} 1.0"]}.get(how, [])
-        how, arguments = f"f{how}" if start else f"f{how}imum", [*start, *arguments]
-    elif how in ("min", "max"):
-        how = ("s" if instr.type.kind == "int" else "u") + how
-    return [w.intrinsic(f"vector.reduce.{how}", [w.llvm(vector)], llvm, arguments)]
+    name = f"vector.reduce.{instr.attr}"
+    return [w.intrinsic(name, [w.llvm(vector)], w.llvm(instr), w.typed(vector))]
 
 
 def _masked(

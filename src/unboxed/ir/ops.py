@@ -96,8 +96,7 @@ KEEP = _op("keep", 1, WRITES)  # keeps its operand alive until here
 # Vectors. Arithmetic takes them too. An address is the first lane's, or a vector of all of them.
 SPLAT = _op("splat", 1)
 SHUFFLE = _op("shuffle", 2)  # [the lane of either operand that each lane takes]
-GET_LANE, SET_LANE = _op("get_lane", 2), _op("set_lane", 3)
-REDUCE = _op("reduce", 1)  # [add mul and or xor min max], from the first lane on
+REDUCE = _op("reduce", 1)  # [add or xor], of ints or bools
 LOAD_LANES = _op("load_lanes", 3, READS | GUARDED)  # [region] address, mask, owner; zero if masked
 STORE_LANES = _op("store_lanes", 4, WRITES)  # [region] address, value, mask, owner; the last wins
 

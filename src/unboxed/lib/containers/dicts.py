@@ -12,7 +12,7 @@ from unboxed.lib.containers import tables
 from unboxed.lib.containers.sets import compare_as_sets, is_set_like
 from unboxed.lib.containers.showing import show_list, show_once, show_pairs
 from unboxed.lib.containers.tables import find, insert, locate, missing_key, spread, value_at
-from unboxed.lib.containers.walks import OrderedWalk, entries_of
+from unboxed.lib.containers.walks import OrderedWalk, OwnKeys, entries_of
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.runtime.memory import get_item, record
@@ -75,15 +75,8 @@ def show_dict(table: Any) -> Any:
 
 
 @model(dict)
-class DictMethods(OrderedWalk):
+class DictMethods(OwnKeys, OrderedWalk):
     __hash__ = None  # type: ignore[assignment]
-
-    @property
-    def _table(self: Any) -> Any:
-        return self
-
-    def __item__(self: Any, cursor: Any) -> Any:
-        return self._entry(cursor)[1]
 
     @inlined
     def __contains__(self: Any, key: Any) -> Any:

@@ -9,7 +9,7 @@ from unboxed.lib.containers import tables
 from unboxed.lib.containers.sequences import one_by_one
 from unboxed.lib.containers.showing import show_items, show_once
 from unboxed.lib.containers.tables import find, insert, locate, new_table, spread
-from unboxed.lib.containers.walks import Walk, entries_of
+from unboxed.lib.containers.walks import OwnKeys, Walk, entries_of
 from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.runtime.memory import get_item, initialise
 from unboxed.runtime.reflection import MISSING, operate
@@ -156,14 +156,7 @@ def _show(members: Any) -> Any:
     return text if type(members) is set else f"{type(members).__name__}({text})"
 
 
-class _AnySet(Walk):
-    @property
-    def _table(self: Any) -> Any:
-        return self
-
-    def __item__(self: Any, cursor: Any) -> Any:
-        return self._entry(cursor)[1]
-
+class _AnySet(OwnKeys, Walk):
     @inlined
     def __contains__(self: Any, key: Any) -> Any:
         return _locate_member(self, key) >= 0

@@ -64,6 +64,17 @@ class Walk:
         return get_item(self._table._entries, cursor[0])
 
 
+class OwnKeys:
+    """For a model that is itself the table, and whose items are its keys."""
+
+    @property
+    def _table(self: Any) -> Any:
+        return self
+
+    def __item__(self: Any, cursor: Any) -> Any:
+        return self._entry(cursor)[1]
+
+
 class OrderedWalk(Walk):
     """A walk that `reversed` accepts."""
 
