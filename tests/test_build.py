@@ -140,6 +140,7 @@ def test_a_static_library_for_aarch64():
 
 
 @needs("cc")
+@pytest.mark.thorough
 def test_two_workloads_in_one_program():
     assert build(WORKLOADS / "raytrace.py", "--export", "run", "-o", "rays.o") == 0
     assert build(WORKLOADS / "binary_trees.py", "--name", "trees", "-o", "trees.a") == 0
