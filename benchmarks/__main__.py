@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import argparse
 import importlib.metadata
+import inspect
+import pkgutil
 import platform
 import re
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import calls, conversion, harness, library, loops, operations, programs
+import benchmarks
+from benchmarks import harness
 from benchmarks.harness import PEERS, Run
 
-PARTS = {
-    part.__name__: part
-    for part in (
-        programs.workloads,
-        programs.ints,
-        calls.call,
-        calls.start,
-        conversion.conversion,
-        library.library,
-        loops.loops,
-    )
-}
+
+def _parts() -> Iterator[Callable[[Run], None]]:
+    """A part is a public function of `run` alone, in any module here. Its docstring is its help."""
+    for found in pkgutil.iter_modules(benchmarks.__path__):
+        if not found.name.startswith("_"):
+            module = importlib.import_module(f"benchmarks.{found.name}")
+            for name, part in inspect.getmembers(module, inspect.isfunction):
+                if not name.startswith("_") and list(inspect.signature(part).parameters) == ["run"]:
+                    yield part
+
+
+PARTS = {part.__name__: part for part in _parts()}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -58,11 +62,6 @@ def _setting(peers: list[str]) -> str:
 def main() -> int:
     parser = _parser()
     options = parser.parse_args()
-    names = [*programs.SIZES, *conversion.KINDS, *loops.KERNELS]
-    names += [*operations.GROUPS, *operations.GROUPS.values()]
-    for text in options.only:
-        if not any(text in name for name in names):
-            parser.error(f"no row has {text!r} in its name")
     if options.repeat < 1:
         parser.error("--repeat must be at least 1")
     missing = {peer: reason for peer in options.peers if (reason := harness.why_missing(peer))}
@@ -74,6 +73,9 @@ def main() -> int:
     for name, part in PARTS.items():
         if options.part in (name, "all"):
             part(run)
+    for text in options.only:
+        if not any(text in name for name in run.offered):
+            run.failures.append(f"no row has {text!r} in its name")
     if run.failures:
         print("\n### Failures\n" + "".join(f"\n- {failure}" for failure in run.failures))
     return int(bool(run.failures))

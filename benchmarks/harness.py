@@ -43,8 +43,11 @@ class Run:
     small: bool
     repeat: int
     failures: list[str] = field(default_factory=list)
+    #: The names of all the rows that `only` has been tried on.
+    offered: list[str] = field(default_factory=list)
 
     def selected(self, names: Iterable[str]) -> list[str]:
+        self.offered += (names := list(names))
         return [name for name in names if not self.only or any(o in name for o in self.only)]
 
     def contenders(self, *peers: str) -> list[str]:

@@ -31,7 +31,7 @@ def test_a_workload_is_timed_and_a_missing_peer_is_skipped():
 
 def test_a_wrong_result_fails_the_run(tmp_path):
     (tmp_path / "nbody.py").write_text("def run(n):\n    return 239.11177\n")
-    elsewhere = f"programs.WORKLOADS = Path({str(tmp_path)!r})"
+    elsewhere = f"benchmarks.programs.WORKLOADS = Path({str(tmp_path)!r})"
     done = bench("--only", "nbody", "--peers", "cpython", before=elsewhere)
     assert done.returncode == 1
     assert cells(done, "nbody")[:2] == ["failed", "failed"]
