@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from unboxed.bridge.function import make_jit, plain_function
+from unboxed.bridge.function import make_jit, options_of, plain_function
 from unboxed.bridge.interpreted import Interpreted
+from unboxed.bridge.program import Call, Options
 from unboxed.errors import CompileError, IntegerOverflow
 
 if TYPE_CHECKING:
@@ -29,12 +30,25 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-def jit(function: _Function) -> _Function:
+@overload
+def jit(function: _Function, *, fastmath: bool = False, nogil: bool = False) -> _Function: ...
+@overload
+def jit(*, fastmath: bool = False, nogil: bool = False) -> Callable[[_Function], _Function]: ...
+def jit(function: Any = ..., *, fastmath: bool = False, nogil: bool = False) -> Any:
     """Compile a function, and all that it reaches, when it is first called with new types.
 
     On a class, compile its methods, and keep its instances in native memory between calls.
+
+    `fastmath` lets float arithmetic be reordered, and `nogil` lets other Python threads run during
+    a call. Both hold for all that the function reaches.
     """
-    return make_jit(function)  # type: ignore[no-any-return]
+    options = Options(fastmath, nogil)
+    for name, value in options._asdict().items():
+        if type(value) is not bool:
+            raise TypeError(f"`{name}` must be True or False, not {value!r}")
+    if function is ...:
+        return lambda decorated: make_jit(decorated, options)
+    return make_jit(function, options)
 
 
 def python(function: _Function) -> _Function:
@@ -55,7 +69,9 @@ def code(
     """
     from unboxed.bridge.listing import listing
 
-    return listing(plain_function(function), args, stage, cpu, target)
+    return listing(
+        Call(plain_function(function), args, {}, options_of(function)), stage, cpu, target
+    )
 
 
 def layout(annotation: Any, target: str | None = None) -> TypeLayout:

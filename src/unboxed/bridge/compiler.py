@@ -16,7 +16,7 @@ from unboxed.backend.codegen import Optimised
 from unboxed.backend.functions import Emitted, emit_module
 from unboxed.backend.linker import ObjectCode
 from unboxed.bridge.cache.recorder import record
-from unboxed.bridge.program import Built, Call
+from unboxed.bridge.program import DEFAULTS, Built, Call, Options
 from unboxed.bridge.shared import without_collections
 from unboxed.errors import CompileError, Span
 from unboxed.frontend.bindings import Binding, Lessons
@@ -45,10 +45,17 @@ lib.load()
 class Compilation:
     """One program on its way to machine code. Each step runs the ones that it needs."""
 
-    def __init__(self, module: Module, guards: dict[Binding, Any], target: Target) -> None:
+    def __init__(
+        self,
+        module: Module,
+        guards: dict[Binding, Any],
+        target: Target,
+        options: Options = DEFAULTS,
+    ) -> None:
         self.module = module
         self.guards = guards
         self.layouts = Layouts(target)
+        self.options = options
 
     def optimise(self, skip: Collection[str] = (), until: str = "") -> Module:
         run_passes(self.module, self.layouts, skip, until)
@@ -137,11 +144,11 @@ def compile_call(
     call: Call, lessons: Lessons | None = None, target: Target | None = None
 ) -> Compilation:
     program, module = compile_program(entry_points(call), lessons or Lessons())
-    return Compilation(module, program.guards, target or target_for())
+    return Compilation(module, program.guards, target or target_for(), call.options)
 
 
-def built_from(program: Program, module: Module) -> Built:
-    code = Compilation(module, program.guards, target_for()).object_code()
+def built_from(program: Program, module: Module, options: Options = DEFAULTS) -> Built:
+    code = Compilation(module, program.guards, target_for(), options).object_code()
     # The program is cyclic garbage now, and must not keep the data that it observed alive.
     vars(program.observer).clear()
     guards = [(binding.holder, binding.name, value) for binding, value in program.guards.items()]
@@ -161,7 +168,7 @@ def build(call: Call, rebound: list[tuple[Any, str]], first: dict[int, FunctionT
         return build(call, [], {})  # a value may be needed when compiling
     if any(_needs_box(program, value) for value in program.guards.values()):
         return build(call, rebound, first)
-    built = built_from(program, module)
+    built = built_from(program, module, call.options)
     if not lessons.stand_ins:
         record(call, built, program.variables.values())
     elif not stand_ins_are_faithful(program, lessons, built.functions()):

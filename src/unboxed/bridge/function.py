@@ -10,7 +10,7 @@ from typing import Any
 
 from unboxed import host
 from unboxed.bridge import native
-from unboxed.bridge.program import Call, definition_of
+from unboxed.bridge.program import DEFAULTS, Call, Options, definition_of
 from unboxed.bridge.shared import runtime
 from unboxed.errors import CompileError
 
@@ -29,9 +29,9 @@ class _Dispatcher(host.Attributes):
     __defaults__ = forwarded("__defaults__")
     __kwdefaults__ = forwarded("__kwdefaults__")
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, options: Options) -> None:
         functools.update_wrapper(self, function)
-        self._function, self._variants = function, None
+        self._function, self._options, self._variants = function, options, None
 
     @property
     def __unboxed__(self) -> Any:
@@ -42,14 +42,16 @@ class _Dispatcher(host.Attributes):
         # CPython comes here only while the native pointer is null, or through `__call__` by name.
         from unboxed.bridge.variants import variants_for
 
-        vectorcall, variants = runtime()["unboxed_vectorcall"], variants_for(self._function)
+        vectorcall = runtime()["unboxed_vectorcall"]
+        variants = variants_for(self._function, self._options)
         self._variants = self._variants or variants
         native.connect(self, self._function, self._variants.table, vectorcall)
         return self(*args, **keywords)
 
     def _attempts(self, /, *args: Any, **keywords: Any) -> Iterator[None]:
         """Native code calls this when no variant takes the arguments."""
-        return self._variants.attempts(Call(self._function, args, keywords))  # type: ignore[no-any-return]
+        call = Call(self._function, args, keywords, self._options)
+        return self._variants.attempts(call)  # type: ignore[no-any-return]
 
     def __get__(self, owner: object, cls: type | None = None) -> Any:
         return self if owner is None else MethodType(self, owner)
@@ -59,7 +61,7 @@ class _Dispatcher(host.Attributes):
         found: object = sys.modules.get(self._function.__module__)
         for part in name.split("."):
             found = getattr(found, part, None)
-        return name if found is self else (make_jit, (self._function,))
+        return name if found is self else (make_jit, (self._function, self._options))
 
     def __repr__(self) -> str:
         return f"<unboxed.jit of {self._function.__qualname__}>"
@@ -68,16 +70,20 @@ class _Dispatcher(host.Attributes):
 JitFunction = native.callable_type("unboxed.JitFunction", _Dispatcher)
 
 
-def make_jit(function: Any) -> Any:
+def make_jit(function: Any, options: Options = DEFAULTS) -> Any:
     if isinstance(function, MethodType):
-        return MethodType(make_jit(function.__func__), function.__self__)
+        return MethodType(make_jit(function.__func__, options), function.__self__)
     if isinstance(function, staticmethod | classmethod):
-        return type(function)(make_jit(function.__func__))
+        return type(function)(make_jit(function.__func__, options))
     if isinstance(function, type):
         from unboxed.bridge.resident.classes import make_resident
 
-        return make_resident(function, make_jit)
-    return JitFunction(plain_function(function))
+        return make_resident(function, lambda method: make_jit(method, options))
+    return JitFunction(plain_function(function), options)
+
+
+def options_of(function: Any) -> Options:
+    return function._options if isinstance(function, _Dispatcher) else DEFAULTS
 
 
 def plain_function(function: Any) -> Any:

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from types import FunctionType
-from typing import Any
-
 from unboxed.bridge.compiler import compile_call, compiling
-from unboxed.bridge.program import Call, definition_of
+from unboxed.bridge.program import Call
 from unboxed.bridge.resident.home import recall_all
 from unboxed.ir.printer import print_module
 from unboxed.layouts.target import target_for
@@ -14,14 +11,12 @@ from unboxed.layouts.target import target_for
 STAGES = ("ir", "llvm", "asm")
 
 
-def listing(
-    function: FunctionType, args: tuple[Any, ...], stage: str, cpu: str | None, triple: str | None
-) -> str:
+def listing(call: Call, stage: str, cpu: str | None, triple: str | None) -> str:
     if stage not in STAGES:
         raise ValueError(f"the stage must be one of {', '.join(STAGES)}, not {stage!r}")
     recall_all()
-    with compiling(definition_of(function)):
-        compilation = compile_call(Call(function, args, {}), target=target_for(triple, cpu))
+    with compiling(call.definition):
+        compilation = compile_call(call, target=target_for(triple, cpu))
         if stage == "ir":
             return print_module(compilation.optimise(until="loops"))
         return compilation.native().text() if stage == "llvm" else compilation.native().assembly()

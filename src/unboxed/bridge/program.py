@@ -16,10 +16,21 @@ def definition_of(function: Any) -> Any:
     return None
 
 
+class Options(NamedTuple):
+    """What `jit` was asked for. They hold for the function and for all that it reaches."""
+
+    fastmath: bool = False
+    nogil: bool = False
+
+
+DEFAULTS = Options()
+
+
 class Call(NamedTuple):
     function: Any
     args: tuple[Any, ...]
     keywords: dict[str, Any]
+    options: Options = DEFAULTS
 
     @property
     def definition(self) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from unboxed import host
 from unboxed.bridge import native
 from unboxed.bridge.cache import recipe
-from unboxed.bridge.program import Built, Call
+from unboxed.bridge.program import Built, Call, Options
 from unboxed.bridge.shared import without_collections
 from unboxed.errors import CompileError
 
@@ -132,11 +132,12 @@ def is_made_at_run_time(function: object) -> bool:
     return isinstance(function, FunctionType) and "<" in function.__code__.co_qualname
 
 
-_by_code: dict[int, tuple[object, Variants]] = {}
+_by_code: dict[tuple[int, Options], tuple[object, Variants]] = {}
 
 
-def variants_for(function: Any) -> Variants:
+def variants_for(function: Any, options: Options) -> Variants:
     """The closures of one definition share their variants, each of which checks its callee."""
     if not is_made_at_run_time(function):
         return Variants()
-    return _by_code.setdefault(id(function.__code__), (function.__code__, Variants()))[1]
+    code = function.__code__
+    return _by_code.setdefault((id(code), options), (code, Variants()))[1]

@@ -126,10 +126,11 @@ def _recipes(key: str) -> list[Recipe]:
 
 
 def _key(call: Call) -> str:
-    """Narrows the search. It is the digest and the code's own checks that keep the cache right."""
+    """Tells options apart. For the rest it only narrows the search: the digest and checks rule."""
     values = (*call.args, *call.keywords.values())
     shapes = [_shape(value, 3) for value in values]
-    return repr((describe_code(call.definition.__code__), shapes, tuple(call.keywords)))
+    code = describe_code(call.definition.__code__)
+    return repr((code, shapes, tuple(call.keywords), call.options))
 
 
 def _shape(value: Any, levels: int) -> object:
