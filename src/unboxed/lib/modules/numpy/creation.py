@@ -69,8 +69,10 @@ def empty(shape: Any, dtype: Known = None, order: Known = "C") -> Any:
 
 @inlined
 def _cleared(array: Any) -> Any:
-    c.memset(array._data, 0, length(array._owner))
-    return array
+    if item_class(array._dtype_static) is np.void:
+        c.memset(array._data, 0, length(array._owner))  # so that its padding is cleared too
+        return array
+    return fill_new(array, 0)
 
 
 @array_function(np.zeros, arrays=0)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from unboxed.errors import CompileError
+from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, cold, inlined, intrinsic, outlined, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
@@ -82,6 +83,12 @@ def _raise_without_frames() -> None:
 def run(function: Known, *args: Any) -> None:
     """Call one of NumPy's functions for its effect on the arrays."""
     c.Py_DecRef(_call(function, "", args))
+
+
+@inlined
+def is_worth_a_call(work: Any, least: int) -> Any:
+    """For work that native code can also do, and that NumPy does faster from some size on."""
+    return not is_isolated() and work >= least
 
 
 @inlined

@@ -11,7 +11,7 @@ from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.copying import flattened
 from unboxed.lib.modules.numpy.creation import zeros
 from unboxed.lib.modules.numpy.declaring import array_function
-from unboxed.lib.modules.numpy.delegation import delegate, run
+from unboxed.lib.modules.numpy.delegation import delegate, is_worth_a_call, run
 from unboxed.lib.modules.numpy.dtypes import item_class, promoted
 from unboxed.lib.modules.numpy.summation import folded
 from unboxed.lib.modules.numpy.tuples import counting, mapped, paired, repeated
@@ -68,7 +68,7 @@ def _product(a: Any, b: Any) -> Any:
         raise ValueError("the shapes of the operands are not aligned")
     dtype, shape = promoted(a, b), (*a.shape[:-1], *b.shape[1:])
     cls, work = item_class(dtype), float(a.size) * (b.shape[1] if b._rank_static == 2 else 1)
-    if issubclass(cls, np.floating) and work >= _BLAS_FROM:
+    if issubclass(cls, np.floating) and is_worth_a_call(work, _BLAS_FROM):
         result = new_array(shape, dtype)
         run(np.matmul, a, b, result)
         return result if len(shape) else read(result)

@@ -11,7 +11,7 @@ from unboxed.lib.modules.numpy.casts import cast_to, stored
 from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, fill_new, flattened
 from unboxed.lib.modules.numpy.creation import as_extents
 from unboxed.lib.modules.numpy.declaring import array_function
-from unboxed.lib.modules.numpy.delegation import delegate, run
+from unboxed.lib.modules.numpy.delegation import delegate, is_worth_a_call, run
 from unboxed.lib.modules.numpy.dtypes import as_dtype, asks_numpy, item_class
 from unboxed.lib.modules.numpy.nesting import as_operand, asarray
 from unboxed.lib.modules.numpy.shapes import as_axes
@@ -127,7 +127,11 @@ def reduce(
     kind, axes = as_dtype(total_dtype(ufunc, array._dtype_static, dtype)), axis_set(array, axis)
     start = _start(ufunc, item_class(kind), initial, reduced_count(array, axes))
     if array._rank_static == 1 and not keepdims and not isinstance(axis, tuple):
-        if initial is MISSING and _is_idempotent(ufunc) and array.size >= _VECTORISED_FROM:
+        if (
+            initial is MISSING
+            and _is_idempotent(ufunc)
+            and is_worth_a_call(array.size, _VECTORISED_FROM)
+        ):
             return delegate("reduce", ufunc, array)
         first = cast_to(read(array), item_class(kind)) if start is None else start
         return reduce_run(ufunc, first, array)

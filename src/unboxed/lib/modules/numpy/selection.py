@@ -12,7 +12,7 @@ from unboxed.lib.modules.numpy.casts import cast_to, is_number, weakened
 from unboxed.lib.modules.numpy.copying import flattened
 from unboxed.lib.modules.numpy.creation import as_extents
 from unboxed.lib.modules.numpy.declaring import array_function
-from unboxed.lib.modules.numpy.delegation import delegate
+from unboxed.lib.modules.numpy.delegation import delegate, is_worth_a_call
 from unboxed.lib.modules.numpy.dtypes import (
     as_dtype,
     dtype_of,
@@ -232,7 +232,7 @@ def _searching(original: Any, beats: Any) -> Any:
         count, step = picked(a.shape, at), picked(a.strides, at)
         if count == 0:
             raise ValueError("attempt to get the position of the best of an empty sequence")
-        if count >= _VECTORISED_FROM and step == a.itemsize:
+        if is_worth_a_call(count, _VECTORISED_FROM) and step == a.itemsize:
             return delegate(name, a, at if a._rank_static > 1 else None)
         if a._rank_static == 1:
             return _first_best(a, beats)

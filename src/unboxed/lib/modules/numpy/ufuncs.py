@@ -18,7 +18,7 @@ from unboxed.ir.nodes import Value, static
 from unboxed.lib.modules.numpy.casts import cast_to, weakened
 from unboxed.lib.modules.numpy.copying import apart_from, is_same_place
 from unboxed.lib.modules.numpy.declaring import converting
-from unboxed.lib.modules.numpy.delegation import rejected, run
+from unboxed.lib.modules.numpy.delegation import is_worth_a_call, rejected, run
 from unboxed.lib.modules.numpy.dtypes import (
     as_dtype,
     by_type,
@@ -141,7 +141,9 @@ def _update(cells: Any, ufunc: Any, loop: Any) -> None:
 
 @inlined
 def _is_handed_over(ufunc: Any, shape: Any) -> Any:
-    return _hands_over_from(ufunc) is not None and product(shape) >= _hands_over_from(ufunc)
+    return _hands_over_from(ufunc) is not None and is_worth_a_call(
+        product(shape), _hands_over_from(ufunc)
+    )
 
 
 @inlined
