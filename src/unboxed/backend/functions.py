@@ -11,7 +11,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from unboxed.backend import memory, vectors  # noqa: F401  (each registers its rules)
+from unboxed.backend import memory, raw, vectors  # noqa: F401  (each registers its rules)
 from unboxed.backend.data import ModuleData, quoted, zero
 from unboxed.backend.values import RULES, emits
 from unboxed.backend.writer import Operands, Writer

@@ -179,33 +179,6 @@ def _clear_items(w: Writer, instr: Instr, sequence: Value, start: Value, count: 
         _clear(w, _item_address(w, sequence, start), _span(w, sequence, count))
 
 
-@emits(ops.OFFSET)
-def _offset(w: Writer, instr: Instr, base: Value, distance: Value) -> Operands:
-    bounded = "" if instr.attr else "inbounds "
-    return [w.let(f"getelementptr {bounded}i8, {', '.join(w.typed(base, distance))}")]
-
-
-def _raw_region(w: Writer, instr: Instr) -> str:
-    return w.data.region(instr.attr) if instr.attr else ""
-
-
-@emits(ops.LOAD)
-def _load(w: Writer, instr: Instr, address: Value, owner: Value) -> Operands:
-    return w.load(w.layouts.of(instr.type), w.one(address), 0, _raw_region(w, instr), align=1)
-
-
-@emits(ops.STORE)
-def _store(w: Writer, instr: Instr, address: Value, value: Value, owner: Value) -> None:
-    w.store(
-        w.layouts.of(value.type),
-        w.operands(value),
-        w.one(address),
-        0,
-        _raw_region(w, instr),
-        align=1,
-    )
-
-
 @emits(ops.SYMBOL)
 def _symbol(w: Writer, instr: Instr) -> Operands:
     return [w.data.symbol(instr.attr)]

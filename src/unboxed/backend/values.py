@@ -7,8 +7,8 @@ from collections.abc import Callable
 from unboxed.backend.data import zero
 from unboxed.backend.writer import Operands, Writer
 from unboxed.ir import ops
+from unboxed.ir.intrinsics import INTRINSICS, overloads_of, stem
 from unboxed.ir.nodes import OVERFLOW, Instr, Value
-from unboxed.ir.verifier import INTRINSICS
 from unboxed.layouts import heap
 from unboxed.layouts.engine import Form
 from unboxed.types import Instance, Scalar, Type
@@ -28,13 +28,13 @@ def emits(*handled: ops.Op) -> Callable[[Rule], Rule]:
     return register
 
 
-def _kind(held: Type) -> str:
+def kind_of(held: Type) -> str:
     return getattr(lane_of(held), "kind", "uint")
 
 
 @emits(ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.REM, ops.AND, ops.OR, ops.XOR, ops.SHL, ops.SHR)
 def _arithmetic(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
-    name, kind = instr.op.name, _kind(a.type)
+    name, kind = instr.op.name, kind_of(a.type)
     if kind == "float":
         name = f"f{name}"
     elif name in ("div", "rem"):
@@ -50,7 +50,7 @@ def _negate(w: Writer, instr: Instr, a: Value) -> Operands:
     return [
         w.let(
             f"fneg {llvm} {w.one(a)}"
-            if _kind(a.type) == "float"
+            if kind_of(a.type) == "float"
             else f"sub {llvm} {zero(llvm)}, {w.one(a)}"
         )
     ]
@@ -64,7 +64,7 @@ def _exact(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
 @emits(ops.CHECKED, ops.OVERFLOWS)
 def _with_overflow(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
     llvm = w.llvm(a)
-    pair, sign = f"{{{llvm}, i1}}", "s" if _kind(a.type) == "int" else "u"
+    pair, sign = f"{{{llvm}, i1}}", "s" if kind_of(a.type) == "int" else "u"
     both = w.intrinsic(f"{sign}{instr.attr}.with.overflow", [llvm], pair, w.typed(a, b))
     overflowed = w.let(f"extractvalue {pair} {both}, 1")
     if instr.op is ops.OVERFLOWS:
@@ -91,7 +91,7 @@ def _check(w: Writer, instr: Instr, condition: Value) -> None:
 
 @emits(ops.COMPARE)
 def _compare(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
-    how, kind = instr.attr, _kind(a.type)
+    how, kind = instr.attr, kind_of(a.type)
     if kind == "float":
         test = "fcmp une" if how == "ne" else f"fcmp o{how}"
     else:
@@ -136,12 +136,16 @@ def _bitcast(w: Writer, instr: Instr, value: Value) -> Operands:
 
 @emits(ops.INTRINSIC)
 def _intrinsic(w: Writer, instr: Instr, *args: Value) -> Operands:
-    llvm = w.llvm(instr)
-    return [
-        w.intrinsic(
-            instr.attr, [llvm], llvm, w.typed(*args) + INTRINSICS[instr.attr].split(", ")[1:]
-        )
-    ]
+    llvm, name = w.llvm(instr), stem(instr.attr)
+    return [w.intrinsic(name, [llvm], llvm, [*w.typed(*args), *INTRINSICS[name].constants])]
+
+
+@emits(ops.TARGET_INTRINSIC)
+def _target_intrinsic(w: Writer, instr: Instr, *args: Value) -> Operands:
+    result = w.llvm(instr) if w.leaves(instr.type) else "void"
+    overloads = overloads_of(instr.attr, [result, *map(w.llvm, args)])
+    value = w.intrinsic(instr.attr, overloads, result, w.typed(*args))
+    return [value] if value else []
 
 
 @emits(ops.CALL_MATH)

@@ -7,7 +7,9 @@ import re
 from collections import defaultdict
 
 from unboxed.backend.data import ModuleData, number, zero
+from unboxed.ir.intrinsics import FLOAT_BITS, mangled, problem_with, split_vector
 from unboxed.ir.nodes import Block, Const, Fault, Function, Instr, Value
+from unboxed.ir.verifier import InvalidIR
 from unboxed.layouts import heap
 from unboxed.layouts.engine import Layout, Leaf
 from unboxed.types import ITEMS, Instance, Scalar, Type
@@ -17,7 +19,6 @@ from unboxed.types.vectors import Vector
 Operands = list[str]
 
 _TYPE = re.compile(r"^(<.*?>|ptr addrspace\(\d+\)|\w+)")
-_FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
 
 
 class Writer:
@@ -116,33 +117,47 @@ class Writer:
         self.branch_rarely(holds, passed, self.failing(instr, fault))
         self.start(passed)
 
-    def at(self, base: str, offset: int | str) -> str:
+    def at(self, base: str, offset: int | str, pointer: str = "ptr") -> str:
+        """`pointer` is the LLVM type of `base`, which names its address space."""
         return (
             base
             if offset == 0
-            else self.let(f"getelementptr inbounds i8, ptr {base}, i64 {offset}")
+            else self.let(f"getelementptr inbounds i8, {pointer} {base}, i64 {offset}")
         )
 
-    def load(self, layout: Layout, base: str, offset: int, region: str, align: int = 0) -> Operands:
+    def load(
+        self,
+        layout: Layout,
+        base: str,
+        offset: int,
+        region: str,
+        align: int = 0,
+        pointer: str = "ptr",
+    ) -> Operands:
         loaded = []
         for leaf in layout.leaves:
             stored = "i8" if leaf.llvm == "i1" else leaf.llvm
             facts = region + (f", !nonnull {self.data.metadata('')}" if leaf.nonnull else "")
-            address = self.at(base, offset + leaf.offset)
-            value = self.let(f"load {stored}, ptr {address}, align {align or leaf.align}{facts}")
+            address = f"{pointer} {self.at(base, offset + leaf.offset, pointer)}"
+            value = self.let(f"load {stored}, {address}, align {align or leaf.align}{facts}")
             loaded.append(self.let(f"icmp ne i8 {value}, 0") if leaf.llvm == "i1" else value)
         return loaded
 
     def store(
-        self, layout: Layout, values: Operands, base: str, offset: int, region: str, align: int = 0
+        self,
+        layout: Layout,
+        values: Operands,
+        base: str,
+        offset: int,
+        region: str,
+        align: int = 0,
+        pointer: str = "ptr",
     ) -> None:
         for leaf, value in zip(layout.leaves, values, strict=True):
             stored = "i8" if leaf.llvm == "i1" else leaf.llvm
-            bits, address = (
-                self.recast(value, leaf.llvm, stored),
-                self.at(base, offset + leaf.offset),
-            )
-            self.do(f"store {stored} {bits}, ptr {address}, align {align or leaf.align}{region}")
+            bits = self.recast(value, leaf.llvm, stored)
+            address = f"{pointer} {self.at(base, offset + leaf.offset, pointer)}"
+            self.do(f"store {stored} {bits}, {address}, align {align or leaf.align}{region}")
 
     def _field(self, owner: Type, name: str) -> tuple[Layout, int, str]:
         assert isinstance(owner, Instance)
@@ -170,29 +185,33 @@ class Writer:
         """The same low bits in another LLVM type."""
         if held == wanted:
             return value
-        if held.startswith("<") and wanted.startswith("<"):
-            return self.let(f"bitcast {held} {value} to {wanted}")
-        if held in _FLOAT_BITS:
-            bits = f"i{_FLOAT_BITS[held]}"
+        if held.startswith("<") or wanted.startswith("<"):
+            return self._recast_vector(value, held, wanted)
+        if held in FLOAT_BITS:
+            bits = f"i{FLOAT_BITS[held]}"
             return self.recast(self.let(f"bitcast {held} {value} to {bits}"), bits, wanted)
-        if wanted in _FLOAT_BITS:
-            bits = f"i{_FLOAT_BITS[wanted]}"
+        if wanted in FLOAT_BITS:
+            bits = f"i{FLOAT_BITS[wanted]}"
             return self.let(f"bitcast {bits} {self.recast(value, held, bits)} to {wanted}")
-        if held.startswith("ptr"):
-            how = "addrspacecast" if wanted.startswith("ptr") else "ptrtoint"
-        elif wanted.startswith("ptr"):
-            how = "inttoptr"
-        else:
-            how = "zext" if int(held[1:]) < int(wanted[1:]) else "trunc"
+        how = _pointer_cast(held, wanted) or ("zext" if _bits(held) < _bits(wanted) else "trunc")
         return self.let(f"{how} {held} {value} to {wanted}")
+
+    def _recast_vector(self, value: str, held: str, wanted: str) -> str:
+        how = _pointer_cast(split_vector(held)[1], split_vector(wanted)[1])
+        if how or _bits(held) == _bits(wanted):
+            return self.let(f"{how or 'bitcast'} {held} {value} to {wanted}")
+        bits = f"i{_bits(held if held.startswith('<') else wanted)}"
+        return self.recast(self.recast(value, held, bits), bits, wanted)
 
     def intrinsic(
         self, name: str, overloads: list[str], result: str, arguments: list[str], facts: str = ""
     ) -> str:
-        """Call an LLVM intrinsic. Its name is mangled here and nowhere else."""
-        suffixes = [_suffix(llvm) for llvm in overloads]
+        """Call an LLVM intrinsic that `ir/intrinsics.py` allows on this target."""
+        symbol = mangled(name, overloads)
         params = [_TYPE.split(argument)[1] for argument in arguments]
-        callee = self.data.function(".".join(["llvm", name, *suffixes]), result, params)
+        if problem := problem_with(symbol, [result, *params], self.layouts.target.triple):
+            raise InvalidIR(problem)
+        callee = self.data.function(symbol, result, params)
         call = f"call {result} {callee}({', '.join(arguments)}){facts}"
         if result != "void":
             return self.let(call)
@@ -200,10 +219,10 @@ class Writer:
         return ""
 
 
-def _suffix(llvm: str) -> str:
-    if llvm.startswith("<"):
-        count, _, lane = llvm[1:-1].partition(" x ")
-        return f"v{count}{_suffix(lane)}"
-    if llvm.startswith("ptr"):
-        return "p" + (llvm.partition("(")[2].rstrip(")") or "0")
-    return f"f{_FLOAT_BITS[llvm]}" if llvm in _FLOAT_BITS else llvm
+def _pointer_cast(held: str, wanted: str) -> str:
+    return "ptrtoint" if held.startswith("ptr") else "inttoptr" if wanted.startswith("ptr") else ""
+
+
+def _bits(llvm: str) -> int:
+    count, lane = split_vector(llvm)
+    return max(count, 1) * (FLOAT_BITS.get(lane) or int(lane[1:]))

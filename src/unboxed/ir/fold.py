@@ -158,7 +158,7 @@ _RULES: dict[ops.Op, Callable[..., Value | None]] = {
     ops.OVERFLOWS: _overflows,
     ops.COMPARE: _compare,
     ops.NEG: _negate,
-    ops.CAST: _cast,
+    **dict.fromkeys((ops.CAST, ops.CAST_SPACE), _cast),
     ops.SHL: _shift,
     ops.SHR: _shift,
     ops.INTRINSIC: _intrinsic,

@@ -56,6 +56,7 @@ SELECT = _op("select", 3)
 CAST = _op("cast", 1)  # keeps the value; a float that does not fit gives any int
 BITCAST = _op("bitcast", 1)  # keeps the bits
 INTRINSIC = _op("intrinsic", None)  # [an LLVM intrinsic, such as sqrt]
+TARGET_INTRINSIC = _op("target_intrinsic", None, READS | WRITES)  # [one that some targets have]
 OVERFLOWS = _op("overflows", 2)  # [add sub mul]
 EXACT = _op("exact", 2)  # [add sub mul] on ints whose result is known to fit
 
@@ -86,8 +87,10 @@ CLEAR_ITEMS = _op("clear_items", 3, WRITES)  # sequence, from, count
 
 # Raw memory. The last operand is the owner, which stays alive until then.
 OFFSET = _op("offset", 2)  # [anywhere] if the result may lie outside the object
+CAST_SPACE = _op("cast_space", 1)  # the only way to move a pointer to another address space
 LOAD = _op("load", 2, READS | GUARDED)  # [region]
 STORE = _op("store", 3, WRITES)  # [region]
+ATOMIC = _op("atomic", None, READS | WRITES)  # [see ATOMICS] address, *values, owner; the old value
 SYMBOL = _op("symbol", 0)  # [a named import, or a Python object]
 CONTEXT = _op("context", 0)
 SCRATCH = _op("scratch", 0, READS)  # [size] bytes on the stack, for a C function to fill
@@ -96,9 +99,22 @@ KEEP = _op("keep", 1, WRITES)  # keeps its operand alive until here
 # Vectors. Arithmetic takes them too. An address is the first lane's, or a vector of all of them.
 SPLAT = _op("splat", 1)
 SHUFFLE = _op("shuffle", 2)  # [the lane of either operand that each lane takes]
-REDUCE = _op("reduce", 1)  # [add or xor], of ints or bools
+GET_LANE = _op("get_lane", 2, GUARDED)  # vector, position
+SET_LANE = _op("set_lane", 3, GUARDED)  # vector, position, value; gives a new vector
+REDUCE = _op("reduce", 1)  # [add mul min max and or xor]; floats fold in halves, and keep a NaN
 LOAD_LANES = _op("load_lanes", 3, READS | GUARDED)  # [region] address, mask, owner; zero if masked
 STORE_LANES = _op("store_lanes", 4, WRITES)  # [region] address, value, mask, owner; the last wins
+# Like those two, but the active lanes lie next to each other in memory.
+EXPAND = _op("expand", 3, READS | GUARDED)
+COMPRESS = _op("compress", 4, WRITES)
+
+#: How many values each kind of `atomic` takes. It is sequentially consistent, or as "add.relaxed"
+#: orders no other access.
+ATOMICS = {
+    **dict.fromkeys(("add", "sub", "min", "max", "and", "or", "xor", "exchange", "store"), 1),
+    "load": 0,
+    "compare_exchange": 2,
+}
 
 CALL = _op("call", None, READS | WRITES | FAILS | COLLECTS)  # [function], which refines these
 CALL_C = _op("call_c", None, READS | WRITES)  # [variadic] its address comes first

@@ -6,23 +6,17 @@
 4. Edges, calls, returns and stores pass values of exactly the types that are expected.
 5. Operands have the types that their operation needs, and an intrinsic is one that we know.
 6. A handler has no parameters, and is named by a `try` that dominates the blocks it handles.
+7. Only `cast_space` changes an address space, and vectors that meet have as many lanes.
 """
 
 from __future__ import annotations
 
 from unboxed.ir import graph, ops
+from unboxed.ir.machine_rules import machine_problem
 from unboxed.ir.nodes import Block, Const, Function, Instr, Value
 from unboxed.ir.printer import Printer
 from unboxed.types import BOOL, INT, ITEMS, Instance, Pointer, Record, Type
-from unboxed.types.vectors import Vector, lane_of, shaped_like
-
-# The LLVM intrinsics that every target has, with the constant operands that each ends with.
-INTRINSICS = {
-    **dict.fromkeys(["sqrt", "fabs", "floor", "ceil", "trunc", "roundeven", "copysign", "fma"], ""),
-    **dict.fromkeys(["maximum", "minimum"], ""),
-    **dict.fromkeys(["ctpop", "smin", "smax", "umin", "umax", "expect", "fshl", "bswap"], ""),
-    **dict.fromkeys(["ctlz", "cttz", "abs"], ", i1 false"),
-}
+from unboxed.types.vectors import shaped_like
 
 _SAME_TYPE = (
     ops.ADD,
@@ -75,6 +69,8 @@ def verify(function: Function, level: str) -> None:
                     value in home and dominators.dominates(home[value], block)
                 )
                 require(defined, "a value is used where it is not defined", instr)
+            problem = machine_problem(instr)
+            require(not problem, problem, instr)
             for edge in instr.edges:
                 require(
                     _types(edge.args) == _types(edge.target.params),
@@ -96,7 +92,7 @@ def _is_well_typed(instr: Instr, function: Function) -> bool:
         return all(operand == result for operand in types)
     match op:
         case ops.INTRINSIC:
-            return instr.attr in INTRINSICS and all(operand == result for operand in types)
+            return all(operand == result for operand in types)
         case ops.CHECKED | ops.EXACT | ops.INDEX:
             return types == [INT, INT] and result is INT
         case ops.BRANCH | ops.CHECK:
@@ -121,17 +117,6 @@ def _is_well_typed(instr: Instr, function: Function) -> bool:
             held = result if op in (ops.GET, ops.GET_ITEM) else types[-1]
             field = first.fields.get(instr.attr or ITEMS) if isinstance(first, Instance) else None
             return field is not None and field.type == held
-        case ops.OFFSET:
-            spaces = {getattr(lane_of(pointer), "space", 0) for pointer in (types[0], result)}
-            return len(spaces) == 1 and lane_of(types[1]) is INT
-        case ops.LOAD_LANES | ops.STORE_LANES:
-            data, address = result if op is ops.LOAD_LANES else types[1], lane_of(types[0])
-            masked = isinstance(data, Vector) and types[-2] == shaped_like(BOOL, data)
-            return (
-                masked
-                and isinstance(address, Pointer)
-                and first in (address, shaped_like(address, data))
-            )
-        case ops.LOAD | ops.STORE:
+        case ops.LOAD | ops.STORE | ops.ATOMIC:
             return isinstance(first, Pointer)
     return True

@@ -9,7 +9,7 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Fault, Value
 from unboxed.layouts.heap import machine_type
-from unboxed.types import BOOL, INT, Type
+from unboxed.types import BOOL, INT, NONE, Type
 
 
 def named_type(t: Translator, name: Value) -> Type:
@@ -57,6 +57,13 @@ def bitcast(t: Translator, value: Value, to: Value) -> Value:
 @primitive
 def llvm(t: Translator, name: Value, *operands: Value) -> Value:
     return t.emit(ops.INTRINSIC, operands[0].type, *operands, attr=t.known(name))
+
+
+@primitive
+def target_intrinsic(t: Translator, name: Value, result: Value, *operands: Value) -> Value:
+    """An intrinsic of one target, which `ir/intrinsics.py` lists. `result` is a type, or None."""
+    held = NONE if result.type == NONE else named_type(t, result)
+    return t.emit(ops.TARGET_INTRINSIC, held, *operands, attr=t.known(name))
 
 
 @primitive

@@ -8,10 +8,10 @@ from unboxed.frontend import registry
 from unboxed.frontend.registry import intrinsic, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
-from unboxed.ir.nodes import NOTHING, Const, Value
+from unboxed.ir.nodes import NOTHING, Const, Value, static
 from unboxed.layouts import heap
 from unboxed.runtime.machine import named_type
-from unboxed.types import INT, ITEMS, NONE, POINTER, Instance, Static, widen
+from unboxed.types import INT, ITEMS, NONE, POINTER, Instance, Pointer, Static, Type, widen
 from unboxed.types.machine import Address, Buffer
 
 NULL: Any = Address()
@@ -119,7 +119,14 @@ def clear_items(t: Translator, sequence: Value, start: Value, count: Value) -> N
 @intrinsic
 def offset(t: Translator, base: Value, distance: Value) -> Value:
     """An address inside an object, or beyond another address. It keeps nothing alive."""
-    return t.emit(ops.OFFSET, POINTER, base, distance)
+    held = base.type if isinstance(base.type, Pointer) else POINTER
+    return t.emit(ops.OFFSET, held, base, distance)
+
+
+@intrinsic
+def cast_space(t: Translator, address: Value, space: Value) -> Value:
+    """The same place, as an address in another space. Offsets, loads and stores keep the space."""
+    return t.emit(ops.CAST_SPACE, Pointer(t.known(space)), address)
 
 
 @intrinsic
@@ -135,6 +142,38 @@ def store(
     t: Translator, address: Value, value: Value, region: Value = NOTHING, owner: Value = NOTHING
 ) -> None:
     t.emit(ops.STORE, NONE, address, value, owner, attr=t.known(region))
+
+
+def _atomic(t: Translator, how: str, result: Type, relaxed: Value, *operands: Value) -> Value:
+    return t.emit(ops.ATOMIC, result, *operands, attr=how + ".relaxed" * t.known(relaxed))
+
+
+_ORDERED = static(False)
+
+
+@intrinsic
+def atomic(
+    t: Translator,
+    how: Value,
+    address: Value,
+    *values: Value,
+    owner: Value = NOTHING,
+    relaxed: Value = _ORDERED,
+) -> Value:
+    """Change an aligned int, float or address in one step, and give what was there before.
+
+    `how` is one of `ops.ATOMICS`. "compare_exchange" takes the expected value and then the new one,
+    and compares bits. Of floats, "min" and "max" pass over a NaN. "store" gives None.
+    """
+    result = NONE if t.known(how) == "store" else values[0].type
+    return _atomic(t, t.known(how), result, relaxed, address, *values, owner)
+
+
+@intrinsic
+def atomic_load(
+    t: Translator, address: Value, kind: Value, owner: Value = NOTHING, relaxed: Value = _ORDERED
+) -> Value:
+    return _atomic(t, "load", named_type(t, kind), relaxed, address, owner)
 
 
 @intrinsic
