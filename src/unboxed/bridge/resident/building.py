@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from unboxed import host
 from unboxed.bridge.compiler import built_from, root, root_for
-from unboxed.bridge.program import Built, Call
+from unboxed.bridge.program import Built, Call, Options
 from unboxed.bridge.resident.home import Home
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
@@ -51,7 +51,8 @@ def build_home(
         known = fields.get(instance.cls, instance.fields)
         fields[instance.cls] = tuple(name for name in known if name in instance.fields)
     exports = tuple(f"unboxed_{found.function.name}" for found in chosen)
-    return built_from(program, module)._replace(exports=exports), fields
+    options = Options(fastmath=all(call.options.fastmath for call in calls))
+    return built_from(program, module, options)._replace(exports=exports), fields
 
 
 def _gathered(program: Program, name: str) -> list[Type]:

@@ -79,7 +79,7 @@ class Home:
         built, fields = build_home(self, [*(sample for sample, _ in earlier), call], rebound)
         made: dict[object, Any] = {}
         keywords = {name: miniature(value, made) for name, value in call.keywords.items()}
-        sample = Call(call.function, tuple(miniature(v, made) for v in call.args), keywords)
+        sample = call._replace(args=tuple(miniature(v, made) for v in call.args), keywords=keywords)
         self._entries, self._fields, self._handle_classes = (
             [*earlier, (sample, install)],
             fields,
