@@ -196,7 +196,8 @@ class ModuleData:
         if fault is None:
             return "null"
         cls = self.symbol(Static(fault.cls)) if fault.cls else "null"
-        operands = [cls, self.string(fault.message), "null", str(int(fault.fatal))]
+        given = {"_class": cls, "_message": self.string(fault.message), "_fatal": int(fault.fatal)}
+        operands = [str(given.get(name, "null")) for name in heap.FAILURE.fields]
         fields = self.fields(self.layouts.contents(heap.FAILURE), operands)
         return self._boxed(self.header(heap.FAILURE, heap.MARKS), fields)
 

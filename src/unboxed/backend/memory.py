@@ -13,6 +13,8 @@ from unboxed.types import UNSET, Instance
 
 # These runtime functions touch only the context and memory that compiled code cannot reach.
 ONLY_CONTEXT = "cold nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)"
+# A poll may write copies back for a signal handler to see, so every store before it must be made.
+_READS_ALL = "cold nounwind memory(read, argmem: readwrite, inaccessiblemem: readwrite)"
 _LONGEST = 1 << 46
 
 
@@ -220,7 +222,7 @@ def _poll(w: Writer, instr: Instr, work: Value | None = None) -> None:
         room = w.let(f"icmp ugt ptr {stack}, {w.get_context('stack_limit')}")
         calm = w.let(f"select i1 {calm}, i1 {room}, i1 false")
     rejoin = w.detour(calm)
-    interrupt = w.data.function("unboxed_interrupt", "i64", ["ptr", "ptr"], ONLY_CONTEXT)
+    interrupt = w.data.function("unboxed_interrupt", "i64", ["ptr", "ptr"], _READS_ALL)
     status = w.let(f"call i64 {interrupt}(ptr {w.context}, ptr {stack})")
     w.require(w.let(f"icmp eq i64 {status}, 0"), instr, PENDING)
     w.rejoin(rejoin)
