@@ -162,6 +162,12 @@ class Context(Struct):
     rejected: Address
     reading: Address
     polls: int
+    # For `runtime.signals`: what runs the handlers, the program's part in that, the time before
+    # which none may run, and whether one has changed what the call has copied.
+    check_signals: Address
+    report: Address
+    quiet_until: int
+    overruled: int
     # Copied bools that a signal handler may set: a holder, a name and the value, in turn.
     flags: Stack
 

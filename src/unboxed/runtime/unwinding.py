@@ -49,6 +49,8 @@ def interrupt(context: Context, stack: Address) -> int:
     if context.countdown >= 0:
         return 0
     context.countdown = POLL_PERIOD
+    if context.check_signals != NULL:
+        return c.call_address(context.check_signals, int, context)  # type: ignore[no-any-return]
     if cast(c.PyErr_CheckSignals(), int):
         return 1
     context.polls += 1

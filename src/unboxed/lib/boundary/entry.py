@@ -93,7 +93,7 @@ def raise_error(error: Any) -> Any:
     """Raise in Python, after writing back what the program had changed by then."""
     traced = context().traced == bitcast(error, Address)
     try:
-        python = python_exception(error) if isinstance(error, Failure) else to_python(error)
+        python = to_python(error)
         if not context().python_leads:
             hand_over(python)
     except BaseException as second:
