@@ -85,12 +85,13 @@ class Reader:
         held = plain(written)
         kind = kind_of(held)
         if kind in SIGNED or kind in UNSIGNED:
-            return CScalar(name_of(written), f"i{8 * held.get_size()}")
+            return CScalar(name_of(written), f"i{8 * held.get_size()}", kind in SIGNED)
         if kind in _OTHERS:
             return CScalar(name_of(written), _OTHERS[kind])
         if kind in ARRAYS:
             item = (written if kind_of(written) in ARRAYS else held).element_type
-            return CArray(self.type_of(item), max(0, held.get_array_size()))
+            count = max(0, held.get_array_size())
+            return CArray(self.type_of(item), count, flexible=kind == "INCOMPLETEARRAY")
         if kind == "COMPLEX":
             part = self.type_of(held.element_type)
             return CRecord(name_of(written), (CField("real", part), CField("imag", part)))

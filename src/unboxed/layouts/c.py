@@ -22,12 +22,16 @@ class CScalar:
     name: str
     #: An LLVM scalar, or LONG_DOUBLE, which is a different one on each target.
     llvm: str
+    #: Whether a narrow integer is widened by its sign when it is passed.
+    signed: bool = False
 
 
 @dataclass(frozen=True)
 class CArray:
     item: CType
     count: int
+    #: Whether it was written `[]` and not `[0]`, which matters only to how its record is passed.
+    flexible: bool = False
 
     @property
     def name(self) -> str:

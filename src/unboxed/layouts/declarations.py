@@ -62,7 +62,8 @@ def declaration_of(cls: Any, triple: str | None = None) -> CType:
     if cls._type_ in _COMPLEX_PARTS:
         part = declaration_of(_COMPLEX_PARTS[cls._type_])
         return CRecord(cls.__name__, (CField("real", part), CField("imag", part)))
-    return CScalar(cls.__name__, _NOT_INTEGERS.get(cls._type_) or f"i{8 * ctypes.sizeof(cls)}")
+    llvm = _NOT_INTEGERS.get(cls._type_) or f"i{8 * ctypes.sizeof(cls)}"
+    return CScalar(cls.__name__, llvm, signed=cls._type_ in "cbhilq")
 
 
 def parent_of(cls: Any) -> Any:
