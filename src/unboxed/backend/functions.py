@@ -11,7 +11,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from unboxed.backend import memory, raw, vectors  # noqa: F401  (each registers its rules)
+from unboxed.backend import c_calls, memory, raw, vectors  # noqa: F401  (each has its rules)
 from unboxed.backend.data import ModuleData, quoted, zero
 from unboxed.backend.values import RULES, emits
 from unboxed.backend.writer import Operands, Writer
@@ -94,6 +94,8 @@ def _call_compiled(w: Writer, instr: Instr, *args: Value) -> Operands:
 
 @emits(ops.CALL_C)
 def _call_c(w: Writer, instr: Instr, address: Value, *args: Value) -> Operands:
+    if isinstance(instr.attr, c_calls.CPrototype):
+        return c_calls.call(w, instr.attr, address, args)
     signature = "(...) " if instr.attr == "variadic" else ""
     return _call(
         w,

@@ -91,6 +91,8 @@ CAST_SPACE = _op("cast_space", 1)  # the only way to move a pointer to another a
 LOAD = _op("load", 2, READS | GUARDED)  # [region]
 STORE = _op("store", 3, WRITES)  # [region]
 ATOMIC = _op("atomic", None, READS | WRITES)  # [see ATOMICS] address, *values, owner; the old value
+LOAD_LONG = _op("load_long", 2, READS | GUARDED)  # C's `long double`, rounded to a float
+STORE_LONG = _op("store_long", 3, WRITES)
 SYMBOL = _op("symbol", 0)  # [a named import, or a Python object]
 CONTEXT = _op("context", 0)
 SCRATCH = _op("scratch", 0, READS)  # [size] bytes on the stack, for a C function to fill
@@ -117,7 +119,7 @@ ATOMICS = {
 }
 
 CALL = _op("call", None, READS | WRITES | FAILS | COLLECTS)  # [function], which refines these
-CALL_C = _op("call_c", None, READS | WRITES)  # [variadic] its address comes first
+CALL_C = _op("call_c", None, READS | WRITES)  # [variadic, or a prototype] its address first
 CALL_MATH = _op("call_math", None)  # [name] a C function of its operands alone
 CAUGHT = _op("caught", 0, READS | WRITES)  # the exception that led to this handler
 
