@@ -41,7 +41,10 @@ def same(function, *makers):
     compiled = unboxed.jit(function)
     outcomes = [_outcome(function, make) for make in makers]
     for number, make in enumerate(makers):
-        assert _outcome(compiled, make) == outcomes[number], f"call {number}"
+        found = _outcome(compiled, make)
+        assert found == outcomes[number], f"call {number}: {found[0]} for {outcomes[number][0]}"[
+            :999
+        ]
     return [result for result, _ in outcomes]
 
 

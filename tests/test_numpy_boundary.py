@@ -148,3 +148,22 @@ def test_an_error_from_numpy_holds_no_lent_array():
 @pytest.mark.parametrize("dtype", [np.complex128, np.float16, object, ">f8", "U3"])
 def test_other_dtypes_are_refused(dtype):
     assert "dtype" in refusal(lambda a: a[0], np.zeros(2, dtype)).reason
+
+
+def test_a_new_array_owns_its_memory_at_any_size():
+    compiled = unboxed.jit(lambda size: np.arange(size) * 2.0)
+    for size in (4, 50_000):
+        array = compiled(size)
+        assert array.base is None and array.flags.owndata and array[1:].base is array
+        array.resize(3 * size, refcheck=False)
+        assert array[size - 1] == 2 * size - 2 and not array[size:].any()
+
+
+@pytest.mark.parametrize("action", ["raise", "call"])
+def test_an_error_state_that_is_not_quiet_is_refused(action):
+    compiled = unboxed.jit(lambda a: a[0] / a[1])
+    with np.errstate(all="ignore"):
+        assert compiled(np.arange(2.0)[::-1]) == np.inf
+    for kind in ("divide", "over", "under", "invalid"):
+        with np.errstate(**{kind: action}), pytest.raises(unboxed.CompileError, match="seterr"):
+            compiled(np.arange(2.0)[::-1])

@@ -115,3 +115,13 @@ def test_the_masked_gather_workload():
     sizes = json.loads((ROOT / "benchmarks/workloads/sizes.json").read_text())
     size, expected = sizes["masked_gather"]["small"]
     assert unboxed.jit(load("benchmarks/workloads/masked_gather.py").run)(size) == expected
+
+
+def test_zeros_of_both_signs_go_where_numpy_puts_them():
+    def extremes(a):
+        return a[0].max(), (a * 1.0).min(), a.max(axis=0), np.sort(a[0])
+
+    def zeros(size):
+        return np.copysign(0.0, normal(3, size))
+
+    same_results(extremes, *(lambda size=size: (zeros(size),) for size in (2, 3, 5, 9, 16, 40)))

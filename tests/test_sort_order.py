@@ -37,3 +37,18 @@ def test_the_comparisons_and_the_result_are_those_of_cpython():
             values += rng.choice([part, sorted(part), sorted(part, reverse=True)])
         calls.append((values, rng.choice([-1, -1, rng.randrange(1, 2000)]), rng.choice([0, 0, 9])))
     agree(sort_logged, *calls)
+
+
+def test_a_type_error_leaves_the_list_as_cpython_does():
+    def sort_mixed(items, pairs, reverse):
+        try:
+            items.sort(reverse=reverse)
+        except TypeError:
+            pairs.sort(key=lambda pair: (pair[0] // 9, pair[1]))
+
+    rng, calls = random.Random(3), []
+    for size in (2, 5, 30, 200):
+        items = [rng.randrange(50) for _ in range(size)]
+        items.insert(rng.randrange(size + 1), None)
+        calls += [(items, [(rng.randrange(50), item) for item in items], flag) for flag in (0, 1)]
+    agree(sort_mixed, *calls)

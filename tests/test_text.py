@@ -168,3 +168,19 @@ def test_members_of_a_string_enum():
         return joined, colour in "r12", "r".startswith(colour), "a" + colour, ord(colour)
 
     agree(use, (Colour.RED,), (Colour.BLUE,))
+
+
+def test_arguments_that_cpython_rejects():
+    def call(case, text, option):
+        if case == 0:
+            return text.splitlines(option)
+        if case == 1:
+            return text[:0].expandtabs(option)
+        if case == 2:
+            return text.replace("a", "b", count=option)
+        if case == 3:
+            return text.encode().find(-1, option), text.encode().hex(bytes_per_sep=option)
+        return str.maketrans(text, "", option)
+
+    options = (1, 2**40, "x", None)
+    agree(call, *((case, "a\na", option) for option in options for case in range(5)))

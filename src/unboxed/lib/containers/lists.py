@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import helper, implements, inlined, model, outlined, unchecked
+from unboxed.lib.containers.options import as_flag
 from unboxed.lib.containers.ranges import clipped, slice_bounds, with_int_bounds
 from unboxed.lib.containers.runs import reverse_items
 from unboxed.lib.containers.sequences import Searchable, is_count, repeated_size
@@ -65,7 +66,7 @@ def list_(iterable: Any = (), /) -> Any:
 @implements(sorted)
 def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
     result: Any = list(iterable)
-    sort_items(result._items, len(result), key, bool(reverse))
+    sort_items(result._items, len(result), key, as_flag(reverse))
     return result
 
 
@@ -260,7 +261,7 @@ class ListMethods(Searchable):
 
     def sort(self: Any, *, key: Any = None, reverse: Any = False) -> None:
         """The list is empty meanwhile, so that no key or comparison can disturb the sort."""
-        descending, empty = bool(reverse), allocate_items(self._items, 0)
+        descending, empty = as_flag(reverse), allocate_items(self._items, 0)
         items, size = self._items, self._size
         self._items, self._size = empty, 0
         try:

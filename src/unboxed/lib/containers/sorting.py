@@ -3,14 +3,18 @@
 A comparison that raises loses no item, and every loop is bounded by positions alone, so an order
 that contradicts itself cannot lead outside a buffer.
 
-With a partial order, such as that of sets, the result depends on which pairs are compared. So a
-list of anything but numbers, strings and tuples of them gets CPython's own comparisons.
+With a partial order, such as that of sets, or once a comparison raises, the result depends on which
+pairs were compared. So a list gets CPython's own comparisons, unless it holds only numbers, only
+strings, or tuples of such.
 """
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterable
 from typing import Any
 
+from unboxed.frontend.lookup import is_builtin
 from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.lib.containers.powersort import sort_like_cpython
 from unboxed.lib.containers.runs import end_of_run, reverse_items
@@ -24,7 +28,7 @@ from unboxed.runtime.memory import (
     set_item,
 )
 from unboxed.runtime.reflection import comptime, field_type, pack, type_of
-from unboxed.types import ITEMS, STR, Record, Scalar, Static, Type
+from unboxed.types import ITEMS, NONE, STR, Record, Scalar, Type
 from unboxed.types.machine import Buffer
 
 # Stretches up to this long are sorted by insertion.
@@ -46,9 +50,11 @@ def sort_items(items: Any, size: int, key: Any, descending: bool) -> None:
         initialise_item(entries, at, pack(opening, score, None if key is None else item))
     if size > _SHORT:
         _add_openings(entries, size)
-    _sort(entries, size, descending, _has_less_key)
-    for at in range(size):
-        set_item(items, at, get_item(entries, at)[1 if key is None else 2])
+    try:
+        _sort(entries, size, descending, _has_less_key)
+    finally:
+        for at in range(size):
+            set_item(items, at, get_item(entries, at)[1 if key is None else 2])
 
 
 _is_text = comptime(lambda kind: kind is STR)
@@ -118,16 +124,17 @@ def _sort(items: Any, size: int, descending: bool, less: Any) -> None:
         reverse_items(items, 0, turned)
 
 
-def _is_plain(kind: Type) -> bool:
-    return all(
-        all(map(_is_plain, member.items))
-        if isinstance(member, Record) and member.cls is tuple
-        else member is STR or isinstance(member, Scalar | Static)
-        for member in kind.members
-    )
+def _are_plain(kinds: Iterable[Type]) -> bool:
+    """Whether any two such values compare without an error, and without the user's code."""
+    members = {member for kind in kinds for member in kind.members}
+    tuples = [m.items for m in members if isinstance(m, Record) and m.cls is tuple]
+    if len(tuples) == len(members):
+        places = ([*filter(None, place)] for place in itertools.zip_longest(*tuples))
+        return all(set(place) == {NONE} or _are_plain(place) for place in places)
+    return members == {STR} or all(isinstance(m, Scalar) and is_builtin(m.cls) for m in members)
 
 
-_has_plain_type = comptime(_is_plain)
+_has_plain_type = comptime(lambda kind: _are_plain([kind]))
 
 
 @unchecked

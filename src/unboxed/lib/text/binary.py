@@ -7,6 +7,7 @@ from typing import Any
 
 from unboxed.frontend.registry import Known, implements, inlined, model, outlined, unchecked
 from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.containers.options import as_c_int
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.lib.text import utf8
@@ -157,6 +158,7 @@ class BinaryMethods:
     def hex(self: Any, sep: Any = MISSING, bytes_per_sep: Any = 1) -> Any:
         if sep is not MISSING:
             return call_python(python_method(bytes, "hex"), str, bytes(self), sep, bytes_per_sep)
+        as_c_int(bytes_per_sep)
         result = new_text(2 * len(self), 0)
         for at in range(len(self)):
             put_byte(result, 2 * at, byte_at(DIGITS, self.__item__(at) >> 4))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import cold, model, outlined, unchecked
+from unboxed.lib.containers.options import as_c_int
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.building import appended, built, start_building
 from unboxed.lib.text.storage import (
@@ -87,7 +88,7 @@ class PaddingMethods:
         return like(self, padded(text, spare, spare, _ZERO, int(text.startswith(("+", "-")))))
 
     def expandtabs(self: Any, tabsize: Any = 8) -> Any:
-        size, text = as_index(tabsize), text_of(self)
+        size, text = as_c_int(tabsize), text_of(self)
         result, start = start_building(""), 0
         while (tab := text.find("\t", start)) >= 0:
             # The previous tab ended on a stop, so only what follows it or a line's end counts.
@@ -116,12 +117,13 @@ class TranslationMethods:
             for key, value in x.items():
                 table[_key(key)] = value
             return table
+        deleted = "" if z is MISSING else as_str(z)
         if len(as_str(x)) != len(as_str(y)):
             raise ValueError("the first two maketrans arguments must have equal length")
         for at in range(len(x)):
             table[ord(x[at])] = ord(y[at])
         if z is not MISSING:
-            for char in as_str(z):
+            for char in deleted:
                 table[ord(char)] = None
         return table
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from unboxed.frontend.registry import Known, cold, inlined, model, outlined, unchecked
+from unboxed.lib.containers.ranges import with_int_bounds
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.storage import (
     EACH_BYTE,
@@ -25,7 +27,7 @@ from unboxed.runtime import c
 from unboxed.runtime.c import TEXT_AT, extern
 from unboxed.runtime.machine import cast, llvm, overflows, select
 from unboxed.runtime.memory import NULL, keep, length, offset
-from unboxed.runtime.reflection import has_special, is_fixed, unroll
+from unboxed.runtime.reflection import MISSING, has_special, is_fixed, unroll
 from unboxed.types.machine import Address
 
 memmem = extern("memmem", Address)
@@ -33,6 +35,7 @@ memrchr = extern("memrchr", Address)
 
 # After this many false starts, libc's search is used, whose time is linear whatever the text.
 _PATIENCE = 24
+_NAMES_COUNT = sys.version_info >= (3, 13)
 
 
 @inlined
@@ -259,10 +262,18 @@ def _needle(value: Any, wanted: Any) -> Any:
     return narrow_character(byte_value(wanted))
 
 
+@inlined
+def _search_for(value: Any, sub: Any, start: Any, end: Any) -> Any:
+    """The bounds are converted first, and measured last: either may run the user's code."""
+    bounds = with_int_bounds(slice(start, end))
+    needle = _needle(value, sub)
+    first, stop = _window(value, bounds.start, bounds.stop)
+    return needle, first, stop
+
+
 def _finder(name: str, search: Any, raises: bool) -> Any:
     def method(self: Any, sub: Any, start: Any = None, end: Any = None, /) -> Any:
-        needle = _needle(self, sub)
-        first, stop = _window(self, start, end)
+        needle, first, stop = _search_for(self, sub, start, end)
         found = search(storage_of(self), needle, first, stop)
         if raises and found < 0:
             raise ValueError("substring not found")
@@ -303,8 +314,7 @@ class SearchMethods:
         return find_first(storage_of(self), needle, 0, len(self)) >= 0
 
     def count(self: Any, sub: Any, start: Any = None, end: Any = None, /) -> Any:
-        needle = _needle(self, sub)
-        first, stop = _window(self, start, end)
+        needle, first, stop = _search_for(self, sub, start, end)
         return _count(storage_of(self), needle, first, stop, -1)
 
     @inlined
@@ -323,6 +333,13 @@ class SearchMethods:
         count = len(operand(self, suffix))
         return part(self, 0, len(self) - (count if self.endswith(suffix) else 0))
 
-    def replace(self: Any, old: Any, new: Any, /, count: Any = -1) -> Any:
-        limit = as_index(count)
+    def replace(
+        self: Any, old: Any, new: Any, most: Any = MISSING, /, *, count: Any = MISSING
+    ) -> Any:
+        if count is not MISSING and not (
+            _NAMES_COUNT and isinstance(self, str) and most is MISSING
+        ):
+            raise TypeError("replace() got an unexpected keyword argument 'count'")
+        given = most if count is MISSING else count
+        limit = -1 if given is MISSING else as_index(given)
         return like(self, _replace(text_of(self), operand(self, old), operand(self, new), limit))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import Known, inlined, model, outlined, unchecked
+from unboxed.lib.containers.options import as_flag
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.letters import is_a
 from unboxed.lib.text.searching import find_first, find_last, has_code
@@ -109,6 +110,7 @@ class SplitMethods:
     @unchecked
     def splitlines(self: Any, keepends: Any = False) -> Any:
         text, size, start = storage_of(self), len(self), 0
+        keeps = as_flag(keepends)
         lines: Any = []
         while start < size:
             stop = start
@@ -117,7 +119,7 @@ class SplitMethods:
             after = min(stop + 1, size)
             if after < size and code_at(text, stop) == _RETURN and code_at(text, after) == _NEWLINE:
                 after += 1
-            lines.append(part(self, start, after if keepends else stop))
+            lines.append(part(self, start, after if keeps else stop))
             start = after
         return lines
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from unboxed.frontend.registry import inlined
 from unboxed.lib.modules.numpy.dtypes import bits_of, kind_of, limits_of
+from unboxed.lib.modules.numpy.settings import require_quiet_state
 from unboxed.runtime.machine import cast, compare, llvm, select
-from unboxed.runtime.reflection import comptime, for_each_member, has_special, unsupported
+from unboxed.runtime.reflection import comptime, for_each_member, gather, has_special, unsupported
 
 NAN = float("nan")
 _INT_LIMIT = 2.0**63
@@ -31,6 +32,7 @@ def like(model: Any, value: Any) -> Any:
 @inlined
 def cast_to(value: Any, cls: Any) -> Any:
     """As `astype` converts. Integers wrap, and a float that is out of range gives what x86 does."""
+    gather("conditions", require_quiet_state)  # all arithmetic converts its operands here
     if isinstance(value, (float, np.floating)) and issubclass(cls, np.integer):
         return _truncated(cast(value, float), cls)
     return cast(value, cls)

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy._core import multiarray
 
-from unboxed import host
 from unboxed.frontend.observer import Observer, Place
 from unboxed.frontend.registry import inlined, model, observer_for, unchecked
-from unboxed.layouts.heap import FOREIGN, HEADER, KIND_AT, MEMORY, Foreign, Memory
+from unboxed.layouts.heap import FOREIGN, KIND_AT, MEMORY, Foreign, Memory
+from unboxed.lib.boundary.allocators import new_array_handler
 from unboxed.lib.boundary.core import (
     ValueConverter,
     checked,
@@ -52,7 +52,8 @@ from unboxed.types.machine import I32, U16, Address
 
 # Where NumPy keeps the fields of an array, and the value of a scalar.
 _DATA_AT, _RANK_AT, _SHAPE_AT, _STRIDES_AT, _DTYPE_AT, _FLAGS_AT = 16, 24, 32, 40, 56, 64
-_WRITEABLE = 0x400
+_HANDLER_AT = 88
+_OWNS_DATA, _WRITEABLE = 0x4, 0x400
 _VALUE_AT = 16
 # The places of PyArray_NewFromDescr and PyArray_SetBaseObject in the table of NumPy's C API.
 _NEW_FROM_DESCR, _SET_BASE_OBJECT = 94, 282
@@ -226,7 +227,8 @@ def _twin(array: Any) -> Any:
         else:
             twin = _like(array, data)
         if is_given:
-            _based_on(call_python(host.NativeMemory, Address, bitcast(memory, int) - HEADER), twin)
+            store(twin + _HANDLER_AT, checked(new_array_handler()))
+            store(twin + _FLAGS_AT, cast(load_int(twin + _FLAGS_AT, I32) | _OWNS_DATA, I32))
         pair(context(), memory, twin)
     if load(twin + _DATA_AT, Address) != start:
         c.memcpy(load(twin + _DATA_AT, Address), start, size)

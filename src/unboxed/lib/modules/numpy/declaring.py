@@ -62,6 +62,8 @@ def converting(function: Any, count: int = 0, convert: Any = as_array_argument) 
             return t.call(static(function), list(members[: len(args)]), named)
 
         given = [*zip([*names, *[""] * len(args)], args, strict=False), *keywords.items()]
+        if "out" in dict(given):
+            t.may_write_arrays()
         return t.split_all([prepared(name, value) for name, value in given], call)
 
     expand.__name__ = function.__name__

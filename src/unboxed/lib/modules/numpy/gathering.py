@@ -15,10 +15,10 @@ from unboxed.lib.modules.numpy.casts import cast_to, is_number
 from unboxed.lib.modules.numpy.copying import apart_from, fitted, flattened, put
 from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, kind_of
 from unboxed.lib.modules.numpy.nesting import asarray, holds_only_ints
+from unboxed.lib.modules.numpy.streams import flat_copy, selection
 from unboxed.lib.modules.numpy.tuples import are_equal, mapped, product, repeated
 from unboxed.lib.modules.numpy.views import (
     cell,
-    cell_at,
     new_array,
     read,
     read_at,
@@ -64,7 +64,7 @@ def true_distances(mask: Any, strides: Any) -> Any:
 
 
 @inlined
-def _check_mask(mask: Any, shape: Any) -> None:
+def check_mask(mask: Any, shape: Any) -> None:
     if not are_equal(mask.shape, shape) and product(mask.shape) != 0:
         raise IndexError("boolean index did not match the indexed array")
 
@@ -80,7 +80,7 @@ def _positions(part: Any) -> Any:
     index, shape, strides = part
     if not _is_mask(index):
         return index
-    _check_mask(index, shape)
+    check_mask(index, shape)
     return true_distances(index, strides)
 
 
@@ -147,25 +147,14 @@ def _is_one_mask(rest: Any, parts: Any) -> Any:
 def _masked(rest: Any, part: Any) -> Any:
     """The array that a lone mask applies to."""
     mask, shape, strides = part
-    _check_mask(mask, shape)
+    check_mask(mask, shape)
     return view(rest, rest._data, mask.shape, strides)
-
-
-@outlined
-@unchecked
-def _compressed(array: Any, mask: Any) -> Any:
-    items, flags = flattened(array), flattened(mask)
-    result, kept, at = new_array((count_true(flags),), array._dtype_static), 0, 0
-    while kept < result.shape[0]:
-        put(cell_at(result, kept), read_at(items, at), cast_to)
-        kept, at = kept + cast(read_at(flags, at), int), at + 1
-    return result
 
 
 @outlined
 def gather(rest: Any, parts: Any, place: Known) -> Any:
     if _is_one_mask(rest, parts):
-        return _compressed(_masked(rest, parts[0]), parts[0][0])
+        return flat_copy(selection(_masked(rest, parts[0]), parts[0][0]))
     if len(parts) == 1 and rest._rank_static == 0:
         index, (extent,), (stride,) = parts[0]
         result = new_array(index.shape, rest._dtype_static)

@@ -130,7 +130,7 @@ def _is_awkward_divisor(y: Any) -> Any:
     return _is(y, "eq", 0) | (isinstance(y, np.signedinteger) and _is(y, "eq", -1))
 
 
-@kernel(np.fmod)
+@kernel(np.fmod, slow=True)
 @inlined
 def _truncated_remainder(x: Any, y: Any) -> Any:
     if isinstance(x, np.floating):
@@ -143,7 +143,7 @@ def _has_wrong_sign(remainder: Any, y: Any) -> Any:
     return _is(remainder, "ne", 0) & (_is(remainder, "lt", 0) ^ _is(y, "lt", 0))
 
 
-@kernel(np.remainder)
+@kernel(np.remainder, slow=True)
 @inlined
 def _remainder(x: Any, y: Any) -> Any:
     remainder = _truncated_remainder(x, y)
@@ -212,19 +212,19 @@ def _shift_right(x: Any, count: Any) -> Any:
     return machine.neg(like(x, _is(x, "lt", 0)))
 
 
-@kernel(np.gcd)
+@kernel(np.gcd, slow=True)
 def _gcd(x: Any, y: Any) -> Any:
     while _is(y, "ne", 0):
         x, y = y, _truncated_remainder(x, y)
     return _absolute(x)
 
 
-@kernel(np.lcm)
+@kernel(np.lcm, slow=True)
 def _lcm(x: Any, y: Any) -> Any:
     return machine.mul(_absolute(_floor_divide(x, _gcd(x, y))), _absolute(y))
 
 
-@kernel(np.logaddexp)
+@kernel(np.logaddexp, slow=True)
 def _log_add_exp(x: Any, y: Any) -> Any:
     a, b = cast(x, float), cast(y, float)
     if a == b:

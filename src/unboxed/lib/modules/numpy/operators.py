@@ -16,15 +16,15 @@ from unboxed.lib.modules.numpy.ufuncs import COMPARISONS, apply, apply_in_place
 from unboxed.lib.modules.numpy.views import new_array, unwrapped
 from unboxed.runtime.reflection import comptime, has_special, is_known, operate, unsupported
 
-_ARITHMETIC = {
+ARITHMETIC = {
     "add": np.add, "sub": np.subtract, "mul": np.multiply, "truediv": np.true_divide,
     "floordiv": np.floor_divide, "mod": np.remainder, "pow": np.power,
     "lshift": np.left_shift, "rshift": np.right_shift,
     "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor,
 }  # fmt: skip
-_UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
+UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": np.invert}
 
-_ufunc_for = comptime({**_ARITHMETIC, **COMPARISONS}.get)
+_ufunc_for = comptime({**ARITHMETIC, **COMPARISONS}.get)
 _is_comparison = comptime(COMPARISONS.__contains__)
 _opts_out = comptime(lambda cls: getattr(cls, "__array_ufunc__", True) is None)
 _is_opaque = comptime(
@@ -101,11 +101,11 @@ def _unary(ufunc: Any) -> Any:
     return inlined(lambda self: apply(ufunc, self))
 
 
-for _name in (*_ARITHMETIC, *COMPARISONS):
+for _name in (*ARITHMETIC, *COMPARISONS):
     if _name != "pow":
         setattr(Operators, f"__{_name}__", _binary(_name, reflected=False))
-for _name, _ufunc in _ARITHMETIC.items():
+for _name, _ufunc in ARITHMETIC.items():
     setattr(Operators, f"__r{_name}__", _binary(_name, reflected=True))
     setattr(InPlaceOperators, f"__i{_name}__", _in_place(_ufunc))
-for _name in _UNARY:
-    setattr(Operators, f"__{_name}__", _unary(_UNARY[_name]))
+for _name in UNARY:
+    setattr(Operators, f"__{_name}__", _unary(UNARY[_name]))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, cold, inlined, model, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to, stored
 from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, fill_new, flattened
@@ -13,10 +14,12 @@ from unboxed.lib.modules.numpy.creation import as_extents
 from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate, is_worth_a_call, run
 from unboxed.lib.modules.numpy.dtypes import as_dtype, asks_numpy, item_class
+from unboxed.lib.modules.numpy.formulas import is_deferred
 from unboxed.lib.modules.numpy.nesting import as_operand, asarray
+from unboxed.lib.modules.numpy.settings import BUFFER_SIZE
 from unboxed.lib.modules.numpy.shapes import as_axes
+from unboxed.lib.modules.numpy.streams import flat_copy, streamed
 from unboxed.lib.modules.numpy.summation import (
-    BUFFER_SIZE,
     is_pairwise,
     pairwise,
     part_of,
@@ -114,6 +117,29 @@ def _start(ufunc: Any, cls: Any, initial: Any, count: int) -> Any:
     return None
 
 
+@inlined
+def _has_two_zeros(ufunc: Any, cls: Any) -> Any:
+    """Whether 0.0 or -0.0 wins depends on NumPy's code for this processor, so it is asked."""
+    return _is_idempotent(ufunc) and issubclass(cls, np.floating) and not is_isolated()
+
+
+@inlined
+def _may_be_other_zero(ufunc: Any, total: Any) -> Any:
+    """`maximum` and `minimum` take -0.0 as the lesser, so the loser shows that there was no tie."""
+    if not _has_two_zeros(ufunc, type(total)):
+        return False
+    is_ordered = ufunc is np.maximum or ufunc is np.minimum
+    return total == 0 and not (is_ordered and np.signbit(total) == (ufunc is np.maximum))
+
+
+@unchecked
+def _holds_zero(totals: Any) -> Any:
+    found = False
+    for at in range(totals.size):
+        found |= bool(read(cell(totals, at * totals.itemsize)) == 0)
+    return found
+
+
 def reduce(
     ufunc: Any,
     array: Any,
@@ -126,15 +152,22 @@ def reduce(
         unsupported("`keepdims` that is not a constant")
     kind, axes = as_dtype(total_dtype(ufunc, array._dtype_static, dtype)), axis_set(array, axis)
     start = _start(ufunc, item_class(kind), initial, reduced_count(array, axes))
+    if is_deferred(array):
+        total = streamed(ufunc, start, array, item_class(kind))
+        return (
+            delegate("reduce", ufunc, flat_copy(array))
+            if _may_be_other_zero(ufunc, total)
+            else total
+        )
     if array._rank_static == 1 and not keepdims and not isinstance(axis, tuple):
-        if (
-            initial is MISSING
-            and _is_idempotent(ufunc)
-            and is_worth_a_call(array.size, _VECTORISED_FROM)
-        ):
+        is_extreme = initial is MISSING and _is_idempotent(ufunc)
+        if is_extreme and is_worth_a_call(array.size, _VECTORISED_FROM):
             return delegate("reduce", ufunc, array)
         first = cast_to(read(array), item_class(kind)) if start is None else start
-        return reduce_run(ufunc, first, array)
+        total = reduce_run(ufunc, first, array)
+        if _may_be_other_zero(ufunc, total):
+            return delegate("reduce", ufunc, array, initial=start)
+        return total
     shape = _kept_shape(array, axes)
     totals = new_like(shape, kind, (array,))
     if start is None:
@@ -142,6 +175,8 @@ def reduce(
     else:
         fill_new(totals, start)
     _reduce_into(ufunc, totals, array)
+    if _has_two_zeros(ufunc, item_class(kind)) and _holds_zero(totals):
+        run("reduce", ufunc, array, axis, None, totals, True, start)
     return unwrapped(totals) if keepdims else without_axes(totals, axis, axes)
 
 

@@ -25,6 +25,7 @@ _NAMES = """
 
 def delegated(function: Any, trial: Any = None) -> Any:
     def expand(t: Translator, /, *args: Value, **keywords: Value) -> Value:
+        t.may_write_arrays()  # some have an option to work in place
         return delegate_call(t, function, trial or function, list(args), keywords)
 
     expand.__name__ = function.__name__

@@ -8,7 +8,7 @@ import numpy as np
 
 from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.lib.modules.numpy.arrays import unravelled
-from unboxed.lib.modules.numpy.casts import cast_to, is_number, weakened
+from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.copying import flattened
 from unboxed.lib.modules.numpy.creation import as_extents
 from unboxed.lib.modules.numpy.declaring import array_function
@@ -22,9 +22,11 @@ from unboxed.lib.modules.numpy.dtypes import (
     promoted,
     rank_of,
 )
+from unboxed.lib.modules.numpy.formulas import deferred, is_deferred, materialised
 from unboxed.lib.modules.numpy.gathering import count_true, true_distances
 from unboxed.lib.modules.numpy.kernels import is_nan
 from unboxed.lib.modules.numpy.nesting import as_operand, asarray
+from unboxed.lib.modules.numpy.streams import count_chosen, evaluated
 from unboxed.lib.modules.numpy.tuples import picked, product, removed, repeated, split
 from unboxed.lib.modules.numpy.views import (
     as_axis,
@@ -36,7 +38,7 @@ from unboxed.lib.modules.numpy.views import (
     view,
     write,
 )
-from unboxed.lib.modules.numpy.walking import common_shape, new_like, value_of, walk
+from unboxed.lib.modules.numpy.walking import walk
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import cast, compare, select
 from unboxed.runtime.reflection import MISSING, unroll, unsupported
@@ -60,11 +62,20 @@ _WHERE_CHECKS_INTS = _where_checks_ints()
 
 
 @inlined
-def _choose(cells: Any) -> None:
-    cls = item_class(cells[0]._dtype_static)
-    chosen = cast(value_of(cells[1]), bool)
-    yes, no = cast_to(value_of(cells[2]), cls), cast_to(value_of(cells[3]), cls)
-    write(cells[0], select(chosen, yes, no))
+def _either(condition: Any, x: Any, y: Any) -> Any:
+    return select(cast(condition, bool), x, y)
+
+
+@inlined
+def _choice(given: Any, cls: Any) -> Any:
+    return cast_to(given, cls) if type(given) is int and not _WHERE_CHECKS_INTS else given
+
+
+@inlined
+def chosen(condition: Any, x: Any, y: Any) -> Any:
+    cls = item_class(promoted(x, y))
+    operands = condition, _choice(x, cls), _choice(y, cls)
+    return deferred(_either, (np.bool_, cls, cls, cls), operands)
 
 
 @array_function(np.where, operands=3)
@@ -73,22 +84,19 @@ def where(condition: Any, x: Any = MISSING, y: Any = MISSING, /) -> Any:
         return nonzero(asarray(condition))
     if y is MISSING:
         raise ValueError("either both or neither of x and y should be given")
-    operands, dtype = (condition, x, y), promoted(x, y)
-    for choice in unroll((x, y) if _WHERE_CHECKS_INTS else ()):
-        if type(choice) is int:
-            weakened(choice, item_class(dtype))
-    result = new_like(common_shape(operands), dtype, operands)
-    walk(_choose, result.shape, (result, *operands))
-    return result
+    return materialised(chosen(condition, x, y))
 
 
 @inlined
-def _clip(cells: Any) -> None:
-    cls = item_class(cells[0]._dtype_static)
-    item = cast_to(value_of(cells[1]), cls)
-    low, high = cast_to(value_of(cells[2]), cls), cast_to(value_of(cells[3]), cls)
+def _bounded(item: Any, low: Any, high: Any) -> Any:
     item = select(compare("lt", item, low) | is_nan(low), low, item)
-    write(cells[0], select(compare("gt", item, high) | is_nan(high), high, item))
+    return select(compare("gt", item, high) | is_nan(high), high, item)
+
+
+@inlined
+def clipped(a: Any, low: Any, high: Any) -> Any:
+    cls = item_class(promoted(a, low, high))
+    return deferred(_bounded, (cls, cls, cls, cls), (a, _lower(low, a), _upper(high, a)))
 
 
 @array_function(np.clip, method="clip", operands=1)
@@ -131,12 +139,7 @@ def _clipped(a: Any, low: Any, high: Any) -> Any:
         return np.positive(a) if high is None else np.minimum(a, high)
     if high is None:
         return np.maximum(a, low)
-    dtype = promoted(a, low, high)
-    low = weakened(low, item_class(dtype)) if is_number(low) else low
-    high = weakened(high, item_class(dtype)) if is_number(high) else high
-    result = new_like(common_shape((a, low, high)), dtype, (a, low, high))
-    walk(_clip, result.shape, (result, a, low, high))
-    return unwrapped(result)
+    return unwrapped(materialised(clipped(a, low, high)))
 
 
 @array_function(np.round, np.around, method="round", operands=1)
@@ -183,6 +186,8 @@ def argwhere(a: Any) -> Any:
 
 @array_function(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None) -> Any:
+    if is_deferred(a):
+        return _COUNT(count_chosen(a if kind_of(dtype_of(a)) == "b" else evaluated(a) != 0))
     return _COUNT(count_true(flattened(a))) if axis is None else (a != 0).sum(axis)
 
 

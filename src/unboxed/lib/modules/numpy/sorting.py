@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, inlined, model, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.copying import copied_alike, flattened
@@ -51,12 +52,23 @@ def _is_short(array: Any, axis: int, kind: Any) -> Any:
     return is_plain and picked(array.shape, axis) <= _LONGEST_SORTED_HERE
 
 
+@inlined
+def _holds_negative_zero(array: Any) -> Any:
+    """NumPy's sort is not stable, which shows only in where it leaves 0.0 and -0.0."""
+    if not issubclass(item_class(array._dtype_static), np.floating) or is_isolated():
+        return False
+    for item in array if array._rank_static == 1 else array.flat:
+        if item == 0 and np.signbit(item):
+            return True
+    return False
+
+
 @model(np.ndarray)
 class ArraySorting:
     def sort(self: Any, axis: Any = -1, kind: Any = None) -> None:
         at = as_axis(axis, self._rank_static)
         check_writeable(self)
-        if _is_short(self, at, kind):
+        if _is_short(self, at, kind) and not _holds_negative_zero(self):
             along(_insertion_sort, at, (self,))
         else:
             run("sort", self, at, kind)

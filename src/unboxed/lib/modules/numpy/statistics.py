@@ -14,6 +14,7 @@ from unboxed.lib.modules.numpy.delegation import delegate
 from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, kind_of
 from unboxed.lib.modules.numpy.nesting import asarray
 from unboxed.lib.modules.numpy.reductions import axis_set, reduce, reduced_count
+from unboxed.lib.modules.numpy.ufuncs import postponed
 from unboxed.runtime.reflection import is_known
 
 
@@ -38,9 +39,13 @@ def mean(a: Any, axis: Any = None, dtype: Known = None, *, keepdims: Known = Fal
 
 @array_function(np.var, method="var")
 def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Known = False) -> Any:
-    deviations = asarray(a - mean(a, axis, keepdims=a._rank_static > 1 and axis is not None))
-    deviations *= deviations
-    total = reduce(np.add, deviations, axis, None, keepdims)
+    centre = mean(a, axis, keepdims=a._rank_static > 1 and axis is not None)
+    if a._rank_static and axis is None and not keepdims:
+        squares = postponed(np.square, postponed(np.subtract, a, centre))
+    else:
+        squares = asarray(a - centre)
+        squares *= squares
+    total = reduce(np.add, squares, axis, None, keepdims)
     return _divided(total, max(reduced_count(a, axis_set(a, axis)) - ddof, 0))
 
 

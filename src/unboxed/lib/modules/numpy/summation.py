@@ -9,14 +9,13 @@ import numpy as np
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.dtypes import item_class, item_size
+from unboxed.lib.modules.numpy.settings import BUFFER_SIZE
 from unboxed.lib.modules.numpy.tuples import counting, mapped, paired
 from unboxed.lib.modules.numpy.ufuncs import combined
 from unboxed.lib.modules.numpy.views import cell_at, read_at, view
 from unboxed.runtime import machine
 from unboxed.runtime.machine import bitcast, cast, llvm
 
-#: How many items NumPy converts or gathers at a time. Each such block is summed apart.
-BUFFER_SIZE = 8192
 _LANES, _LARGEST_LEAF = 8, 128
 # `any` and `all` look this far ahead before they ask whether the answer is known.
 _LOOKAHEAD = 1024
@@ -30,6 +29,13 @@ def part_of(row: Any, start: int, count: int) -> Any:
 @inlined
 def is_pairwise(ufunc: Any, cls: Any) -> Any:
     return ufunc is np.add and issubclass(cls, np.floating)
+
+
+@inlined
+def is_settled(ufunc: Any, total: Any) -> Any:
+    """Whether no further item can change the total."""
+    is_logical = ufunc is np.logical_or or ufunc is np.logical_and
+    return is_logical and bool(total) == (ufunc is np.logical_or)
 
 
 @inlined
@@ -61,7 +67,7 @@ def _reduce(ufunc: Any, total: Any, row: Any) -> Any:
             part = part_of(row, start, min(block, count - start))
             total, start = machine.add(total, pairwise(part, type(total))), start + block
     elif ufunc is np.logical_or or ufunc is np.logical_and:
-        while start < count and bool(total) == (ufunc is np.logical_and):
+        while start < count and not is_settled(ufunc, total):
             part = part_of(row, start, min(_LOOKAHEAD, count - start))
             total, start = _in_order(ufunc, total, part), start + _LOOKAHEAD
     else:
@@ -111,12 +117,18 @@ def pairwise(row: Any, cls: Any) -> Any:
     return total
 
 
+@inlined
+@unchecked
+def first_half(count: int) -> Any:
+    return count // 2 // _LANES * _LANES
+
+
 @outlined
 @unchecked
 def _halves(row: Any, cls: Any) -> Any:
     count = row.shape[0]
     if count > _LARGEST_LEAF:
-        half = count // 2 // _LANES * _LANES
+        half = first_half(count)
         first = _halves(part_of(row, 0, half), cls)
         return machine.add(first, _halves(part_of(row, half, count - half), cls))
     sums = mapped(_item, counting(_LANES), row, cls)

@@ -12,32 +12,33 @@ from typing import Any
 import numpy as np
 
 from unboxed.errors import CompileError
-from unboxed.frontend.registry import implements, inlined, intrinsic, outlined
-from unboxed.frontend.statements import Translator
-from unboxed.ir.nodes import Value, static
-from unboxed.lib.modules.numpy.casts import cast_to, weakened
-from unboxed.lib.modules.numpy.copying import apart_from, is_same_place
+from unboxed.frontend.isolation import is_isolated
+from unboxed.frontend.registry import implements, inlined, outlined
+from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.declaring import converting
 from unboxed.lib.modules.numpy.delegation import is_worth_a_call, rejected, run
 from unboxed.lib.modules.numpy.dtypes import (
-    as_dtype,
     by_type,
     dtype_in,
     dtype_of,
-    item_class,
-    rank_of,
     supported,
+)
+from unboxed.lib.modules.numpy.formulas import (
+    deferred,
+    is_deferred,
+    materialised,
+    overwrite,
+    prepared,
+    room_for,
+    store_item,
+    update_item,
 )
 from unboxed.lib.modules.numpy.nesting import as_operand
 from unboxed.lib.modules.numpy.tuples import mapped, paired, product
 from unboxed.lib.modules.numpy.views import check_writeable, read, write
 from unboxed.lib.modules.numpy.walking import (
     check_stretches,
-    common_shape,
     highest_rank,
-    new_like,
-    value_of,
-    walk,
 )
 from unboxed.runtime.machine import cast
 from unboxed.runtime.reflection import comptime, unsupported
@@ -49,7 +50,9 @@ COMPARISONS: dict[str, Any] = {
     "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal,
 }  # fmt: skip
 
-_KERNELS: dict[Any, Any] = {}
+KERNELS: dict[Any, Any] = {}
+#: The kernels that cost far more than a load, and so must not run more often than they need to.
+SLOW_KERNELS: set[Any] = set()
 #: For a ufunc that NumPy has vectorised and libm has not, the size from which NumPy's loop runs.
 _HANDED_OVER: dict[Any, int] = {}
 
@@ -59,19 +62,23 @@ _can_store = comptime(lambda cls, dtype: np.can_cast(cls, dtype, "same_kind"))
 
 @comptime
 def kernel_of(ufunc: Any) -> Any:
-    return _KERNELS.get(ufunc, _no_kernel)
+    return KERNELS.get(ufunc, _no_kernel)
 
 
 def _no_kernel(*operands: Any) -> Any:
     unsupported("this ufunc")
 
 
-def kernel(*ufuncs: Any, hands_over_from: int | None = None) -> Callable[[Any], Any]:
+def kernel(
+    *ufuncs: Any, slow: bool = False, hands_over_from: int | None = None
+) -> Callable[[Any], Any]:
     """Declare ufuncs, for scalars and arrays alike, by what they do to one set of operands."""
 
     def declare(function: Any) -> Any:
+        if slow or hands_over_from is not None:
+            SLOW_KERNELS.add(function)
         for ufunc in ufuncs:
-            _KERNELS[ufunc] = function
+            KERNELS[ufunc] = function
             if hands_over_from is not None:
                 _HANDED_OVER[ufunc] = hands_over_from
             implements(ufunc)(converting(_entry(ufunc), ufunc.nin, as_operand))
@@ -113,37 +120,9 @@ def loop_of(ufunc: Static, *operands: Type) -> tuple[type, ...] | None:
 
 
 @inlined
-def _prepared(operand: Any, cls: Any) -> Any:
-    """Whatever is the same at every position is read and converted once."""
-    return operand if rank_of(operand) else weakened(value_of(operand), cls)
-
-
-@inlined
-def _converted(operand: Any, cls: Any) -> Any:
-    return cast_to(value_of(operand), cls)
-
-
-@inlined
-def _computed(ufunc: Any, loop: Any, operands: Any) -> Any:
-    return cast(kernel_of(ufunc)(*paired(_converted, operands, loop[:-1])), loop[-1])
-
-
-@inlined
-def _store(cells: Any, ufunc: Any, loop: Any) -> None:
-    result = _computed(ufunc, loop, cells[1:])
-    write(cells[0], cast_to(result, item_class(cells[0]._dtype_static)))
-
-
-@inlined
-def _update(cells: Any, ufunc: Any, loop: Any) -> None:
-    _store((cells[0], *cells), ufunc, loop)
-
-
-@inlined
 def _is_handed_over(ufunc: Any, shape: Any) -> Any:
-    return _hands_over_from(ufunc) is not None and is_worth_a_call(
-        product(shape), _hands_over_from(ufunc)
-    )
+    least = _hands_over_from(ufunc)
+    return least is not None and is_worth_a_call(product(shape), least)
 
 
 @inlined
@@ -152,26 +131,34 @@ def apply(ufunc: Any, *operands: Any) -> Any:
     if loop is None:
         return rejected(ufunc, *operands)
     if highest_rank(*operands) == 0:
-        return cast(kernel_of(ufunc)(*paired(_prepared, operands, loop[:-1])), loop[-1])
+        return cast(kernel_of(ufunc)(*paired(prepared, operands, loop[:-1])), loop[-1])
     return _apply_to_arrays(ufunc, loop, operands)
 
 
 @outlined
 def _apply_to_arrays(ufunc: Any, loop: Any, operands: Any) -> Any:
-    prepared, shape = paired(_prepared, operands, loop[:-1]), common_shape(operands)
-    result = new_like(shape, as_dtype(loop[-1]), operands)
-    if _is_handed_over(ufunc, shape):
+    array = deferred(kernel_of(ufunc), loop, operands)
+    if _is_handed_over(ufunc, array.shape):
+        result = room_for(array)
         run(ufunc, *operands, result)
-    else:
-        walk(_store, shape, (result, *prepared), ufunc, loop)
-    return result
+        return result
+    return materialised(array)
 
 
 @inlined
-def _safe_from(operand: Any, out: Any) -> Any:
-    if rank_of(operand) == 0 or is_same_place(operand, out):
-        return operand
-    return apart_from(operand, out)
+def postponed(ufunc: Any, *operands: Any) -> Any:
+    """As `apply` to arrays, except that the operands and the result may be deferred."""
+    loop = loop_of(ufunc, *operands)
+    if loop is None or (_hands_over_from(ufunc) is not None and not is_isolated()):
+        return apply(ufunc, *mapped(_evaluated, operands))
+    array = deferred(kernel_of(ufunc), loop, operands)
+    may_raise = ufunc is np.power and not issubclass(loop[-1], np.floating)
+    return materialised(array) if may_raise else array
+
+
+@inlined
+def _evaluated(operand: Any) -> Any:
+    return materialised(operand) if is_deferred(operand) else operand
 
 
 @inlined
@@ -183,33 +170,34 @@ def _checked_loop(ufunc: Any, out: Any, operands: Any) -> Any:
     check_writeable(out)
     loop = loop_of(ufunc, *operands)
     if loop is None or not _can_store(loop[-1], dtype_of(out)):
-        return rejected(ufunc, *operands, out)
+        return rejected(ufunc, *mapped(_evaluated, operands), out)
     return loop
 
 
 @outlined
 def apply_into(ufunc: Any, out: Any, *operands: Any) -> Any:
-    loop = _checked_loop(ufunc, out, operands)
-    prepared = paired(_prepared, operands, loop[:-1])
-    check_stretches(common_shape(operands), out.shape)
+    array = deferred(kernel_of(ufunc), _checked_loop(ufunc, out, operands), operands)
+    check_stretches(array.shape, out.shape)
     if _is_handed_over(ufunc, out.shape):
         run(ufunc, *operands, out)
     else:
-        walk(_store, out.shape, (out, *mapped(_safe_from, prepared, out)), ufunc, loop)
+        overwrite(store_item, out, array._leaves, array._formula_static)
     return out
 
 
 @outlined
-def apply_in_place(ufunc: Any, array: Any, other: Any) -> Any:
-    """Reads and writes through one pointer, where LLVM would not vectorise two equal ones."""
-    loop = _checked_loop(ufunc, array, (array, other))
-    prepared = _prepared(other, loop[1])
-    check_stretches(common_shape((other,)), array.shape)
-    if _is_handed_over(ufunc, array.shape):
-        run(ufunc, array, other, array)
+def apply_in_place(ufunc: Any, target: Any, other: Any) -> Any:
+    if target._rank_static == 0:
+        return apply_into(ufunc, target, target, other)
+    array = deferred(
+        kernel_of(ufunc), _checked_loop(ufunc, target, (target, other)), (target, other)
+    )
+    check_stretches(array.shape, target.shape)
+    if _is_handed_over(ufunc, target.shape):
+        run(ufunc, target, other, target)
     else:
-        walk(_update, array.shape, (array, _safe_from(prepared, array)), ufunc, loop)
-    return array
+        overwrite(update_item, target, array._leaves[1:], array._formula_static)
+    return target
 
 
 @inlined
@@ -222,24 +210,3 @@ def combine_into(cells: Any, ufunc: Any) -> None:
 @inlined
 def combined(ufunc: Any, total: Any, item: Any) -> Any:
     return cast(kernel_of(ufunc)(total, cast_to(item, type(total))), type(total))
-
-
-class _Quiet:
-    """`np.errstate` that asks for no exceptions, which is how compiled arithmetic always runs."""
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *error: Any) -> None:
-        pass
-
-
-@implements(np.errstate)
-@intrinsic
-def errstate(t: Translator, /, **actions: Value) -> Value:
-    if any(t.known(action) not in ("ignore", "warn") for action in actions.values()):
-        raise CompileError(
-            "`np.errstate` is supported only with 'ignore' and 'warn'",
-            "test the results with `np.isfinite` instead.",
-        )
-    return t.call(static(_Quiet), [])

@@ -16,7 +16,7 @@ from unboxed.layouts.heap import Memory
 from unboxed.lib.modules.numpy.dtypes import fail, item_class, item_size
 from unboxed.lib.modules.numpy.tuples import picked, product, replaced
 from unboxed.lib.numbers.integers import as_index
-from unboxed.runtime.machine import bitcast, cast, exactly, overflows
+from unboxed.runtime.machine import bitcast, cast, exactly, llvm, overflows
 from unboxed.runtime.memory import allocate_items, load, offset, record, store
 from unboxed.runtime.reflection import unroll
 
@@ -150,8 +150,7 @@ def dense_strides(shape: Any, size: int) -> Any:
 
 
 @inlined
-def new_memory(shape: Any, size: int) -> Any:
-    """Room for a shape that is not yet known to be reasonable."""
+def check_size(shape: Any, size: int) -> None:
     bound = size
     for extent in unroll(shape):
         if extent < 0:
@@ -159,12 +158,12 @@ def new_memory(shape: Any, size: int) -> Any:
         if overflows("mul", bound, max(extent, 1)):
             raise ValueError("array is too big")
         bound = exactly("mul", bound, max(extent, 1))
-    return allocate_items(Memory, exactly("mul", size, product(shape)))
 
 
 @inlined
 def new_strided(shape: Any, dtype: Any, strides: Any, packed: Known) -> Any:
-    memory = new_memory(shape, item_size(dtype))
+    check_size(shape, item_size(dtype))
+    memory = allocate_items(Memory, exactly("mul", item_size(dtype), product(shape)))
     return make_array(memory, offset(memory, DATA_AT), dtype, shape, strides, packed, True, False)
 
 
@@ -203,3 +202,16 @@ def _bounds(array: Any) -> Any:
 def may_overlap(a: Any, b: Any) -> Any:
     (a_low, a_high), (b_low, b_high) = _bounds(a), _bounds(b)
     return (a_low < b_high) & (b_low < a_high)
+
+
+@unchecked
+def may_overlap_itself(array: Any) -> Any:
+    """False if each axis steps over all that the axes with shorter steps reach."""
+    overlaps = False
+    for axis in unroll(array._rank_static):
+        step, reach = llvm("abs", stride(array, axis)), item_size(array._dtype_static)
+        for other in unroll(array._rank_static):
+            if other != axis and llvm("abs", array.strides[other]) <= step:
+                reach += (array.shape[other] - 1) * llvm("abs", array.strides[other])
+        overlaps |= (array.shape[axis] > 1) & (step < reach)
+    return overlaps

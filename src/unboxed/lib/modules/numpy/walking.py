@@ -29,12 +29,12 @@ from unboxed.lib.modules.numpy.tuples import (
     repeated,
     replaced,
 )
-from unboxed.lib.modules.numpy.views import cell, dense_strides, new_array, new_strided, read
+from unboxed.lib.modules.numpy.views import cell, dense_strides, new_strided, read
 from unboxed.runtime.machine import llvm, select
 from unboxed.runtime.reflection import unroll
 
 highest_rank = by_type(lambda *operands: max(map(rank_in, operands), default=0))
-_rows_are_packed = by_type(
+are_rows_packed = by_type(
     lambda *operands: all(rank_in(o) < 2 or static_field(o, "_packed_static") for o in operands)
 )
 
@@ -132,18 +132,22 @@ def _strides_like(shape: Any, size: int, steps: Any, packed: bool) -> Any:
 
 
 @inlined
-def new_like(shape: Any, dtype: Any, operands: Any) -> Any:
-    """A new array whose axes lie in memory as those of the operands do: NumPy's order "K"."""
-    packed = _rows_are_packed(*operands)
+def strides_like(shape: Any, dtype: Any, operands: Any) -> Any:
+    """Those of a result whose axes lie in memory as those of the operands do: NumPy's order "K"."""
+    packed = are_rows_packed(*operands)
     if len(shape) < 2 or (len(shape) == 2 and packed):
-        return new_array(shape, dtype)
-    strides = _strides_like(shape, item_size(dtype), mapped(steps_of, operands, shape), packed)
-    return new_strided(shape, dtype, strides, packed)
+        return dense_strides(shape, item_size(dtype))
+    return _strides_like(shape, item_size(dtype), mapped(steps_of, operands, shape), packed)
+
+
+def new_like(shape: Any, dtype: Any, operands: Any) -> Any:
+    strides = strides_like(shape, dtype, operands)
+    return new_strided(shape, dtype, strides, are_rows_packed(*operands))
 
 
 @inlined
 def plan(shape: Any, steps: Any) -> Any:
-    """The same positions in memory order, with the last axis as long as it can be made."""
+    """The same positions in memory order, and in as few rows as possible."""
     return (shape, steps) if len(shape) == 1 else _plan(shape, steps)
 
 
@@ -151,7 +155,12 @@ def plan(shape: Any, steps: Any) -> Any:
 @unchecked
 def _plan(shape: Any, steps: Any) -> Any:
     order = memory_order(steps)
-    shape, steps = permuted(shape, order), mapped(permuted, steps, order)
+    return merged(permuted(shape, order), mapped(permuted, steps, order))
+
+
+@unchecked
+def merged(shape: Any, steps: Any) -> Any:
+    """The same positions in the same order, with the last axis as long as it can be made."""
     last, merging = len(shape) - 1, True
     for done in unroll(last):
         axis, count = last - 1 - done, shape[last]
@@ -196,7 +205,7 @@ def _adjacent(start: Any, at: int) -> Any:
 
 @inlined
 @unchecked
-def _strided(start: Any, strides: Any, at: int) -> Any:
+def strided_cell(start: Any, strides: Any, at: int) -> Any:
     return cell(start, at * strides[-1]) if isinstance(start, np.ndarray) else start
 
 
@@ -231,4 +240,4 @@ def _walk_strided(
     for row in range(rows):
         starts = paired(_row_start, operands, steps, shape, row)
         for at in range(shape[-1]):
-            action(paired(_strided, starts, steps, at), *shared)
+            action(paired(strided_cell, starts, steps, at), *shared)

@@ -1,0 +1,182 @@
+"""Deferred arrays: the shape, dtype and layout of a result, and the formula for its items.
+
+A formula is a tree of kernels that is known when compiling. Its *leaves* are the arrays and the
+numbers that it reads, from left to right. All checks are made when a deferred array is.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from unboxed.frontend import fusing
+from unboxed.frontend.registry import inlined, intrinsic, outlined, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, static
+from unboxed.lib.modules.numpy.casts import cast_to, weakened
+from unboxed.lib.modules.numpy.copying import copy_into, is_same_place, put
+from unboxed.lib.modules.numpy.dtypes import as_dtype, by_type, item_size, rank_of, static_field
+from unboxed.lib.modules.numpy.tuples import paired
+from unboxed.lib.modules.numpy.views import (
+    check_size,
+    may_overlap,
+    may_overlap_itself,
+    new_array,
+    new_strided,
+    view,
+)
+from unboxed.lib.modules.numpy.walking import (
+    are_rows_packed,
+    common_shape,
+    strides_like,
+    value_of,
+    walk,
+)
+from unboxed.runtime.machine import cast
+from unboxed.runtime.memory import record
+from unboxed.runtime.reflection import pack, unroll
+from unboxed.types import Type
+
+fusing.ARRAYS.add(np.ndarray)
+is_deferred = by_type(fusing.is_deferred)
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    kernel: Any
+    #: The classes of the operands, and then of the result.
+    loop: tuple[type, ...]
+    #: For each operand, its formula, or the type of a leaf.
+    parts: tuple[Formula | Type, ...]
+
+    def __iter__(self) -> Iterator[Formula | Type]:
+        """Itself and all that is below it."""
+        yield self
+        for part in self.parts:
+            yield from part if isinstance(part, Formula) else (part,)
+
+
+# Equal formulas are one object, so that they share their loops.
+_formula = functools.cache(Formula)
+
+
+def formula_in(held: Type) -> Any:
+    return static_field(held, "_formula_static") if fusing.is_deferred(held) else held
+
+
+formula_of = intrinsic(lambda t, operand: static(formula_in(operand.type)))
+
+
+@inlined
+def leaves_of(operand: Any) -> Any:
+    return operand._leaves if is_deferred(operand) else pack(operand)
+
+
+@intrinsic
+def _joined(t: Translator, kernel: Value, loop: Value, operands: Value) -> Value:
+    parts = tuple(formula_in(operand.type) for operand in t.parts(operands))
+    return static(_formula(t.known(kernel), tuple(map(t.known, t.parts(loop))), parts))
+
+
+@inlined
+def prepared(operand: Any, cls: Any) -> Any:
+    """Whatever is the same at every position is read and converted once."""
+    return operand if rank_of(operand) else weakened(value_of(operand), cls)
+
+
+@inlined
+def deferred(kernel: Any, loop: Any, operands: Any) -> Any:
+    """What `kernel` gives at each position of the operands, which may be deferred themselves."""
+    ready, shape = paired(prepared, operands, loop[:-1]), common_shape(operands)
+    dtype = as_dtype(loop[-1])
+    leaves: Any = ()
+    for operand in unroll(ready):
+        leaves = pack(*leaves, *leaves_of(operand))
+    if len(shape) > 1:
+        check_size(shape, item_size(dtype))
+    return record(
+        np.ndarray,
+        _dtype_static=dtype,
+        _rank_static=len(shape),
+        _packed_static=are_rows_packed(*operands),
+        _formula_static=_joined(kernel, loop, ready),
+        _leaves=leaves,
+        shape=shape,
+        strides=strides_like(shape, dtype, operands),
+    )
+
+
+@inlined
+def _converted(item: Any, cls: Any) -> Any:
+    return cast_to(item, cls)
+
+
+@inlined
+def computed(kernel: Any, loop: Any, items: Any) -> Any:
+    return cast(kernel(*paired(_converted, items, loop[:-1])), loop[-1])
+
+
+@intrinsic
+def item_of(t: Translator, formula: Value, cells: Value) -> Value:
+    """The formula's value, given a cell or a number for each leaf."""
+    leaves = iter(t.parts(cells))
+
+    def item(part: Formula | Type) -> Value:
+        if not isinstance(part, Formula):
+            return t.call(static(value_of), [next(leaves)])
+        items = t.pack([item(operand) for operand in part.parts])
+        return t.call(static(computed), [static(part.kernel), t.constant(part.loop), items])
+
+    return item(t.known(formula))
+
+
+@inlined
+def store_item(cells: Any, formula: Any) -> None:
+    put(cells[0], item_of(formula, cells[1:]), cast_to)
+
+
+@inlined
+def update_item(cells: Any, formula: Any) -> None:
+    """Reads and writes the first leaf through one pointer: two equal ones would not vectorise."""
+    put(cells[0], item_of(formula, cells), cast_to)
+
+
+@inlined
+def room_for(array: Any) -> Any:
+    return new_strided(array.shape, array._dtype_static, array.strides, array._packed_static)
+
+
+@inlined
+def materialised(array: Any) -> Any:
+    result = room_for(array)
+    walk(store_item, array.shape, pack(result, *array._leaves), array._formula_static)
+    return result
+
+
+@unchecked
+def _is_disturbed(leaves: Any, target: Any) -> Any:
+    """Whether writing one item of the target may change what is read for another."""
+    disturbed = may_overlap_itself(target)
+    for leaf in unroll(leaves):
+        if isinstance(leaf, np.ndarray):
+            disturbed |= may_overlap(leaf, target) & (not is_same_place(leaf, target))
+    return disturbed
+
+
+@outlined
+def overwrite(action: Any, target: Any, leaves: Any, *shared: Any) -> None:
+    """Walk the target and the leaves, as if all were read before anything is written."""
+    place = view(target, target._data, target.shape, target.strides, target._packed_static)
+    is_disturbed = _is_disturbed(leaves, target)
+    if is_disturbed:
+        copy = new_array(target.shape, target._dtype_static)
+        place = view(copy, copy._data, copy.shape, copy.strides, target._packed_static)
+        if action is not store_item:
+            copy_into(place, target)
+    walk(action, target.shape, pack(place, *leaves), *shared)
+    if is_disturbed:
+        copy_into(target, place)
