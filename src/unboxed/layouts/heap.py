@@ -161,12 +161,12 @@ class Context(Struct):
     # For the message if reading back fails: the class that did not fit, and a name for its place.
     rejected: Address
     reading: Address
-    polls: int
     # For `runtime.signals`: what runs the handlers, the program's part in that, the time before
-    # which none may run, and whether one has changed what the call has copied.
+    # which none may run, whether one has seen the copies, and whether it has changed them.
     check_signals: Address
     report: Address
     quiet_until: int
+    has_reported: int
     overruled: int
     # Copied bools that a signal handler may set: a holder, a name and the value, in turn.
     flags: Stack
@@ -189,6 +189,8 @@ class Failure:
     _message: str
     _error: Foreign | None
     _fatal: int
+    #: Its cause and its context, which `lib.chaining` keeps.
+    _links: Foreign | None
 
 
 class Memory:
@@ -197,8 +199,15 @@ class Memory:
 
 MEMORY = Instance(Memory).seal({ITEMS: Scalar.by_class[U8]})
 FOREIGN = Instance(Foreign).seal({"_object": POINTER})
+_MAYBE_FOREIGN = union_of([NONE, FOREIGN])
 FAILURE = Instance(Failure).seal(
-    {"_class": POINTER, "_message": STR, "_error": union_of([NONE, FOREIGN]), "_fatal": INT}
+    {
+        "_class": POINTER,
+        "_message": STR,
+        "_error": _MAYBE_FOREIGN,
+        "_fatal": INT,
+        "_links": _MAYBE_FOREIGN,
+    }
 )
 
 # These have the same kind in every program, so that the shared runtime can make and know them.

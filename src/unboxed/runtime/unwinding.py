@@ -6,10 +6,9 @@ from typing import Any
 
 from unboxed import host
 from unboxed.frontend.registry import unchecked
-from unboxed.layouts.heap import FLAGS_AT, MARKS, WIDTH_AT, Context, Failure, Origin, Variant
+from unboxed.layouts.heap import FLAGS_AT, MARKS, WIDTH_AT, Context, Failure, Origin
 from unboxed.runtime import c
 from unboxed.runtime.c import shared
-from unboxed.runtime.guards import flags_hold, guards_hold
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, length, load, offset, scratch, store
 from unboxed.runtime.stacks import load_int, peek, push
@@ -17,8 +16,6 @@ from unboxed.types.machine import U8, Address
 
 # How many loop turns and recursive calls pass between two checks for signals.
 POLL_PERIOD = 1 << 14
-# A loop may be waiting for a flag that a handler sets, so now and then a poll looks for one.
-_POLLS_FOR_GUARDS = 64
 _LONGEST_TRACEBACK = 200
 # Room under the limit for one large frame, and for CPython when we call it.
 _STACK_RESERVE = 256 << 10
@@ -51,19 +48,7 @@ def interrupt(context: Context, stack: Address) -> int:
     context.countdown = POLL_PERIOD
     if context.check_signals != NULL:
         return c.call_address(context.check_signals, int, context)  # type: ignore[no-any-return]
-    if cast(c.PyErr_CheckSignals(), int):
-        return 1
-    context.polls += 1
-    if context.polls & (_POLLS_FOR_GUARDS - 1) or context.variant == NULL:
-        return 0
-    if guards_hold(bitcast(context.variant, Variant)) and flags_hold(context):
-        return 0
-    c.PyErr_SetString(
-        RuntimeError,
-        "a signal handler or another thread changed a name or a flag that the running call has "
-        "copied. To stop a compiled loop, have the handler raise an exception.",
-    )
-    return 1
+    return cast(c.PyErr_CheckSignals(), int)  # type: ignore[no-any-return]
 
 
 @unchecked
