@@ -145,6 +145,11 @@ class Layouts:
         size, align = self.target.scalars[llvm.partition(" ")[0]]
         return Leaf(llvm, size, align, 0, collected, nonnull)
 
+    def _bits(self, size: int) -> Leaf:
+        """An int of this many bytes. A vector's size may be one that no scalar has."""
+        llvm = f"i{8 * size}"
+        return self._leaf(llvm) if llvm in self.target.scalars else Leaf(llvm, size, 1)
+
     def _value(self, type_: Type) -> Layout:
         match type_:
             case Scalar():
@@ -216,9 +221,9 @@ class Layouts:
                 slot = places[index] = next_slot[leaf.collected]
                 next_slot[leaf.collected] += 1
                 if slot == len(slots):
-                    slots.append(self._leaf(leaf.llvm))
+                    slots.append(Leaf(leaf.llvm, leaf.size, leaf.align))
                 elif slots[slot].llvm != leaf.llvm:
-                    slots[slot] = self._leaf(f"i{8 * max(leaf.size, slots[slot].size)}")
+                    slots[slot] = self._bits(max(leaf.size, slots[slot].size))
             parts[member] = Part(member, 0, tuple(places[index] for index in sorted(places)))
         tag = self._leaf("i8" if len(members) <= 128 else "i32")
         return replace(_packed([*slots, tag]), parts=parts, form=Form.TAGGED, selector=len(slots))
