@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+import unboxed
 from unboxed.cli.main import main
 
 HERE = Path(__file__).parent / "built"
@@ -140,6 +141,14 @@ def test_a_static_library_for_aarch64():
 
 
 @needs("cc")
+def test_enums_unions_dicts_sets_and_arrays_cross():
+    assert build(HERE / "kinds.py", "-o", "kinds.o") == 0
+    output_of("cc", *STRICT, "-I.", HERE / "kinds.c", "kinds.o", "-lm", "-pthread")
+    for stress in "01":  # the program asserts
+        assert output_of("./a.out", UNBOXED_GC_STRESS=stress) == ["done"]
+
+
+@needs("cc")
 @pytest.mark.thorough
 def test_two_workloads_in_one_program():
     assert build(WORKLOADS / "raytrace.py", "--export", "run", "-o", "rays.o") == 0
@@ -165,12 +174,13 @@ def test_two_workloads_in_one_program():
         ),
         ("A = [2**70]\ndef f() -> int:\n    return len(A)", [], ["more than 64 bits", "bad.py:3"]),
         (
-            "from ctypes import CDLL\nG = CDLL(None).rand; G.argtypes = []\n"
+            "from ctypes import CFUNCTYPE, c_int\nG = CFUNCTYPE(c_int)(lambda: 1)\n"
             "def f() -> int:\n    return G()",
             [],
             ["a pointer to a C function", "bad.py:4"],
         ),
         ("def f(x: dict) -> int: ...", ["--export", "f"], ["`dict` has no form", "bad.py:1"]),
+        ("def f(x: list[int] | tuple[int]) -> int: ...", [], ["does not tell apart"]),
         ("def f(x: list[str]) -> int: ...", [], ["nothing to export", "could not be written back"]),
         ("def f() -> int: ...", ["--export", "g"], ["`g` is not a public", "choose from: f"]),
         ("def close() -> None: ...", [], ["`bad_close` has two meanings"]),
@@ -222,6 +232,9 @@ def test_an_extension_module():
         ("halve", ([8], 0), {}),
         ("halve", (["a"],), {}),
         ("halve", (), {}),
+        ("tally", ({"a": 1, "b": 2.5}, {"a", "c"}), {}),
+        ("tally", ({"a": None}, set()), {}),
+        ("tally", ({"a": 1}, 5), {}),
         ("pairs", ([("é\0", b"\0b"), ("", b"")], "🐍"), {}),
     ]:
         built = getattr(quick, name)
@@ -244,7 +257,9 @@ def test_c_globals_keep_their_pointers_into_each_other():
     library, python = ctypes.CDLL("./libunions.so"), runpy.run_path(HERE / "unions.py")
     library.unions_open.restype = ctypes.c_void_p
     opened, result = ctypes.c_void_p(library.unions_open()), ctypes.c_int64()
-    for name, expected in (("written", 442), ("declared", 442), ("punned", 126)):
+    cases = {"written": 442, "declared": 442, "punned": 126, "punned_in_ctypes": 126}
+    for name, expected in (cases | {"named": 105, "called": 9}).items():
         assert getattr(library, f"unions_{name}")(opened, ctypes.byref(result)) == 0
         assert result.value == python[name]() == expected
+        assert unboxed.jit(runpy.run_path(HERE / "unions.py")[name])() == expected
     library.unions_close(opened)

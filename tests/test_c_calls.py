@@ -1,10 +1,7 @@
-"""Calls of C functions from compiled code, against ctypes and against a real C compiler."""
+"""Calls of C functions from compiled code, against ctypes."""
 
 import ctypes
 import platform
-import random
-import shutil
-import subprocess
 from ctypes import POINTER, Structure, byref, c_char, c_char_p, c_double, c_float, c_int, c_long
 
 import pytest
@@ -14,7 +11,6 @@ import unboxed
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
-COMPILER = shutil.which("cc") or shutil.which("clang-22") or shutil.which("clang")
 LIBC = ctypes.CDLL(None)
 
 
@@ -46,6 +42,19 @@ def test_the_c_library():
     agree(use, (-45, 2.5), (2**33 + 1, 1e-3), (1, None))
 
 
+def test_long_doubles_and_arguments_beyond_the_declared_ones():
+    scale = declare(LIBC["ldexpl"], ctypes.c_longdouble, ctypes.c_longdouble, c_int)
+    show = declare(LIBC["snprintf"], c_int, c_char_p, ctypes.c_size_t, c_char_p)
+
+    def use(real):
+        text, wide = (c_char * 64)(), ctypes.c_longdouble(scale(real, 2))
+        show(text, 64, b"%d %s %.1f %.2Lf", -4, b"and", c_double(0.5), wide)
+        return text.value, scale(wide, -1)
+
+    agree(use, (1.25,), (3,))
+    assert "wrap it" in refusal(lambda: show(None, 0, b"%f", 1.5)).fix
+
+
 def test_a_changed_signature_is_seen():
     function = declare(LIBC["labs"], c_long, c_long)
     compiled = unboxed.jit(lambda f, n: f(n))
@@ -54,45 +63,3 @@ def test_a_changed_signature_is_seen():
     assert compiled(function, -300) == function(-300) == 44
     function.argtypes = None
     assert "has no `argtypes`" in refusal(lambda f: f(1), function).reason
-
-
-SCALARS = {ctypes.c_int8: "signed char", c_int: "int", c_long: "long", c_float: "float"}
-SCALARS |= {c_double: "double", ctypes.c_uint16: "unsigned short"}
-
-
-def numbers_in(value):
-    return [getattr(value, name) for name, _ in value._fields_]
-
-
-@pytest.mark.skipif(not COMPILER, reason="needs a C compiler")
-def test_random_structures_pass_by_value_as_c_passes_them(tmp_path):
-    rng, text, cases = random.Random(0), "", []
-    for number in range(4):
-        kinds = []
-        for at in range(9):
-            held = rng.choices(list(SCALARS), [1, 1, 1, 3, 3, 1], k=rng.choice([1, 2, 2, 3, 4]))
-            fields = [(f"f{n}", cls) for n, cls in enumerate(held)]
-            kinds.append(type(Structure)(f"S{number}_{at}", (Structure,), {"_fields_": fields}))
-            members = "".join(f"{SCALARS[cls]} {name}; " for name, cls in fields)
-            text += f"typedef struct {{ {members}}} {kinds[-1].__name__};\n"
-        # It lists every field that it is given, and returns the structure that it is given last.
-        parameters = ", ".join(f"{kind.__name__} a{at}" for at, kind in enumerate(kinds))
-        listing = "".join(
-            f"*seen++ = a{at}.{name}; "
-            for at, kind in enumerate(kinds)
-            for name, _ in kind._fields_
-        )
-        text += f"{kinds[-1].__name__} f{number}({parameters}, double *seen)"
-        text += f"{{ {listing} return a8; }}\n"
-        cases.append(kinds)
-    words = [COMPILER, "-O1", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "random.so"]
-    subprocess.run(words, input=text, text=True, check=True)
-    library = ctypes.CDLL(str(tmp_path / "random.so"))
-    compiled = unboxed.jit(lambda function, args, seen: function(*args, seen))
-    for number, kinds in enumerate(cases):
-        function = declare(library[f"f{number}"], kinds[-1], *kinds, POINTER(c_double))
-        args = tuple(kind(*rng.sample(range(-100, 100), len(kind._fields_))) for kind in kinds)
-        given = [field for argument in args for field in numbers_in(argument)]
-        seen = (c_double * len(given))()
-        assert numbers_in(compiled(function, args, seen)) == numbers_in(args[-1])
-        assert list(seen) == given

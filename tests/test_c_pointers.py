@@ -144,8 +144,8 @@ def test_a_callback_has_every_scalar_and_reports_its_errors(monkeypatch):
     thread.join()
     monkeypatch.setattr(sys, "unraisablehook", lambda report: reports.append(report.exc_type))
     assert (results, divide(1, 0.0, b"", 1), reports) == ([-46], 0, [ZeroDivisionError])
-    with pytest.raises(unboxed.CompileError, match="by value"):
-        unboxed.c.callback(CFUNCTYPE(None, Wide), lambda wide: None)
+    with pytest.raises(unboxed.CompileError, match="returns a c_char_p"):
+        unboxed.c.callback(CFUNCTYPE(c_char_p), lambda: b"gone")
 
 
 def test_the_packet_parser_agrees_with_cpython_and_with_its_twin(tmp_path):

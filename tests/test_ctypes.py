@@ -27,7 +27,7 @@ from ctypes import (
 
 import numpy as np
 import pytest
-from oracle import agree, load, refusal
+from oracle import agree, load, outcome, refusal
 
 import unboxed
 
@@ -252,11 +252,36 @@ def test_pointers():
     assert made.contents.total() == 7.0
 
 
+class Wide(Structure):
+    _fields_ = (
+        ("mark", ctypes.c_wchar),
+        ("real", ctypes.c_longdouble),
+        ("name", ctypes.c_wchar * 3),
+    )
+
+
+def test_long_doubles_and_wide_characters():
+    third = Wide.from_buffer_copy(bytes(16) + b"\xab" + b"\xaa" * 7 + b"\xfd\x3f" + bytes(22))
+
+    def use(given, real, name):
+        made, letters = Wide("é", real, name), (ctypes.c_wchar * 4)("a", "b")
+        letters.value = made.name
+        given.real += 1
+        alone = ctypes.c_longdouble(real)
+        return made.mark, made.real, letters.value, letters[::2], given.real, alone.value
+
+    cases = (2.5, "🐍"), (-1e-310, "abc"), (7, ""), (1.0, "long"), (None, "a"), (1.0, b"a")
+    compiled = unboxed.jit(use)
+    for case in cases:
+        ours, theirs = (outcome(f, (third, *case), {})[0] for f in (compiled, use))
+        assert ours == theirs, case
+
+
 def test_refusals():
     assert "in place of its `value`" in refusal(lambda: int(c_int(3))).reason
     assert "goes by identity" in refusal(lambda point: point == Point(), Point()).reason
     assert "not a field" in refusal(lambda point: point.z, Point()).reason
-    assert "c_longdouble" in refusal(lambda: ctypes.c_longdouble(1.0)).reason
+    assert "c_wchar_p" in refusal(lambda: ctypes.c_wchar_p("a")).reason
     assert "not a constant" in refusal(lambda n: (c_int * n)(), 3).reason
     with warnings.catch_warnings(action="ignore"):
 

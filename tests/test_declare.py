@@ -8,7 +8,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from oracle import agree, refusal
+from oracle import agree
 from test_c_layouts import CLANG, MSVC, TARGETS, X86, clang_layouts
 
 import unboxed
@@ -180,16 +180,30 @@ def test_what_is_refused():
         unboxed.c.load(None, "absent.h")
     c = unboxed.c.load(
         None,
-        """struct __attribute__((packed)) Three { int a : 20; };
-        int abs(struct Three); int absent(void); int ranged[4] = {[0 ... 3] = 1};
+        """int abs(float _Complex); int absent(void); int ranged[4] = {[0 ... 3] = 1};
         typedef int vector __attribute__((vector_size(16)));""",
     )
     reasons = {"abs": "by value", "absent": "no symbol", "ranged": "range", "vector": "supported"}
     for name, why in reasons.items():
         with pytest.raises(AttributeError, match=why):
             getattr(c, name)
-    assert c.Three(-7).a == -7
-    assert "no one load" in refusal(lambda three: three.a, c.Three()).reason
+
+
+def test_bit_fields_that_no_one_load_can_read():
+    c = unboxed.c.load(
+        None,
+        """#pragma pack(1)
+        struct Three { int a : 20; unsigned b : 4; }; struct Nine { char a : 3; long b : 64; };
+        union Either { int whole; float real; }; union Either abs(union Either);""",
+    )
+
+    def use(n):
+        three, nine = c.Three(n, 9), c.Nine(-1, n << 30)
+        three.a += 1
+        return three.a, three.b, bytes(three), nine.b, bytes(nine), c.abs(c.Either(n)).whole
+
+    agree(use, (-7,), (2**30 + 5,))
+    assert use(-7)[-1] == 7
 
 
 def test_a_missing_extra_says_what_to_install():

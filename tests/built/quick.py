@@ -28,3 +28,9 @@ def halve(values: list[int], /, by: int = 2, *, strict: bool = False) -> int | N
 
 def pairs(words: Sequence[tuple[str, bytes]], glue: str) -> list[tuple[str, int]]:
     return [(word + glue, len(data)) for word, data in words]
+
+
+def tally(counts: dict[str, int | float], seen: set[str]) -> dict[str, frozenset[str] | int]:
+    for name in counts:
+        counts[name] += name in seen
+    return {"size": len(counts), "new": frozenset(seen - set(counts))}

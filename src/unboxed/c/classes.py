@@ -7,6 +7,7 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+from unboxed.c import by_value
 from unboxed.c.parsing import Kind, Unsupported
 from unboxed.c.placing import INTEGERS, Member, set_fields
 from unboxed.c.reading import (
@@ -67,7 +68,8 @@ class Classes:
             is_native = self.reader.source.is_native
             return self._pointer(plain(held.get_pointee())) if is_native else INTEGERS[size, False]
         if kind in FUNCTIONS:
-            return ctypes.CFUNCTYPE(*self.signature(held))
+            signature = self.signature(held)
+            return (ctypes.CFUNCTYPE if suits_ctypes(signature) else by_value.prototype)(*signature)
         if kind == "RECORD":
             return self._record(held) if size >= 0 else self._shell(held)
         self.reader.type_of(written)  # which refuses what has no layout
@@ -99,8 +101,10 @@ class Classes:
 
     def _passed(self, written: Any) -> Any:
         cls = self._class(written)
-        if issubclass(cls, ctypes.Array) or not _passes_by_value(cls):
-            raise Unsupported(f"ctypes cannot pass a `{name_of(written)}` by value as C does")
+        if issubclass(cls, ctypes.Array):
+            raise Unsupported(f"passing a `{name_of(written)}` by value is not supported")
+        if issubclass(cls, RECORDS) and cls not in self.members:
+            raise Unsupported(f"`{name_of(written)}` is incomplete, so it cannot be passed")
         return cls
 
     def _shell(self, held: Any) -> Any:
@@ -150,6 +154,11 @@ class Classes:
             for member in (*inner, *self._promoted(inner)):
                 if not member.field.anonymous:
                     yield member._replace(position=outer.position + member.position)
+
+
+def suits_ctypes(signature: list[Any]) -> bool:
+    """Whether ctypes itself would make the call as C does."""
+    return all(map(_passes_by_value, filter(None, signature)))
 
 
 def _passes_by_value(cls: Any) -> bool:

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from unboxed.c.classes import Classes
+from unboxed.c import by_value
+from unboxed.c.classes import Classes, suits_ctypes
 from unboxed.c.parsing import Cursor, Kind, Source, Unsupported, ask, initialiser_of, number_in
 from unboxed.c.reading import RECORD_KINDS, Reader, kind_of, plain
 from unboxed.c.variables import Variables, symbol_of
@@ -99,6 +100,9 @@ def _function(classes: Classes, library: ctypes.CDLL | None, cursor: Cursor) -> 
     result, *arguments = classes.signature(cursor.type)
     try:
         function = library[symbol_of(cursor)]
+        if not suits_ctypes([result, *arguments]):
+            function = by_value.library_function()((symbol_of(cursor), library))
+            function.__name__ = symbol_of(cursor)
     except AttributeError:
         raise Unsupported(f"the library has no symbol `{symbol_of(cursor)}`") from None
     function.restype, function.argtypes = result, tuple(arguments)

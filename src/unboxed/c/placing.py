@@ -8,9 +8,11 @@ size, and each field is a descriptor borrowed from a packed structure that has i
 from __future__ import annotations
 
 import ctypes
+import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from unboxed.layouts.bits import get_bits, put_bits
 from unboxed.layouts.c import CField, CLayout
 
 INTEGERS: dict[tuple[int, bool], Any] = {
@@ -99,18 +101,12 @@ def _descriptor(index: int, name: str, cls: Any, offset: int, shift: int, width:
 
 def _wide_bits(cls: Any, position: int, width: int) -> property:
     """A bit-field of a packed record, which no one load can read."""
-    sign = _is_signed(cls) << (width - 1)
+    signed = _is_signed(cls)
 
     def read(record: Any) -> int:
-        bits = int.from_bytes(bytes(record), "little") >> position
-        return (bits & (1 << width) - 1 ^ sign) - sign
+        return get_bits(record, position, width, signed)
 
-    return property(read, lambda record, value: put_bits(record, position, width, value))
+    def write(record: Any, value: int) -> None:
+        put_bits(record, position, width, operator.index(value))
 
-
-def put_bits(data: Any, position: int, width: int, bits: int) -> None:
-    offset, shift = divmod(position, 8)
-    place = (ctypes.c_char * ((shift + width + 7) // 8)).from_buffer(data, offset)
-    mask = ((1 << width) - 1) << shift
-    merged = int.from_bytes(place.raw, "little") & ~mask | bits << shift & mask
-    place.raw = merged.to_bytes(len(place), "little")
+    return property(read, write)

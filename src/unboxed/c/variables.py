@@ -21,16 +21,15 @@ from unboxed.c.parsing import (
     number_in,
     string_in,
 )
-from unboxed.c.placing import Member, put_bits
+from unboxed.c.placing import Member
 from unboxed.c.reading import ARRAYS, FUNCTIONS, children_of, kind_of, plain
+from unboxed.layouts.bits import put_bits
 from unboxed.layouts.c import CField, CScalar
 from unboxed.layouts.declarations import RECORDS
+from unboxed.layouts.images import ANCHORS
 
 # libclang's numbers for operators.
 _ADDRESS_OF, _DEREFERENCE, _ADD, _SUBTRACT = 5, 6, 6, 7
-
-#: What an initialiser points to lasts as long as the process, as it does in C.
-_STATIC_STORAGE: list[Any] = []
 
 #: The field of a place that is not a member of any record.
 _WHOLE = CField("", CScalar("", ""))
@@ -43,6 +42,8 @@ class Variables:
     def __init__(self, classes: Classes, library: ctypes.CDLL | None) -> None:
         self.classes, self.library = classes, library
         self._made: dict[str, Any] = {}
+        #: The object that the latest address was worked out from.
+        self._base: Any = None
 
     def object_of(self, cursor: Cursor) -> Any:
         name, cursor = cursor.spelling, cursor.get_definition() or cursor
@@ -100,8 +101,11 @@ class Variables:
         elif _is_aggregate(place) or kind_of(plain(value.type)) == "COMPLEX":
             raise Unsupported("its initialiser has a value of a kind that is not supported")
         else:
+            self._base = None
             bits = self._bits(place.cls, value)
             put_bits(made, place.position, place.field.width or 8 * size, bits)
+            if self._base is not None:
+                ANCHORS[ctypes.addressof(made) + place.position // 8] = made, bits, self._base
 
     def _fill_braces(self, made: Any, whole: Member, values: list[Cursor]) -> None:
         if values and (not _is_aggregate(whole) or _is_text_for(whole, values[0])):
@@ -196,9 +200,9 @@ class Variables:
         if not self.classes.reader.source.is_native:
             raise Unsupported("it holds an address, which it can have only on this machine")
         if (text := string_in(value)) is not None:
-            _STATIC_STORAGE.append(ctypes.create_string_buffer(text))
+            self._base = ctypes.create_string_buffer(text)
         elif value.kind == Kind.DECL_REF_EXPR and value.referenced.kind == Kind.VAR_DECL:
-            _STATIC_STORAGE.append(self.object_of(value.referenced))
+            self._base = self.object_of(value.referenced)
         elif value.kind == Kind.DECL_REF_EXPR:
             return self._symbol(value.referenced)
         elif value.kind == Kind.ARRAY_SUBSCRIPT_EXPR:
@@ -209,7 +213,7 @@ class Variables:
             return self._address(operands[0])
         else:
             raise Unsupported("its initialiser has an address of a kind that is not supported")
-        return ctypes.addressof(_STATIC_STORAGE[-1])
+        return ctypes.addressof(self._base)
 
     def _member(self, value: Cursor, base: Cursor) -> int:
         is_arrow = kind_of(plain(base.type)) == "POINTER"

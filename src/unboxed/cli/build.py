@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from unboxed.cli import script
 from unboxed.cli.script import UsageError
 from unboxed.standalone.extension import extension_source
 from unboxed.standalone.library import build_library, build_target
-from unboxed.standalone.linking import archive, extension_module, shared_library
+from unboxed.standalone.linking import archive, extension_module, link_words, shared_library
 
 
 def build(
@@ -40,13 +41,15 @@ def build(
     image = library.image
     if for_python:
         source = extension_source(prefix, library.header, library.exports, library.errors)
-        _write(path, extension_module(image, source, prefix, target))
+        _write(path, extension_module(image, source, prefix, library.needs, target))
         print(f"wrote {path}")
         return 0
     if path.suffix == ".so":
-        image = shared_library(image, path.name, target)
+        image = shared_library(image, path.name, library.needs, target)
     elif path.suffix == ".a":
         image = archive(image, library.symbols)
+    if library.needs and path.suffix != ".so":
+        print(f"note: link it with {shlex.join(link_words(library.needs))}", file=sys.stderr)
     header = path.with_name(f"{prefix}.h")
     _write(header, library.header.encode(), library.header.partition("\n")[0].encode())
     _write(path, image)

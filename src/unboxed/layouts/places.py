@@ -156,6 +156,19 @@ def c_places(held: CType, target: Target, step: Hashable = "") -> Place:
     return place
 
 
+def has_same_bytes(held: CType, one: Target, other: Target, places_only: bool = False) -> bool:
+    """Whether an image that was made for one target means the same on the other."""
+    if isinstance(held, CScalar):
+        (first, size, _), (second, other_size, _) = scalar_on(held, one), scalar_on(held, other)
+        return size == other_size and (places_only or first == second)
+    if isinstance(held, CArray):
+        return has_same_bytes(held.item, one, other, places_only)
+    here, there = c_layout(held, one), c_layout(held, other)
+    return (here.size, here.positions) == (there.size, there.positions) and all(
+        has_same_bytes(field.type, one, other, places_only) for field in held.fields
+    )
+
+
 def _c_field(field: CField, position: int, target: Target) -> Place:
     offset, bit = divmod(position, 8)
     place = c_places(field.type, target, field.name).moved(offset)

@@ -24,6 +24,7 @@ from unboxed.runtime.memory import (
     load,
     offset,
     record,
+    scratch,
     store,
 )
 from unboxed.runtime.reflection import comptime, for_each_member, unroll
@@ -37,14 +38,25 @@ _count = comptime(lambda shape: len(shape.parts))
 _part = comptime(lambda shape, at: list(shape.parts.values())[at])
 _offset = comptime(lambda shape, at: shape.offsets[at])
 _name = comptime(lambda shape, at: list(shape.parts)[at])
-_reader = comptime(lambda shape: globals()[f"_read_{shape.form}"])
-_writer = comptime(lambda shape: globals()[f"_write_{shape.form}"])
+_reader = comptime(lambda shape: _function("read", shape))
+_writer = comptime(lambda shape: _function("write", shape))
+_back_writer = comptime(lambda shape: _function("write_back", shape))
+_choices = comptime(lambda shape: tuple(shape.stored.choices))
+_no_member = comptime(lambda shape: f"a number is not that of a member of {shape.name}")
 _not_a = comptime(lambda shape: f"a value is not of its annotated type, {shape.name}")
 _bad_handle = comptime(lambda shape: f"the handle is not that of a live {shape.name}")
 
 # A handle is its place among the pinned objects, from one, under a count of that place's uses.
 _PLACE_BITS = 32
 _PLACE = (1 << _PLACE_BITS) - 1
+
+
+def _function(verb: str, shape: Any) -> Any:
+    if shape.form != "ndarray":
+        return globals()[f"_{verb}_{shape.form}"]
+    from unboxed.standalone import arrays  # which imports NumPy, as the user's file has done
+
+    return getattr(arrays, f"{verb}_ndarray")
 
 
 @unchecked
@@ -82,6 +94,24 @@ def _write_scalar(shape: Any, address: Address, value: Any) -> bool:
         store(address, float(value))
     else:
         return False
+    return True
+
+
+@unchecked
+def _read_enum(shape: Any, address: Address) -> Any:
+    if fact(fact(shape, "stored"), "is_flag"):
+        return fact(shape, "cls")(load(address, int))
+    for member in unroll(_choices(shape)):
+        if load(address, int) == cast(member, int):
+            return member
+    raise ValueError(_no_member(shape))
+
+
+@unchecked
+def _write_enum(shape: Any, address: Address, value: Any) -> bool:
+    if not isinstance(value, fact(shape, "cls")):
+        return False
+    store(address, cast(value, int))
     return True
 
 
@@ -193,34 +223,100 @@ def _write_optional(shape: Any, address: Address, value: Any) -> bool:
 
 
 @unchecked
+def _read_union(shape: Any, address: Address) -> Any:
+    for at in unroll(_count(shape)):
+        if load(address, int) == at:
+            return read(_part(shape, at), address + WORD)
+    if fact(shape, "cls") is not None and load(address, int) == _count(shape):
+        return None
+    raise ValueError(_no_member(shape))
+
+
+@unchecked
+def _write_union(shape: Any, address: Address, value: Any) -> bool:
+    c.memset(address, cast(0, int), fact(shape, "size"))
+    for at in unroll(_count(shape)):
+        store(address, at)
+        if _writer(_part(shape, at))(_part(shape, at), address + WORD, value):
+            return True
+    store(address, _count(shape))
+    return fact(shape, "cls") is not None and value is None
+
+
+@unchecked
 def _read_array(shape: Any, address: Address) -> Any:
     item, count = fact(shape, "item"), _span_count(address)
     items = list_of_size(count)
     for at in range(count):
         list_put(items, at, read(item, load(address, Address) + at * fact(item, "size")))
+    if fact(shape, "is_mapping"):
+        return dict(items)
+    if fact(shape, "is_set"):
+        return set(items) if fact(shape, "cls") is set else frozenset(items)
     return items if fact(shape, "cls") is list else tuple(items)
 
 
 @unchecked
 def _write_array(shape: Any, address: Address, value: Any) -> bool:
-    if not isinstance(value, (list, tuple)):
+    is_mapping, item = fact(shape, "is_mapping"), fact(shape, "item")
+    wanted = dict if is_mapping else (set, frozenset) if fact(shape, "is_set") else (list, tuple)
+    if not isinstance(value, wanted):
         return False
-    item = fact(shape, "item")
     memory = result_memory(len(value) * fact(item, "size"))
-    for at in range(len(value)):
-        write(item, memory + at * fact(item, "size"), value[at])
+    for at, one in enumerate(value.items() if is_mapping else value):
+        write(item, memory + at * fact(item, "size"), one)
     store(address, memory)
     store(address + WORD, len(value))
     return True
 
 
 @unchecked
-def write_back(shape: Any, start: Address, count: int, items: Any, name: Known) -> None:
+def write_back(shape: Any, given: Any, value: Any, name: Known) -> None:
+    """Show C what became of an argument, or raise if its memory cannot hold that."""
+    if fact(shape, "form") == "ndarray":
+        _back_writer(shape)(given[0], value)
+    elif fact(shape, "cls") is list:
+        _write_back_list(fact(shape, "item"), given[0], given[1], value, name)
+    else:
+        span = scratch(fact(shape, "size"))
+        store(span, given)
+        if not _is_still(shape, read(shape, span), value):
+            raise ValueError(f"`{name}` changed in a way that its C array cannot show")
+        if fact(shape, "is_written_back"):
+            _write_back_values(fact(shape, "item"), given[0], given[1], value)
+
+
+@unchecked
+def _write_back_list(item: Any, start: Address, count: int, items: Any, name: Known) -> None:
     if len(items) != count:
         raise ValueError(f"`{name}` changed its length, which a C array cannot")
-    item = fact(shape, "item")
     for at in range(count):
         write(item, start + at * fact(item, "size"), items[at])
+
+
+@unchecked
+def _is_still(shape: Any, before: Any, now: Any) -> Any:
+    if not fact(shape, "is_mapping"):
+        return before == now
+    if list(before) != list(now):
+        return False
+    if fact(shape, "is_written_back"):
+        return True
+    return all(a == b or (a != a and b != b) for a, b in zip(before.values(), now.values()))  # noqa: B905
+
+
+@unchecked
+def _write_back_values(pair: Any, start: Address, count: int, table: Any) -> None:
+    """Only those that have changed, so that C may pass memory that is read-only."""
+    held = _part(pair, 1)
+    now = scratch(fact(held, "size"))
+    for at in range(count):
+        entry = start + at * fact(pair, "size")
+        place, value = entry + _offset(pair, 1), table[read(_part(pair, 0), entry)]
+        c.memcpy(now, place, fact(held, "size"))
+        write(held, now, value)
+        if cast(c.memcmp(now, place, fact(held, "size")), int):
+            c.memcpy(place, now, fact(held, "size"))
 
 
 class Implementation:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from types import NoneType
 from typing import Any
 
 from unboxed.frontend.registry import Known, inlined, intrinsic, unchecked
@@ -14,14 +16,14 @@ from unboxed.runtime import c
 from unboxed.runtime.c import extern
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, offset, scratch, store, symbol
-from unboxed.runtime.reflection import build, comptime, is_written, type_of, unroll
+from unboxed.runtime.reflection import build, comptime, type_of, unroll
 from unboxed.standalone import protocols  # noqa: F401  (declares their methods)
 from unboxed.standalone.crossing import fact, read, release_handle, text_at, write, write_back
 from unboxed.standalone.exports import is_by_pointer
 from unboxed.standalone.failures import Status, report
 from unboxed.standalone.state import free_results, state_of
 from unboxed.standalone.variables import make_variables
-from unboxed.types import ITEMS
+from unboxed.types import Instance
 from unboxed.types.machine import I32, Address
 
 open_context = extern("unboxed_open_context", Context)
@@ -109,9 +111,9 @@ def _run(library: Context, export: Any, arguments: Any, result: Any) -> Any:
         try:
             value = call_with(fact(export, "callee"), values, fact(export, "keywords"))
         except BaseException:
-            _write_lists(export, arguments, values, False)
+            _write_back_quietly(export, arguments, values)
             raise
-        _write_lists(export, arguments, values, True)
+        _write_back(export, arguments, values)
         free_results(library)  # only now, since an argument may have been one of them
         if result is not None and result != NULL:
             write(fact(export, "result"), result, value)
@@ -129,7 +131,7 @@ def _read_argument(kind: Any, name: Known, at: Known, export: Any, arguments: An
         store(address, given)
         return read(shape, address)
     if given == NULL:
-        if fact(shape, "form") == "optional":
+        if fact(shape, "form") == "optional" or fact(shape, "cls") is NoneType:
             return None
         raise ValueError(_is_null(export, at))
     return text_at(given, strlen(given)) if fact(shape, "cls") is str else read(shape, given)
@@ -137,18 +139,35 @@ def _read_argument(kind: Any, name: Known, at: Known, export: Any, arguments: An
 
 @inlined
 @unchecked
-def _write_lists(export: Any, arguments: Any, values: Any, succeeded: Known) -> None:
-    """Only lists that the program can change. An error is not hidden by a change of length."""
+def _write_back(export: Any, arguments: Any, values: Any) -> None:
     for at in unroll(len(values)):
-        if fact(_shape(export, at), "cls") is list and _can_change(values[at]):
-            start, count = arguments[at]
-            if succeeded or len(values[at]) == count:
-                write_back(_shape(export, at), start, count, values[at], _parameter(export, at))
+        if _may_differ(_shape(export, at), values[at]):
+            write_back(_shape(export, at), arguments[at], values[at], _parameter(export, at))
+
+
+@inlined
+@unchecked
+def _write_back_quietly(export: Any, arguments: Any, values: Any) -> None:
+    """The call's own error is not hidden by a change that cannot be written."""
+    for at in unroll(len(values)):
+        if _may_differ(_shape(export, at), values[at]):
+            with contextlib.suppress(ValueError):
+                write_back(_shape(export, at), arguments[at], values[at], _parameter(export, at))
 
 
 @intrinsic
-def _can_change(t: Translator, items: Value) -> Value:
-    buffer = t.get_field(items, "_items")
-    fields = ((items, "_size"), (items, "_items"), (buffer, ITEMS))
-    written = (is_written.expand(t, type_of.expand(t, v), t.constant(name)) for v, name in fields)
-    return t.constant(any(t.known(answer) for answer in written))
+def _may_differ(t: Translator, shape: Value, value: Value) -> Value:
+    known = t.known(shape)
+    if known.cls is not list:
+        return t.constant(known.is_mutable or known.is_mapping)
+    assert isinstance(value.type, Instance)
+    return t.constant(_is_written(t, value.type))
+
+
+def _is_written(t: Translator, owner: Instance) -> bool:
+    """Whether the program can change a list of plain items, or the buffer that it has them in."""
+    t.read(owner.root.shape)
+    held = [t.read(variable) for variable in owner.fields.values()]
+    return any(variable.written for variable in owner.fields.values()) or any(
+        _is_written(t, inner) for inner in held if isinstance(inner, Instance)
+    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from unboxed.errors import CompileError, Span
 from unboxed.frontend import registry
 from unboxed.standalone.shapes import Shape, Shapes, annotations_of
 from unboxed.syntax.generated import is_generated
-from unboxed.types import POINTER, Type
+from unboxed.types import INT, POINTER, Type
 from unboxed.types.classes import is_inline
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
@@ -37,11 +38,11 @@ registry.STATIC_CLASSES.append(Export)
 
 def is_by_pointer(shape: Shape) -> bool:
     """Whether an argument is one pointer. Any other is passed as its scalars, one by one."""
-    return shape.form in ("record", "optional", "protocol") or shape.cls is str
+    return shape.form in ("record", "optional", "union", "protocol") or shape.cls is str
 
 
 def passed_as(shape: Shape) -> Type:
-    return POINTER if is_by_pointer(shape) else shape.stored
+    return POINTER if is_by_pointer(shape) else INT if shape.form == "enum" else shape.stored
 
 
 def find_exports(
@@ -94,9 +95,10 @@ def _members(name: str, cls: Any) -> Iterator[tuple[str, Any, type | None]]:
     """A class's constructor, unless C can make its values itself, and its methods."""
     if getattr(cls, "_is_protocol", False) or issubclass(cls, BaseException):
         return
-    if isinstance(cls.__init__, FunctionType) and not is_inline(cls):
+    is_object = not (is_inline(cls) or issubclass(cls, enum.Enum))
+    if is_object and isinstance(cls.__init__, FunctionType):
         yield name, cls, cls
-    for attribute in dir(cls):
+    for attribute in sorted({name for base in cls.__mro__ for name in vars(base)}):
         method = inspect.getattr_static(cls, attribute, None)
         if isinstance(method, FunctionType) and not attribute.startswith("_"):
             yield f"{name}.{attribute}", method, cls
@@ -127,9 +129,9 @@ def _export(
 
 
 def _parameter(name: str, shape: Shape) -> Shape:
-    if shape.holds_lists or (shape.cls is list and not shape.item.is_plain):
+    if shape.holds_mutables or (shape.cls is list and not shape.is_written_back):
         raise CompileError(
-            f"changes to a list in `{name}` could not be written back to C",
-            "annotate it as a `Sequence` or a `tuple[T, ...]`, which cannot change.",
+            f"changes to a list, a dict, a set or an array in `{name}` could not be written back",
+            "annotate it as a `Sequence`, a `Mapping` or a `frozenset`, which cannot change.",
         )
     return shape

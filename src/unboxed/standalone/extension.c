@@ -62,11 +62,11 @@ static bool is_tuple(PyObject *from, Py_ssize_t size) {
     return PyTuple_Size(from) == size || refuse(PyExc_TypeError, "a tuple has the wrong length");
 }
 
-static bool is_own_list(PyObject *const *args, Py_ssize_t count, Py_ssize_t at) {
+static bool is_unshared(PyObject *const *args, Py_ssize_t count, Py_ssize_t at) {
     for (Py_ssize_t other = 0; other < count; other++)
         if (other != at && args[other] == args[at])
-            return refuse(PyExc_ValueError, "one list cannot be two arguments");
-    return PyList_Check(args[at]) || expected("a list", args[at]);
+            return refuse(PyExc_ValueError, "one list or dict cannot be two arguments");
+    return !PyTuple_Check(args[at]) || expected("a list", args[at]);
 }
 
 /* Memory that lasts as long as the list `kept`. With no source, it is zeroed. */
@@ -84,12 +84,27 @@ static void *room_for(PyObject *from, size_t item_size, int64_t *count, PyObject
     return copy_of(NULL, *count * item_size, kept);
 }
 
+/* The pairs of a dict or the members of a set, in a list that lasts as long as `kept`. */
+static PyObject *listed(PyObject *from, PyObject *kept) {
+    PyObject *items = PyDict_Check(from) ? PyDict_Items(from) : PySequence_List(from);
+    bool is_kept = items && PyList_Append(kept, items) == 0;
+    Py_XDECREF(items);
+    return is_kept ? items : NULL;
+}
+
 static PyObject *item_of(PyObject *from, Py_ssize_t at) {
     return PyList_Check(from) ? PyList_GetItem(from, at) : PyTuple_GetItem(from, at);
 }
 
 static bool set_item(PyObject *to, Py_ssize_t at, PyObject *item) {
-    return item && (PyList_Check(to) ? PyList_SetItem : PyTuple_SetItem)(to, at, item) == 0;
+    if (!item) return false;
+    if (PyList_Check(to) || PyTuple_Check(to))
+        return (PyList_Check(to) ? PyList_SetItem : PyTuple_SetItem)(to, at, item) == 0;
+    int failed = PyDict_Check(to)
+        ? PyDict_SetItem(to, PyTuple_GetItem(item, 0), PyTuple_GetItem(item, 1))
+        : PySet_Add(to, item);
+    Py_DECREF(item);
+    return !failed;
 }
 
 static PyObject *raise_error(PyObject *module) {

@@ -19,17 +19,24 @@ from unboxed.standalone.header import c_type, shapes_of
 from unboxed.standalone.shapes import Shape
 
 _FRAME = Path(__file__).with_name("extension.c")
+_CLASS_TESTS = {
+    bool: "PyBool_Check(from)",
+    int: "PyLong_Check(from)",
+    float: "PyFloat_Check(from) || PyLong_Check(from)",
+    str: "PyUnicode_Check(from)",
+    bytes: "PyBytes_Check(from)",
+}
 
 
 def check_for_python(export: Export) -> None:
     """Refuse an export that an extension module could not offer as the file does."""
     for shape in shapes_of([export]):
-        if shape.form in ("handle", "protocol") or (
+        if shape.form in ("handle", "protocol", "enum", "ndarray") or (
             shape.form == "record" and shape.cls is not tuple
         ):
             raise CompileError(
                 f"an extension module has no class `{shape.name}`",
-                "pass its fields as a tuple, or use `unboxed.jit`.",
+                "pass numbers, strings and containers of them, or use `unboxed.jit`.",
             )
     for name, parameter in inspect.signature(export.definition).parameters.items():
         if parameter.default is not parameter.empty and not _is_literal(parameter.default):
@@ -123,22 +130,55 @@ def _record(prefix: str, shape: Shape) -> tuple[str, str]:
     )
 
 
+def _union(prefix: str, shape: Shape) -> tuple[str, str]:
+    """Every member of a C union starts where the union does."""
+    read, make = "", ""
+    for at, part in enumerate(shape.parts.values()):
+        read += f"\n    if ({_class_test(part)})"
+        read += f" return to->tag = {at}, read_{_tag(part)}(from, (void *)&to->as, kept);"
+        make += f"\n    if (from->tag == {at}) return make_{_tag(part)}((const void *)&from->as);"
+    if shape.cls is not None:
+        read += f"\n    if (from == Py_None) return to->tag = {len(shape.parts)};"
+    read += '\n    return expected("a member of its union", from);'
+    return read, f"{make}\n    return Py_NewRef(Py_None);"
+
+
+def _class_test(shape: Shape) -> str:
+    if shape.is_mapping or shape.is_set:
+        return "PyDict_Check(from)" if shape.is_mapping else "PyAnySet_Check(from)"
+    return _CLASS_TESTS.get(shape.cls, "PyList_Check(from) || PyTuple_Check(from)")
+
+
 def _array(prefix: str, shape: Shape) -> tuple[str, str]:
-    item = _tag(shape.item)
-    read = f"""
+    item, read = _tag(shape.item), ""
+    new = f"Py{'Tuple' if shape.cls is tuple else 'List'}_New(from->count)"
+    if shape.is_mapping or shape.is_set:
+        wanted = "a dict" if shape.is_mapping else "a set"
+        read = f"""
+    if (!({_class_test(shape)})) return expected("{wanted}", from);
+    if (!(from = listed(from, kept))) return false;"""
+        new = "PyDict_New()" if shape.is_mapping else "PySet_New(NULL)"
+        new = "PyFrozenSet_New(NULL)" if shape.cls is frozenset else new
+    read += f"""
     {c_type(prefix, shape.item)} *items = room_for(from, sizeof *items, &to->count, kept);
     for (int64_t at = 0; items && at < to->count; at++)
         if (!read_{item}(item_of(from, at), &items[at], kept)) return false;
     return (to->items = items);"""
     make = f"""
-    PyObject *made = Py{"Tuple" if shape.cls is tuple else "List"}_New(from->count);
+    PyObject *made = {new};
     for (int64_t at = 0; made && at < from->count; at++)
         if (!set_item(made, at, make_{item}(&from->items[at]))) Py_CLEAR(made);
     return made;"""
     return read, make
 
 
-_BODIES = {"text": _text, "optional": _optional, "record": _record, "array": _array}
+_BODIES = {
+    "text": _text,
+    "optional": _optional,
+    "record": _record,
+    "union": _union,
+    "array": _array,
+}
 
 
 def _function(prefix: str, export: Export) -> str:
@@ -156,10 +196,10 @@ def _function(prefix: str, export: Export) -> str:
             passed += [f"(void *)a{at}.items", f"a{at}.count"]
         else:
             passed.append(f"&a{at}" if is_by_pointer(shape) else f"a{at}")
-        if shape.cls is list:
+        if shape.is_written_back:
             size = f"sizeof *a{at}.items"
             lines.append(f"const char *old{at};")
-            checks.append(f"is_own_list(args, count, {at})")
+            checks.append(f"is_unshared(args, count, {at})")
             checks.append(f"(old{at} = copy_of(a{at}.items, a{at}.count * {size}, kept))")
             updates.append(
                 f"for (int64_t at = 0; whole && at < a{at}.count; at++)\n"

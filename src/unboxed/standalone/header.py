@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from unboxed.errors import CompileError
 from unboxed.standalone.exports import Export, is_by_pointer
 from unboxed.standalone.failures import Status
-from unboxed.standalone.shapes import Shape
+from unboxed.standalone.shapes import ITEM_TYPES, Shape
+from unboxed.types.enums import Enumerated
 
 _SCALARS = {int: "int64_t", float: "double", bool: "bool"}
 # The words of C and C++, and of the headers that are usually included, that Python allows as names.
@@ -76,7 +77,9 @@ def write_header(prefix: str, exports: list[Export]) -> str:
     declared = dict.fromkeys(
         ("library", "status", "open", "close", "error_class", "error_message"), ""
     )
-    named = [(shape.name, _typedef(prefix, shape)) for shape in shapes_of(exports)]
+    named = []
+    for shape in shapes_of(exports):
+        named += [(shape.name, _typedef(prefix, shape)), *_constants(prefix, shape)]
     handles = (shape.name for shape in shapes_of(exports) if shape.form == "handle")
     named += [(f"{name}_release", _release(prefix, name)) for name in handles]
     named += [(export.name, _prototype(prefix, export)) for export in exports]
@@ -91,7 +94,7 @@ def write_header(prefix: str, exports: list[Export]) -> str:
         p=prefix,
         P=prefix.upper(),
         statuses=",\n".join(f"    {prefix.upper()}_{s.name} = {s.value}" for s in Status),
-        declarations="\n\n".join(filter(None, declared.values())),
+        declarations="\n\n".join(filter(None, declared.values())).replace("\n\n#def", "\n#def"),
     )
 
 
@@ -108,6 +111,32 @@ def _distinct(names: Iterable[str]) -> list[str]:
     return spelled
 
 
+def _item_type(array: Shape) -> str:
+    return ITEM_TYPES[array.name.partition("_")[0]]
+
+
+def _rank(array: Shape) -> int:
+    return len(array.offsets) - 1
+
+
+def _constants(prefix: str, shape: Shape) -> list[tuple[str, str]]:
+    """An enum's members and a union's tags. They are macros, since a C enum has only 32 bits."""
+    values: dict[str, int] = {}
+    if isinstance(shape.stored, Enumerated):
+        values = {name: shape.stored.code(one) for name, one in shape.cls.__members__.items()}
+    elif shape.form == "union":
+        members = [*shape.parts, *["None"] * (shape.cls is not None)]
+        values = {f"is_{name}": at for at, name in enumerate(members)}
+    return [
+        (f"{shape.name}_{name}", f"#define {prefix}_{shape.name}_{name} {_literal(value)}")
+        for name, value in values.items()
+    ]
+
+
+def _literal(value: int) -> str:
+    return f"INT64_C({value})" if value >= 0 else f"(-INT64_C({-value}))"
+
+
 def _members(prefix: str, shape: Shape) -> list[tuple[str, str]]:
     match shape.form:
         case "text":
@@ -117,6 +146,14 @@ def _members(prefix: str, shape: Shape) -> list[tuple[str, str]]:
             ]
         case "array":
             return [(f"const {c_type(prefix, shape.item)} *", "items"), ("int64_t ", "count")]
+        case "ndarray":
+            return [
+                (f"const {_item_type(shape)} *", "data"),
+                ("int64_t ", f"shape[{_rank(shape)}]"),
+            ]
+        case "union":
+            members = _declarations([(f"{c_type(prefix, p)} ", n) for n, p in shape.parts.items()])
+            return [("int64_t ", "tag"), (f"union {{ {'; '.join(members)}; }} ", "as")]
         case "handle":
             return [("int64_t ", "id")]
     return [(f"{c_type(prefix, part)} ", name) for name, part in shape.parts.items()]
@@ -140,6 +177,8 @@ def _methods(prefix: str, protocol: Shape) -> list[str]:
 
 
 def _typedef(prefix: str, shape: Shape) -> str:
+    if shape.form == "enum":
+        return f"typedef int64_t {c_type(prefix, shape)};"
     is_protocol = shape.form == "protocol"
     members = _methods(prefix, shape) if is_protocol else _declarations(_members(prefix, shape))
     body = "".join(f"    {member};\n" for member in members)
@@ -155,9 +194,12 @@ def _parameters(prefix: str, name: str, shape: Shape) -> list[tuple[str, str]]:
         return [("const char *", name)]
     if is_by_pointer(shape):
         return [(f"const {c_type(prefix, shape)} *", name)]
+    if shape.form == "ndarray":
+        extents = [("int64_t ", f"{name}_size{axis}") for axis in range(_rank(shape))]
+        return [(f"{_item_type(shape)} *", name), *extents]
     if shape.form in ("text", "array"):
         (pointer, _), (number, word) = _members(prefix, shape)
-        pointer = pointer.removeprefix("const ") if shape.cls is list else pointer
+        pointer = pointer.removeprefix("const ") if shape.is_written_back else pointer
         return [(pointer, name), (number, f"{name}_{word}")]
     return [(f"{c_type(prefix, shape)} ", name)]
 

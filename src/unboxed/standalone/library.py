@@ -14,6 +14,7 @@ from unboxed.bridge.compiler import Compilation, compiling
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
 from unboxed.frontend.compile import compile_program
+from unboxed.frontend.isolation import isolate
 from unboxed.frontend.program import Program, Specialisation
 from unboxed.ir import ops
 from unboxed.layouts.engine import Layouts
@@ -47,6 +48,8 @@ class Library:
     errors: list[type]
     #: What was left out, and what may fail for want of CPython.
     notes: list[str]
+    #: The C libraries whose functions it calls, each as `ctypes.CDLL` was given it.
+    needs: list[str]
 
 
 def build_target(triple: str | None, cpu: str | None) -> Target:
@@ -75,6 +78,7 @@ def build_library(
     roots: list[Specialisation] = []
 
     def entries(program: Program) -> list[Specialisation]:
+        isolate(program)
         roots[:] = [
             program.specialise(source_of(function), types, None, None)
             for function, types in [(start, (CONTEXT,)), *functions.values()]
@@ -83,7 +87,7 @@ def build_library(
 
     with compiling(exports[0].definition):
         runtime = optimised_runtime(target)
-        lessons = BuildLessons()
+        lessons = BuildLessons(target=target)
         with _replacing([*REPLACEMENTS, *([] if for_python else [PRINTING])]):
             program, code = compile_program(entries, lessons)
             reached = program.solve(roots)
@@ -97,7 +101,9 @@ def build_library(
         parts = [runtime, (compilation.native().text(), compilation.emitted.objects)]
         errors = exception_classes(cls for _, objects in parts for cls in objects)
         image = object_file(parts, errors, names, target)
-    return Library(image, header, list(names.values()), exports, errors, notes)
+    return Library(
+        image, header, list(names.values()), exports, errors, notes, [*lessons.libraries]
+    )
 
 
 @contextlib.contextmanager

@@ -101,12 +101,24 @@ def archive(image: bytes, symbols: Collection[str]) -> bytes:
     return index(len(index(0))) + member("library.o/", image)
 
 
-def shared_library(image: bytes, name: str, target: Target) -> bytes:
+def link_words(libraries: Sequence[str]) -> list[str]:
+    """How a linker is told of libraries. One that was loaded by its path is found there again."""
+    words = []
+    for library in map(os.fspath, libraries):
+        path = Path(library).resolve()
+        words += [f"-L{path.parent}", f"-Wl,-rpath,{path.parent}"] * ("/" in library)
+        words.append(f"-l:{Path(library).name}")
+    return words
+
+
+def shared_library(image: bytes, name: str, needs: Sequence[str], target: Target) -> bytes:
     options = ["-Wl,--no-undefined", "-Xlinker", f"-soname={name}"]
-    return _link({"library.o": image}, options, target)
+    return _link({"library.o": image}, [*options, *link_words(needs)], target)
 
 
-def extension_module(image: bytes, source: str, name: str, target: Target) -> bytes:
+def extension_module(
+    image: bytes, source: str, name: str, needs: Sequence[str], target: Target
+) -> bytes:
     """Only its initialiser is public, so it cannot meet the names of another."""
     headers = sysconfig.get_path("include")
     if not Path(headers, "Python.h").exists():
@@ -116,7 +128,8 @@ def extension_module(image: bytes, source: str, name: str, target: Target) -> by
         )
     script = f"{{ global: PyInit_{name}; local: *; }};".encode()
     files = {"module.c": source.encode(), "library.o": image, "public.map": script}
-    return _link(files, ["-O2", "-fPIC", "-I", headers, "-Wl,--version-script=public.map"], target)
+    options = ["-O2", "-fPIC", "-I", headers, "-Wl,--version-script=public.map"]
+    return _link(files, [*options, *link_words(needs)], target)
 
 
 def _link(files: Mapping[str, bytes], options: list[str], target: Target) -> bytes:
@@ -126,7 +139,7 @@ def _link(files: Mapping[str, bytes], options: list[str], target: Target) -> byt
             Path(folder, name).write_bytes(data)
         inputs = [name for name in files if name.endswith((".c", ".o"))]
         output = Path(folder, "library.so")
-        command = [*_c_compiler(target), "-shared", *options, "-o", str(output), *inputs]
+        command = [*_c_compiler(target), "-shared", "-o", str(output), *inputs, *options]
         command += ["-lm", "-pthread"]
         linked = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if linked.returncode:

@@ -62,7 +62,7 @@ def _invoke(method: Any, shape: Any, values: Any) -> Any:
         parameter = _parameter(shape, at)
         address = scratch(fact(parameter, "size"))
         write(parameter, address, values[at])
-        is_scalar = fact(parameter, "form") == "scalar"
+        is_scalar = fact(parameter, "form") == "scalar" or fact(parameter, "form") == "enum"
         passed = pack(*passed, _widened(parameter, address) if is_scalar else address)
     if not _has(shape, "return"):
         return _call_out(method, shape, passed)

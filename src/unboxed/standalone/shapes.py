@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import collections.abc
 import dataclasses
+import enum
 import inspect
+import sys
 import types
 import typing
 from dataclasses import dataclass, field
@@ -15,21 +17,32 @@ from unboxed.frontend import registry
 from unboxed.frontend.observer import check_class
 from unboxed.layouts.engine import Layouts
 from unboxed.types import FLOAT, INT, POINTER, Record, Scalar, Type, classes, tuple_of
+from unboxed.types.enums import Enumerated
 from unboxed.types.machine import U8
 from unboxed.types.model import name_of
 
 BYTE = Scalar.by_class[U8]
 SCALARS = {int: INT, float: FLOAT, bool: BYTE}
+#: For each dtype that an array may have, the same in C.
+ITEM_TYPES = {"bool": "bool", "float32": "float", "float64": "double"}
+ITEM_TYPES |= {f"{u}int{bits}": f"{u}int{bits}_t" for u in ("", "u") for bits in (8, 16, 32, 64)}
 _NOT_THE_USERS = ("builtins", "typing", "abc")
 _SPAN = tuple_of([POINTER, INT])
+_SEQUENCES = (list, collections.abc.Sequence)
+_SETS = (set, frozenset, collections.abc.Set)
+_MAPPINGS = (dict, collections.abc.Mapping)
+# `bool` is an `int`, and either will do for a `float`, so a union tries them last, in this order.
+_NUMBERS = {bool: 1, int: 2, float: 3}
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    #: "scalar", "text", "record", "optional", "array", "handle", "protocol" or "method".
+    #: "scalar", "enum", "text", "record", "optional", "union", "array", "ndarray", "handle",
+    #: "protocol" or "method". Sets are arrays, and dicts are arrays of pairs.
     form: str
     #: The name of its C type, less the library's prefix.
     name: str
+    #: The class of its values, or for an "ndarray" of its items.
     cls: Any
     #: The machine type that is laid out as the C type is.
     stored: Type
@@ -45,7 +58,7 @@ class Shape:
     @property
     def is_plain(self) -> bool:
         """Whether it is only numbers."""
-        inline = self.form in ("scalar", "record", "optional")
+        inline = self.form in ("scalar", "enum", "record", "optional", "union")
         return inline and all(part.is_plain for part in self.parts.values())
 
     @property
@@ -53,8 +66,27 @@ class Shape:
         return self.form == "protocol" or any(part.holds_protocols for part in self.parts.values())
 
     @property
-    def holds_lists(self) -> bool:
-        return any(part.cls is list or part.holds_lists for part in self.parts.values())
+    def is_mutable(self) -> bool:
+        return self.cls in (list, dict, set) or self.form == "ndarray"
+
+    @property
+    def holds_mutables(self) -> bool:
+        return any(part.is_mutable or part.holds_mutables for part in self.parts.values())
+
+    @property
+    def is_written_back(self) -> bool:
+        """Whether C sees the changes that are made to an argument's items."""
+        if self.cls is dict:
+            return self.item.item.is_plain
+        return self.form == "ndarray" or (self.cls is list and self.item.is_plain)
+
+    @property
+    def is_mapping(self) -> bool:
+        return self.cls in _MAPPINGS
+
+    @property
+    def is_set(self) -> bool:
+        return self.cls in _SETS
 
 
 registry.STATIC_CLASSES.append(Shape)
@@ -89,12 +121,19 @@ class Shapes:
         if annotation in (str, bytes):
             return self._new("text", annotation.__name__, annotation, _SPAN)
         if origin in (typing.Union, types.UnionType):
-            return self._optional(annotation, [a for a in arguments if a is not types.NoneType])
-        if origin in (list, collections.abc.Sequence) or (origin is tuple and ... in arguments):
+            members = [argument for argument in arguments if argument is not types.NoneType]
+            return self._union(annotation) if len(members) > 1 else self._optional(members[0])
+        if origin in (*_SEQUENCES, *_SETS, *_MAPPINGS) or (origin is tuple and ... in arguments):
             if not arguments:
                 raise _no_form(annotation, "does not say what it holds")
-            item = self.of(arguments[0])
-            return self._new("array", f"{item.name}_array", origin, _SPAN, {"items": item})
+            item = self.of(tuple[arguments] if origin in _MAPPINGS else arguments[0])  # type: ignore[valid-type]
+            name = f"set_{item.name}" if origin in _SETS else f"{item.name}_array"
+            name = item.name.replace("tuple2", "dict", 1) if origin in _MAPPINGS else name
+            return self._new("array", name, origin, _SPAN, {"items": item})
+        if getattr(origin or annotation, "__name__", "") in ("ndarray", "NDArray"):
+            return self._ndarray(annotation)
+        if isinstance(annotation, enum.EnumType):
+            return self._new("enum", annotation.__name__, annotation, Enumerated(annotation))
         if origin is tuple and arguments:
             parts = {f"_{at}": self.of(argument) for at, argument in enumerate(arguments)}
             name = "_".join([f"tuple{len(parts)}", *(part.name for part in parts.values())])
@@ -105,10 +144,36 @@ class Shapes:
             return self._class(annotation)
         raise _no_form(annotation, "has no form in C")
 
-    def _optional(self, annotation: Any, members: list[Any]) -> Shape:
-        if len(members) > 1:
-            raise _no_form(annotation, "is a union, which has no form in C")
-        value = self.of(members[0])
+    def _union(self, annotation: Any) -> Shape:
+        """A tag, which is the member's place in `parts`, and then a C union."""
+        arguments = typing.get_args(annotation)
+        members = [self.of(argument) for argument in arguments if argument is not types.NoneType]
+        members.sort(key=lambda member: (_NUMBERS.get(member.cls, 0), member.name))
+        if len({_family(member) for member in members}) < len(members):
+            raise _no_form(annotation, "has members that their class does not tell apart")
+        if len({member.name for member in members}) < len(members):
+            raise _no_form(annotation, "has two members with one name in C")
+        parts = {member.name: member for member in members}
+        name = "_or_".join([*parts, *["None"] * (len(members) < len(arguments))])
+        words = 1 + max(-(-member.size // 8) for member in members)
+        nothing = types.NoneType if len(members) < len(arguments) else None
+        return self._new("union", name, nothing, tuple_of([INT] * words), parts)
+
+    def _ndarray(self, annotation: Any) -> Shape:
+        """Its rank is one, unless its shape is a tuple of fixed length."""
+        *extents, item = typing.get_args(annotation) or [None]
+        item = (typing.get_args(item) or [item])[0]
+        numpy = sys.modules["numpy"]
+        dtype = numpy.dtype(item) if item in numpy.sctypeDict.values() else None
+        if dtype is None or dtype.name not in ITEM_TYPES:
+            raise _no_form(annotation, "does not have items of one of C's types of number")
+        axes = typing.get_args(extents[0]) if extents else ()
+        rank = 1 if ... in axes or not axes else len(axes)
+        stored = tuple_of([POINTER, *[INT] * rank])
+        return self._new("ndarray", f"{dtype.name}_array{rank}d", dtype.type, stored)
+
+    def _optional(self, member: Any) -> Shape:
+        value = self.of(member)
         if value.form == "handle":
             return self._new("handle", value.name, value.cls, INT, {"value": value})
         parts = {"present": self.of(bool), "value": value}
@@ -171,6 +236,13 @@ class Shapes:
         return Shape(form, name, cls, stored, layout.size, parts or {}, offsets)
 
 
+def _family(shape: Shape) -> Any:
+    """A value fits at most one shape of each family."""
+    if shape.form == "array" or shape.cls is tuple:
+        return dict if shape.is_mapping else set if shape.is_set else list
+    return shape.name
+
+
 def annotations_of(owner: Any) -> dict[str, Any]:
     try:
         return typing.get_type_hints(owner)
@@ -202,5 +274,5 @@ def _no_form(annotation: Any, why: str) -> CompileError:
     shown = name_of(annotation) if typing.get_origin(annotation) is None else repr(annotation)
     return CompileError(
         f"`{shown}` {why}",
-        "use numbers, strings, tuples, frozen dataclasses, lists or objects of a plain class.",
+        "use numbers, strings, enums, arrays, your own classes, or unions and containers of those.",
     )

@@ -19,6 +19,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import Value, static
 from unboxed.layouts.declarations import is_c_class
 from unboxed.layouts.heap import CONTEXT
+from unboxed.layouts.target import Target, target_for
 from unboxed.runtime.c import TEXT_AT
 from unboxed.runtime.memory import length, load, offset
 from unboxed.standalone.c_globals import CGlobals
@@ -30,6 +31,9 @@ _PACKED = {int: "q", float: "d"}
 
 @dataclass
 class BuildLessons(Lessons):
+    target: Target = field(default_factory=target_for)
+    #: The C libraries whose functions the globals name.
+    libraries: dict[str, None] = field(default_factory=dict)
     #: For each field of the globals that cannot be rebuilt, what is at fault.
     unbuildable: dict[str, str] = field(default_factory=dict)
 
@@ -40,7 +44,7 @@ def make_variables(t: Translator) -> None:
     assert isinstance(lessons, BuildLessons)
     lessons.unbuildable.clear()
     t.read(kind.shape)
-    variables, builder = t.emit(ops.NEW, kind), _Builder(t)
+    variables, builder = t.emit(ops.NEW, kind), _Builder(t, lessons)
     for name, binding in list(t.program.variables.items()):
         try:
             t.set_field(variables, name, builder.value(binding.read()), initialises=True)
@@ -53,8 +57,8 @@ def make_variables(t: Translator) -> None:
 
 
 class _Builder:
-    def __init__(self, t: Translator) -> None:
-        self._t, self._c_globals = t, CGlobals(t)
+    def __init__(self, t: Translator, lessons: BuildLessons) -> None:
+        self._t, self._c_globals = t, CGlobals(t, lessons.target, lessons.libraries)
         self._made: dict[int, tuple[object, Value]] = {}
 
     def value(self, value: Any) -> Value:

@@ -9,7 +9,7 @@ from typing import Any
 from unboxed.frontend.registry import Known, implements, inlined, model
 from unboxed.lib.containers.ranges import Sequence, slice_bounds
 from unboxed.lib.modules.ctypes import classes
-from unboxed.lib.modules.ctypes.values import item_class, read, write
+from unboxed.lib.modules.ctypes.values import item_class, load_bits, read, write
 from unboxed.lib.modules.ctypes.views import bytes_at, copy_bytes, size_of
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.views import is_binary, storage_of
@@ -64,7 +64,8 @@ class ArrayMethods(Sequence):
         if _is_text(type(self)):
             return bytes_at(self, self._c_data, len(self))[index]
         start, count, step = slice_bounds(index, len(self))
-        return [self.__item__(start + at * step) for at in range(count)]
+        items = [self.__item__(start + at * step) for at in range(count)]
+        return "".join(items) if _is_text(type(self), "u") else items
 
     @inlined
     def __setitem__(self: Any, index: Any, value: Any) -> None:
@@ -100,9 +101,29 @@ def put_text(parent: Any, at: Address, room: int, text: Any, terminated: Known) 
         store(at + len(text), cast(0, U8), None, parent._c_owner)
 
 
+def wide_text(array: Any) -> Any:
+    """The characters before the first null."""
+    count = 0
+    while count < len(array) and load_bits(ctypes.c_wchar, array, item_at(array, count)):
+        count += 1
+    return array[:count]
+
+
+def put_wide_text(array: Any, text: Any) -> None:
+    if not isinstance(text, str):
+        type_error("unicode string expected instead of {} instance", text)
+    elif len(text) > len(array):
+        raise ValueError("string too long")
+    else:
+        for at, character in enumerate((text + "\0")[: len(array)]):
+            array[at] = character
+
+
 @inlined
 def _text_attribute(descriptor: Any, owner: Any) -> Any:
     name = _attribute(descriptor)
+    if _is_text(type(owner), "u") and name == "value":
+        return name
     if not _is_text(type(owner)) or not (name == "value" or name == "raw"):
         unsupported("the attribute `{}` of {}", name, owner)
     return name
@@ -115,6 +136,8 @@ class TextAttributes:
     @inlined
     def __read__(descriptor: Any, owner: Any) -> Any:
         read_all = bytes_at if _text_attribute(descriptor, owner) == "raw" else text_at
+        if _is_text(type(owner), "u"):
+            return wide_text(owner)
         return read_all(owner, owner._c_data, len(owner))
 
     @inlined
@@ -122,7 +145,9 @@ class TextAttributes:
         is_raw = _text_attribute(descriptor, owner) == "raw"
         if text is UNSET:
             unsupported("deleting an attribute of {}", owner)
-        if is_binary(text) if is_raw else isinstance(text, bytes):
+        if _is_text(type(owner), "u"):
+            put_wide_text(owner, text)
+        elif is_binary(text) if is_raw else isinstance(text, bytes):
             put_text(owner, owner._c_data, len(owner), text, not is_raw)
         else:
             type_error("bytes expected instead of {} instance", text)

@@ -16,6 +16,8 @@ from unboxed.layouts.target import target_for
 Simple: Any = ctypes._SimpleCData
 Pointer: Any = ctypes._Pointer
 CFunction: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
+#: The class of what `byref` gives.
+Reference: Any = type(ctypes.byref(ctypes.c_int()))
 
 _NOT_OVERRIDABLE = ("__new__", "__getattribute__", "__setattr__", "__delattr__", "__del__")
 _ITEM_METHODS = ("__getitem__", "__setitem__", "__len__", "__iter__")
@@ -33,6 +35,8 @@ class Slot(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def usable(cls: Any) -> Any:
     """The class, if compiled code can use its objects."""
+    if issubclass(cls, CFunction):
+        return cls
     special = _NOT_OVERRIDABLE + (_ITEM_METHODS if issubclass(cls, ctypes.Array | Pointer) else ())
     for base in cls.__mro__:
         for name in special if base.__module__ not in ("ctypes", "_ctypes", "builtins") else ():
@@ -57,8 +61,6 @@ def slots(cls: Any) -> dict[str, Slot]:
     """The fields that a structure or a union itself declares, and those of its anonymous ones."""
     fields = own_fields(cls)
     if is_placed(cls):
-        for name in (name for name, held in vars(cls).items() if _is_wide_bit_field(held)):
-            _refuse(cls, f"has a bit-field `{name}` that no one load can read", "unpack it.")
         return {name: Slot(usable(held), *rest) for name, held, *rest in cls._placed_}
     positions = c_layout(declaration_of(cls), target_for()).positions[bool(parent_of(cls)) :]
     if parent := parent_of(cls):
@@ -104,10 +106,6 @@ def slot_of(cls: type, field: object) -> tuple[Any, int, int, int]:
 def is_placed(cls: type) -> bool:
     """Whether `unboxed.c` has put each field where C has it, in place of ctypes' own rules."""
     return "_placed_" in vars(cls)
-
-
-def _is_wide_bit_field(attribute: object) -> bool:
-    return isinstance(attribute, property) and attribute.fget.__module__ == "unboxed.c.placing"
 
 
 def positional_names(cls: type) -> tuple[str, ...]:
@@ -159,9 +157,23 @@ def exposes_pointers(cls: Any) -> bool:
     return any(issubclass(leaf, Pointer) for leaf in _leaves(inside))
 
 
+def reaches_functions(cls: Any) -> bool:
+    return any(issubclass(leaf, CFunction) for leaf in _reachable(cls))
+
+
 def reaches_callbacks(cls: Any) -> bool:
     """Whether an object of this class may lead to a function pointer, which may be Python's."""
     return any(hasattr(leaf, "_argtypes_") for leaf in _reachable(cls))
+
+
+def address_of(function: Any) -> int:
+    return int.from_bytes(function, sys.byteorder)
+
+
+def library_of(function: Any) -> Any:
+    """The `CDLL` that a function was taken from, which ctypes has it keep alive, or None."""
+    kept = function._objects.values() if isinstance(function._objects, dict) else ()
+    return next((found for found in kept if isinstance(found, ctypes.CDLL)), None)
 
 
 def _disagree(cls: type, how: str) -> NoReturn:

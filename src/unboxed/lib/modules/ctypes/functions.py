@@ -1,4 +1,4 @@
-"""Calls of C functions. Each argument becomes words, which `layouts.calls` puts in their places."""
+"""Calls of C functions. Each argument becomes a word, which `backend.c_calls` puts in its place."""
 
 from __future__ import annotations
 
@@ -8,21 +8,19 @@ from typing import Any
 from unboxed.frontend.registry import Known, implements, inlined, intrinsic, model, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
-from unboxed.ir.nodes import Value, integer
-from unboxed.layouts import calls
-from unboxed.layouts.declarations import declaration_of
+from unboxed.ir.nodes import Value
+from unboxed.layouts.declarations import RECORDS
 from unboxed.layouts.heap import Memory
-from unboxed.layouts.target import target_for
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.modules.ctypes import classes
-from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Simple
+from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Reference, Simple
 from unboxed.lib.modules.ctypes.links import hold_for_call, is_foreign, lasting_text, python_owner
 from unboxed.lib.modules.ctypes.pointers import address_in, pointer_at, pointer_into
-from unboxed.lib.modules.ctypes.prototypes import Signature
+from unboxed.lib.modules.ctypes.prototypes import Signature, with_extra
 from unboxed.lib.modules.ctypes.signatures import arguments_of, result_of
 from unboxed.lib.modules.ctypes.values import (
-    as_integer,
     from_bits,
+    is_converted,
     item_class,
     kind_of,
     load_bits,
@@ -41,8 +39,8 @@ from unboxed.lib.modules.ctypes.views import (
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.views import storage_of
 from unboxed.runtime.c import TEXT_AT, extern, python_object
-from unboxed.runtime.machine import bitcast, cast, shl
-from unboxed.runtime.memory import NULL, allocate_items, keep, length, load, offset, record, store
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import NULL, allocate_items, keep, length, offset, record
 from unboxed.runtime.reflection import (
     comptime,
     for_each_member,
@@ -55,11 +53,8 @@ from unboxed.runtime.reflection import (
     unroll,
     unsupported,
 )
-from unboxed.types import FLOAT, INT, tuple_of
-from unboxed.types.machine import U8, Address
-
-#: The class of what `byref` gives.
-Reference: Any = type(ctypes.byref(ctypes.c_int()))
+from unboxed.types import INT
+from unboxed.types.machine import Address
 
 PyEval_SaveThread = extern("PyEval_SaveThread", Address)
 PyEval_RestoreThread = extern("PyEval_RestoreThread")
@@ -67,6 +62,8 @@ PyEval_RestoreThread = extern("PyEval_RestoreThread")
 _fills_pointer = comptime(lambda signature: signature.fills_pointer)
 _gives_pointer = comptime(lambda signature: signature.gives_pointer)
 _exposes_pointers = comptime(classes.exposes_pointers)
+#: Whether a value of the class is passed by way of its address, and not as a word of its own.
+is_in_memory = comptime(lambda cls: issubclass(cls, RECORDS) or getattr(cls, "_type_", "") == "g")
 _converts_itself = comptime(lambda cls: cls.__module__ not in ("builtins", "numpy"))
 
 
@@ -97,37 +94,61 @@ class FunctionMethods:
 
     @inlined
     def __call__(self: Any, /, *args: Any) -> Any:
-        signature = self._signature_static
+        if not is_fixed(args):
+            unsupported("calling a C function with `*` of a sequence whose length may vary")
+        signature = _signature_of_call(self._signature_static, args)
         wanted, result = arguments_of(signature), result_of(signature)
-        if not is_fixed(args) or len(args) > len(wanted):
-            unsupported("calling a C function with more arguments than its `argtypes`")
         if len(args) < len(wanted):
             raise TypeError("this function takes more arguments")
         if _fills_pointer(signature):
             link()
+        given: Any = ()
         words: Any = ()
         for at in unroll(len(wanted)):
-            words = pack(*words, for_each_member(_hand_over, args[at], wanted[at], signature))
-        if result is not None and issubclass(result, ctypes.Structure):
-            value = blank(result)
-            returned = _call(self, words, bitcast(value._c_data, int))
-            for at in unroll(len(returned)):
-                _put_word(value, at, returned[at])
+            given = pack(*given, for_each_member(_checked_as, args[at], wanted[at]))
+            words = pack(*words, for_each_member(_hand_over, given[at], wanted[at], signature))
+        if result is not None and is_in_memory(result):
+            room = blank(result)
+            _call(self, signature, bitcast(room._c_data, int), words)
+            value = room.value if is_converted(result) else room
+            keep(room)
         else:
-            returned = _call(self, words, 0)
-            value = None if result is None else _result(result, self, returned[0], args)
-        keep(args)
+            word = _call(self, signature, 0, words)
+            value = None if result is None else _result(result, self, word, args)
+        keep(given)
         keep(self)
         return value
 
 
+@intrinsic
+def _signature_of_call(t: Translator, signature: Value, args: Value) -> Value:
+    """Arguments beyond `argtypes`, as a variadic function takes, go by their own classes."""
+    known: Signature = t.known(signature)
+    extra = t.parts(args)[len(known.arguments) :]
+    return t.constant(with_extra(known, [[m.cls for m in value.type.members] for value in extra]))
+
+
+@inlined
+def kept_as(value: Any, cls: Any) -> Any:
+    """A number that is to be a `long double` needs memory of its own."""
+    is_number = is_in_memory(cls) and is_converted(cls) and not isinstance(value, cls)
+    return cls(value) if is_number else value
+
+
+@inlined
+def _checked_as(value: Any, cls: Any) -> Any:
+    if not (is_in_memory(cls) and is_converted(cls)):
+        return value
+    return kept_as(value, cls) if isinstance(value, int | float | cls) else _wrong(value)
+
+
 @inlined
 def _hand_over(argument: Any, cls: Any, signature: Any) -> Any:
-    """Prepare for what C may do with an argument, and give its words."""
-    words = _words(argument, cls)
+    """Prepare for what C may do with an argument, and give its word."""
+    word = _word(argument, cls)
     if isinstance(argument, bytes) and is_linked() and _gives_pointer(signature):
         if cls is not ctypes.c_char and cls is not ctypes.c_bool:
-            return (_data(lasting_text(argument)),)
+            return _data(lasting_text(argument))
     target = argument._target if isinstance(argument, Reference) else argument
     if is_c_data(type(target)):
         expect_callbacks(type(target))
@@ -137,22 +158,22 @@ def _hand_over(argument: Any, cls: Any, signature: Any) -> Any:
             python_owner(target)  # or else Python would have a copy, and its copy would win
         if _fills_pointer(signature) and not target._c_borrowed:
             hold_for_call(target)
-    return words
+    return word
 
 
 @inlined
 @unchecked
-def _call(function: Any, words: Any, room: int) -> Any:
+def _call(function: Any, signature: Any, room: int, words: Any) -> Any:
     address = address_in(function)
     if address == NULL:
         raise ValueError("NULL function pointer")
     if not len(gathered("c_callbacks")):
-        return _invoke(address, function._signature_static, words, room)
+        return _invoke(address, signature, room, words)
     # Python may run, and on any thread, so it takes the lead as it does in a call of Python.
     gather("callouts", type_of(None))
     publish()
     thread = PyEval_SaveThread()
-    returned = _invoke(address, function._signature_static, words, room)
+    returned = _invoke(address, signature, room, words)
     PyEval_RestoreThread(thread)
     catch_up(type_of(None), python_object(None), True)
     prune_if_due()
@@ -160,57 +181,30 @@ def _call(function: Any, words: Any, room: int) -> Any:
 
 
 @intrinsic
-def _invoke(t: Translator, address: Value, signature: Value, words: Value, room: Value) -> Value:
-    """Gives the words that come back in registers. A larger result is written to `room`."""
-    known: Signature = t.known(signature)
-    target, arguments = target_for(), [t.parts(argument) for argument in t.parts(words)]
-    declared = [declaration_of(cls) for cls in known.arguments]
-    floats = calls.float_words(declaration_of(known.result), target) if known.result else ()
-    if floats is None:
-        arguments.insert(0, [room])
-        declared.insert(0, declaration_of(ctypes.c_void_p))
-    general, vector, stack = (
-        [arguments[at][word] for at, word in placed]
-        for placed in calls.place_arguments(declared, target)
-    )
-    # Once the general registers are full, LLVM puts each further int on the stack.
-    general += [integer(0)] * (calls.GENERAL_REGISTERS - len(general) if stack else 0)
-    vector = [t.emit(ops.BITCAST, FLOAT, word) for word in vector]
-    result = tuple_of(FLOAT if is_float else INT for is_float in floats or ())
-    returned = t.emit(ops.CALL_C, result, address, *general, *vector, *stack, attr="variadic")
-    return t.make_tuple([t.emit(ops.BITCAST, INT, word) for word in t.parts(returned)])
+def _invoke(t: Translator, address: Value, signature: Value, room: Value, words: Value) -> Value:
+    """Gives the result's word, or else writes the result to `room`."""
+    prototype = t.known(signature).prototype
+    return t.emit(ops.CALL_C, INT, address, room, *t.parts(words), attr=prototype)
 
 
 @inlined
-def _words(value: Any, cls: Any) -> Any:
-    if issubclass(cls, ctypes.Structure):
-        if not isinstance(value, cls):
-            return _wrong(value)
-        words: Any = ()
-        for at in unroll((size_of(cls) + 7) // 8):
-            words = pack(*words, _word(value, at, size_of(cls) - 8 * at))
-        return words
+def _word(value: Any, cls: Any) -> Any:
+    if is_in_memory(cls):
+        return bitcast(value._c_data, int) if isinstance(value, cls) else _wrong(value)
     if issubclass(cls, Pointer):
-        return (_address_of_item(value, item_class(cls)),)
+        return _address_of_item(value, item_class(cls))
     if issubclass(cls, CFunction):
-        return (_data(value),) if isinstance(value, cls) else _wrong(value)
+        return _data(value) if isinstance(value, cls) else _wrong(value)
     if isinstance(value, cls):
-        return (extended(cls, load_bits(cls, value, value._c_data)),)
+        return load_bits(cls, value, value._c_data)
     if kind_of(cls) == "string" or kind_of(cls) == "address":
-        return (_any_address(value, kind_of(cls) == "string"),)
+        return _any_address(value, kind_of(cls) == "string")
     if _converts_itself(type(value)) and not isinstance(value, int):
         return _wrong(value)
     try:
-        return (extended(cls, to_bits(value, cls)),)
+        return to_bits(value, cls)
     except Exception:
         raise ctypes.ArgumentError("an argument has the wrong type") from None
-
-
-@inlined
-def extended(cls: Any, bits: int) -> Any:
-    """A narrow integer fills its register, which compilers rely on."""
-    is_narrow = size_of(cls) < 8 and (kind_of(cls) == "signed" or kind_of(cls) == "unsigned")
-    return as_integer(cls, bits, 0, 8 * size_of(cls)) if is_narrow else bits
 
 
 @inlined
@@ -256,26 +250,6 @@ def _wrong(value: Any) -> Any:
 
 @inlined
 @unchecked
-def _word(value: Any, at: Known, left: Known) -> Any:
-    """Reads no further than the object's last byte."""
-    if left >= 8:
-        return load(value._c_data + 8 * at, int, None, value._c_owner)
-    word = 0
-    for byte in unroll(left):
-        bits = load(value._c_data + (8 * at + byte), U8, None, value._c_owner)
-        word |= shl(cast(bits, int), 8 * byte)
-    return word
-
-
-@inlined
-@unchecked
-def _put_word(value: Any, at: Known, word: int) -> None:
-    """A new object of up to two words has room for both."""
-    store(value._c_data + 8 * at, word, None, value._c_owner)
-
-
-@inlined
-@unchecked
 def _result(cls: Any, function: Any, word: int, args: Any) -> Any:
     if not issubclass(cls, Pointer):
         return from_word(cls, function, word)
@@ -293,7 +267,7 @@ def from_word(cls: Any, parent: Any, word: int) -> Any:
     """What ctypes makes of a scalar or a pointer that C has given it."""
     if issubclass(cls, Pointer | CFunction):
         return pointer_at(cls, bitcast(word, Address))
-    return from_bits(cls, parent, word if size_of(cls) > 1 else word & 0xFF)
+    return from_bits(cls, parent, word)
 
 
 @inlined

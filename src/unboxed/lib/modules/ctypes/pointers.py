@@ -11,7 +11,7 @@ from typing import Any
 
 from unboxed.frontend.registry import implements, inlined, model, unchecked
 from unboxed.layouts.heap import Memory
-from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Simple
+from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Reference, Simple
 from unboxed.lib.modules.ctypes.links import hold_for_call, hold_target
 from unboxed.lib.modules.ctypes.values import item_class, read, write
 from unboxed.lib.modules.ctypes.views import (
@@ -71,7 +71,11 @@ def _target(pointer: Any, index: int) -> Any:
     address = address_in(pointer)
     if address == NULL:
         raise ValueError("NULL pointer access")
-    distance = mul(index, size_of(item_class(type(pointer))))
+    return _moved(address, mul(index, size_of(item_class(type(pointer)))))
+
+
+@inlined
+def _moved(address: Address, distance: int) -> Any:
     return bitcast(add(bitcast(address, int), distance), Address)
 
 
@@ -163,6 +167,8 @@ def cast(obj: Any, typ: Any) -> Any:
 def _cast(obj: Any, cls: Any) -> Any:
     if obj is None or isinstance(obj, int):
         return pointer_at(cls, NULL if obj is None else bitcast(as_index(obj), Address))
+    if isinstance(obj, Reference):
+        return pointer_into(cls, obj._target, _moved(obj._target._c_data, obj._distance))
     if not (isinstance(obj, ctypes.Array | Pointer) or _is_untyped(type(obj))):
         return unsupported("`cast` from a {}", obj)
     return pointer_into(cls, obj, address_in(obj))

@@ -4,25 +4,30 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
-from unboxed.layouts.declarations import own_fields, parent_of
-from unboxed.layouts.target import target_for
+from unboxed.layouts.conventions import CPrototype
+from unboxed.layouts.declarations import RECORDS, declaration_of, is_c_class
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import CFunction, Pointer
 
 _PLAIN_CALL = ctypes._FUNCFLAG_CDECL  # type: ignore[attr-defined]
-_WIDE_OR_OBJECT = "guZOFDG"
+_WIDE_OR_OBJECT = "ZOFDG"
 
 
 @dataclass(frozen=True, eq=False)
 class Signature:
     result: Any
     arguments: tuple[Any, ...]
+
+    @property
+    def prototype(self) -> CPrototype:
+        result = declaration_of(self.result) if self.result else None
+        return CPrototype(result, tuple(map(declaration_of, self.arguments)))
 
     @property
     def fills_pointer(self) -> bool:
@@ -47,8 +52,6 @@ def signature_for(function: Any) -> Signature:
         name = getattr(function, "__name__", type(function).__name__)
         raise CompileError(f"the C function `{name}` {why}", fix)
 
-    if not (sys.platform == "linux" and target_for().triple.startswith("x86_64")):
-        refuse("can be used by compiled code only on x86-64 Linux")
     if function._flags_ != _PLAIN_CALL or function.errcheck:
         refuse("uses `errcheck`, `errno` or Python's API, which is not supported")
     if function.argtypes is None:
@@ -59,28 +62,40 @@ def signature_for(function: Any) -> Signature:
     return _signature(function.restype, tuple(function.argtypes))
 
 
+def with_extra(signature: Signature, extra: Sequence[Sequence[type]]) -> Signature:
+    """`extra` has, for each argument beyond the declared ones, the classes that it may be of."""
+    added = []
+    for choices in extra:
+        first, *others = dict.fromkeys(map(_passed_as, choices))
+        if others or first is None:
+            names = " | ".join(cls.__name__ for cls in choices)
+            raise CompileError(
+                f"passing a {names} to a C function, beyond its `argtypes`, is not supported",
+                "wrap it in the class that C expects, such as `c_double` or `c_long`.",
+            )
+        added.append(first)
+    return _signature(signature.result, (*signature.arguments, *added))
+
+
+def _passed_as(cls: Any) -> Any:
+    if cls in (int, bool):
+        return ctypes.c_int
+    if cls in (bytes, type(None), classes.Reference) or issubclass(cls, ctypes.Array):
+        return ctypes.c_void_p
+    # C widens whatever is narrower than an `int` or a `double`, and ctypes refuses to.
+    is_narrow = issubclass(cls, classes.Simple) and cls._type_ in "f?cbBhH"
+    return cls if is_c_class(cls) and _is_passable(cls) and not is_narrow else None
+
+
 def _is_passable(cls: Any) -> bool:
     if not isinstance(cls, type) or any("from_param" in vars(b) for b in cls.__mro__ if _is_own(b)):
         return False
-    if issubclass(cls, ctypes.Structure):
-        return _is_plain(classes.usable(cls)) and ctypes.sizeof(cls) > 0
-    if issubclass(cls, CFunction):
-        return True
-    return cls.__base__ is Pointer or (classes.is_converted(cls) and _is_plain(cls))
+    if issubclass(cls, RECORDS):
+        return bool(classes.usable(cls))
+    if classes.is_converted(cls):
+        return cls._type_ not in _WIDE_OR_OBJECT and not classes.is_swapped(cls)  # type: ignore[attr-defined]
+    return cls.__base__ is Pointer or issubclass(cls, CFunction)
 
 
 def _is_own(cls: type) -> bool:
     return cls.__module__ not in ("ctypes", "_ctypes")
-
-
-def _is_plain(cls: Any) -> bool:
-    """Whether ctypes itself passes this by value as C does, in every version."""
-    if issubclass(cls, ctypes.Structure):
-        if parent_of(cls) or any(hasattr(cls, name) for name in ("_pack_", "_align_", "_placed_")):
-            return False
-        return all(width is None and _is_plain(held) for _, held, width in own_fields(cls))
-    if issubclass(cls, ctypes.Array):
-        return cls._length_ > 0 and _is_plain(cls._type_)
-    if issubclass(cls, classes.Simple):
-        return cls._type_ not in _WIDE_OR_OBJECT and not classes.is_swapped(cls)
-    return issubclass(cls, Pointer | CFunction)

@@ -14,11 +14,11 @@ from unboxed.lib.boundary.values import borrowed_attribute, tuple_slot
 from unboxed.lib.modules.ctypes.classes import CFunction
 from unboxed.lib.modules.ctypes.crossing import DataConverter
 from unboxed.lib.modules.ctypes.prototypes import signature_for
-from unboxed.lib.modules.ctypes.views import bytes_of, expect_callbacks
+from unboxed.lib.modules.ctypes.views import bytes_of, expect_callbacks, function_view
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import bitcast
-from unboxed.runtime.memory import NULL, load, record
+from unboxed.runtime.memory import NULL, load
 from unboxed.runtime.reflection import comptime, fatal, unroll
 from unboxed.types import Record, Static, Type
 from unboxed.types.annotations import c_view
@@ -50,13 +50,8 @@ class FunctionConverter(DataConverter):
 
     def load(kind: Any, python: Address) -> Any:
         expect_callbacks(class_of(kind))
-        return record(
-            class_of(kind),
-            _signature_static=signature_of(kind),
-            _c_owner=bitcast(own(new_reference(python)), Memory),
-            _c_data=bytes_of(python),
-            _c_borrowed=False,
-        )
+        owner = bitcast(own(new_reference(python)), Memory)
+        return function_view(class_of(kind), signature_of(kind), owner, bytes_of(python), False)
 
 
 @unchecked

@@ -5,7 +5,10 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-from unboxed.frontend.registry import Known, inlined, model, unchecked
+from unboxed.frontend.registry import Known, inlined, intrinsic, model, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir import ops
+from unboxed.ir.nodes import Value
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import Pointer, Simple
 from unboxed.lib.modules.ctypes.links import hold_bytes, hold_like, hold_target, holds_pointers
@@ -33,7 +36,7 @@ from unboxed.runtime.reflection import (
     type_error,
     unsupported,
 )
-from unboxed.types import Scalar
+from unboxed.types import FLOAT, NONE, Scalar
 from unboxed.types.machine import U8, U16, U32, U64, Address
 
 
@@ -48,6 +51,7 @@ _KINDS = {
     **dict.fromkeys("bhilq", "signed"),
     **dict.fromkeys("BHILQ", "unsigned"),
     **{"f": "float", "d": "double", "?": "bool", "c": "char", "P": "address", "z": "string"},
+    **{"g": "long double", "u": "wide char"},
 }
 
 strlen = extern("strlen", int)
@@ -64,6 +68,16 @@ _decays_to = comptime(
 )
 _mask = comptime(lambda width: (1 << width) - 1)
 _name = comptime(lambda cls: cls.__name__)
+
+
+@intrinsic
+def _load_long(t: Translator, at: Value, owner: Value) -> Value:
+    return t.emit(ops.LOAD_LONG, FLOAT, at, owner)
+
+
+@intrinsic
+def _store_long(t: Translator, at: Value, value: Value, owner: Value) -> None:
+    t.emit(ops.STORE_LONG, NONE, at, value, owner)
 
 
 @inlined
@@ -107,6 +121,8 @@ def from_bits(cls: Any, parent: Any, bits: int) -> Any:
         return bits != 0
     if kind == "char":
         return as_bytes(narrow_character(bits))
+    if kind == "wide char":
+        return chr(bits)
     if bits == 0:
         return None
     if kind == "address":
@@ -132,6 +148,10 @@ def to_bits(value: Any, cls: Any) -> Any:
         if isinstance(value, int) and 0 <= value < 256:
             return as_index(value)
         raise TypeError("one character bytes, bytearray or integer expected")
+    if kind == "wide char":
+        if isinstance(value, str) and len(value) == 1:
+            return ord(value)
+        raise TypeError("one character unicode string expected")
     if not kind:
         unsupported("a value of the ctypes class {}", _name(cls))
     if not (value is None or isinstance(value, int)):
@@ -141,12 +161,17 @@ def to_bits(value: Any, cls: Any) -> Any:
 
 @inlined
 def read_scalar(cls: Any, parent: Any, at: Address) -> Any:
+    if kind_of(cls) == "long double":
+        return _load_long(at, parent._c_owner)
     return from_bits(cls, parent, load_bits(cls, parent, at))
 
 
 @inlined
 def write_scalar(cls: Any, parent: Any, at: Address, value: Any) -> None:
-    store_bits(cls, parent, at, for_each_member(_stored_bits, value, cls, parent, at))
+    if kind_of(cls) == "long double":
+        _store_long(at, as_float(value), parent._c_owner)
+    else:
+        store_bits(cls, parent, at, for_each_member(_stored_bits, value, cls, parent, at))
 
 
 @inlined
@@ -218,6 +243,8 @@ class ScalarMethods:
         write_scalar(type(self), self, self._c_data, value)
 
     def __bool__(self: Any) -> Any:
+        if kind_of(type(self)) == "long double":
+            return any(bytes(self))
         return load_bits(type(self), self, self._c_data) != 0
 
     def __repr__(self: Any) -> Any:

@@ -88,7 +88,11 @@ def make_view(cls: Any, owner: Any, data: Any, borrowed: bool) -> Any:
     if not issubclass(cls, CFunction):
         return record(usable(cls), _c_owner=memory, _c_data=data, _c_borrowed=borrowed)
     expect_callbacks(cls)
-    signature = _signature_for(cls)
+    return function_view(cls, _signature_for(cls), memory, data, borrowed)
+
+
+@inlined
+def function_view(cls: Any, signature: Any, memory: Any, data: Any, borrowed: bool) -> Any:
     return record(
         cls, _signature_static=signature, _c_owner=memory, _c_data=data, _c_borrowed=borrowed
     )
