@@ -64,7 +64,10 @@ def compile_program(entries: Entries, lessons: Lessons) -> tuple[Program, Module
             function.name += f".{copies[function.name]}"
     for found in reached:
         _convert_operands(found.function)
-    return program, Module([found.function for found in reached])
+    module = Module([found.function for found in reached])
+    for finish in program.finishers:
+        finish(program, module)
+    return program, module
 
 
 def _convert_operands(function: Function) -> None:

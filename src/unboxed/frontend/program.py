@@ -10,7 +10,7 @@ from unboxed.errors import CompileError, Step
 from unboxed.frontend.bindings import Binding, Lessons
 from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.frontend.observer import Observer
-from unboxed.ir.nodes import Const, Function
+from unboxed.ir.nodes import Const, Function, Module
 from unboxed.layouts.heap import FAILURE
 from unboxed.syntax import files
 from unboxed.syntax.source import Source
@@ -96,6 +96,8 @@ class Program:
         self.finished_generators: set[Source] = set()
         #: The type of the box for each of `lessons.indirect`.
         self.boxes: dict[Hashable, Instance] = {}
+        #: What library code has asked to have done to the solved program, before any pass.
+        self.finishers: dict[Callable[[Program, Module], None], None] = {}
         self._translate = translate
         self._table: dict[Hashable, Specialisation] = {}
         self._copies: dict[Source, list[Specialisation]] = {}
