@@ -112,6 +112,8 @@ def _require_separate_output() -> None:
 @unchecked
 def load_variables(start: int) -> None:
     """Read them all, and then fill every object that has been brought in since `start`."""
+    for check in unroll(gathered("conditions")):  # on state of Python's that a library relies on
+        check()
     kind = _globals_type()
     if len(field_names(kind)):
         if len(gathered("prints")) and not output_shares_globals():
