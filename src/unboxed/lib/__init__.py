@@ -16,6 +16,7 @@ def load() -> None:
     for path in sorted(root.rglob("*.py")):
         parts = path.relative_to(root).with_suffix("").parts
         if parts[0] == "modules":
-            registry.LIBRARIES[parts[1]] = f"{__name__}.modules.{parts[1]}"
+            namesake = "unboxed.simd" if parts[1] == "simd" else parts[1]
+            registry.LIBRARIES[namesake] = f"{__name__}.modules.{parts[1]}"
         elif parts[-1] != "__init__":
             importlib.import_module(".".join([__name__, *parts]))

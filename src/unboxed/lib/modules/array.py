@@ -74,7 +74,7 @@ def _set_field(items: Any, at: int, value: Any) -> None:
     store(items._python + at, value, "array fields", items._owner)
 
 
-def _address(items: Any, at: int) -> Any:
+def item_address(items: Any, at: int) -> Any:
     return _field(items, _ITEMS_AT, Address) + machine.mul(at, items.itemsize)
 
 
@@ -130,7 +130,7 @@ class ArrayMethods(Sequence, Shared):
 
     @inlined
     def __item__(self: Any, at: int) -> Any:
-        return read_item(self._variant_static, _address(self, at), self._owner)
+        return read_item(self._variant_static, item_address(self, at), self._owner)
 
     def __getitem__(self: Any, index: Any) -> Any:
         if isinstance(index, slice):
@@ -147,7 +147,7 @@ class ArrayMethods(Sequence, Shared):
         stored = encoded(self._variant_static, item)
         if not isinstance(item, (int, float)):  # converting it may have run the user's code
             at = position(at, len(self), "array assignment index out of range")
-        store(_address(self, at), stored, REGION, self._owner)
+        store(item_address(self, at), stored, REGION, self._owner)
 
     def __delitem__(self: Any, index: Any) -> None:
         where = python_slice(index) if isinstance(index, slice) else as_index(index)
@@ -158,7 +158,7 @@ class ArrayMethods(Sequence, Shared):
         if size == _field(self, _ROOM_AT, int) or _field(self, _EXPORTS_AT, int):
             _make_room(self)
         _set_field(self, c.SIZE_AT, size + 1)
-        store(_address(self, size), stored, REGION, self._owner)
+        store(item_address(self, size), stored, REGION, self._owner)
 
     def extend(self: Any, iterable: Any, /) -> None:
         if isinstance(iterable, array.array):

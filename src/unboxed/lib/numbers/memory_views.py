@@ -83,7 +83,7 @@ def _first(view: Any, at: int) -> Any:
 
 
 @inlined
-def _address(view: Any, at: int) -> Any:
+def item_address(view: Any, at: int) -> Any:
     return _pointer(view, _DATA_AT) + machine.mul(at, _first(view, _STRIDES_AT))
 
 
@@ -108,7 +108,7 @@ class ViewMethods(Sequence, Shared):
 
     @inlined
     def __item__(self: Any, at: int) -> Any:
-        return read_item(self._variant_static, _address(self, at), self._owner)
+        return read_item(self._variant_static, item_address(self, at), self._owner)
 
     def __getitem__(self: Any, index: Any) -> Any:
         if not isinstance(index, slice):
@@ -123,7 +123,7 @@ class ViewMethods(Sequence, Shared):
             raise TypeError("cannot modify read-only memory")
         at = _position(self, index)
         stored = encoded(self._variant_static, item, ValueError)
-        store(_address(self, at), stored, REGION, self._owner)
+        store(item_address(self, at), stored, REGION, self._owner)
 
     def tolist(self: Any) -> Any:
         return list(self)
