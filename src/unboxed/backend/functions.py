@@ -32,7 +32,7 @@ class Emitted:
 
 def emit_module(module: Module, layouts: Layouts) -> Emitted:
     data = ModuleData(layouts, {f"unboxed_{f.name}" for f in module.functions if f.exported})
-    bodies = [_FunctionWriter(function, data).text() for function in module.functions]
+    bodies = [FunctionWriter(function, data).text() for function in module.functions]
     target = layouts.target
     head = (
         f"target datalayout = {quoted(target.data_layout)}\ntarget triple = {quoted(target.triple)}"
@@ -106,7 +106,7 @@ def _call_c(w: Writer, instr: Instr, address: Value, *args: Value) -> Operands:
     )
 
 
-class _FunctionWriter(Writer):
+class FunctionWriter(Writer):
     def text(self) -> str:
         function = self.function
         self._incoming: dict[Block, list[tuple[str, list[str]]]] = defaultdict(list)

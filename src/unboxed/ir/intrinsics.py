@@ -54,7 +54,8 @@ INTRINSICS = {
         for register in ("tid", "ntid", "ctaid", "nctaid")
         for axis in "xyz"
     },
-    "nvvm.barrier.cta.sync.aligned.all": _ON_GPUS,
+    **_each("barrier.cta.sync.aligned.all barrier.cta.sync.all", _ON_GPUS, "nvvm.{}"),
+    **_each("vote.ballot.sync shfl.sync.idx.i32", _ON_GPUS, "nvvm.{}"),
 }
 
 _SUFFIX = re.compile(r"(\.(v\d+)?[ifp]\d+|\.a_\d+)*$")
@@ -71,7 +72,8 @@ def overloads_of(name: str, signature: Sequence[str]) -> list[str]:
 
 
 def stem(symbol: str) -> str:
-    return _SUFFIX.sub("", symbol.removeprefix("llvm."), count=1)
+    name = symbol.removeprefix("llvm.")
+    return name if name in INTRINSICS else _SUFFIX.sub("", name, count=1)
 
 
 def _suffix(llvm: str) -> str:
