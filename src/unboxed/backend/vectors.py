@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from unboxed.backend.raw import region_of
+from unboxed.backend.raw import check_writable, region_of
 from unboxed.backend.values import emits, kind_of
 from unboxed.backend.writer import Operands, Writer
 from unboxed.ir import ops
@@ -82,6 +82,7 @@ def _load_lanes(w: Writer, instr: Instr, address: Value, mask: Value, owner: Val
 def _store_lanes(
     w: Writer, instr: Instr, address: Value, value: Value, mask: Value, owner: Value
 ) -> None:
+    check_writable(w, address)
     form, overloads, where = _access(w, instr, value, address, mask)
     name = {"next": "store", "each": "scatter", "packed": "compressstore"}[form]
     arguments = [*w.typed(value), where, *w.typed(mask)]

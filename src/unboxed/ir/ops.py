@@ -87,7 +87,7 @@ CLEAR_ITEMS = _op("clear_items", 3, WRITES)  # sequence, from, count
 
 # Raw memory. The last operand is the owner, which stays alive until then.
 OFFSET = _op("offset", 2)  # [anywhere] if the result may lie outside the object
-CAST_SPACE = _op("cast_space", 1)  # the only way to move a pointer to another address space
+CAST_SPACE = _op("cast_space", 1)  # [buffer, if it is one's] the only way to another space
 LOAD = _op("load", 2, READS | GUARDED)  # [region]
 STORE = _op("store", 3, WRITES)  # [region]
 ATOMIC = _op("atomic", None, READS | WRITES)  # [see ATOMICS] address, *values, owner; the old value
