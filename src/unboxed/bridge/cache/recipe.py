@@ -14,6 +14,7 @@ import pickle
 import sys
 from collections import deque
 from collections.abc import Iterator
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from unboxed import host
@@ -137,6 +138,8 @@ def _shape(value: Any, levels: int) -> object:
     cls = type(value)
     if cls is getattr(sys.modules.get("numpy"), "ndarray", None):
         return value.dtype.str, value.ndim, value.strides[-1:] == (value.itemsize,)
+    if cls is FunctionType:  # or all the kernels that are launched would share a key
+        return describe_code(value.__code__)
     if levels and cls in _ITEMS_IN_A_KEY:
         inside = contents(value)[1 : 1 + _ITEMS_IN_A_KEY[cls]]
         return cls.__name__, [_shape(item, levels - 1) for item in inside]
