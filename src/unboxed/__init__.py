@@ -12,15 +12,25 @@ from unboxed.bridge.program import Call, Options
 from unboxed.errors import CompileError, IntegerOverflow
 
 if TYPE_CHECKING:
-    from unboxed import c, lowering
+    from unboxed import c, lowering, simd
     from unboxed.layouts.report import TypeLayout
 
-__all__ = ["CompileError", "IntegerOverflow", "c", "code", "jit", "layout", "lowering", "python"]
+__all__ = [
+    "CompileError",
+    "IntegerOverflow",
+    "c",
+    "code",
+    "jit",
+    "layout",
+    "lowering",
+    "python",
+    "simd",
+]
 __version__ = "0.1.0"
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_SUBMODULES = ("c", "lowering")
+_SUBMODULES = ("c", "lowering", "simd")
 
 
 def __getattr__(name: str) -> Any:

@@ -98,7 +98,8 @@ def _evict(directory: int) -> None:
 
 
 def _file_name(key: str) -> str:
-    text = f"{toolchain()}\n{key}".encode(errors="backslashreplace")
+    cpu = os.environ.get("UNBOXED_CPU", "")
+    text = f"{toolchain()}\n{cpu}\n{key}".encode(errors="backslashreplace")
     return digest(_own_source() + text).hex() + _SUFFIX
 
 
