@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import importlib
+import os
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, overload
+
+if "t" in getattr(sys, "abiflags", ""):  # before anything reads the layout of an object
+    raise ImportError("unboxed does not support free-threaded Python. Use the build with the GIL.")
 
 from unboxed.bridge.function import make_jit, options_of, plain_function
 from unboxed.bridge.interpreted import Interpreted
@@ -56,9 +61,15 @@ def jit(function: Any = ..., *, fastmath: bool = False, nogil: bool = False) -> 
     for name, value in options._asdict().items():
         if type(value) is not bool:
             raise TypeError(f"`{name}` must be True or False, not {value!r}")
-    if function is ...:
-        return lambda decorated: make_jit(decorated, options)
-    return make_jit(function, options)
+
+    def decorate(plain: Any) -> Any:
+        return plain if _is_disabled() else make_jit(plain, options)
+
+    return decorate if function is ... else decorate(function)
+
+
+def _is_disabled() -> bool:
+    return os.environ.get("UNBOXED_DISABLE", "0") not in ("", "0")
 
 
 def python(function: _Function) -> _Function:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Iterator
 from types import MethodType
 from typing import Any
@@ -24,14 +23,41 @@ def forwarded(name: str) -> Any:
     )
 
 
-class _Dispatcher(host.Attributes):
+class Wrapper:
+    """Binds, copies and pickles as a function does. It is remade by the call in `_made_by`."""
+
+    __slots__ = ()
     __code__ = forwarded("__code__")
     __defaults__ = forwarded("__defaults__")
     __kwdefaults__ = forwarded("__kwdefaults__")
 
+    def __get__(self, owner: object, cls: type | None = None) -> Any:
+        return self if owner is None else MethodType(self, owner)  # type: ignore[arg-type]
+
+    def __reduce__(self) -> Any:
+        from unboxed.bridge.pickling.saving import reduce_wrapper
+
+        return reduce_wrapper(self)
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self
+
+
+class _Dispatcher(host.Attributes, Wrapper):
     def __init__(self, function: Any, options: Options) -> None:
         functools.update_wrapper(self, function)
         self._function, self._options, self._variants = function, options, None
+        #: What its pickle held, and the public call that made it if that was not `jit`.
+        self._sources, self._maker = (), ()
+
+    @property
+    def _made_by(self) -> tuple[Any, ...]:
+        from unboxed.bridge.pickling.loading import jit
+
+        return self._maker or (jit, self._function, tuple(self._options._asdict().items()))
 
     @property
     def __unboxed__(self) -> Any:
@@ -40,9 +66,9 @@ class _Dispatcher(host.Attributes):
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         # CPython comes here only while the native pointer is null, or through `__call__` by name.
+        vectorcall = runtime()["unboxed_vectorcall"]
         from unboxed.bridge.variants import variants_for
 
-        vectorcall = runtime()["unboxed_vectorcall"]
         variants = variants_for(self._function, self._options)
         self._variants = self._variants or variants
         native.connect(self, self._function, self._variants.table, vectorcall)
@@ -53,16 +79,6 @@ class _Dispatcher(host.Attributes):
         call = Call(self._function, args, keywords, self._options)
         return self._variants.attempts(call)  # type: ignore[no-any-return]
 
-    def __get__(self, owner: object, cls: type | None = None) -> Any:
-        return self if owner is None else MethodType(self, owner)
-
-    def __reduce__(self) -> Any:
-        name = self._function.__qualname__
-        found: object = sys.modules.get(self._function.__module__)
-        for part in name.split("."):
-            found = getattr(found, part, None)
-        return name if found is self else (make_jit, (self._function, self._options))
-
     def __repr__(self) -> str:
         return f"<unboxed.jit of {self._function.__qualname__}>"
 
@@ -70,9 +86,36 @@ class _Dispatcher(host.Attributes):
 JitFunction = native.callable_type("unboxed.JitFunction", _Dispatcher)
 
 
+class BoundJit:
+    """`jit` of a bound method. A real one pickles as its name, and would come back uncompiled."""
+
+    __module__ = "unboxed"  # the classes of its submodules cannot be passed to compiled code
+
+    def __init__(self, function: Any, owner: object) -> None:
+        functools.update_wrapper(self, MethodType(function, owner), updated=())
+        self.__func__, self.__self__ = function, owner
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        return self.__func__(self.__self__, *args, **keywords)
+
+    def __reduce__(self) -> Any:
+        from unboxed.bridge.pickling.saving import reduce_bound
+
+        return reduce_bound(self.__func__, self.__self__)
+
+    def __repr__(self) -> str:
+        return f"<unboxed.jit of {self.__func__.__qualname__} of {self.__self__!r}>"
+
+
+def pickled_as(compiled: Any, maker: Any, function: Any, *args: Any) -> Any:
+    """Have a `jit` function pickle as the public call that made it. The `args` must be hashable."""
+    compiled._maker = maker, function, *args
+    return compiled
+
+
 def make_jit(function: Any, options: Options = DEFAULTS) -> Any:
-    if isinstance(function, MethodType):
-        return MethodType(make_jit(function.__func__, options), function.__self__)
+    if isinstance(function, MethodType | BoundJit):
+        return BoundJit(make_jit(function.__func__, options), function.__self__)
     if isinstance(function, staticmethod | classmethod):
         return type(function)(make_jit(function.__func__, options))
     if isinstance(function, type):

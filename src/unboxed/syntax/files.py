@@ -9,10 +9,11 @@ import linecache
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
 from types import CodeType, FunctionType
 
 from unboxed.errors import CompileError, Span
+from unboxed.host import nested_code
+from unboxed.syntax import bytecode, texts
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -38,6 +39,7 @@ class File:
         self.text = text
         self.lines = text.split("\n")
         self.definitions: dict[tuple[str, int], list[Definition]] = defaultdict(list)
+        self._codes: dict[int, list[CodeType]] = {}
         with warnings.catch_warnings(action="ignore"):  # the import has given them already
             self.tree = ast.parse(text, name)
         self._index(self.tree, "")
@@ -67,11 +69,14 @@ class File:
         for child in ast.iter_child_nodes(node):
             self._index(child, owner, is_local)
 
-    @functools.cached_property
-    def codes(self) -> list[CodeType]:
-        with warnings.catch_warnings(action="ignore"):
-            flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-            return list(_nested(compile(self.text, self.name, "exec", flags, dont_inherit=True)))
+    def codes(self, future: int) -> list[CodeType]:
+        """A notebook's cell inherits the `future` flags of those before it."""
+        if future not in self._codes:
+            with warnings.catch_warnings(action="ignore"):
+                flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | future
+                module = compile(self.text, self.name, "exec", flags, dont_inherit=True)
+            self._codes[future] = list(nested_code(module))
+        return self._codes[future]
 
     def span(self, node: ast.AST, function: str) -> Span:
         line = getattr(node, "lineno", 1)
@@ -89,29 +94,6 @@ def _mangled(name: str, owner: str) -> str:
     return f"_{owner}{name}" if private else name
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _fingerprint(code: CodeType) -> list[object]:
-    """What the code does, less the details that depend on the module around it."""
-    steps: list[object] = []
-    for part in _nested(code):
-        for step in dis.get_instructions(part):
-            if step.opname in ("PUSH_NULL", "EXTENDED_ARG") or isinstance(step.argval, CodeType):
-                continue
-            if step.opcode in dis.hasjrel:
-                steps.append(step.opname)
-            elif step.opcode in dis.hasname or isinstance(step.argval, frozenset):
-                steps.append(step.argval)
-            else:
-                steps.append((step.opname, repr(step.argval)))
-    return steps
-
-
 @functools.lru_cache(maxsize=256)
 def parse(name: str, text: str) -> File:
     return File(name, text)
@@ -126,14 +108,12 @@ def locate(function: FunctionType) -> tuple[File, Definition]:
     library = is_library(name)
     for _ in range(2):
         lines = linecache.getlines(name, function.__globals__)
-        try:
-            file = parse(name, "".join(lines))
-        except SyntaxError:
-            file = parse(name, "")
-        nodes = file.definitions.get((code.co_name, code.co_firstlineno), [])
-        if nodes and (library or _is_current(file, code)):
-            return file, nodes[0] if len(nodes) == 1 else _innermost(nodes, code)
+        if found := _definition_in((name, "".join(lines)), code, is_trusted=library):
+            return found
         linecache.checkcache(name)  # a reloaded module is newer than the cached text
+    for text in texts.candidates(function):
+        if texts.may_define(text, function) and (found := _definition_in(text, code)):
+            return found
     span = Span(code.co_filename, code.co_firstlineno, code.co_name)
     if code.co_flags & _ASYNC_FLAGS:
         fix = "keep the coroutine in Python, and compile the plain functions that it calls."
@@ -141,11 +121,23 @@ def locate(function: FunctionType) -> tuple[File, Definition]:
     if lines:
         reason = f"the source of `{function.__qualname__}` has changed since it was imported"
         raise CompileError(reason, "reload the module, or start Python again.", span)
-    raise CompileError(
-        f"the source of `{function.__qualname__}` cannot be found",
-        "define it in a file or a notebook cell, not through `exec` or at a bare prompt.",
-        span,
-    )
+    fix = "define it in a file or a notebook cell, not through `exec` or at a bare prompt."
+    if name == texts.ERASED_NAME:
+        fix = "apply `jit` before the function is pickled, so that the source goes with it."
+    raise CompileError(f"the source of `{function.__qualname__}` cannot be found", fix, span)
+
+
+def _definition_in(
+    text: texts.Text, code: CodeType, is_trusted: bool = False
+) -> tuple[File, Definition] | None:
+    try:
+        file = parse(*text)
+        nodes = file.definitions.get((code.co_name, code.co_firstlineno), [])
+        if not (nodes and (is_trusted or _is_current(file, code))):
+            return None
+    except (SyntaxError, ValueError):  # it has been edited into something else
+        return None
+    return file, nodes[0] if len(nodes) == 1 else _innermost(nodes, code)
 
 
 _ASYNC_FLAGS = sum(
@@ -156,11 +148,12 @@ _ASYNC_FLAGS = sum(
 
 
 def _is_current(file: File, code: CodeType) -> bool:
-    if any(name.startswith("@py") for part in _nested(code) for name in part.co_names):
-        return True  # pytest rewrote its asserts, so no compilation of the text would match
     place = (code.co_name, code.co_firstlineno)
-    twins = [other for other in file.codes if (other.co_name, other.co_firstlineno) == place]
-    return code in twins or _fingerprint(code) in map(_fingerprint, twins)
+    codes = file.codes(code.co_flags & bytecode.LAZY_ANNOTATIONS)
+    twins = [other for other in codes if (other.co_name, other.co_firstlineno) == place]
+    if bytecode.was_rewritten_by_pytest(code):
+        return any(bytecode.agree_outside_asserts(code, twin, file.tree) for twin in twins)
+    return code in twins or bytecode.fingerprint(code) in map(bytecode.fingerprint, twins)
 
 
 def _innermost(nodes: list[Definition], code: CodeType) -> Definition:

@@ -6,6 +6,7 @@ survey, whose digest must be the one that the compiling process saw.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import itertools
@@ -111,6 +112,10 @@ def programs_for(call: Call) -> Iterator[Built]:
         except Exception:  # in another program, a route may lead anywhere or nowhere
             continue
         yield Built(recipe.image, recipe.exports, objects, tuple(finder.guards))
+
+
+def turn_to_compile(call: Call) -> contextlib.AbstractContextManager[None]:
+    return store.turn_to_write(_key(call))
 
 
 def keep(call: Call, recipe: Recipe) -> None:

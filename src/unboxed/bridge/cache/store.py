@@ -7,19 +7,29 @@ else can write are read. Any failure is a miss, and costs nothing but time.
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import functools
 import hashlib
 import os
 import stat
 import sys
+import time
 from collections.abc import Iterator
 
 MAX_BYTES = 256 << 20
 MAX_ENTRIES = 4096
 
+#: A process that is suspended while it compiles holds the others up for no longer than this.
+LONGEST_WAIT = 30.0
+
+_MOST_UNSAVED = 64
 _SUFFIX = ".unboxed"
 _DIGEST_SIZE = 20
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+
+
+#: What could not be written. A worker gets a new copy of a function with each task.
+_unsaved: dict[tuple[str, str], bytes] = {}
 
 
 def folder() -> str:
@@ -34,6 +44,8 @@ def digest(data: bytes) -> bytes:
 
 
 def read(key: str) -> bytes | None:
+    if unsaved := _unsaved.get((folder(), key)):
+        return unsaved
     with contextlib.suppress(OSError), _opened_folder() as directory:
         name = _file_name(key)
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -48,6 +60,10 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, data: bytes) -> None:
+    if folder():
+        _unsaved[folder(), key] = data
+        for old in list(_unsaved)[:-_MOST_UNSAVED]:
+            _unsaved.pop(old, None)
     with contextlib.suppress(OSError):
         name = _file_name(key)
         if _read_own_source() != _own_source():
@@ -60,9 +76,40 @@ def write(key: str, data: bytes) -> None:
                 with open(os.open(draft, flags, 0o600, dir_fd=directory), "wb") as file:
                     file.write(digest(name.encode() + data) + data)
                 os.replace(draft, name, src_dir_fd=directory, dst_dir_fd=directory)
+                _unsaved.pop((folder(), key), None)
             except OSError:
                 os.unlink(draft, dir_fd=directory)
             _evict(directory)
+
+
+@contextlib.contextmanager
+def turn_to_write(key: str) -> Iterator[None]:
+    """Have other processes wait for this entry, or wait for the one that is already making it.
+
+    Those that have waited go on together, so code that cannot be kept is not compiled in a queue.
+    The lock is on one byte of a file. It ends with its process, and a fork does not inherit it.
+    """
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):
+            os.makedirs(folder(), 0o700, exist_ok=True)
+            with _opened_folder() as directory:
+                flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
+                locks = os.open("locks", flags, 0o600, dir_fd=directory)
+            held.callback(os.close, locks)
+            byte, deadline = int(_file_name(key)[:15], 16), time.monotonic() + LONGEST_WAIT
+            if not _try_lock(locks, fcntl.LOCK_EX, byte):
+                while not _try_lock(locks, fcntl.LOCK_SH, byte) and time.monotonic() < deadline:
+                    time.sleep(0.02)
+                held.close()
+        yield
+
+
+def _try_lock(file: int, kind: int, byte: int) -> bool:
+    try:
+        fcntl.lockf(file, kind | fcntl.LOCK_NB, 1, byte)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True
 
 
 @contextlib.contextmanager

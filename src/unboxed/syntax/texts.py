@@ -1,0 +1,99 @@
+"""Source text for functions that were pickled by value, and so have no file of their own here.
+
+cloudpickle erases a function's file name, so nothing says which text is whose. These are only
+candidates: `files.locate` takes one if it compiles to the function's own bytecode.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import linecache
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from os.path import basename
+from types import FunctionType
+
+#: The name of a file or of a notebook cell, and what is in it.
+Text = tuple[str, str]
+
+ERASED_NAME = "<dynamic-code>"
+
+_received: dict[Text, None] = {}
+
+
+def receive(texts: Iterable[Text]) -> None:
+    _received.update(dict.fromkeys(texts))
+
+
+def candidates(function: FunctionType) -> Iterator[Text]:
+    """Where a function may be from, if it is not in the file that its code names."""
+    yield from reversed(list(_received))
+    yield from of_module(function.__globals__.get("__name__", ""))
+    if function.__code__.co_filename == ERASED_NAME:
+        yield from _of_namespace(function.__globals__)
+        yield from of_main()
+
+
+def of_function(function: FunctionType) -> list[Text]:
+    """Texts that another process can find this function in."""
+    code, module = function.__code__, str(function.__globals__.get("__name__"))
+    if module.partition(".")[0] in (*sys.stdlib_module_names, "unboxed"):
+        return []  # it has its own
+    own = "".join(linecache.getlines(code.co_filename, function.__globals__))
+    others = [text for text in candidates(function) if may_define(text, function)]
+    return [(code.co_filename, own), *others] if own else others
+
+
+def may_define(text: Text, function: FunctionType) -> bool:
+    """A quick test, which saves parsing most texts."""
+    code = function.__code__
+    is_named_so = basename(code.co_filename) in (basename(text[0]), ERASED_NAME)
+    return is_named_so and code.co_name.strip("<>") in text[1]
+
+
+def of_module(name: str) -> Iterator[Text]:
+    return _of_namespace(getattr(sys.modules.get(name), "__dict__", {}))
+
+
+def _of_namespace(namespace: dict[str, object]) -> Iterator[Text]:
+    if isinstance(name := namespace.get("__file__"), str):
+        yield name, "".join(linecache.getlines(name, namespace))
+
+
+def of_main() -> Iterator[Text]:
+    """The script, and the notebook's cells, which `linecache` holds with no time of change."""
+    yield from of_module("__main__")
+    for name, entry in list(linecache.cache.items()):
+        if len(entry) == 4 and entry[1] is None:
+            yield name, "".join(entry[2])
+
+
+def to_send(texts: Iterable[Text]) -> tuple[Text, ...]:
+    trimmed = ((name, _definitions_in(text)) for name, text in texts)
+    return tuple(dict.fromkeys((name, text) for name, text in trimmed if text))
+
+
+@functools.lru_cache(maxsize=4096)
+def _definitions_in(text: str) -> str:
+    """Blanks each statement that defines no function, since it may hold data or a password."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(text).body
+    except (SyntaxError, ValueError):
+        return ""
+    lines = text.split("\n")
+    kept = [""] * len(lines)
+    for at, statement in enumerate(statements):
+        if any(isinstance(node, ast.FunctionDef | ast.Lambda) for node in ast.walk(statement)):
+            decorators = getattr(statement, "decorator_list", [])
+            first = min(node.lineno for node in (statement, *decorators))
+            last = statement.end_lineno or first
+            # A neighbour that shares a line, after a semicolon, has to be kept whole.
+            for other in reversed(statements[:at]):
+                first = other.lineno if other.end_lineno == first else first
+            for other in statements[at + 1 :]:
+                last = (other.end_lineno or last) if other.lineno == last else last
+            kept[first - 1 : last] = lines[first - 1 : last]
+    return "\n".join(kept) if any(kept) else ""
