@@ -12,8 +12,8 @@ from llvmlite import ir
 from unboxed.backend.data import zero
 from unboxed.errors import CompileError
 from unboxed.layouts.engine import EXISTENTIAL_WORDS, SizedExistential
+from unboxed.lowering.masked import Masked
 from unboxed.lowering.text import Allocator, Snippet
-from unboxed.lowering.values import Values
 from unboxed.types import Existential, Instance, Type
 
 _GPUS = ("nvptx", "amdgcn", "spirv")
@@ -38,7 +38,7 @@ class Known:
     value: Any
 
 
-class Lowering(Values):
+class Lowering(Masked):
     """The layout engine, writing into one `llvmlite.ir.Module`."""
 
     def __init__(self, module: Any, allocate: Allocator | None = None) -> None:

@@ -78,7 +78,7 @@ class Snippet(Writer):
     def given(self, value: Any, held: Type) -> Value:
         """One of the host's values as one of ours."""
         leaves = self.leaves(held)
-        if leaves and _spelling(value.type) != _spelling(wanted := register_type(leaves)):
+        if leaves and spelling(value.type) != spelling(wanted := register_type(leaves)):
             raise TypeError(f"a value of {held} must have the LLVM type {wanted}, not {value.type}")
         parts = (
             [value]
@@ -115,12 +115,12 @@ class Snippet(Writer):
         return whole
 
 
-def _spelling(held: Any) -> str:
+def spelling(held: Any) -> str:
     """The text of a type, in which any typed pointer is just a pointer."""
     if isinstance(held, ir.PointerType):
         return str(ir.PointerType(addrspace=held.addrspace))
     return (
-        f"<{held.count} x {_spelling(held.element)}>"
+        f"<{held.count} x {spelling(held.element)}>"
         if isinstance(held, ir.VectorType)
         else str(held)
     )

@@ -1,4 +1,4 @@
-"""Types, records, unions, objects, constants and masked memory, for another compiler's builder."""
+"""Types, records, unions, objects and constants, for another compiler's builder."""
 
 from __future__ import annotations
 
@@ -30,14 +30,12 @@ from unboxed.types import (
     POINTER,
     STR,
     Instance,
-    Pointer,
     Record,
     Scalar,
     Type,
     Union,
 )
 from unboxed.types.annotations import Container, Sealer
-from unboxed.types.vectors import Vector
 
 
 class Values:
@@ -191,35 +189,6 @@ class Values:
         return ir.FormattedConstant(
             ir.PointerType(), address(self.constant(value).get_reference(), offset)
         )
-
-    def masked_load(self, builder: Any, lane: Any, pointer: Any, mask: Any) -> Any:
-        """Load from one address on, or gather from a vector of them. Other lanes are zero."""
-        code = Snippet(builder, self._data)
-        lanes, where, active = _lanes(code, self._type(lane), pointer, mask)
-        return code.result(code.build.emit(ops.LOAD_LANES, lanes, where, active, NOTHING))
-
-    def masked_store(self, builder: Any, lane: Any, values: Any, pointer: Any, mask: Any) -> None:
-        """Store from one address on, or scatter to a vector of them."""
-        code = Snippet(builder, self._data)
-        lanes, where, active = _lanes(code, self._type(lane), pointer, mask)
-        code.build.emit(ops.STORE_LANES, NONE, where, code.given(values, lanes), active, NOTHING)
-        code.flush()
-
-
-def _lanes(code: Snippet, lane: Type, pointer: Any, mask: Any) -> tuple[Vector, Value, Value]:
-    scattered = isinstance(pointer.type, ir.VectorType)
-    one = pointer.type.element if scattered else pointer.type
-    if not (
-        isinstance(lane, Scalar)
-        and isinstance(mask.type, ir.VectorType)
-        and isinstance(one, ir.PointerType)
-    ):
-        raise TypeError(
-            "a masked access takes a scalar type, a pointer or a vector of them, and a vector of i1"
-        )
-    count, space = mask.type.count, Pointer(one.addrspace)
-    where = code.given(pointer, Vector(space, count) if scattered else space)
-    return Vector(lane, count), where, code.given(mask, Vector(BOOL, count))
 
 
 def _zeroed(code: Snippet, value: Value) -> Value:
