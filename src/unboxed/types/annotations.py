@@ -102,6 +102,8 @@ class Sealer:
 
     def _type(self, annotation: Any, scope: _Scope) -> Type:
         annotation = _evaluated(annotation, scope)
+        if isinstance(annotation, Existential):  # as `lowering.existential` gives
+            return annotation
         origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
         named = origin or annotation
         if annotation is None or annotation is types.NoneType:
