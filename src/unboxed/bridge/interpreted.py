@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import functools
 import typing
-from types import FunctionType, MethodType
+from types import FunctionType
 from typing import Any
 
-from unboxed.bridge.function import forwarded
+from unboxed.bridge.function import Wrapper
 from unboxed.errors import CompileError
 
 
-class Interpreted:
+class Interpreted(Wrapper):
     __wrapped__: FunctionType
-    __code__ = forwarded("__code__")
-    __defaults__ = forwarded("__defaults__")
-    __kwdefaults__ = forwarded("__kwdefaults__")
 
     def __init__(self, function: Any) -> None:
         if not isinstance(function, FunctionType):
@@ -24,6 +21,13 @@ class Interpreted:
                 "call it from a function made with `def`, and mark that one.",
             )
         functools.update_wrapper(self, function)
+        self._sources = ()
+
+    @property
+    def _made_by(self) -> tuple[Any, ...]:
+        from unboxed.bridge.pickling.loading import python
+
+        return python, self.__wrapped__
 
     @property
     def __unboxed_hints__(self) -> dict[str, Any]:
@@ -45,12 +49,6 @@ class Interpreted:
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
         return self.__wrapped__(*args, **keywords)
-
-    def __get__(self, owner: object, cls: type | None = None) -> Any:
-        return self if owner is None else MethodType(self, owner)
-
-    def __reduce__(self) -> str:
-        return self.__wrapped__.__qualname__
 
     def __repr__(self) -> str:
         return f"<unboxed.python of {self.__wrapped__.__qualname__}>"

@@ -10,12 +10,13 @@ from unboxed import host
 from unboxed.bridge import native
 from unboxed.bridge.cache import recipe
 from unboxed.bridge.program import Built, Call, Options
-from unboxed.bridge.shared import without_collections
+from unboxed.bridge.shared import compiler_lock, without_collections
 from unboxed.errors import CompileError
 
 # A variant whose guards fail may be wanted again, if a name goes back to its old value.
 _MOST_STALE = 4
 _MOST_VARIANTS = 128
+_MOST_DEFINITIONS = 512
 
 
 class Variants:
@@ -35,16 +36,14 @@ class Variants:
         """Add variants that may take the call, pausing after each for the caller to try it."""
         if host.RESIDENT_CLASSES:
             yield from self._attempts_at_home(call)
-        for program in recipe.programs_for(call):
-            if self._is_new(program, call):
-                self._add(program, call)
-                yield
+        yield from self._attempts_from_cache(call)
         # Another thread may change a global, or an argument, while this one compiles.
         for general in (True, False, False):
-            boxed = None
+            boxed, may_load = None, True
             while boxed != len(host.BOXED_CLASSES):  # which trying a variant may add to
                 boxed = len(host.BOXED_CLASSES)
-                while not self._compile(call, general):
+                while not self._load_or_compile(call, general, may_load):
+                    may_load = False
                     yield
                 yield
         raise CompileError(
@@ -52,6 +51,12 @@ class Variants:
             "compiled for them",
             "do not change them from another thread during the first call.",
         )
+
+    def _attempts_from_cache(self, call: Call) -> Iterator[None]:
+        for program in recipe.programs_for(call):
+            if self._is_new(program, call):
+                self._add(program, call)
+                yield
 
     def _attempts_at_home(self, call: Call) -> Iterator[None]:
         """If these run out, the call copies its `jit` instances as it would any others."""
@@ -61,7 +66,8 @@ class Variants:
         if recall_all(home):
             yield
         if home is not None and not self._needs_own_heap:
-            from unboxed.bridge import compiler
+            with compiler_lock:
+                from unboxed.bridge import compiler
 
             try:
                 with compiler.compiling(call.definition):
@@ -85,21 +91,25 @@ class Variants:
     def _is_fresh(self, function: FunctionType) -> bool:
         return self._first.get(id(function.__code__), function) is not function
 
-    def _compile(self, call: Call, general: bool) -> bool:
-        """Gives False, and compiles nothing, if another thread has just added a variant."""
+    def _load_or_compile(self, call: Call, general: bool, may_load: bool) -> bool:
+        """Gives False, and compiles nothing, if another thread or process has just done so."""
         before = self.all
+        with compiler_lock, recipe.turn_to_compile(call):
+            if self.all is not before or (may_load and [*self._attempts_from_cache(call)]):
+                return False
+            self._compile(call, general)
+        return True
+
+    def _compile(self, call: Call, general: bool) -> None:
         with without_collections():
             from unboxed.bridge import compiler
 
         try:
             with compiler.compiling(call.definition):
-                if self.all is not before:
-                    return False
                 rebound = self._learn() if general else []
                 self._add(compiler.build(call, rebound, self._first if general else {}), call)
         except CompileError as refusal:
             raise refusal.with_traceback(None) from None
-        return True
 
     def _learn(self) -> list[tuple[Any, str]]:
         """The constants that have been rebound, which are read on each call from now on."""
@@ -140,4 +150,6 @@ def variants_for(function: Any, options: Options) -> Variants:
     if not is_made_at_run_time(function):
         return Variants()
     code = function.__code__
+    for old in list(_by_code)[:-_MOST_DEFINITIONS]:  # each unpickled closure has code of its own
+        _by_code.pop(old, None)
     return _by_code.setdefault((id(code), options), (code, Variants()))[1]

@@ -17,6 +17,8 @@ from unboxed.syntax.source import Source, source_of
 
 _FILE = os.path.join(os.path.dirname(__file__), "<generated>")
 _LEAVES = ("int", "float", "str", "bool")
+# cloudpickle erases the name of a function's file, but not that of the function around it.
+_GENERATORS = ("namedtuple.<locals>", "__create_fn__.<locals>")
 _KEPT = Marker.MISSING
 _COMPARISONS = {"__eq__": "==", "__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
 
@@ -25,7 +27,14 @@ def is_generated(method: object) -> bool:
     if not isinstance(method, FunctionType):
         return False
     code = getattr(inspect.unwrap(method), "__code__", method.__code__)
-    return code.co_filename == "<string>" or code.co_qualname.startswith("namedtuple.<locals>")
+    if code.co_filename == "<string>" or code.co_qualname.startswith(_GENERATORS):
+        return True
+    return method.__name__ == "__new__" and str(method.__module__).startswith("namedtuple_")
+
+
+def is_missing(value: object) -> bool:
+    """Whether a field has no default, or no factory. A pickled class has a copy of the marker."""
+    return type(value) is type(dataclasses.MISSING)
 
 
 def method_source(owner: type, method: FunctionType) -> Source:
@@ -116,7 +125,7 @@ def _initial_values(cls: Any) -> tuple[dict[str, str], dict[str, Any]]:
     values, scope = {}, {}
     for field in dataclasses.fields(cls):
         name = field.name
-        if field.default_factory is not dataclasses.MISSING:
+        if not is_missing(field.default_factory):
             scope[f"__make_{name}__"] = field.default_factory
             values[name] = f"__make_{name}__()"
             if field.init:
@@ -124,7 +133,7 @@ def _initial_values(cls: Any) -> tuple[dict[str, str], dict[str, Any]]:
                 values[name] += f" if {name} is __omitted__ else {name}"
         elif field.init:
             values[name] = name
-        elif field.default is not dataclasses.MISSING:
+        elif not is_missing(field.default):
             scope[f"__default_{name}__"] = field.default
             values[name] = f"__default_{name}__"
     return values, scope

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
-from unboxed.syntax.generated import is_generated
+from unboxed.syntax.generated import is_generated, is_missing
 
 # A record with more fields than this costs more to copy than to point to.
 MAX_INLINE_FIELDS = 24
@@ -46,10 +46,8 @@ def is_value_class(cls: Any) -> bool:
         return False
     if "__dataclass_params__" not in vars(cls) and any(map(_stores, vars(cls).values())):
         return False
-    missing = dataclasses.MISSING
-    if any(
-        not f.init and f.default is f.default_factory is missing for f in dataclasses.fields(cls)
-    ):
+    unset = (f for f in dataclasses.fields(cls) if not f.init and is_missing(f.default))
+    if any(is_missing(f.default_factory) for f in unset):
         return False
     return not any(_writes_self(a) for base in cls.__mro__[:-1] for a in vars(base).values())
 

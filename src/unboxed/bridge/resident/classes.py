@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copyreg
 import inspect
 from collections.abc import Callable
 from types import FunctionType
@@ -34,8 +35,29 @@ def make_resident(cls: type, jit: Callable[[Any], Any]) -> type:
             setattr(cls, name, jit(method))
     # A frozen dataclass is a value, which is copied like a tuple.
     if not getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
-        host.RESIDENT_CLASSES.add(cls)
+        cls.__residence__ = Residence(cls)  # type: ignore[attr-defined]
     return cls
+
+
+class Residence:
+    """Makes a class resident. It is an attribute, so that it does the same for a pickled copy."""
+
+    def __init__(self, cls: type) -> None:
+        self._cls = cls
+        host.RESIDENT_CLASSES.add(cls)
+        if cls.__module__ == "__main__":
+            copyreg.dispatch_table.setdefault(cls, _reduce_with_source)
+
+    def __reduce__(self) -> Any:
+        from unboxed.bridge.pickling.loading import resident
+
+        return resident, (self._cls,)
+
+
+def _reduce_with_source(instance: Any) -> Any:
+    from unboxed.bridge.pickling.saving import reduce_instance
+
+    return reduce_instance(instance)
 
 
 def _is_plain(base: type) -> bool:
@@ -53,6 +75,10 @@ def handle_class(home: Home, cls: type, fields: tuple[str, ...]) -> type:
     def recalled(handle: Any) -> Any:
         home.recall()
         return handle
+
+    def reduce(handle: Any, protocol: int) -> Any:
+        reducer = copyreg.dispatch_table.get(cls)
+        return reducer(recalled(handle)) if reducer else recalled(handle).__reduce_ex__(protocol)
 
     def forward(name: str) -> property:
         return property(
@@ -74,7 +100,7 @@ def handle_class(home: Home, cls: type, fields: tuple[str, ...]) -> type:
         "__doc__": cls.__doc__,
         "__class__": property(lambda _: cls, lambda handle, to: _set_class(recalled(handle), to)),
         "__new__": lambda _, /, *args, **keywords: recalled(cls(*args, **keywords)),
-        "__reduce_ex__": lambda handle, protocol: recalled(handle).__reduce_ex__(protocol),
+        "__reduce_ex__": reduce,
         "__getstate__": lambda handle: recalled(handle).__getstate__(),
         "__recall__": recalled,
         "__del__": lambda handle: home.release(handle),

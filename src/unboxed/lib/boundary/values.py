@@ -41,6 +41,7 @@ from unboxed.runtime.memory import (
 from unboxed.runtime.reflection import build, comptime, fatal, field_names, type_of, unroll
 from unboxed.runtime.stacks import load_int
 from unboxed.runtime.unwinding import python_text
+from unboxed.syntax.generated import is_missing
 from unboxed.types import Record
 from unboxed.types.machine import I32, U8, U32, Address
 
@@ -226,7 +227,7 @@ def _stored_fields(kind: Record) -> tuple[int, int]:
         return len(kind.names), 0
     fields = dataclasses.fields(kind.cls)
     slots = [f for f in fields if isinstance(getattr(kind.cls, f.name, None), MemberDescriptorType)]
-    assigned = [f for f in fields if f.init or f.default is dataclasses.MISSING]
+    assigned = [f for f in fields if f.init or is_missing(f.default)]
     return len(slots), sum(f not in slots for f in assigned)
 
 

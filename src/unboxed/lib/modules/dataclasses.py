@@ -12,6 +12,7 @@ from unboxed.frontend.registry import implements, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean, static
 from unboxed.runtime.reflection import comptime, is_fixed, pack, unroll
+from unboxed.syntax.generated import is_missing
 from unboxed.types import Static, classes
 
 _MISUSE = TypeError if sys.version_info >= (3, 13) else ValueError
@@ -49,7 +50,7 @@ def replace(t: Translator, original: Value, /, **changes: Value) -> Value:
         if not field.init and name in changes:
             t.fail(_MISUSE, f"field {name} is declared with init=False, so cannot be replaced")
         if field.init and name not in changes and (name in stored or name in parameters):
-            if name not in stored and field.default is dataclasses.MISSING:
+            if name not in stored and is_missing(field.default):
                 t.fail(_MISUSE, f"InitVar {name!r} must be specified with replace()")
             changes[name] = t.get_attribute(original, name)
     return t.call(static(cls), [], changes)
