@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ctypes
+import enum
+import functools
 import random
 from dataclasses import dataclass
 from typing import Protocol
@@ -60,36 +62,95 @@ def test_the_tiny_language():
     assert (run(2.0), run(-4.0)) == (120.0, 80.0)
 
 
+class Colour(enum.Enum):
+    RED = "r"
+    GREEN = "g"
+
+
 def generate(rng, depth):
     """An annotation, and a value of it."""
-    scalars = [(int, -(2**40)), (float, 2.5), (bool, True), (str, "añb"), (None, None)]
-    scalars += [(np.float32, np.float32(1.5)), (np.int16, np.int16(-3))]
+    scalars = [(int, -(2**40)), (float, 2.5), (bool, True), (str, "añb"), (Colour, Colour.GREEN)]
+    scalars += [(np.float32, np.float32(1.5)), (np.int16, np.int16(-3)), (np.uint8, np.uint8(200))]
+    scalars += [(Wide, Wide(1.0, -2.0, 3)), (Mesh, Mesh("m", 1.0, 2, None)), (complex, 1 - 2j)]
+    scalars += [(list[int], [1, 2]), (Thing, rng.choice([Wide(0.5, 1.5, -1), np.float32(2), "a"]))]
     if depth == 0 or rng.random() < 0.3:
-        return rng.choice(scalars)
-    if rng.random() < 0.5:
-        members = rng.sample(scalars[:4] + scalars[5:], 2)
+        return rng.choice([*scalars, (None, None)])
+    if rng.random() < 0.4:
+        members = [*rng.sample(scalars[:-1], 2), (None, None)]
         return members[0][0] | members[1][0] | None, rng.choice(members)[1]
     kinds, values = zip(*(generate(rng, depth - 1) for _ in range(rng.randint(1, 4))), strict=True)
     return tuple[kinds], values
 
 
-def test_packing_round_trips_generated_types():
-    rng, program = random.Random(3), Program(I1)
+def are_same(b, x, y):
+    if isinstance(x.type, ir.LiteralStructType):
+        pairs = [(b.extract_value(x, at), b.extract_value(y, at)) for at in range(len(x.type))]
+        return functools.reduce(b.and_, (are_same(b, *pair) for pair in pairs), I1(1))
+    is_float = isinstance(x.type, ir.FloatType | ir.DoubleType)
+    return (b.fcmp_ordered if is_float else b.icmp_unsigned)("==", x, y)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_packing_round_trips_generated_types(seed):
+    rng, program = random.Random(seed), Program(I1)
     b, lower, same = program.builder, program.lower, I1(1)
+    room = b.alloca(ir.ArrayType(I64, 32))
     for _ in range(80):
         annotation, value = generate(rng, 3)
-        kind, annotation = (
-            lowering.existential(Thing, rng.choice([0, 8, None, 64])),
-            tuple[annotation, int],
-        )
-        before = lower.constant((value, 7), annotation)
-        after = lower.open(b, kind, annotation, lower.pack(b, kind, annotation, before))
-        for at in range(len(getattr(before.type, "elements", ()))):
-            x, y = b.extract_value(before, at), b.extract_value(after, at)
-            is_float = isinstance(x.type, ir.FloatType | ir.DoubleType)
-            same = b.and_(same, (b.fcmp_ordered if is_float else b.icmp_unsigned)("==", x, y))
+        kind = lowering.existential(Thing, rng.choice([0, 3, 4, 12, None, 64]))
+        before = lower.constant(value, annotation or type(None))
+        lower.store(b, kind, lower.pack(b, kind, annotation, before), room)
+        arms = {annotation: functools.partial(are_same, b, before), bytes: lambda _: I1(0)}
+        same = b.and_(same, lower.dispatch(b, kind, lower.load(b, kind, room), arms))
+        if isinstance(annotation, type) and type(value) is annotation:
+            opened = lower.open(b, kind, annotation, lower.constant(value, kind))
+            same = b.and_(same, are_same(b, before, opened))
     b.ret(same)
     assert program.run(ctypes.c_uint8) & 1
+
+
+@dataclass(frozen=True)
+class Rect:
+    width: np.float32
+    height: np.float32
+
+
+def test_the_capacity_counts_bytes():
+    program = Program(DOUBLE, triple="nvptx64-nvidia-cuda")
+    value = program.lower.constant(Rect(2, 3))
+    program.lower.pack(program.builder, lowering.existential(Thing, 8), Rect, value)
+    with pytest.raises(unboxed.CompileError, match=r"Rect takes 8 bytes.* has 4"):
+        program.lower.pack(program.builder, lowering.existential(Thing, 4), Rect, value)
+    sizes = [unboxed.layout(lowering.existential(Thing, n)).size for n in (0, 8, None, 40)]
+    assert sizes == [24, 32, 48, 64]
+    with pytest.raises(ValueError, match="capacity"):
+        lowering.existential(Thing, -1)
+
+
+def test_containers_are_constants():
+    table, ring = dict[str, list[float] | bytes | None], [2.5]
+    ring.append(ring)
+    program = Program(DOUBLE)
+    b, lower = program.builder, program.lower
+    entries = lower.constant({"none": None, "bytes": b"\1\2", "list": [0.5, 4]}, table)
+    either = list[float] | bytes | None
+    binary, listed = (
+        lower.get(b, lower.item_type(table), lower.item(b, table, entries, I64(at)), 1)
+        for at in (1, 2)
+    )
+    again = lower.open(b, object, list, lower.item(b, list, lower.constant(ring), I64(1)))
+    found = [
+        lower.item(b, list[float], lower.unwrap(b, either, list[float], listed), I64(1)),
+        lower.open(b, object, float, lower.item(b, list, again, I64(0))),
+        b.uitofp(lower.item(b, bytes, lower.unwrap(b, either, bytes, binary), I64(1)), DOUBLE),
+        b.uitofp(lower.length(b, table, entries), DOUBLE),
+        b.uitofp(lower.holds(b, either, bytes, binary), DOUBLE),
+        b.uitofp(lower.holds(b, either, bytes, listed), DOUBLE),
+    ]
+    b.ret(functools.reduce(lambda x, y: b.fadd(b.fmul(x, DOUBLE(100)), y), found))
+    assert program.run(ctypes.c_double) == functools.reduce(
+        lambda x, y: 100 * x + y, [4, 2.5, 2, 3, 1, 0]
+    )
 
 
 def test_a_known_class_is_neither_packed_nor_dispatched_on():
@@ -147,9 +208,15 @@ def test_a_constant_points_into_the_middle_of_another():
 
 
 def test_a_constant_that_does_not_fit_is_refused():
-    for value in (Mesh("a", "heavy", None, None), Mesh("a", 1.0, 2**70, None), Holder(12345)):
+    program, callback = Program(I1), ctypes.CFUNCTYPE(None)(print)
+    heavy, huge = Mesh("a", "heavy", None, None), Mesh("a", 1.0, 2**70, None)
+    for value in (heavy, huge, Holder(12345), callback, [np.zeros(1)]):
         with pytest.raises(unboxed.CompileError):
-            Program(I1).lower.constant(value)
+            program.lower.constant(value)
+    with pytest.raises(unboxed.CompileError, match="differ on i686"):
+        Program(I1, triple="i686-linux-gnu").lower.constant(Holder())
+    program.builder.ret(I1(1))
+    assert program.run(ctypes.c_uint8) & 1
 
 
 def test_masked_memory_keeps_its_address_space():

@@ -25,24 +25,28 @@ from unboxed.types import (
 )
 from unboxed.types.vectors import Vector
 
-# An open existential holds this many pointers and plain words. A larger value goes out of line.
+# An open existential holds this many pointers and plain bytes. A larger value goes out of line.
 EXISTENTIAL_POINTERS = 1
-EXISTENTIAL_WORDS = 3
+EXISTENTIAL_BYTES = 24
 
 
 class SizedExistential(Existential):
-    """An open existential with a chosen number of plain words."""
+    """An open existential with a chosen number of plain bytes."""
 
-    def __init__(self, cls: type, words: int) -> None:
+    def __init__(self, cls: type, capacity: int) -> None:
         super().__init__(cls)
-        self.words = words
-        self.key = (Existential, (cls, words))
+        self.capacity = capacity
+        self.key = (Existential, (cls, capacity))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Existential) and other.key == self.key
 
     def __hash__(self) -> int:
         return hash(self.key)
+
+
+def capacity_of(existential: Existential) -> int:
+    return existential.capacity if isinstance(existential, SizedExistential) else EXISTENTIAL_BYTES
 
 
 @dataclass(frozen=True)
@@ -128,18 +132,21 @@ class Layouts:
     def items_at(self, sequence: Instance) -> int:
         return self.contents(sequence).size
 
-    def payload(self, existential: Existential, held: Type) -> tuple[int, ...] | None:
-        """The leaf of an existential that takes each leaf of a value, or None if none can."""
-        slots = list(enumerate(self.of(existential).leaves))[2:]
-        free = {
-            kind: [at for at, slot in slots if slot.collected == kind] for kind in (True, False)
-        }
-        places = []
-        for leaf in self.of(held).leaves:
-            if not free[leaf.collected] or leaf.size > slots[-1][1].size:
-                return None
-            places.append(free[leaf.collected].pop(0))
-        return tuple(places)
+    def payload(self, existential: Existential, held: Type) -> list[tuple[int, int]] | None:
+        """For each leaf of a value, the existential's leaf that takes it and how many bits up, or
+        None if they do not fit. Plain leaves go largest first, so they need no padding."""
+        leaves, places = self.of(held).leaves, {}
+        pointers = used = 0
+        for index, leaf in sorted(enumerate(leaves), key=lambda pair: -pair[1].size):
+            if leaf.collected:
+                places[index], pointers = (2 + pointers, 0), pointers + 1
+            else:
+                places[index] = 2 + EXISTENTIAL_POINTERS + used // 8, 8 * (used % 8)
+                used += leaf.size
+        are_scalars = all(leaf.size <= 8 and not leaf.llvm.startswith("<") for leaf in leaves)
+        if pointers > EXISTENTIAL_POINTERS or used > capacity_of(existential) or not are_scalars:
+            return None
+        return [places[index] for index in range(len(leaves))]
 
     def _leaf(self, llvm: str, collected: bool = False, nonnull: bool = False) -> Leaf:
         size, align = self.target.scalars[llvm.partition(" ")[0]]
@@ -169,7 +176,8 @@ class Layouts:
             case Existential():
                 descriptor, witness = self._leaf("ptr"), self._leaf("i32")
                 pointers = [self._leaf("ptr", collected=True)] * EXISTENTIAL_POINTERS
-                words = [self._leaf("i64")] * getattr(type_, "words", EXISTENTIAL_WORDS)
+                left = range(capacity_of(type_), 0, -8)
+                words = [self._leaf("i64" if size > 4 else "i32") for size in left]
                 return _packed([descriptor, witness, *pointers, *words])
             case Union() if type_.members:
                 return self._union(type_.members)

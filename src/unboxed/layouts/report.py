@@ -17,7 +17,7 @@ from unboxed.layouts.engine import Layouts
 from unboxed.layouts.ordering import Reordering, smaller_c_order, smaller_order
 from unboxed.layouts.places import Place, c_llvm, c_places, label, llvm_text, places_of, short_name
 from unboxed.layouts.target import Target, target_for
-from unboxed.types import STR, UNSET, Instance, Type
+from unboxed.types import STR, UNSET, Existential, Instance, Type
 from unboxed.types.annotations import Container, sealed_type
 
 
@@ -147,6 +147,8 @@ def _has_field(place: Place, name: str) -> bool:
 def layout_of(annotation: Any, target: str | None = None) -> TypeLayout:
     if target is not None and not isinstance(target, str):
         raise TypeError(f"the target must be an LLVM triple as a str, not {type(target).__name__}")
+    if isinstance(annotation, Existential):
+        return describe(annotation, target_for(target))
     is_typing = type(annotation).__module__ == "typing" or typing.get_origin(annotation)
     if not (annotation is None or isinstance(annotation, type) or is_typing):
         raise TypeError(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import zlib
+import operator
+import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,24 +11,24 @@ from typing import Any
 from llvmlite import ir
 
 from unboxed.backend.data import zero
-from unboxed.errors import CompileError
-from unboxed.layouts.engine import EXISTENTIAL_WORDS, SizedExistential
+from unboxed.layouts.engine import EXISTENTIAL_BYTES, SizedExistential
 from unboxed.lowering.masked import Masked
-from unboxed.lowering.text import Allocator, Snippet
-from unboxed.types import Existential, Instance, Type
+from unboxed.lowering.text import Snippet
+from unboxed.types import Existential
 
-_GPUS = ("nvptx", "amdgcn", "spirv")
-_WORD = 8
+# Each word of a payload is a register.
+_LARGEST_PAYLOAD = 1 << 16
 
 
 def existential(protocol: type, capacity: int | None = None) -> Existential:
     """The type of any implementer of `protocol`, with `capacity` bytes of plain payload."""
-    if capacity is not None and (capacity < 0 or capacity % _WORD):
-        raise ValueError(f"the capacity must be a multiple of {_WORD} bytes, not {capacity}")
-    words = EXISTENTIAL_WORDS if capacity is None else capacity // _WORD
-    return (
-        Existential(protocol) if words == EXISTENTIAL_WORDS else SizedExistential(protocol, words)
-    )
+    cls = typing.get_origin(protocol) or protocol
+    if not isinstance(cls, type):
+        raise TypeError(f"an existential needs a Protocol or a base class, not {protocol!r}")
+    size = EXISTENTIAL_BYTES if capacity is None else operator.index(capacity)
+    if not 0 <= size <= _LARGEST_PAYLOAD:
+        raise ValueError(f"the capacity must be from 0 to {_LARGEST_PAYLOAD} bytes, not {size}")
+    return Existential(cls) if size == EXISTENTIAL_BYTES else SizedExistential(cls, size)
 
 
 @dataclass(frozen=True)
@@ -41,58 +42,49 @@ class Known:
 class Lowering(Masked):
     """The layout engine, writing into one `llvmlite.ir.Module`."""
 
-    def __init__(self, module: Any, allocate: Allocator | None = None) -> None:
-        """`allocate(builder, size)` emits code that gives the address of that many bytes."""
-        super().__init__(module, allocate)
-        self._witnesses: dict[int, Type] = {}
-        self._boxes: dict[Type, Instance] = {}
-
     def witness(self, cls: Any) -> int:
         """A class's id, which is the same in every module, and never zero."""
-        held = self._type(cls)
-        name = f"{held.cls.__module__}.{held.describe(8)}"
-        number = zlib.crc32(name.encode()) >> 1 or 1
-        if self._witnesses.setdefault(number, held) != held:
-            raise CompileError(f"{held} and {self._witnesses[number]} have one id", "rename one.")
-        return number
+        return self._types.witness(self._type(cls))
 
-    def pack(self, builder: Any, kind: Any, cls: Any, value: Any) -> Any:
+    def pack(self, builder: Any, kind: Any, cls: Any, value: Any = None) -> Any:
         """A value of `cls` as an existential. One that does not fit the payload is boxed."""
         whole, held = self._existential(kind), self._type(cls)
-        slots = self._layouts.payload(whole, held)
-        if slots is None:
-            box = self.new(builder, self._box(whole, held))
-            self.set(builder, self._box(whole, held), box, "value", value)
-            return self._pack(builder, whole, cls, self._box(whole, held), box)
-        return self._pack(builder, whole, cls, held, value)
-
-    def _pack(self, builder: Any, whole: Existential, cls: Any, held: Type, value: Any) -> Any:
+        if (stored := self._types.stored(whole, held)) is not held:
+            inside, value = value, self.new(builder, stored)
+            self.set(builder, stored, value, "value", inside)
         code = Snippet(builder, self._data)
-        leaves = code.leaves(whole)
-        operands = [zero(leaf.llvm) for leaf in leaves]
-        operands[:2] = self._data.string(self._type(cls).describe(8)), str(self.witness(cls))
-        own = zip(code.leaves(held), code.operands(code.given(value, held)), strict=True)
-        for slot, (leaf, operand) in zip(
-            self._layouts.payload(whole, held) or (), own, strict=True
+        slots = code.leaves(whole)
+        operands = [zero(slot.llvm) for slot in slots]
+        operands[:2] = self._data.string(held.describe(8)), str(self.witness(held))
+        own = zip(code.leaves(stored), code.operands(code.given(value, stored)), strict=True)
+        places = self._layouts.payload(whole, stored) or ()
+        for (at, shift), (leaf, operand) in sorted(
+            zip(places, own, strict=True), key=lambda p: p[0]
         ):
-            operands[slot] = code.recast(operand, leaf.llvm, leaves[slot].llvm)
+            llvm = slots[at].llvm
+            bits = code.recast(operand, leaf.llvm, llvm)
+            if shift:
+                bits = code.let(f"shl {llvm} {bits}, {shift}")
+                bits = code.let(f"or {llvm} {operands[at]}, {bits}")
+            operands[at] = bits
         return code.result(code.defined(whole, operands))
 
     def open(self, builder: Any, kind: Any, cls: Any, value: Any) -> Any:
         """The value inside an existential that is known to hold a `cls`."""
+        whole, held = self._existential(kind), self._type(cls)
         if isinstance(value, Known):
-            if self._type(value.cls) != self._type(cls):
+            if self.witness(value.cls) != self.witness(held):
                 raise TypeError(f"this existential holds {self._type(value.cls)}")
             return value.value
-        whole, held = self._existential(kind), self._type(cls)
-        slots = self._layouts.payload(whole, held)
-        stored = self._box(whole, held) if slots is None else held
-        code = Snippet(builder, self._data)
-        leaves, operands = code.leaves(whole), code.operands(code.given(value, whole))
-        places = zip(self._layouts.payload(whole, stored) or (), code.leaves(stored), strict=True)
-        own = [code.recast(operands[slot], leaves[slot].llvm, leaf.llvm) for slot, leaf in places]
+        stored, code = self._types.stored(whole, held), Snippet(builder, self._data)
+        slots, operands, own = code.leaves(whole), code.operands(code.given(value, whole)), []
+        places = self._layouts.payload(whole, stored) or ()
+        for (at, shift), leaf in zip(places, code.leaves(stored), strict=True):
+            llvm = slots[at].llvm
+            bits = code.let(f"lshr {llvm} {operands[at]}, {shift}") if shift else operands[at]
+            own.append(code.recast(bits, llvm, leaf.llvm))
         inside = code.result(code.defined(stored, own))
-        return self.get(builder, stored, inside, "value") if slots is None else inside
+        return inside if stored is held else self.get(builder, stored, inside, "value")
 
     def packed(self, builder: Any, kind: Any, value: Any) -> Any:
         """An existential as LLVM data, to be stored or passed."""
@@ -108,7 +100,10 @@ class Lowering(Masked):
         if not arms:
             raise ValueError("a dispatch needs at least one arm")
         if isinstance(value, Known):
-            return arms[value.cls](value.value)
+            for cls, arm in arms.items():
+                if self.witness(cls) == self.witness(value.cls):
+                    return arm(value.value)
+            raise TypeError(f"there is no arm for {self._type(value.cls)}")
         unknown, done = (
             builder.append_basic_block("unknown"),
             builder.append_basic_block("dispatched"),
@@ -138,13 +133,3 @@ class Lowering(Masked):
         if not isinstance(whole, Existential):
             raise TypeError(f"{whole} is not a Protocol, an abstract base or a Callable")
         return whole
-
-    def _box(self, whole: Existential, held: Type) -> Instance:
-        if self.target.triple.startswith(_GPUS):
-            capacity = _WORD * getattr(whole, "words", EXISTENTIAL_WORDS)
-            raise CompileError(
-                f"{held} takes {self._layouts.of(held).size} bytes, "
-                f"and the payload of {whole} has {capacity}",
-                "raise the capacity, since a GPU has no heap to box it on.",
-            )
-        return self._boxes.setdefault(held, Instance(held.cls, frozen=True).seal({"value": held}))

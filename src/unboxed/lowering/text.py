@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +17,7 @@ from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Block, Function, Value
 from unboxed.layouts.engine import Leaf
 from unboxed.types import Instance, Type
+from unboxed.types.annotations import Container
 
 
 def llvmlite_type(text: str) -> Any:
@@ -47,6 +49,16 @@ class GuestData(ModuleData):
 
     def metadata(self, body: str) -> str:
         return f"!{{{body}}}"  # numbered nodes would clash with the module's own
+
+    def kind(self, instance: Instance) -> int:
+        """Each mention of a container is a type of its own, and all of one class share a kind."""
+        if isinstance(instance, Container):
+            instance = self._containers.setdefault(instance.cls, instance)
+        return super().kind(instance)
+
+    @functools.cached_property
+    def _containers(self) -> dict[type, Instance]:
+        return {}
 
     def region(self, name: str | Instance) -> str:
         return ""

@@ -7,7 +7,6 @@ from typing import Any
 from llvmlite import ir
 
 from unboxed.backend import memory
-from unboxed.backend.constants import Constants, address
 from unboxed.errors import CompileError
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value
@@ -16,6 +15,7 @@ from unboxed.layouts.declarations import is_c_class
 from unboxed.layouts.engine import Layouts, align_up
 from unboxed.layouts.report import layout_of
 from unboxed.layouts.target import target_for
+from unboxed.lowering.constants import Constants, address
 from unboxed.lowering.text import (
     Allocator,
     GuestData,
@@ -24,8 +24,10 @@ from unboxed.lowering.text import (
     llvmlite_type,
     register_type,
 )
+from unboxed.lowering.types import Types, as_sequence, item_type
 from unboxed.types import (
     BOOL,
+    INT,
     NONE,
     POINTER,
     STR,
@@ -35,23 +37,25 @@ from unboxed.types import (
     Type,
     Union,
 )
-from unboxed.types.annotations import Container, Sealer
+from unboxed.types.annotations import Container, c_view
 
 
 class Values:
     """Wherever a method takes a type, that is a class or an annotation."""
 
     def __init__(self, module: Any, allocate: Allocator | None = None) -> None:
+        """`allocate(builder, size)` emits code that gives the address of that many bytes."""
         known = module.triple != ir.Module().triple
         self.target = target_for(module.triple if known else None)
         module.triple, module.data_layout = self.target.triple, self.target.data_layout
-        self._layouts, self._sealer, self._allocate = Layouts(self.target), Sealer(), allocate
+        self._layouts, self._allocate = Layouts(self.target), allocate
+        self._types = Types(self._layouts)
         self._data = GuestData(self._layouts, set())
-        self._constants = Constants(self._data)
+        self._constants = Constants(self._data, self._types)
         module.add_global(self._data)
 
     def _type(self, annotation: Any) -> Type:
-        return annotation if isinstance(annotation, Type) else self._sealer.type_of(annotation)
+        return self._types.of(annotation)
 
     def _instance(self, annotation: Any) -> Instance:
         held = self._type(annotation)
@@ -61,9 +65,16 @@ class Values:
 
     def _member(self, union: Any, member: Any) -> tuple[Type, Type]:
         whole, part = self._type(union), self._type(member)
-        if part not in whole.members:
-            raise TypeError(f"{part} is not a member of {whole}")
-        return whole, part
+        for found in whole.members:  # each mention of a container is a type of its own
+            if found.key == part.key and found.describe(8) == part.describe(8):
+                return whole, found
+        raise TypeError(f"{part} is not a member of {whole}")
+
+    def _container(self, annotation: Any) -> Container:
+        held = self._type(annotation)
+        if not isinstance(held, Container):
+            raise TypeError(f"{held} is not a list, a dict, a set, bytes or a `tuple[T, ...]`")
+        return held
 
     def value_type(self, annotation: Any) -> Any:
         """The LLVM type of a value in registers."""
@@ -115,6 +126,19 @@ class Values:
     def field_type(self, owner: Any, name: str) -> Type:
         """A field's type, which any other method takes in place of an annotation."""
         return self._instance(owner).fields[name].type
+
+    def length(self, builder: Any, container: Any, value: Any) -> Any:
+        held, code = as_sequence(self._container(container)), Snippet(builder, self._data)
+        return code.result(code.build.emit(ops.LENGTH, INT, code.given(value, held)))
+
+    def item(self, builder: Any, container: Any, value: Any, index: Any) -> Any:
+        """The item at an `i64` position, which is not checked. A dict's is a key and a value."""
+        held, code = as_sequence(self._container(container)), Snippet(builder, self._data)
+        operands = code.given(value, held), code.given(index, INT)
+        return code.result(code.build.emit(ops.GET_ITEM, self.item_type(container), *operands))
+
+    def item_type(self, container: Any) -> Type:
+        return item_type(self._container(container))
 
     def wrap(self, builder: Any, union: Any, member: Any, value: Any = None) -> Any:
         (whole, part), code = self._member(union, member), Snippet(builder, self._data)
@@ -173,8 +197,9 @@ class Values:
 
     def constant(self, value: Any, annotation: Any = None) -> Any:
         """A value, with all that it points to as static data. A ctypes object gives its address."""
-        if is_c_class(type(value)):
-            return ir.FormattedConstant(ir.PointerType(), self._constants.c_data(value))
+        if annotation is None and is_c_class(type(value)):
+            _, data, _ = self._constants.operands(value, c_view(type(value), heap.MEMORY))
+            return ir.FormattedConstant(ir.PointerType(), data)
         held = self._type(type(value) if annotation is None else annotation)
         leaves = self._layouts.of(held).leaves
         pairs = zip(leaves, self._constants.operands(value, held), strict=True)
