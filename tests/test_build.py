@@ -154,7 +154,7 @@ def test_two_workloads_in_one_program():
     assert build(WORKLOADS / "raytrace.py", "--export", "run", "-o", "rays.o") == 0
     assert build(WORKLOADS / "binary_trees.py", "--name", "trees", "-o", "trees.a") == 0
     output_of("cc", *STRICT, "-I.", HERE / "workloads.c", "rays.o", "trees.a", "-lm", "-pthread")
-    light, checksum = output_of("./a.out", "16", "10")
+    light, checksum = (line.split()[0] for line in output_of("./a.out", "16", "10", "1"))
     assert float(light) == runpy.run_path(WORKLOADS / "raytrace.py")["run"](16)
     assert int(checksum) == runpy.run_path(WORKLOADS / "binary_trees.py")["run"](10)
 
