@@ -111,9 +111,6 @@ def test_changing_a_bytearray():
 
 def test_other_buffers_are_never_mistaken_for_bytes():
     assert "not supported" in refusal(lambda a: b"ab".find(a), array.array("B", [1])).reason
-    data = bytearray(2)
-    with memoryview(data), pytest.raises(BufferError):
-        unboxed.jit(lambda data: len(data))(data)
 
 
 def test_struct():

@@ -200,8 +200,7 @@ def test_a_returned_generator_behaves_as_cpythons():
     del array, compiled
     gc.collect()
     assert next(generator) == (0, [1]) and watcher() is not None
-    with pytest.raises(TypeError, match="only None"):
-        generator.send(1)
+    assert generator.send(object())[0] == 1
     del generator
     gc.collect()
     assert watcher() is None

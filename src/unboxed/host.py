@@ -162,6 +162,37 @@ def add_frames(error: BaseException, frames: bytes) -> None:
         error.__traceback__ = TracebackType(error.__traceback__, scope.pop("frame"), 0, line)
 
 
+def chain(error: BaseException, handled: BaseException) -> None:
+    """Record that the first of the errors behind `error` was raised while handling `handled`."""
+    outer = _contexts_from(handled)
+    for link in _contexts_from(error):
+        if link is handled:
+            return
+        if link in outer:  # raised again: as in CPython, the chain must not become a ring
+            outer[outer.index(link) - 1].__context__ = None
+            link.__context__ = handled
+            return
+        if link.__context__ is None or link.__context__ is sys.exception() is not handled:
+            link.__context__ = handled
+            return
+
+
+def _contexts_from(error: BaseException | None) -> list[BaseException]:
+    found: dict[int, BaseException] = {}
+    while error is not None and id(error) not in found:
+        found[id(error)], error = error, error.__context__
+    return list(found.values())
+
+
+def is_installed(function: FunctionType) -> bool:
+    """Whether it is part of Python or of a package, and so knows nothing of the user's data."""
+    file = function.__code__.co_filename
+    return file.startswith(("<frozen ", _STANDARD_LIBRARY)) or "-packages/" in file
+
+
+_STANDARD_LIBRARY = enum.__file__.removesuffix("enum.py")
+
+
 def blank_exception(cls: type[BaseException], _: None) -> BaseException:
     return cls.__new__(cls)
 
@@ -198,25 +229,24 @@ class NativeMemory:
         free(self._allocation)
 
 
-def drive(step: Callable[[BaseException | None], Any]) -> Generator[Any, None, Any]:
-    """A real generator over the handle of a native one."""
+def drive(step: Callable[[Any], Any]) -> Generator[Any, Any, Any]:
+    """A real generator over the handle of a native one, which takes None, an exception to throw,
+    or a tuple of one value to send."""
+    given: Any = None
     try:
-        item = step(None)
         while True:
+            item = [step(given)]
             try:
-                sent = yield item
+                given = yield item.pop()
+                given = None if given is None else (given,)
             except BaseException as thrown:
                 if sys.is_finalizing():
                     raise
-                item = step(thrown)
-            else:
-                if sent is not None:
-                    raise TypeError("Python can send only None to a compiled generator")
-                item = step(None)
+                given = thrown
     except StopIteration as stop:
         return stop.value
     finally:
-        del step  # its context owns the exception, whose traceback holds this frame
+        del step, given  # its context owns the exception, whose traceback holds this frame
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:

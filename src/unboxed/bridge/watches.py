@@ -21,6 +21,7 @@ class _Outer:
 
 
 _NAMES_AT = host.offsets_in(_Outer.Sample, "__name__ __qualname__")
+_MRO_AT = host.offsets_in(_Outer.Sample, "__mro__")["__mro__"]
 
 
 class Watch(NamedTuple):
@@ -35,13 +36,14 @@ class Watch(NamedTuple):
 
 
 def watches_for(program: Built) -> Iterator[Watch]:
-    """Only a program that mentions such a fact pays for checking it."""
+    """Every class's bases, and whatever else the program mentions."""
     codes = (code for f in program.functions() for code in host.nested_code(f.__code__))
     names = {name for code in codes for name in code.co_names}
     values = (*program.objects, *(part for guard in program.guards for part in guard))
     classes = {id(v): v for v in values if isinstance(v, type) and not is_fixed(v.__module__)}
     for cls in classes.values():
         if cls.__flags__ & host.HEAP_TYPE:
+            yield _watch(id(cls) + _MRO_AT, (cls, cls.__mro__))
             for name in names.intersection(_NAMES_AT):
                 yield _watch(id(cls) + _NAMES_AT[name], (cls, getattr(cls, name)))
         if names & {"isinstance", "issubclass"}:

@@ -26,7 +26,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
 from unboxed.syntax import generated
 from unboxed.syntax.source import Source
-from unboxed.types import BOOL, INT, STR, Instance, Record, Static, Type, classes
+from unboxed.types import BOOL, INT, STR, Instance, Record, Static, Type, classes, widen
 from unboxed.types.model import name_of
 
 
@@ -179,6 +179,8 @@ class Calls(Arguments):
         values = [bound[name] for name in source.parameters] + ([closure] if closure else [])
         if not source.is_generator:
             return self.call_specialised(source, values)
+        if self.owner.parent is not None:
+            widen(self.program.made_inside[source], BOOL)
         generator = self.instance_here(
             source, lambda: Instance(types.GeneratorType, variant=source)
         )

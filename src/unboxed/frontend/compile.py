@@ -58,7 +58,7 @@ def compile_program(entries: Entries, lessons: Lessons) -> tuple[Program, Module
     for found in reached:
         function = found.function
         function.result = found.result.type
-        function.exported = found in roots
+        function.exported = found in roots or found in program.called_back
         copies[function.name] += 1
         if copies[function.name] > 1:
             function.name += f".{copies[function.name]}"

@@ -12,7 +12,7 @@ from unboxed.errors import CompileError
 from unboxed.frontend.flow import UNBOUND, Join, Scope, attempt
 from unboxed.frontend.loops import Action, Loops
 from unboxed.ir import ops
-from unboxed.ir.nodes import NOTHING, Const, Value, static
+from unboxed.ir.nodes import NOTHING, Const, Value, boolean, static
 from unboxed.layouts.heap import FAILURE
 from unboxed.types import STR, Instance, Static, widen
 
@@ -25,6 +25,24 @@ def _has_plain_message(cls: object) -> bool:
         and cls in vars(builtins).values()
         and not issubclass(cls, StopIteration | UnicodeError | BaseExceptionGroup)
     )
+
+
+def _is_failure(cls: Value, args: list[Value]) -> bool:
+    plain = isinstance(cls.type, Static) and _has_plain_message(cls.type.value)
+    return plain and len(args) == 1 and args[0].type is STR
+
+
+# Statements that are made only of these cannot raise anything that matters.
+_INERT = (ast.Pass, ast.Break, ast.Continue, ast.Return, ast.Assign, ast.Constant, ast.Name)
+
+
+def _holds(body: list[ast.stmt], test: Callable[[ast.AST], bool]) -> bool:
+    return any(test(node) for statement in body for node in ast.walk(statement))
+
+
+def _may_raise(node: ast.AST) -> bool:
+    is_bare = isinstance(node, ast.Raise) and node.exc is None
+    return not (is_bare or isinstance(node, (*_INERT, ast.expr_context)))
 
 
 def _is_read_outside_handlers(name: str, node: ast.AST) -> bool:
@@ -50,30 +68,39 @@ class Handlers(Loops):
                     "pass the exception in, and raise it by name.",
                 )
             self.throw(self._handling[-1], new=False)
-        has_cause = node.cause is not None and not isinstance(node.cause, ast.Constant)
+        cause = node.cause
+        if self.source.is_library and isinstance(cause, ast.Constant):
+            cause = None  # the library's handlers leave no context to suppress
         match node.exc:
             case ast.Call(
                 args=[] | [ast.Constant() | ast.JoinedStr() | ast.Name() | ast.BinOp()], keywords=[]
-            ) if not has_cause:
+            ):
                 callee = self.expression(node.exc.func)
                 args = [self.expression(argument) for argument in node.exc.args]
                 with self.at(node.exc):
-                    self.raise_new(callee, args)
-        error = self.split(self.expression(node.exc), self._instantiated)
-        if node.cause is not None and has_cause:
-            self.helper(
-                "set_cause", error, self.split(self.expression(node.cause), self._instantiated)
-            )
+                    if cause is None:
+                        self.raise_new(callee, args)
+                    error = self._new_error(callee, args)
+            case _:
+                error = self.expression(node.exc)
+                if self._handling and not self.source.is_library:
+                    self.helper("without_context", error, self._handling[-1])
+        error = self.split(error, self._instantiated)
+        if cause is not None:
+            given = self.split(self.expression(cause), self._instantiated)
+            error = self.helper("with_cause", error, given)
         self.throw(error)
 
     def raise_new(self, cls: Value, args: list[Value]) -> NoReturn:
         """Raise `cls(*args)`. A built-in exception with a fixed message allocates nothing."""
-        plain = isinstance(cls.type, Static) and _has_plain_message(cls.type.value)
-        if plain and len(args) == 1 and args[0].type is STR:
-            if isinstance(args[0], Const) and args[0].value:
-                self.fail(self.known(cls), args[0].value)
-            self.throw(self.helper("new_failure", cls, args[0]))
-        self.throw(self.call(cls, args))
+        if _is_failure(cls, args) and isinstance(args[0], Const) and args[0].value:
+            self.fail(self.known(cls), args[0].value)
+        self.throw(self._new_error(cls, args))
+
+    def _new_error(self, cls: Value, args: list[Value]) -> Value:
+        if _is_failure(cls, args):
+            return self.helper("new_failure", cls, args[0])
+        return self.call(cls, args)
 
     def _instantiated(self, error: Value) -> Value:
         is_class = isinstance(error.type, Static) and isinstance(error.type.value, type)
@@ -122,7 +149,9 @@ class Handlers(Loops):
         caught.finish(live)
         error = self.emit(ops.CAUGHT, self.read(self.program.thrown))
         # Only the entry point, which hands every error to Python, may see a fatal one.
-        return error if self.is_unchecked else self.helper("accept", error)
+        if self.is_unchecked:
+            return error
+        return self.helper("accept", error, boolean(not self.source.is_library))
 
     def _Try(self, node: ast.Try) -> None:
         live = self.liveness.before[node]
@@ -138,6 +167,7 @@ class Handlers(Loops):
             return
 
         def on_error(error: Value) -> None:
+            error = self._for_handler(error, node.finalbody)
             self._while_handling(error, node.finalbody)
             self.throw(error, new=False)
 
@@ -190,7 +220,7 @@ class Handlers(Loops):
             self.throw(later, new=False)
 
         def handle() -> None:
-            matched = self.given(error, verdict, True)
+            matched = self._for_handler(self.given(error, verdict, True), node.body, node.name)
             body = partial(self._while_handling, matched, node.body)
             if node.name:
                 self.store(node.name, matched)
@@ -209,12 +239,38 @@ class Handlers(Loops):
         )
         return unmatched.finish()
 
+    def _for_handler(self, error: Value, body: list[ast.stmt], name: str | None = None) -> Value:
+        """The exception, made ready for a handler that may look at it or link others to it."""
+        if self.source.is_library:
+            return error
+        if name and self._handling:
+            return self.helper("with_context", error, self._handling[-1])
+        if name or _holds(body, lambda node: isinstance(node, ast.Try | ast.With)):
+            return self.helper("unshared", error)
+        return error
+
     def _while_handling(self, error: Value, body: list[ast.stmt]) -> None:
         self._handling.append(error)
         try:
-            self.statements(body)
+            if _holds(body, _may_raise):
+                self._chaining(error, lambda: self.statements(body), self.liveness.before[body[0]])
+            else:
+                self.statements(body)
         finally:
             self._handling.pop()
+
+    def _chaining(self, handled: Value, body: Action, live: Collection[str]) -> None:
+        """Whatever `body` raises gets `handled` as its context."""
+        if self.source.is_library:
+            body()
+            return
+        ended, caught = self._try_block(body, live)
+        with attempt():
+            caught.finish(live)
+            error = self.emit(ops.CAUGHT, self.read(self.program.thrown))
+            error = self.helper("accept", error, boolean(False))
+            self.throw(self.helper("with_context", error, handled), new=False)
+        ended.finish(live)
 
     def _With(self, node: ast.With) -> None:
         self._with_items(node, node.items)
@@ -236,8 +292,12 @@ class Handlers(Loops):
             return self.require_special(manager, "__exit__", problem, *details)
 
         def on_error(error: Value) -> None:
-            swallowed = self.truth(leave(*self.parts(self.helper("exception_details", error))))
-            self.choose(swallowed, lambda: NOTHING, lambda: self.throw(error, new=False))
+            def swallow() -> None:
+                swallowed = self.truth(leave(*self.parts(self.helper("exception_details", error))))
+                self.choose(swallowed, lambda: NOTHING, lambda: self.throw(error, new=False))
+
+            error = self._for_handler(error, [node], "error")
+            self._chaining(error, swallow, self.liveness.before[node])
 
         self._with_cleanup(
             body, self.liveness.before[node], lambda: leave(NOTHING, NOTHING, NOTHING), on_error

@@ -34,6 +34,7 @@ from unboxed.types import (
     widen,
 )
 from unboxed.types.enums import Enumerated
+from unboxed.types.model import serials
 
 _MAX_DEPTH = 24
 
@@ -152,7 +153,7 @@ class Names(Flow):
         widen(owner.type.field(name), value.type)
         variable = owner.type.field(name)
         if not (initialises or variable.written or variable.sealed):
-            variable.written = True
+            variable.written, variable.written_at = True, next(serials)
             owner.type.root.shape.notify()
         self.emit(ops.SET, NONE, owner, value, attr=name)
 

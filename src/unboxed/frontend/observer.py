@@ -45,6 +45,9 @@ MAX_TUPLE_DEPTH = 5
 # Containers nested more deeply than this share one recursive type.
 _MAX_PLACE = 8
 
+#: The attributes by which one exception leads to another.
+LINKS = ("__cause__", "__context__", "__suppress_context__")
+
 _STATIC = (
     type,
     type(None),
@@ -84,6 +87,8 @@ def stored_attribute(value: object, name: str) -> Any:
     """What the object itself holds under `name`, leaving its class aside."""
     if name == "_args" and isinstance(value, BaseException):
         return value.args
+    if name in LINKS and isinstance(value, BaseException):
+        return getattr(value, name)
     slot = getattr(type(value), name, None)
     if isinstance(slot, types.MemberDescriptorType):
         return getattr(value, name, Marker.UNSET)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
@@ -94,10 +95,14 @@ class Program:
         self.gathered: dict[str, tuple[list[Type], Variable]] = {}
         #: The generator functions that are never dropped half way.
         self.finished_generators: set[Source] = set()
+        #: Not empty if a generator may be made for other than Python, which always closes it.
+        self.made_inside: dict[Source, Variable] = defaultdict(lambda: Variable(NEVER))
         #: The type of the box for each of `lessons.indirect`.
         self.boxes: dict[Hashable, Instance] = {}
         #: What library code has asked to have done to the solved program, before any pass.
         self.finishers: dict[Callable[[Program, Module], None], None] = {}
+        #: The functions that the runtime calls back, besides the entry points.
+        self.called_back: set[Specialisation] = set()
         self._translate = translate
         self._table: dict[Hashable, Specialisation] = {}
         self._copies: dict[Source, list[Specialisation]] = {}

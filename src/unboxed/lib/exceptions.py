@@ -12,11 +12,13 @@ from unboxed.ir.nodes import Value, boolean
 from unboxed.layouts.heap import Failure
 from unboxed.lib.boundary.core import ValueConverter, converter, new_reference, own
 from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.chaining import export_failure, foreign_failure
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, allocate, context, load, record
+from unboxed.runtime.memory import NULL, allocate, context, record
 from unboxed.runtime.reflection import comptime, fatal, gathered, raise_again, unroll, unsupported
+from unboxed.runtime.snapshots import CHANGED
 from unboxed.runtime.unwinding import python_exception, take_error
 from unboxed.types import BOOL, FLOAT, INT, NONE, STR, Static, tuple_of, union_of
 from unboxed.types.machine import Address
@@ -39,10 +41,6 @@ class ExceptionMethods:
     @property
     def args(self: Any) -> Any:
         return self._args
-
-    @property
-    def __cause__(self: Any) -> Any:
-        return getattr(self, "_cause", None)
 
     def __str__(self: Any) -> Any:
         args = self._args
@@ -67,21 +65,20 @@ class StopIterationMethods:
 
 
 @helper
-def set_cause(error: Any, cause: Any) -> None:
-    if not isinstance(error, Failure):
-        error._cause = cause
-
-
-@helper
 @cold
 def new_failure(cls: Any, message: str) -> Any:
     return allocate(Failure, _class=python_object(cls), _message=message, _error=None, _fatal=0)
 
 
 @helper
-def accept(error: Any) -> Any:
+def accept(error: Any, is_for_user: Known) -> Any:
     """The exception as a handler may see it. A fatal one goes straight on."""
-    return _accept_failure(error) if isinstance(error, Failure) else error
+    if not isinstance(error, Failure):
+        return error
+    failure = _accept_failure(error)
+    if is_for_user and context().overruled:
+        fatal(RuntimeError, CHANGED)
+    return failure
 
 
 @cold
@@ -90,14 +87,7 @@ def _accept_failure(failure: Any) -> Any:
         raise_again(failure)
     if failure._class != NULL:
         return failure
-    foreign = own(take_error())
-    caught = allocate(
-        Failure,
-        _class=load(foreign._object + c.TYPE_AT, Address),
-        _message="",
-        _error=foreign,
-        _fatal=0,
-    )
+    caught = foreign_failure(own(take_error()))
     if context().traced == bitcast(failure, Address):
         context().traced = bitcast(caught, Address)
     return caught
@@ -175,6 +165,10 @@ class FailureMethods:
     def __repr__(self: Any) -> Any:
         return _through_python(self, repr)
 
+    def __is__(self: Any, other: Any) -> Any:
+        mine, theirs = self._error, other._error
+        return self is other if mine is None or theirs is None else mine._object == theirs._object
+
     @property
     def args(self: Any) -> Any:
         error = self._error
@@ -206,7 +200,7 @@ class FailureConverter(ValueConverter):
         return False
 
     def export(value: Any) -> Any:
-        return python_exception(value)
+        return export_failure(value)
 
 
 @converter(FailureClass)

@@ -67,10 +67,10 @@ class GeneratorMethods:
             return resume(self)
         try:
             return resume(self)
-        except StopIteration:
+        except StopIteration as stop:
             if _is_library(type_of(self)):  # it stands for an iterator such as `map`
                 return DONE
-            raise RuntimeError("generator raised StopIteration") from None
+            raise RuntimeError("generator raised StopIteration") from stop
 
     def __next__(self: Any) -> Any:
         item = self.__step__()

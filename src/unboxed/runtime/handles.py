@@ -15,6 +15,7 @@ from unboxed.runtime.c import call_address, shared
 from unboxed.runtime.contexts import free_context, new_context
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, offset, symbol
+from unboxed.runtime.signals import chain_to_handled
 from unboxed.runtime.stacks import new_struct, peek, pop, push, put
 from unboxed.types.machine import Address, Struct
 
@@ -39,7 +40,13 @@ def run_variant(context: Context, variant: Variant, callee: Address, arguments: 
 @unchecked
 def _run(context: Context, entry: Address, arguments: Address) -> Any:
     context.stack_limit = bitcast(-1, Address)  # the first check works out this thread's limit
-    return call_address(entry, Address, context, arguments)
+    context.check_signals = symbol("unboxed_check_signals")
+    context.report = NULL
+    context.overruled = context.has_reported = 0
+    result = call_address(entry, Address, context, arguments)
+    if result == NULL:
+        chain_to_handled()
+    return result
 
 
 @cold

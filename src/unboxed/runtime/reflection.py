@@ -13,7 +13,8 @@ from unboxed.frontend.registry import intrinsic, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import OVERFLOW, PENDING, Const, Fault, Value, boolean, integer, static
-from unboxed.types import NEVER, Instance, Marker, Record, Type, Variable, tuple_of
+from unboxed.layouts.heap import CONTEXT
+from unboxed.types import NEVER, POINTER, Instance, Marker, Record, Type, Variable, tuple_of
 
 #: What `__step__` gives when its iterator is exhausted.
 DONE: Any = Marker.DONE
@@ -127,6 +128,17 @@ def is_walkable(t: Translator, value: Value) -> Value:
 def resume(t: Translator, generator: Value) -> Value:
     assert isinstance(generator.type, Instance)
     return t.call_specialised(generator.type.variant, [generator])
+
+
+@intrinsic
+def address_of(t: Translator, function: Value) -> Value:
+    """A function of a context and an address, for the runtime to call. It must not raise."""
+    source = t.source_for(t.known(function))
+    callee = t.program.specialise(source, (CONTEXT, POINTER), None, None)
+    t.owner.calls.append((callee, t.node))
+    t.program.called_back.add(callee)
+    t.provisional = True
+    return t.emit(ops.SYMBOL, POINTER, attr=f"unboxed_{source.qualname}")
 
 
 @intrinsic

@@ -23,6 +23,13 @@ def always_set(cls: type) -> frozenset[str]:
     return (analysis.safe or frozenset()) - analysis.read_early
 
 
+def order_of_setting(cls: type) -> list[str]:
+    """The fields that the constructor names, in the order that it first assigns them."""
+    analysis = _Analysis(cls)
+    analysis.method(cls.__mro__, "__init__", frozenset())
+    return list(dict.fromkeys(analysis.order))
+
+
 def _meet(a: Assigned, b: Assigned) -> Assigned:
     return b if a is None else a if b is None else a & b
 
@@ -32,6 +39,7 @@ class _Analysis:
         self.cls = cls
         self.safe: Assigned = None
         self.read_early: set[str] = set()
+        self.order: list[str] = []
         self.depth = 0
 
     def expose(self, assigned: Assigned) -> None:
@@ -109,6 +117,7 @@ class _Body:
             for part in target.elts:
                 assigned = self.assign(part, assigned)
         elif (name := self.field(target)) and not self.is_computed(name):
+            self.analysis.order.append(name)
             return assigned | {name}
         else:
             self.look(target, assigned)
@@ -135,6 +144,8 @@ class _Body:
         elif name := self.field(node):
             if self.is_computed(name):
                 self.analysis.expose(assigned)
+            elif isinstance(getattr(node, "ctx", None), ast.Store):
+                self.analysis.order.append(name)
             self.analysis.read(name, assigned)
         elif isinstance(node, ast.Name) and node.id in (self.me, "super"):
             self.analysis.expose(assigned)

@@ -188,6 +188,8 @@ class Variable:
         self.sealed = sealed
         #: Whether the program assigns it, other than to initialise a new object.
         self.written = False
+        #: Larger if inference met the first such assignment later.
+        self.written_at = 0
         self.readers: set[Reader] = set()
 
     def read(self, reader: Reader) -> Type:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import functools
+import sys
 from typing import Any
 
 from unboxed import host
@@ -17,6 +18,7 @@ from unboxed.lib.boundary.declared import type_declared_by
 from unboxed.lib.boundary.foresight import expect_changes
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.boundary.values import tuple_slot
+from unboxed.lib.boundary.variables import users_writer
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.memory import NULL, context, keep, load
@@ -26,7 +28,7 @@ from unboxed.types import Instance, join
 from unboxed.types.machine import Address
 
 
-def call_through_python(function: Any, hints: dict[str, Any]) -> Any:
+def call_through_python(function: Any, hints: dict[str, Any], prints: bool = False) -> Any:
     if "return" not in hints:
         raise CompileError(
             f"`{function.__qualname__}` needs a return annotation, since it is not compiled",
@@ -35,6 +37,8 @@ def call_through_python(function: Any, hints: dict[str, Any]) -> Any:
 
     def expand(t: Translator, /, *args: Value, **keywords: Value) -> Value:
         _expect_rebinding(t, function)
+        if prints and (write := users_writer(type(sys.stdout))):
+            _expect_rebinding(t, write)
         declared = functools.partial(type_declared_by, t.program.observer)
         code = function.__code__
         passed = dict(zip(code.co_varnames[: code.co_argcount], args, strict=False)) | keywords

@@ -35,8 +35,9 @@ from unboxed.runtime.reflection import (
     unroll,
     unsupported,
 )
+from unboxed.runtime.signals import OVERRULED
 from unboxed.runtime.stacks import load_int, peek
-from unboxed.types import BOOL, Instance, Record, Static, Type
+from unboxed.types import Instance, Record, Static, Type
 from unboxed.types.machine import U8, U16, Address
 
 #: Converters by class, or by metaclass. The compiler's kinds of type are keys for the defaults.
@@ -89,7 +90,6 @@ _expectation = comptime(
         + (" or ".join(f"`{m}`" for m in kind.members if m != Static(UNSET)) or "no value")
     )
 )
-may_be_bool = comptime(lambda kind: BOOL in kind.members)
 _may_be_unset = comptime(lambda kind: Static(UNSET) in kind.members)
 
 
@@ -355,13 +355,13 @@ def reload_pairs(stop: int) -> None:
     """From here on, an object that went out is kept up to date like one that came in."""
     for kind in unroll(gathered("exported")):
         gather("loaded", kind)
-    if len(_mutable(gathered("loaded"))):
+    if len(mutable_kinds(gathered("loaded"))):
         for at in range(stop // 2):
-            _visit(2 * at, _mutable(gathered("loaded")), _reload)
+            _visit(2 * at, mutable_kinds(gathered("loaded")), _reload)
 
 
 _hashing = comptime(lambda kinds: tuple(kind for kind in kinds if _find(kind).hashes))
-_mutable = comptime(lambda kinds: tuple(kind for kind in kinds if not kind.frozen))
+mutable_kinds = comptime(lambda kinds: tuple(kind for kind in kinds if not kind.frozen))
 _plain = comptime(lambda kinds: tuple(kind for kind in kinds if not _find(kind).hashes))
 
 
@@ -374,15 +374,22 @@ def _finish(methods: Any, native: Any, python: Address) -> None:
 
 
 def _reload(methods: Any, native: Any, python: Address) -> None:
+    store(bitcast(native, Address) + WIDTH_AT, cast(PAIRED, U8))
     methods.reload(native, python)
 
 
 def _update(methods: Any, native: Any, python: Address) -> None:
-    methods.update(native, python)
+    if not _is_overruled(native):
+        methods.update(native, python)
+
+
+@unchecked
+def _is_overruled(native: Any) -> Any:
+    return load_int(bitcast(native, Address) + WIDTH_AT, U8) == OVERRULED
 
 
 def _update_if_changed(methods: Any, native: Any, python: Address) -> None:
-    if methods.may_change(type_of(native)):
+    if methods.may_change(type_of(native)) and not _is_overruled(native):
         methods.write_back(native, python)
 
 

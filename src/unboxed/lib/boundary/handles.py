@@ -6,6 +6,8 @@ real cells, so it needs no native memory between calls.
 
 from __future__ import annotations
 
+import ast
+import contextlib
 from collections.abc import Iterable
 from types import CellType, FunctionType, GeneratorType
 from typing import Any
@@ -13,8 +15,9 @@ from typing import Any
 from unboxed import host
 from unboxed.errors import CompileError
 from unboxed.frontend.program import Program, instances_in
-from unboxed.frontend.registry import unchecked
-from unboxed.layouts.heap import Failure
+from unboxed.frontend.registry import intrinsic, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.core import (
     ObjectConverter,
     ValueConverter,
@@ -30,12 +33,15 @@ from unboxed.lib.boundary.core import (
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.declared import type_declared_by
+from unboxed.lib.boundary.turns import catch_up
+from unboxed.lib.chaining import foreign_failure
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.handles import new_handle
 from unboxed.runtime.likeness import part
 from unboxed.runtime.machine import bitcast
-from unboxed.runtime.memory import NULL, allocate, context, field, initialise
+from unboxed.runtime.memory import NULL, allocate, context, field, initialise, load
 from unboxed.runtime.reflection import (
     UNSET,
     comptime,
@@ -49,7 +55,7 @@ from unboxed.runtime.reflection import (
     unroll,
 )
 from unboxed.syntax.source import Source
-from unboxed.types import Instance, Type
+from unboxed.types import BOOL, FLOAT, INT, STR, Instance, Type, join, union_of
 from unboxed.types.machine import Address
 
 
@@ -96,17 +102,52 @@ class GeneratorConverter(ValueConverter):
             c.Py_DecRef(handle)
 
 
+@intrinsic
+def _type_of_sent(t: Translator, kind: Value) -> Value:
+    """What Python may send to a generator, or None if the generator takes no notice."""
+    source: Source = t.known(kind).variant
+    nodes = list(ast.walk(source.node))
+    ignored = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    asks = any(isinstance(node, ast.Yield) and node not in ignored for node in nodes)
+    if source.is_library or not (asks or any(isinstance(node, ast.YieldFrom) for node in nodes)):
+        return static(None)
+    declared = _declared_send(source)
+    if declared is not None:
+        with contextlib.suppress(CompileError):  # as it may say too little
+            sent = type_declared_by(t.program.observer, declared, (source, "sent"))
+            return static(join(sent, INT) if FLOAT in sent.members else sent)
+    return static(_PLAIN)
+
+
+def _declared_send(source: Source) -> Any:
+    """The second parameter of a return annotation such as `Generator[int, Point, None]`."""
+    match getattr(source.node, "returns", None):
+        case ast.Subscript(slice=ast.Tuple(elts=[_, sent, *_])):
+            with contextlib.suppress(Exception):  # it may name what exists only for type checkers
+                code = compile(ast.Expression(sent), source.file.name, "eval")
+                return eval(code, dict(source.function.__globals__))
+    return None
+
+
+_PLAIN = union_of([INT, FLOAT, BOOL, STR])
+_sent_to = comptime(lambda kind: f"the value sent to `{kind.variant.qualname}`")
+
+
 @unchecked
-def step_generator(native: Address, thrown: Address) -> Any:
-    """The next item, as a new reference."""
+def step_generator(native: Address, given: Address) -> Any:
+    """The next item, as a new reference. `host.drive` says what may be given."""
     for kind in unroll(gathered("generators")):
         if has_kind(native, kind):
             generator = bitcast(native, kind)
-            if thrown != python_object(None):
-                error = own(new_reference(thrown))
-                generator._thrown = allocate(
-                    Failure, _class=class_at(thrown), _message="", _error=error, _fatal=0
-                )
+            if _type_of_sent(kind) is not None:
+                generator._sent = None
+            if class_at(given) == python_object(tuple):
+                if _type_of_sent(kind) is not None:
+                    context().reading = python_object(_sent_to(kind))
+                    sent = load(given + c.TUPLE_ITEMS_AT, Address)
+                    generator._sent = catch_up(_type_of_sent(kind), sent, True)
+            elif given != python_object(None):
+                generator._thrown = foreign_failure(own(new_reference(given)))
             return to_python(generator.__next__())
     return mismatch()
 

@@ -6,8 +6,10 @@ import types
 from typing import Any
 
 from unboxed import host
-from unboxed.frontend.observer import Observer, Place
-from unboxed.frontend.registry import Known, observer_for, unchecked
+from unboxed.frontend.observer import LINKS, Observer, Place
+from unboxed.frontend.registry import Known, cold, intrinsic, observer_for, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import MEMORY
 from unboxed.lib.boundary.core import (
     ObjectConverter,
@@ -19,7 +21,6 @@ from unboxed.lib.boundary.core import (
     converter,
     from_python,
     is_unchanged,
-    may_be_bool,
     mismatch,
     own,
     replace_contents,
@@ -39,7 +40,6 @@ from unboxed.lib.boundary.values import (
 from unboxed.lib.containers import tables
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
-from unboxed.runtime.guards import watch_flag
 from unboxed.runtime.machine import cast
 from unboxed.runtime.memory import (
     NULL,
@@ -67,14 +67,13 @@ from unboxed.runtime.reflection import (
     type_of,
     unroll,
 )
+from unboxed.syntax.constructors import order_of_setting
 from unboxed.types import INT, ITEMS, Instance, Type, widen
 from unboxed.types.machine import Address, Buffer
 
-_ERROR_FIELDS = {"_args": "args", "_cause": "__cause__"}
-
 
 def _python_name(kind: Type, name: str) -> str:
-    return _ERROR_FIELDS.get(name, name) if issubclass(kind.cls, BaseException) else name
+    return "args" if name == "_args" and issubclass(kind.cls, BaseException) else name
 
 
 def _is_in_dict(kind: Type, name: str) -> bool:
@@ -86,7 +85,20 @@ python_name, is_in_dict = comptime(_python_name), comptime(_is_in_dict)
 _with_dicts = comptime(
     lambda kinds: tuple(k for k in kinds if k.cls is dict or k.cls.__dictoffset__ != 0)
 )
+_is_link = comptime(LINKS.__contains__)
 _attribute = comptime(lambda kind, name: f"`{kind}.{name}`")
+
+
+@intrinsic
+def _in_order_of_setting(t: Translator, kind: Value) -> Value:
+    """Python shows attributes in that order: the constructor's, and then the program's."""
+    held = t.known(kind)
+    t.read(held.root.shape)
+    if issubclass(held.cls, tuple):
+        return t.constant(tuple(held.fields))
+    first = (*LINKS, *order_of_setting(held.cls))
+    later = sorted(held.fields.keys() - first, key=lambda n: (held.fields[n].written_at, n))
+    return t.constant(tuple(name for name in (*first, *later) if name in held.fields))
 
 
 @unchecked
@@ -108,6 +120,14 @@ def _stored(kind: Any, name: Known, at: int, python: Address, table: Address) ->
     return c.PyDict_GetItem(table, python_object(name)) if has_dict(kind) else NULL
 
 
+@cold
+@unchecked
+def _forget(python: Address, name: Address) -> None:
+    """A new object may have been filled once already, for a signal handler to see."""
+    if context().has_reported and cast(c.PyObject_GenericSetAttr(python, name, NULL), int):
+        c.PyErr_Clear()
+
+
 @unchecked
 def _replace_in_tuple(python: Address, at: int, value: Any) -> None:
     old = load(tuple_slot(python, at), Address)
@@ -126,17 +146,13 @@ class InstanceConverter(ObjectConverter):
         for at in unroll(len(names)):
             found = _stored(kind, names[at], at, python, table)
             initialise(native, names[at], from_python(field_type(kind, names[at]), found))
-            # A program that takes turns with Python may let go of the object before it ends.
-            if may_be_bool(field_type(kind, names[at])) and not len(gathered("turns")):
-                if has_dict(kind) and is_in_dict(kind, names[at]) and not is_tuple(kind):
-                    watch_flag(context(), python, python_object(names[at]), found)
 
     def reload(native: Any, python: Address) -> None:
         kind = type_of(native)
         names, table = field_names(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
             found = _stored(kind, names[at], at, python, table)
-            if not is_unchanged(field(native, names[at]), found):
+            if not (_is_link(names[at]) or is_unchanged(field(native, names[at]), found)):
                 context().reading = python_object(_attribute(kind, names[at]))
                 assign(native, names[at], from_python(field_type(kind, names[at]), found))
                 context().reading = NULL
@@ -156,7 +172,7 @@ class InstanceConverter(ObjectConverter):
 
     def write_back(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names, table = field_names(kind), dict_of(kind, python)
+        names, table = _in_order_of_setting(kind), dict_of(kind, python)
         for at in unroll(len(names)):
             if is_written(kind, names[at]):
                 value, name = field(native, names[at]), python_name(kind, names[at])
@@ -169,11 +185,12 @@ class InstanceConverter(ObjectConverter):
 
     def update(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names = field_names(kind)
+        names = _in_order_of_setting(kind)
         for at in unroll(len(names)):
             value = field(native, names[at])
             if value is UNSET:
-                pass
+                if is_written(kind, names[at]) and not isinstance(native, BaseException):
+                    _forget(python, python_object(names[at]))
             elif is_tuple(kind):
                 _replace_in_tuple(python, at, value)
             else:

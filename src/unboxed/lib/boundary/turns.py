@@ -9,14 +9,18 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed import host
-from unboxed.frontend.registry import Known, cold, outlined, unchecked
-from unboxed.layouts.heap import Failure, Variant
+from unboxed.frontend.lookup import is_builtin
+from unboxed.frontend.registry import Known, cold, intrinsic, outlined, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value
+from unboxed.layouts.heap import Context, Failure, Variant
 from unboxed.lib.boundary.core import (
     class_at,
     fill_loads,
     finish_exports,
     finish_loads,
     from_python,
+    mutable_kinds,
     new_reference,
     own,
     pairs,
@@ -24,14 +28,20 @@ from unboxed.lib.boundary.core import (
     write_back,
 )
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.boundary.variables import load_variables, store_variables
+from unboxed.lib.boundary.variables import (
+    has_variables,
+    list_variables,
+    load_variables,
+    store_variables,
+)
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import close_gaps
 from unboxed.runtime.guards import still_holds
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, allocate, context, load
-from unboxed.runtime.reflection import fatal, gather, gathered, unroll
+from unboxed.runtime.memory import NULL, allocate, context, load, symbol
+from unboxed.runtime.reflection import address_of, fatal, gather, gathered, unroll
+from unboxed.runtime.signals import BEFORE
 from unboxed.runtime.stacks import peek, put
 from unboxed.runtime.unwinding import python_exception
 from unboxed.types.machine import Address
@@ -43,10 +53,13 @@ _BYTES_FOR_A_PAIR = 256
 _FEW_PAIRS = 1024
 
 
+@outlined
 @unchecked
 def publish() -> None:
     state = context()
-    store_variables()
+    state.report = NULL
+    if not state.overruled:  # or else they were stored before the handler ran, and it came last
+        store_variables()
     if len(gathered("loaded")) or len(gathered("exported")):
         # CPython's collector would walk the new objects again and again, and find no garbage.
         was_collecting = cast(c.PyGC_Disable(), int)
@@ -64,6 +77,34 @@ def take_lead() -> None:
     state = context()
     state.settled = state.filled = pairs()
     state.python_leads = 0
+    if len(mutable_kinds(gathered("loaded"))) or has_variables():
+        state.report = address_of(_report_to_handler)
+    else:
+        state.report = symbol("unboxed_report_nothing")
+
+
+@intrinsic
+def _attribute_names(t: Translator, *groups: Value) -> Value:
+    names = []
+    for kind in (kind for group in groups for kind in t.known(group)):
+        t.read(kind.root.shape)
+        names += [] if is_builtin(kind.cls) else kind.fields
+    return t.constant(" ".join(dict.fromkeys(names)))
+
+
+@cold
+@unchecked
+def _report_to_handler(state: Context, step: Address) -> Any:
+    """For `runtime.signals`. Native code keeps the lead, so new objects are filled again later."""
+    try:
+        if step == bitcast(BEFORE, Address):
+            report = state.report
+            publish()
+            state.report, state.filled = report, state.settled
+            state.python_leads, state.has_reported = 0, 1
+        return list_variables(_attribute_names(gathered("loaded"), gathered("exported")))
+    except BaseException:
+        return NULL
 
 
 @outlined
@@ -78,7 +119,7 @@ def catch_up(kind: Any, python: Address, with_variables: Known) -> Any:
         )
     gather("turns", kind)
     start, state = pairs(), context()
-    state.rejected, state.flags.size = NULL, 0
+    state.rejected = NULL
     try:
         value = from_python(kind, python)
         state.reading = NULL

@@ -6,9 +6,9 @@ import sys
 from types import CellType, FunctionType
 from typing import Any
 
-from unboxed.frontend.registry import Known, intrinsic, unchecked
+from unboxed.frontend.registry import Known, cold, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
-from unboxed.host import Mismatch, read_binding
+from unboxed.host import Mismatch, is_installed, read_binding
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.core import (
@@ -17,18 +17,18 @@ from unboxed.lib.boundary.core import (
     fill_loads,
     from_python,
     is_unchanged,
-    may_be_bool,
+    new_reference,
     pairs,
     to_python,
 )
+from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.functions import CallLessons
 from unboxed.lib.boundary.values import borrowed_attribute, tuple_slot
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
-from unboxed.runtime.guards import watch_flag
 from unboxed.runtime.likeness import part, real_function
 from unboxed.runtime.machine import bitcast
-from unboxed.runtime.memory import NULL, allocate, context, field, initialise, load
+from unboxed.runtime.memory import NULL, allocate, context, field, initialise, load, store
 from unboxed.runtime.reflection import (
     UNSET,
     fatal,
@@ -90,23 +90,44 @@ def _current(name: Known) -> Any:
     return borrowed_attribute(_holder(name), _key(name))
 
 
+def users_writer(cls: type) -> FunctionType | None:
+    """A stream's `write`, if that is the user's own code, and so may reach the call's data."""
+    write = read_binding(cls, "write")
+    return write if isinstance(write, FunctionType) and not is_installed(write) else None
+
+
 @intrinsic
-def output_shares_globals(t: Translator) -> Value:
-    """Whether `sys.stdout.write` is written in a module whose variables the program has copied."""
-    t.read(t.program.globals.root.shape)
-    scope = getattr(read_binding(type(sys.stdout), "write"), "__globals__", None)
-    shares = any(binding.holder is scope for binding in t.program.variables.values())
-    return t.constant(shares and isinstance(t.program.lessons, CallLessons))
+def output_is_users(t: Translator) -> Value:
+    is_users = users_writer(type(sys.stdout)) is not None
+    return t.constant(is_users and isinstance(t.program.lessons, CallLessons))
 
 
+@cold
 @unchecked
-def _require_separate_output() -> None:
+def _require_installed_output() -> None:
     stream = c.PySys_GetObject("stdout")
     write = NULL if stream == NULL else c.PyType_Lookup(class_at(stream), python_object("write"))
     if write != NULL and class_at(write) == python_object(FunctionType):
-        for name in unroll(field_names(_globals_type())):
-            if _holder_class(name) is dict and _holder(name) == part(write, "__globals__"):
-                fatal(Mismatch, "`sys.stdout` has become a stream that shares the call's globals")
+        if not call_python(is_installed, bool, write):
+            fatal(Mismatch, "`sys.stdout` has become a stream that may use the call's data")
+
+
+@unchecked
+def has_variables() -> bool:
+    return len(field_names(_globals_type())) > 0
+
+
+@unchecked
+def list_variables(first: Known) -> Any:
+    """A new tuple of a string and then what Python has in each variable."""
+    names = field_names(_globals_type())
+    values = checked(c.PyTuple_New(1 + len(names)))
+    store(tuple_slot(values, 0), new_reference(python_object(first)))
+    for at in unroll(len(names)):
+        found = _current(names[at])
+        value = python_object(UNSET) if found == NULL else found
+        store(tuple_slot(values, 1 + at), new_reference(value))
+    return values
 
 
 @unchecked
@@ -115,17 +136,15 @@ def load_variables(start: int) -> None:
     for check in unroll(gathered("conditions")):  # on state of Python's that a library relies on
         check()
     kind = _globals_type()
-    if len(field_names(kind)):
-        if len(gathered("prints")) and not output_shares_globals():
-            _require_separate_output()
+    if len(gathered("prints")) and not output_is_users():
+        _require_installed_output()
+    if has_variables():
         variables = allocate(kind)
         for name in unroll(field_names(kind)):
             if _is_of_stand_in(name):  # the real function is met somewhere in what came before
                 fill_loads(start)
                 start = pairs()
             initialise(variables, name, from_python(field_type(kind, name), _current(name)))
-            if may_be_bool(field_type(kind, name)) and _holder_class(name) is dict:
-                watch_flag(context(), _holder(name), _key(name), _current(name))
         context().globals = bitcast(variables, Address)
     fill_loads(start)
 
@@ -150,3 +169,7 @@ def _store(name: Known, python: Address) -> None:
         status = c.PyDict_SetItem(_holder(name), _key(name), python)
     c.Py_DecRef(python)
     checked(status)
+
+
+#: The name by which `print` knows it.
+output_shares_globals = output_is_users

@@ -20,6 +20,7 @@ from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.binary import int_at, put_int
 from unboxed.lib.text.storage import byte_at, new_text, piece, put_byte
 from unboxed.lib.text.templates import copied
+from unboxed.lib.text.viewed import ViewedBytearray
 from unboxed.lib.text.views import BYTES, as_bytes, is_binary, storage_of
 from unboxed.runtime import c
 from unboxed.runtime.c import extern
@@ -180,6 +181,8 @@ def pack_into(format: Known, buffer: Any, offset: Any, /, *values: Any) -> None:
 @implements(struct.unpack_from)
 def unpack_from(format: Known, /, buffer: Any, offset: Any = 0) -> Any:
     base = _start(buffer, offset, _size_of(format))
+    if isinstance(buffer, ViewedBytearray):
+        return unpack_from(format, buffer[base : base + _size_of(format)])
     text, is_short = storage_of(buffer), _count(format) <= observer.MAX_TUPLE_LENGTH
     items: Any = () if is_short else allocate_items(tuple, _count(format))
     first = 0

@@ -8,12 +8,14 @@ import gc
 import threading
 from typing import Any
 
+from unboxed.host import Marker
+
 Wrapper: Any = functools._lru_cache_wrapper
 
 # The fields of a wrapper, and of the links that keep a bounded one's entries in order of use.
 # The wrapper is itself the root link.
 _NEXT_AT, _KEY_AT, _RESULT_AT = 24, 40, 48
-_TABLE_AT, HITS_AT, _FUNCTION_AT, MISSES_AT, _MARK_AT = 72, 80, 88, 104, 112
+TABLE_AT, HITS_AT, _FUNCTION_AT, MISSES_AT, _MARK_AT = 72, 80, 88, 104, 112
 
 
 def _word(address: int) -> ctypes.c_ssize_t:
@@ -31,7 +33,7 @@ def _probe() -> object | None:
         probe(number)
     held = {id(item): item for item in gc.get_referents(probe)}
     table, function, mark = (
-        held.get(_word(id(probe) + at).value) for at in (_TABLE_AT, _FUNCTION_AT, _MARK_AT)
+        held.get(_word(id(probe) + at).value) for at in (TABLE_AT, _FUNCTION_AT, _MARK_AT)
     )
     counts = _word(id(probe) + HITS_AT).value, _word(id(probe) + MISSES_AT).value
     as_expected = type(table) is dict and function is abs and type(mark) is object
@@ -47,7 +49,7 @@ def function_of(wrapper: Any) -> Any:
 
 def table_of(wrapper: Any) -> Any:
     """The results of an unbounded wrapper, by key."""
-    return _object_at(id(wrapper) + _TABLE_AT)
+    return _object_at(id(wrapper) + TABLE_AT)
 
 
 def entries_of(wrapper: Any) -> list[tuple[Any, Any]]:
@@ -60,18 +62,31 @@ def entries_of(wrapper: Any) -> list[tuple[Any, Any]]:
     return entries
 
 
+def recall(wrapper: Any, key: Any) -> Any:
+    """Use an entry of a bounded wrapper, if it is there."""
+    return _call(wrapper, key) if key in table_of(wrapper) else Marker.DONE
+
+
+def _call(wrapper: Any, key: Any) -> Any:
+    return wrapper(*(key if type(key) is tuple else (key,)))
+
+
 def refill(wrapper: Any, entries: list[tuple[Any, Any]]) -> None:
+    wrapper.cache_clear()
+    add(wrapper, *entries)
+
+
+def add(wrapper: Any, *entries: tuple[Any, Any]) -> None:
     """Give a bounded wrapper these entries, by calling it with a function that knows them."""
     function, thread = function_of(wrapper), threading.get_ident()
 
     def stand_in(*args: Any, **keywords: Any) -> Any:
         return result if threading.get_ident() == thread else function(*args, **keywords)
 
-    wrapper.cache_clear()
     slot = _word(id(wrapper) + _FUNCTION_AT)
     slot.value = id(stand_in)
     try:
         for key, result in entries:  # noqa: B007
-            wrapper(*(key if type(key) is tuple else (key,)))
+            _call(wrapper, key)
     finally:
         slot.value = id(function)

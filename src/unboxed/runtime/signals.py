@@ -1,0 +1,183 @@
+"""Runs Python's signal handlers from a poll, so that neither they nor the call lose a change.
+
+CPython does not say whether a signal is waiting, but it does let us replace the function that
+evaluates frames. So while we check for signals, ours is in place, and hears if Python is about to
+run. Only then are the copies written back, and a snapshot taken of them. Compiled code assumes that
+a poll changes nothing: if the handler has changed something, the call ends, and leaves that alone.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from unboxed import host
+from unboxed.frontend.registry import cold, intrinsic, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir import ops
+from unboxed.ir.nodes import Value
+from unboxed.layouts.heap import PAIRED, WIDTH_AT, Context, Variant
+from unboxed.runtime import c, snapshots
+from unboxed.runtime.c import call_address, extern, python_object, shared
+from unboxed.runtime.guards import guards_hold
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, load, scratch, store, symbol
+from unboxed.runtime.reflection import unroll
+from unboxed.runtime.snapshots import CHANGED, Snapshot
+from unboxed.runtime.stacks import load_int, peek, size_of
+from unboxed.types import POINTER, Static
+from unboxed.types.machine import I32, U8, Address, Struct
+
+#: In the header of an object whose twin a handler has changed, in place of PAIRED.
+OVERRULED = PAIRED | 0x20
+#: The steps that a program's `report` is asked for.
+BEFORE, AFTER = 1, 2
+_MONOTONIC_CLOCK = 1
+_NEVER = sys.maxsize
+
+_interpreter = extern("PyInterpreterState_Get", Address)
+_evaluator = extern("_PyInterpreterState_GetEvalFrameFunc", Address)
+_set_evaluator = extern("_PyInterpreterState_SetEvalFrameFunc")
+_handled_error = extern("PyErr_GetHandledException", Address)
+_clock_gettime = extern("clock_gettime")
+
+
+class Listener(Struct):
+    context: Address
+    thread: Address
+    evaluator: Address
+    has_heard: int
+    snapshot: Address
+
+
+@intrinsic
+def _listening(t: Translator) -> Value:
+    return t.emit(ops.SYMBOL, POINTER, attr=Static(snapshots.LISTENING))
+
+
+@shared
+def check_signals(context: Context) -> int:
+    """Gives nonzero, with CPython's error set, if the call must stop."""
+    if context.overruled or (context.quiet_until and _now() < context.quiet_until):
+        return 0
+    context.quiet_until = 0
+    evaluator = _evaluator(_interpreter())
+    if evaluator == symbol("unboxed_hear_frame"):  # the handler is itself compiled
+        return cast(c.PyErr_CheckSignals(), int)  # type: ignore[no-any-return]
+    listener = bitcast(scratch(size_of(Listener)), Listener)
+    listener.context, listener.thread = bitcast(context, Address), c.PyThreadState_Get()
+    listener.evaluator, listener.has_heard, listener.snapshot = evaluator, 0, NULL
+    store(_listening() + c.BYTES_AT, bitcast(listener, Address))
+    _set_evaluator(_interpreter(), symbol("unboxed_hear_frame"))
+    failed: int = cast(c.PyErr_CheckSignals(), int)
+    if not listener.has_heard:
+        _set_evaluator(_interpreter(), evaluator)
+        return failed
+    raised = scratch(24)
+    c.PyErr_Fetch(raised, raised + 8, raised + 16)
+    context.overruled = int(_has_changed(context, listener.snapshot))
+    c.Py_DecRef(listener.snapshot)
+    c.PyErr_Restore(load(raised, Address), load(raised + 8, Address), load(raised + 16, Address))
+    if context.overruled and not failed:
+        c.PyErr_SetString(RuntimeError, CHANGED)
+    return failed | context.overruled
+
+
+@shared
+def hear_frame(thread: Address, frame: Address, throws: I32) -> Address:
+    listener = load(_listening() + c.BYTES_AT, Address)
+    heard = bitcast(listener, Listener)
+    evaluator = heard.evaluator
+    if thread == heard.thread:
+        _set_evaluator(_interpreter(), evaluator)
+        heard.has_heard = 1
+        heard.snapshot = _take_snapshot(bitcast(heard.context, Context))
+    return call_address(evaluator, Address, thread, frame, throws)  # type: ignore[no-any-return]
+
+
+@shared
+def report_nothing(context: Context, step: Address) -> Address:
+    """The `report` of a program that copies nothing which can change."""
+    report: Address = c.PyTuple_New(1)
+    store(report + c.TUPLE_ITEMS_AT, _another(python_object("")))
+    return report
+
+
+@unchecked
+def _now() -> Any:
+    time = scratch(16)
+    _clock_gettime(_MONOTONIC_CLOCK, time)
+    return load(time, int) * 1_000_000_000 + load(time + 8, int)
+
+
+@cold
+@unchecked
+def _take_snapshot(context: Context) -> Any:
+    """Null if the program cannot be asked at this point, or if asking fails."""
+    if context.report == NULL:
+        return NULL
+    start, budget = _now(), context.budget
+    context.budget = _NEVER  # a poll has no roots, so nothing may be collected
+    report = call_address(context.report, Address, context, bitcast(BEFORE, Address))
+    context.budget = budget
+    copied, held = c.PyList_New(0), c.PyList_New(0)
+    for at in range(context.crossed.size // 2):
+        c.PyList_Append(copied, peek(context.crossed, 2 * at + 1))
+    for at in range(context.foreign.size):
+        if (python := load(peek(context.foreign, at), Address)) != NULL:
+            c.PyList_Append(held, python)
+    snapshot = _call(Snapshot, report, copied, held, c.PyLong_FromLongLong(start))
+    c.PyErr_Clear()
+    return snapshot
+
+
+@cold
+@unchecked
+def _has_changed(context: Context, snapshot: Address) -> bool:
+    is_rebound = not guards_hold(bitcast(context.variant, Variant))
+    if context.report == NULL or snapshot == NULL:
+        return is_rebound or context.report != NULL
+    report = call_address(context.report, Address, context, bitcast(AFTER, Address))
+    changes = _call(Snapshot.changes, _another(snapshot), report)
+    if changes != NULL and changes != python_object(None):
+        for at in range(load(changes + c.SIZE_AT, int)):
+            if load_int(changes + (c.BYTES_AT + at), U8):
+                store(peek(context.crossed, 2 * at) + WIDTH_AT, cast(OVERRULED, U8))
+    c.Py_DecRef(changes)
+    if (until := _call(Snapshot.quiet_until, _another(snapshot))) != NULL:
+        context.quiet_until = bitcast(c.PyLong_AsVoidPtr(until), int)
+    c.Py_DecRef(until)
+    c.PyErr_Clear()
+    return is_rebound or changes != python_object(None)
+
+
+@unchecked
+def _another(python: Address) -> Address:
+    c.Py_IncRef(python)
+    return python
+
+
+@unchecked
+def _call(function: Any, *args: Any) -> Any:
+    """Uses up the references to the arguments. Gives null if any of them is null."""
+    vector, is_whole = scratch(32), True
+    for at in unroll(len(args)):
+        store(vector + 8 * at, args[at])
+        is_whole = is_whole and args[at] != NULL
+    result = c.PyObject_Vectorcall(function, vector, len(args), NULL) if is_whole else NULL
+    for argument in unroll(args):
+        c.Py_DecRef(argument)
+    return result
+
+
+@shared
+def chain_to_handled() -> None:
+    """The error that is set was raised while Python handles another, if it does."""
+    handled = _handled_error()
+    if handled != NULL and handled != python_object(None):
+        parts = scratch(24)
+        c.PyErr_Fetch(parts, parts + 8, parts + 16)
+        c.PyErr_NormalizeException(parts, parts + 8, parts + 16)
+        c.Py_DecRef(_call(host.chain, _another(load(parts + 8, Address)), _another(handled)))
+        c.PyErr_Restore(load(parts, Address), load(parts + 8, Address), load(parts + 16, Address))
+    c.Py_DecRef(handled)
