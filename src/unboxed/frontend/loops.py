@@ -302,6 +302,7 @@ class Loops(Expressions):
 
     def suspend(self, value: Value) -> None:
         finishes = self.source.is_library or self.source in self.program.finished_generators
+        finishes |= not self.read(self.program.made_inside[self.source]).members
         if any(scope.on_exit for scope in self.scopes) and not finishes:
             raise CompileError(
                 "`yield` inside `with` or `try ... finally` is not supported, because the clean-up "
