@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import threading
 import typing
 from collections.abc import Collection, Iterator
 from types import FunctionType
@@ -17,7 +16,7 @@ from unboxed.backend.functions import Emitted, emit_module
 from unboxed.backend.linker import ObjectCode
 from unboxed.bridge.cache.recorder import record
 from unboxed.bridge.program import DEFAULTS, Built, Call, Options
-from unboxed.bridge.shared import without_collections
+from unboxed.bridge.shared import compiler_lock, without_collections
 from unboxed.errors import CompileError, Span
 from unboxed.frontend.bindings import Binding, Lessons
 from unboxed.frontend.compile import compile_program
@@ -33,9 +32,6 @@ from unboxed.passes.pipeline import run_passes
 from unboxed.runtime import c, dispatch, unwinding  # noqa: F401  (declare the shared functions)
 from unboxed.syntax.source import source_of
 from unboxed.types import POINTER, Static, classes, tuple_of
-
-# LLVM's state, and the recursion limit that the front end raises, belong to the whole process.
-_lock = threading.RLock()
 
 __all__ = ["Call", "Compilation", "build", "compile_call", "compile_runtime", "compiling"]
 
@@ -81,7 +77,7 @@ def compiling(function: FunctionType) -> Iterator[None]:
     """Whatever goes wrong inside reaches the user as a `CompileError` that has a place."""
     code = function.__code__
     span = Span(code.co_filename, code.co_firstlineno, code.co_name)
-    with _lock, without_collections():
+    with compiler_lock, without_collections():
         try:
             yield
         except CompileError as error:
@@ -193,7 +189,7 @@ def compile_runtime(target: Target | None = None) -> Compilation:
     def entries(program: Program) -> list[Specialisation]:
         return [program.specialise(source_of(f), _parameter_types(f), None, None) for f in c.SHARED]
 
-    with _lock, without_collections():
+    with compiler_lock, without_collections():
         _, module = compile_program(entries, Lessons())
     return Compilation(module, {}, target or target_for())
 
