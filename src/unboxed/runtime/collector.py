@@ -48,7 +48,7 @@ BLOCKS_IN_A_CHUNK = 32
 NURSERY, SPARSE_NURSERY = 4 << 20, 64 << 10
 # Large objects are collected sooner, so that their memory is reused while it is still in the cache.
 LARGE_WEIGHT = 12
-SMALLEST_OLD_BUDGET = 32 << 20
+SMALLEST_OLD_BUDGET, OLD_GROWTH, GROWTH_FOR_EFFORT = 16 << 10, 32 << 20, 8
 POISON = 0xD8  # has neither mark bit
 POISONED_KIND = POISON << 8 | POISON
 
@@ -156,11 +156,16 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
         target = pop(heap.remembered)
         _set_flags(target, heap.mark | WATCHED)
         work += _scan(heap, target)
+    effort = work + heap.chunks.size * BLOCKS_IN_A_CHUNK * WORD
     while heap.grey.size:
         target = pop(heap.grey)
-        _mark_lines(heap, target, _scan(heap, target))
+        size = _scan(heap, target)
+        _mark_lines(heap, target, size)
+        effort += size if size <= LARGE or _kind(heap, target).pointers else LINE
     if major:
-        heap.old_budget = 2 * heap.old_size + SMALLEST_OLD_BUDGET
+        # Where tracing is cheap, dead arrays are freed while they are still in the cache.
+        growth = min(heap.old_size + OLD_GROWTH, GROWTH_FOR_EFFORT * effort + SMALLEST_OLD_BUDGET)
+        heap.old_budget = heap.old_size + growth
         _empty_quarantine(heap)
     young = heap.old_large
     _visit_frames(heap, frames, _spare)

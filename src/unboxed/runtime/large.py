@@ -18,7 +18,8 @@ _MOST_SPARES, _MOST_SPARE_BYTES = 32, 64 << 20
 @outlined
 @unchecked
 def take_large(heap: Context, size: int) -> Any:
-    for at in range(heap.spare.size if size >= _SMALLEST_SPARE else 0):
+    # The newest is the likeliest to be in the cache.
+    for at in range(heap.spare.size - 1 if size >= _SMALLEST_SPARE else -1, -1, -1):
         if size <= c.malloc_usable_size(peek(heap.spare, at)) <= size + (size >> 2):
             return _remove(heap, at)
     return c.malloc(size)
