@@ -67,12 +67,26 @@ def _initialise() -> None:
     llvm.initialize_all_asmprinters()
 
 
-@functools.cache
 def target_for(triple: str | None = None, cpu: str | None = None) -> Target:
-    """The named target, or this machine with all of its features."""
+    """The named target, or else the one that the JIT compiles for."""
     if triple is None and cpu is None:
-        features = llvm.get_host_cpu_features().flatten()
-        return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
+        return _this_machine(os.environ.get("UNBOXED_CPU", ""))
+    return _named(triple, cpu)
+
+
+@functools.cache
+def _this_machine(cpu: str) -> Target:
+    """All of its features, or those that it shares with another processor."""
+    features = llvm.get_host_cpu_features()
+    if not cpu:
+        return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), features.flatten())
+    named = _named(None, cpu)
+    lacking = [f"-{name}" for name, is_present in features.items() if not is_present]
+    return Target(named.triple, cpu, ",".join(filter(None, [named.features, *lacking])))
+
+
+@functools.cache
+def _named(triple: str | None, cpu: str | None) -> Target:
     triple = triple or llvm.get_process_triple()
     # Without these, LLVM ends the process when it is given a 32-bit processor.
     target = Target(triple, cpu or "", "+64bit,+sse2" if triple.startswith("x86_64") else "")
