@@ -36,7 +36,7 @@ def kind_of(held: Type) -> str:
 def _arithmetic(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
     name, kind = instr.op.name, kind_of(a.type)
     if kind == "float":
-        name = f"f{name}"
+        name = f"f{name}" + " reassoc contract" * (instr.attr == "fast")
     elif name in ("div", "rem"):
         name = ("s" if kind == "int" else "u") + name
     elif name == "shr":

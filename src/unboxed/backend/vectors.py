@@ -89,6 +89,12 @@ def _store_lanes(
     w.intrinsic(f"masked.{name}", overloads, "void", arguments, region_of(w, instr))
 
 
+@emits(ops.STREAM)
+def _stream(w: Writer, instr: Instr, address: Value, vector: Value, owner: Value) -> None:
+    facts = f"!nontemporal {w.data.metadata('i32 1')}{region_of(w, instr)}"
+    w.do(f"store {', '.join(w.typed(vector, address))}, align 64, {facts}")
+
+
 def _access(
     w: Writer, instr: Instr, data: Value, address: Value, mask: Value
 ) -> tuple[str, list[str], str]:

@@ -47,7 +47,7 @@ INTRINSICS = {
     **_each("memmove memcpy", Intrinsic((1, 2, 3))),
     "stacksave": Intrinsic((0,)),
     "trap": Intrinsic(),
-    "x86.sse2.pause": Intrinsic(targets=("x86_64",)),
+    **_each("x86.sse2.pause x86.sse.sfence", Intrinsic(targets=("x86_64",))),
     "aarch64.hint": Intrinsic(targets=("aarch64",)),
     **{
         f"nvvm.read.ptx.sreg.{register}.{axis}": _ON_GPUS

@@ -45,7 +45,8 @@ def _op(
     return BY_NAME[name]
 
 
-# Machine arithmetic, which follows the operands' type. Integers wrap.
+# Machine arithmetic, which follows the operands' type. Integers wrap. With [fast], floats may be
+# reassociated and fused.
 ADD, SUB, MUL = _op("add", 2), _op("sub", 2), _op("mul", 2)
 DIV, REM = _op("div", 2, GUARDED), _op("rem", 2, GUARDED)  # integers round towards zero
 AND, OR, XOR = _op("and", 2), _op("or", 2), _op("xor", 2)
@@ -58,6 +59,7 @@ BITCAST = _op("bitcast", 1)  # keeps the bits
 INTRINSIC = _op("intrinsic", None)  # [an LLVM intrinsic, such as sqrt]
 TARGET_INTRINSIC = _op("target_intrinsic", None, READS | WRITES)  # [one that some targets have]
 OVERFLOWS = _op("overflows", 2)  # [add sub mul]
+FASTMATH = _op("fastmath", 0, level="upper")  # whether the code that called this one is `fastmath`
 EXACT = _op("exact", 2)  # [add sub mul] on ints whose result is known to fit
 
 # Checks.
@@ -109,6 +111,8 @@ STORE_LANES = _op("store_lanes", 4, WRITES)  # [region] address, value, mask, ow
 # Like those two, but the active lanes lie next to each other in memory.
 EXPAND = _op("expand", 3, READS | GUARDED)
 COMPRESS = _op("compress", 4, WRITES)
+# [region] address, vector, owner. Stores past the caches, at a multiple of 64. A fence must follow.
+STREAM = _op("stream", 3, WRITES)
 
 #: How many values each kind of `atomic` takes. It is sequentially consistent, or as "add.relaxed"
 #: orders no other access.
