@@ -29,7 +29,7 @@ from unboxed.lib.boundary.entry import enter, resume
 from unboxed.lib.boundary.functions import CallLessons, stand_ins_are_faithful
 from unboxed.lib.boundary.handles import check_generators, returns_generators
 from unboxed.passes.pipeline import run_passes
-from unboxed.runtime import c, dispatch, unwinding  # noqa: F401  (declare the shared functions)
+from unboxed.runtime import c, dispatch, team, unwinding  # noqa: F401  (declare the shared functions)
 from unboxed.syntax.source import source_of
 from unboxed.types import POINTER, Static, classes, tuple_of
 

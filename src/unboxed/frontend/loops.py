@@ -65,8 +65,9 @@ class Loops(Expressions):
         )
 
     def _For(self, node: ast.For) -> None:
-        iterable = self.iterable(node.iter)
+        self.for_statement(node, self.iterable(node.iter))
 
+    def for_statement(self, node: ast.For, iterable: Value) -> None:
         def run(body: Action, broken: Join) -> Join:
             return self.each(
                 node, iterable, lambda item: (self.assign(node.target, item), body()), broken

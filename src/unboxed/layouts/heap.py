@@ -24,12 +24,17 @@ FLAGS_AT, WIDTH_AT, KIND_AT, HASH_AT = -8, -7, -6, -4
 MARKS = 3
 # An old object that is not in the remembered set. Storing a pointer into it must add it there.
 WATCHED = 4
+# A member of a team marks its own objects with these, and leaves what has one of MARKS alone.
+MEMBER_MARKS = 8 | 16
 
 # An object that has, or once had, a twin in Python; and memory that Python will free.
 PAIRED, GIVEN_AWAY = 0x40, 0x80
 
 # Objects larger than this get memory of their own, and the rest share blocks.
 LARGE = 8192
+
+# How a parallel loop can end, besides well: with the context's exception, or with CPython's.
+RAISED, INTERRUPTED = 1, 2
 
 # Each program has a table of its `Kind` records, and one of the 256 narrow one-character strings.
 KINDS_SYMBOL = "unboxed.kinds"
@@ -75,6 +80,11 @@ class Process(Struct):
     stress: int
     contexts: int
     step_method: Address
+    # For `runtime.team`. `threads` points to how many the user has chosen, or is null.
+    threads: Address
+    threads_by_default: int
+    team: Address
+    team_holder: int
 
 
 class Home(Struct):
@@ -138,6 +148,8 @@ class Context(Struct):
     running: int
     # The collector's own state.
     mark: int
+    # An object with any of these bits needs no visit.
+    reached: int
     refilled: int
     pruning: int
     kept_chunks: int
@@ -158,6 +170,23 @@ class Context(Struct):
     remembered: Stack
     grey: Stack
     quarantine: Stack
+    # For a member of a team: its record, and whether its stack has run out.
+    member: Address
+    is_too_deep: int
+    # The heap that it borrows from, the lock on that, and both ends of each run of lines it has.
+    lender: Address
+    lender_lock: Address
+    loans: Stack
+    # Where it has stored pointers in shared sequences: a sequence, a first and a last index, in
+    # turn. It knows how much of this came before the current share, and before its last collection.
+    stores: Stack
+    stores_in_share: int
+    old_stores: int
+    # For `runtime.gil`: what takes the GIL back while it is let go, and what that needs.
+    take_gil: Address
+    thread_state: Address
+    check_with_gil: Address
+    next_check: int
     # For the message if reading back fails: the class that did not fit, and a name for its place.
     rejected: Address
     reading: Address

@@ -80,6 +80,8 @@ realloc = extern("realloc", Address)
 pthread_attr_destroy = extern("pthread_attr_destroy")
 pthread_attr_getstack = extern("pthread_attr_getstack")
 pthread_getattr_np = extern("pthread_getattr_np", I32)
+pthread_mutex_lock = extern("pthread_mutex_lock")
+pthread_mutex_unlock = extern("pthread_mutex_unlock")
 pthread_self = extern("pthread_self", int)
 
 Py_DecRef = extern("Py_DecRef")

@@ -7,6 +7,10 @@ A major one swaps the meaning of the mark bits, which unmarks everything at once
 
 A heap that outlives its call is sparse: there may be thousands, so it has only large objects.
 
+A member of a team borrows free lines from the heap of the call, and collects only what it has made.
+That heap is collected just before the loop, so all that is shared is marked, and is never entered.
+When the loop ends, the members' objects become that heap's young ones.
+
 Under stress every object is large, and every allocation collects. What dies is poisoned and kept
 until the next major collection, which checks that nothing reachable is poisoned.
 """
@@ -23,6 +27,7 @@ from unboxed.layouts.heap import (
     KIND_AT,
     LARGE,
     MARKS,
+    MEMBER_MARKS,
     WATCHED,
     WIDTH_AT,
     Context,
@@ -49,7 +54,8 @@ NURSERY, SPARSE_NURSERY = 4 << 20, 64 << 10
 # Large objects are collected sooner, so that their memory is reused while it is still in the cache.
 LARGE_WEIGHT = 12
 SMALLEST_OLD_BUDGET, OLD_GROWTH, GROWTH_FOR_EFFORT = 16 << 10, 32 << 20, 8
-POISON = 0xD8  # has neither mark bit
+_STORES_SEARCHED = 16
+POISON = 0xE0  # has no mark bit
 POISONED_KIND = POISON << 8 | POISON
 
 
@@ -69,8 +75,40 @@ def refill(heap: Context, frames: Address, size: int) -> Address:
 @shared
 def remember(heap: Context, target: Address) -> None:
     """The slow path of the write barrier."""
-    _set_flags(target, heap.mark)
-    push(heap.remembered, target)
+    if _flags(target) & heap.mark:
+        _set_flags(target, heap.mark)
+        push(heap.remembered, target)
+    elif heap.lender == NULL:
+        _set_flags(target, 0)  # it was old only in the heap of the member that made it
+
+
+@shared
+def note_store(heap: Context, sequence: Address, at: int) -> None:
+    """A member's barrier for a shared sequence. Between a share's indexes, none is another's."""
+    if heap.lender == NULL or _flags(sequence) & MARKS == 0:
+        return
+    stores, entry = heap.stores, heap.stores.size - 3
+    while entry >= max(heap.stores_in_share, stores.size - 3 * _STORES_SEARCHED):
+        if peek(stores, entry) == sequence:
+            put(stores, entry + 1, bitcast(min(at, _index(stores, entry + 1)), Address))
+            put(stores, entry + 2, bitcast(max(at, _index(stores, entry + 2)), Address))
+            return
+        entry -= 3
+    push(stores, sequence)
+    push(stores, bitcast(at, Address))
+    push(stores, bitcast(at, Address))
+
+
+@unchecked
+def _index(stores: Stack, at: int) -> Any:
+    return bitcast(peek(stores, at), int)
+
+
+@unchecked
+def hold_gil(context: Context) -> None:
+    """Make sure that a call which may have let go of the GIL has it."""
+    if context.take_gil != NULL:
+        c.call_address(context.take_gil, None, context)
 
 
 @outlined
@@ -82,7 +120,7 @@ def _take(heap: Context, size: int) -> Any:
             heap.allocated += size * LARGE_WEIGHT if size > LARGE else size
             push(heap.large, start + HEADER)
         return start
-    while _next_hole(heap):
+    while _next_hole(heap) if heap.lender == NULL else _next_borrowed_hole(heap):
         start = heap.cursor
         if start + size <= heap.limit:
             heap.cursor = start + size
@@ -101,19 +139,93 @@ def _next_hole(heap: Context) -> bool:
     """Move the cursor to the next run of free lines, growing the heap if there is none."""
     while heap.block < heap.chunks.size * BLOCKS_IN_A_CHUNK or _add_chunk(heap):
         block = _block(heap, heap.block)
-        first = (
-            c.memchr(block + heap.line, 0, LINES - heap.line) if load_int(block, U8) == 0 else NULL
-        )
-        if first != NULL:
-            after = c.memchr(first, 1, LINES - (first - block))
-            heap.line = LINES if after == NULL else after - block
-            heap.cursor, heap.limit = block + (first - block) * LINE, block + heap.line * LINE
-            heap.allocated += heap.limit - heap.cursor
+        if load_int(block, U8) == 0 and _find_hole(heap, block, LINES):
             return True
         if heap.line == FIRST_LINE:
             store(block, cast(1, U8))
         heap.block, heap.line = heap.block + 1, FIRST_LINE
     return False
+
+
+@unchecked
+def _find_hole(heap: Context, block: Address, end: int) -> bool:
+    """Look from the current line of a block up to `end`."""
+    first = c.memchr(block + heap.line, 0, end - heap.line)
+    if first == NULL:
+        return False
+    after = c.memchr(first, 1, end - (first - block))
+    heap.line = end if after == NULL else after - block
+    heap.cursor, heap.limit = block + (first - block) * LINE, block + heap.line * LINE
+    heap.allocated += heap.limit - heap.cursor
+    return True
+
+
+@unchecked
+def _loan(heap: Context, number: int) -> Any:
+    """Its block, its first line, and the line after its last."""
+    start, end = peek(heap.loans, 2 * number), peek(heap.loans, 2 * number + 1)
+    block = bitcast(bitcast(start, int) & -BLOCK, Address)
+    return block, (start - block) // LINE, (end - block) // LINE
+
+
+@outlined
+@unchecked
+def _next_borrowed_hole(heap: Context) -> bool:
+    while 2 * heap.block < heap.loans.size or _borrow(heap):
+        block, first, end = _loan(heap, heap.block)
+        heap.line = max(heap.line, first)
+        if _find_hole(heap, block, end):
+            return True
+        heap.block, heap.line = heap.block + 1, FIRST_LINE
+    return False
+
+
+@unchecked
+def _borrow(heap: Context) -> bool:
+    lender = bitcast(heap.lender, Context)
+    c.pthread_mutex_lock(heap.lender_lock)
+    found = _next_hole(lender)
+    if found:
+        push(heap.loans, lender.cursor)
+        push(heap.loans, lender.limit)
+        lender.cursor = lender.limit = NULL
+    c.pthread_mutex_unlock(heap.lender_lock)
+    return found
+
+
+@outlined
+@unchecked
+def _clear_loans(heap: Context) -> None:
+    for number in range(heap.loans.size // 2):
+        block, first, end = _loan(heap, number)
+        c.memset(block + first, 0, end - first)
+
+
+@unchecked
+def begin_borrowing(heap: Context, lender: Context, lock: Address) -> None:
+    heap.lender, heap.lender_lock = bitcast(lender, Address), lock
+    heap.large_size, heap.mark = lender.large_size, MEMBER_MARKS & -MEMBER_MARKS
+    heap.reached, heap.old_budget = heap.mark | MARKS, 0 if heap.stress else SMALLEST_OLD_BUDGET
+    _restart(heap, 0)
+
+
+@unchecked
+def end_borrowing(heap: Context, lender: Context) -> None:
+    """The member's marks stay in its objects, where they mean nothing to the lender."""
+    for entry in range(heap.stores.size // 3):
+        if _flags(peek(heap.stores, 3 * entry)) & WATCHED:
+            remember(lender, peek(heap.stores, 3 * entry))
+    if heap.refilled:
+        _clear_loans(heap)
+        _empty_quarantine(heap)
+        lender.allocated += heap.allocated + heap.old_size if heap.large.size else 0
+        while heap.large.size:
+            push(lender.large, pop(heap.large))
+        while heap.spare.size:
+            c.free(pop(heap.spare))
+        heap.refilled = heap.spare_bytes = heap.old_size = heap.old_large = heap.loans.size = 0
+    heap.remembered.size = heap.stores.size = heap.old_stores = 0
+    heap.lender = NULL
 
 
 @unchecked
@@ -148,10 +260,12 @@ def _set_flags(target: Address, flags: int) -> None:
 @unchecked
 def _collect(heap: Context, frames: Address, major: bool) -> None:
     if major:
-        heap.mark ^= MARKS
-        heap.old_size = heap.old_large = heap.remembered.size = 0
+        swapped = MARKS if heap.lender == NULL else MEMBER_MARKS
+        heap.mark, heap.reached = heap.mark ^ swapped, heap.reached ^ swapped
+        heap.old_size = heap.old_large = heap.remembered.size = heap.old_stores = 0
         _clear_lines(heap, 0)
-    work = _visit_roots(heap, frames)
+        _clear_loans(heap)
+    work = _visit_roots(heap, frames) + _visit_stores(heap)
     while heap.remembered.size:
         target = pop(heap.remembered)
         _set_flags(target, heap.mark | WATCHED)
@@ -174,6 +288,7 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
     _sweep(heap)
     _keep_young(heap, young)
     while heap.grey.size:
+        hold_gil(heap)
         c.Py_DecRef(pop(heap.grey))
     # Rescanning roots and remembered objects must not come round faster than it is paid for.
     _restart(heap, 2 * work)
@@ -213,6 +328,19 @@ def _visit_roots(heap: Context, frames: Address) -> int:
 
 
 @unchecked
+def _visit_stores(heap: Context) -> int:
+    """What earlier shares have stored cannot change, and is old after one collection."""
+    stores, work = heap.stores, 0
+    for entry in range(heap.old_stores // 3, stores.size // 3):
+        sequence, first = peek(stores, 3 * entry), _index(stores, 3 * entry + 1)
+        kind, count = _kind(heap, sequence), _index(stores, 3 * entry + 2) + 1 - first
+        _scan_items(heap, kind, sequence + (WORD + first * kind.stride), count)
+        work += count * kind.stride
+    heap.old_stores = heap.stores_in_share
+    return work
+
+
+@unchecked
 def _visit_frames(heap: Context, frames: Address, visit: Any) -> int:
     count = 0
     while frames != NULL:
@@ -220,7 +348,7 @@ def _visit_frames(heap: Context, frames: Address, visit: Any) -> int:
         slot = frames + size_of(Frame)
         for number in range(frame.roots):
             target = load(slot + number * WORD, Address)
-            if target != NULL and _flags(target) & heap.mark == 0:
+            if target != NULL and _flags(target) & heap.reached == 0:
                 visit(heap, target)
         frames, count = frame.parent, count + frame.roots
     return count
@@ -256,7 +384,7 @@ def _keep_young(heap: Context, first: int) -> None:
 @inlined
 @unchecked
 def _visit(heap: Context, target: Address) -> None:
-    if target != NULL and _flags(target) & heap.mark == 0:
+    if target != NULL and _flags(target) & heap.reached == 0:
         _set_flags(target, heap.mark | WATCHED)
         push(heap.grey, target)
 
@@ -275,11 +403,17 @@ def _scan(heap: Context, target: Address) -> Any:
     """Visit what an object points to, and give its size."""
     kind = _kind(heap, target)
     count, item = (load(target, int), target + WORD) if kind.stride else (1, target)
+    _scan_items(heap, kind, item, count)
+    return _size(kind, count)
+
+
+@inlined
+@unchecked
+def _scan_items(heap: Context, kind: Kind, item: Address, count: int) -> None:
     for _ in range(count if kind.pointers else 0):
         for slot in range(kind.pointers):
             _visit(heap, load(item + load(kind.offsets + slot * WORD, int), Address))
         item += kind.stride
-    return _size(kind, count)
 
 
 @unchecked
@@ -323,6 +457,7 @@ def _sweep(heap: Context) -> None:
 
 @unchecked
 def _release_foreign(heap: Context, target: Address) -> None:
+    hold_gil(heap)
     c.Py_DecRef(load(target, Address))
 
 
@@ -379,7 +514,7 @@ def empty_heap(heap: Context) -> None:
         c.free(pop(heap.chunks))
     if heap.old_size:
         _clear_lines(heap, 0)
-    heap.mark, heap.old_size, heap.remembered.size = 1, 0, 0
+    heap.mark, heap.reached, heap.old_size, heap.remembered.size = 1, 1, 0, 0
     heap.old_budget = 0 if heap.stress else SMALLEST_OLD_BUDGET
     heap.large_size = 0 if heap.stress or heap.sparse else LARGE
     _restart(heap, 0)

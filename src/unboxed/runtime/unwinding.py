@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed import host
-from unboxed.frontend.registry import unchecked
+from unboxed.frontend.registry import cold, unchecked
 from unboxed.layouts.heap import FLAGS_AT, MARKS, WIDTH_AT, Context, Failure, Origin
 from unboxed.runtime import c
 from unboxed.runtime.c import shared
+from unboxed.runtime.collector import hold_gil
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, length, load, offset, scratch, store
 from unboxed.runtime.stacks import load_int, peek, push
@@ -39,31 +40,54 @@ def unwind(context: Context, origin: Origin) -> None:
 def interrupt(context: Context, stack: Address) -> int:
     """The slow path of a poll. Gives nonzero, with CPython's error set, if the call must stop."""
     if stack != NULL:
-        context.stack_limit = _stack_limit(context)
+        find_stack_limit(context)
         if stack <= context.stack_limit:
-            c.PyErr_SetString(RecursionError, "maximum recursion depth exceeded")
+            too_deep(context)
             return 1
     if context.countdown >= 0:
         return 0
     context.countdown = POLL_PERIOD
+    return poll_signals(context)
+
+
+@unchecked
+def poll_signals(context: Context) -> int:
     if context.check_signals != NULL:
         return c.call_address(context.check_signals, int, context)  # type: ignore[no-any-return]
     return cast(c.PyErr_CheckSignals(), int)  # type: ignore[no-any-return]
 
 
 @unchecked
-def _stack_limit(context: Context) -> Address:
-    thread = c.PyThreadState_GetID(c.PyThreadState_Get())
-    if thread != context.thread:
-        attributes, bounds = scratch(128), scratch(16)
-        if cast(c.pthread_getattr_np(c.pthread_self(), attributes), int):
-            return attributes + -_STACK_RESERVE // 4  # type: ignore[no-any-return]
-        c.pthread_attr_getstack(attributes, bounds, bounds + 8)
-        c.pthread_attr_destroy(attributes)
-        size = load(bounds + 8, int)
-        usable = min(size - min(_STACK_RESERVE, size // 2), _DEEPEST_STACK)
-        context.thread, context.thread_stack_limit = thread, load(bounds, Address) + (size - usable)
-    return context.thread_stack_limit
+def too_deep(context: Context) -> None:
+    """A member of a team cannot call CPython, so the thread that started the loop does it later."""
+    if context.member != NULL:
+        context.is_too_deep = 1
+    else:
+        hold_gil(context)
+        c.PyErr_SetString(RecursionError, "maximum recursion depth exceeded")
+
+
+@unchecked
+def find_stack_limit(context: Context) -> None:
+    """Each call starts without one. Finding it takes the GIL."""
+    if context.stack_limit == bitcast(-1, Address):
+        thread = c.PyThreadState_GetID(c.PyThreadState_Get())
+        if thread != context.thread:
+            context.thread, context.thread_stack_limit = thread, own_stack_limit()
+        context.stack_limit = context.thread_stack_limit
+
+
+@cold
+@unchecked
+def own_stack_limit() -> Any:
+    attributes, bounds = scratch(128), scratch(16)
+    if cast(c.pthread_getattr_np(c.pthread_self(), attributes), int):
+        return attributes + -_STACK_RESERVE // 4
+    c.pthread_attr_getstack(attributes, bounds, bounds + 8)
+    c.pthread_attr_destroy(attributes)
+    size = load(bounds + 8, int)
+    usable = min(size - min(_STACK_RESERVE, size // 2), _DEEPEST_STACK)
+    return load(bounds, Address) + (size - usable)
 
 
 @shared

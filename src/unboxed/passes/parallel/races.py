@@ -1,0 +1,152 @@
+"""Judges whether a loop's turns can run at once, from what they do to shared memory.
+
+A write that every turn makes to the same place is refused. One that could lose an update, or leave
+memory in a state that compiled code cannot survive, keeps the loop on one thread.
+"""
+
+from __future__ import annotations
+
+import linecache
+import types
+from dataclasses import dataclass, field
+
+from unboxed.errors import CompileError, Span
+from unboxed.frontend.lookup import is_builtin, is_stand_in
+from unboxed.ir import ops
+from unboxed.ir.nodes import Instr, Site
+from unboxed.passes.parallel.sharing import TAKE_ERROR, Access, Turn, c_function
+from unboxed.types import ITEMS, STR, Instance, Record, Scalar, Static, Type
+
+# C functions that any thread may call, by how their names start.
+THREAD_SAFE = (
+    *("mem", "str", "snprintf", "frexp", "ldexp", "sincos", "clock_gettime"),
+    *("newlocale", "uselocale", "freelocale"),
+    *("_PyUnicode_Is", "_PyUnicode_To", "PyType_IsSubtype", "unboxed_note_store"),
+)
+# The regions of raw memory that hold only numbers.
+_NUMBERS = ("array", None)
+
+
+@dataclass
+class Verdict:
+    #: Why the loop must stay on one thread, and where, or nothing.
+    obstacle: str = ""
+    site: Site | None = None
+    #: The stores of pointers into shared sequences, and where errors are taken from CPython.
+    pointer_stores: list[Access] = field(default_factory=list)
+    error_takers: list[Access] = field(default_factory=list)
+
+
+def span_at(site: Site | None) -> Span | None:
+    if site is None:
+        return None
+    text = linecache.getline(site.file, site.line).strip()
+    return Span(site.file, site.line, site.function, text, 0, len(text))
+
+
+def is_write(access: Access) -> bool:
+    """Whether it changes something that the program can see."""
+    instr = access.instr
+    if not instr.effects & ops.WRITES or instr.op in (ops.CALL_C, ops.ATOMIC):
+        return False
+    # A string only ever has its hash noted, and what is frozen is written only as it is made.
+    owner = (instr.args[-1] if instr.op is ops.STORE else instr.args[0]).type
+    return owner is not STR and (instr.op is ops.STORE or not getattr(owner, "frozen", False))
+
+
+def judge(found: list[Access], is_trusted: bool) -> Verdict:
+    verdict = Verdict()
+    reads: dict[object, list[Access]] = {}
+    for access in found:
+        if access.instr.op is not ops.CALL_C and not access.instr.effects & ops.WRITES:
+            reads.setdefault(access.key, []).append(access)
+    for access in found:
+        obstacle = ""
+        if access.instr.op is ops.CALL_C:
+            obstacle = _judge_call(access, verdict)
+        elif is_write(access) and not (is_trusted and _is_plain(access.instr)):
+            obstacle = _judge_write(access, reads.get(access.key, []))
+            if not obstacle and not _is_plain(access.instr):
+                obstacle = _judge_fragile(access, found)
+                verdict.pointer_stores.append(access)
+        if obstacle and not verdict.obstacle:
+            verdict.obstacle, verdict.site = obstacle, access.site
+    return verdict
+
+
+def _judge_call(access: Access, verdict: Verdict) -> str:
+    name = c_function(access.instr)
+    if name == TAKE_ERROR:
+        verdict.error_takers.append(access)
+    elif not name.startswith(THREAD_SAFE):
+        return "this calls into CPython or C"
+    return ""
+
+
+def _judge_write(write: Access, reads: list[Access]) -> str:
+    if write.turn is Turn.ANY and reads:
+        return "two turns may update the same place here"
+    if write.turn > Turn.COMMON or write.is_singled_out or write.instr.attr == "header":
+        return ""
+    if write.is_conditional and all(read.turn > Turn.COMMON for read in reads):
+        return "several turns may write to the same place here"
+    if write.instr.attr == "random":
+        what, fix = "draws from the same generator", "make a `random.Random(seed)` in each turn"
+    elif _is_container(write.instr):
+        what = "changes the same container"
+        fix = "store at the loop's own index in a list that is long enough, or use a comprehension"
+    else:
+        what = "writes to the same place"
+        fix = "write at the loop's own index, or keep a total in a local variable"
+    raise CompileError(
+        f"every turn of `prange` {what} here, which is a race",
+        f"{fix}, or use `range`.",
+        span_at(write.site),
+    )
+
+
+def _judge_fragile(write: Access, found: list[Access]) -> str:
+    """No other thread may so much as look at such an item, since it would see our own objects."""
+    if write.instr.op is not ops.SET_ITEM or write.index.turn is not Turn.OWN:
+        return "this changes a shared object, other than at the loop's own index"
+    sequence = write.instr.args[0].type
+    for other in found:
+        if other.instr.args[0].type == sequence and other.index.turn is not Turn.OWN:
+            return "objects are stored here in a list that may also be used at other indexes"
+    return ""
+
+
+def _is_container(instr: Instr) -> bool:
+    owner = instr.args[0].type
+    if instr.op is ops.STORE:
+        return instr.attr not in _NUMBERS
+    return instr.op is not ops.SET_ITEM and isinstance(owner, Instance) and _is_librarys(owner.cls)
+
+
+def _is_librarys(cls: type) -> bool:
+    holds_variables = cls is types.CellType or cls.__name__ == "Globals"
+    return (is_builtin(cls) or is_stand_in(cls)) and not holds_variables
+
+
+def _is_plain(write: Instr) -> bool:
+    """Whether a race on this write could at worst give a wrong number."""
+    owner = write.args[0].type
+    if not isinstance(owner, Instance):
+        return write.attr in _NUMBERS or write.op is not ops.STORE
+    if write.op is ops.SET:
+        return not _is_librarys(owner.cls) and _is_numbers(write.args[1].type)
+    return _is_numbers(owner.field(ITEMS).type)
+
+
+def _is_numbers(held: Type) -> bool:
+    """Whether every mixture of two values of this type is a value of it too."""
+
+    def is_numbers(member: Type) -> bool:
+        if isinstance(member, Record):
+            is_free = member.cls in (tuple, complex) or not _is_librarys(member.cls)
+            return is_free and all(map(_is_numbers, member.items))
+        if isinstance(member, Scalar):  # an enum's code must be in range
+            return member.cls in Scalar.by_class or member is held
+        return isinstance(member, Static)
+
+    return all(map(is_numbers, held.members))

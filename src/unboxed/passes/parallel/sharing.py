@@ -1,0 +1,362 @@
+"""Finds what some code, and all that it calls, does to memory that it did not allocate itself.
+
+Each value gets a `Fact`: whether it may point to shared memory, by what path, and how it depends on
+the turn of a parallel loop. A function is looked at once for each list of facts that it is given.
+"""
+
+from __future__ import annotations
+
+import enum
+import functools
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from unboxed.frontend.lookup import is_builtin, is_stand_in
+from unboxed.ir import graph, ops
+from unboxed.ir.nodes import Block, Const, Function, Instr, Site, Value
+from unboxed.passes.parallel.marks import TURN, is_mark, mark_of, share_runner
+from unboxed.types import Instance, Record, Scalar, Static, Type
+
+_LONGEST_PATH = 8
+_MOST_CONTEXTS = 12
+
+#: With this, CPython gives up an error that it holds. A team's member gets no further than that.
+TAKE_ERROR = "unboxed_take_error"
+
+
+class Turn(enum.IntEnum):
+    """How a value depends on the turn."""
+
+    FIXED = 0
+    COMMON = 1  # it changes, but in the same way in every turn
+    OWN = 2  # the loop's own item
+    SHIFTED = 3  # that, plus something fixed
+    SCALED = 4  # a multiple of that, plus anything: a place in the turn's own row
+    APART = 5  # an address or an object that was reached through one of those
+    ANY = 6
+
+
+class Fact(NamedTuple):
+    turn: Turn
+    is_shared: bool = False
+    path: tuple[object, ...] = ()
+    #: For an inline value that was built here, the facts of its fields.
+    parts: tuple[tuple[str, Fact], ...] = ()
+
+    def part(self, name: str) -> Fact:
+        known = dict(self.parts).get(name)
+        return known or Fact(self.turn, self.is_shared, (*self.path, name)[:_LONGEST_PATH])
+
+    def blurred(self, least: Turn = Turn.ANY) -> Fact:
+        """As it is after a choice between paths, at least one of which depends on `least`."""
+        turn = self.turn
+        if turn in (Turn.OWN, Turn.SHIFTED) or turn <= Turn.COMMON:
+            turn = max(turn, least) if turn <= Turn.COMMON else Turn.ANY
+        parts = tuple((name, part.blurred(least)) for name, part in self.parts)
+        return Fact(turn, self.is_shared, self.path, parts)
+
+
+CONSTANT, PRIVATE = Fact(Turn.FIXED), Fact(Turn.ANY)
+_UNKNOWN = Fact(Turn.ANY, True)
+
+
+def join(a: Fact | None, b: Fact | None) -> Fact | None:
+    if a is None or b is None or a == b:
+        return a or b
+    turn = max(a.turn, b.turn) if a.turn == b.turn or max(a.turn, b.turn) <= 1 else Turn.ANY
+    shared = [fact.path for fact in (a, b) if fact.is_shared]
+    path = shared[0] if shared and shared[0] == shared[-1] else ()
+    names = sorted({name for fact in (a, b) for name, _ in fact.parts})
+    parts = tuple((name, join(a.part(name), b.part(name)) or PRIVATE) for name in names)
+    return Fact(turn, bool(shared), path, parts)
+
+
+@dataclass(frozen=True)
+class Access:
+    """A read or a write of memory that may be shared, or a call of a C function."""
+
+    instr: Instr
+    block: Block
+    site: Site | None
+    #: The object or address, and the index if there is one.
+    owner: Fact
+    index: Fact
+    #: Whether some turns may skip it, and whether a test such as `i == 0` may be why.
+    is_conditional: bool
+    is_singled_out: bool
+
+    @property
+    def turn(self) -> Turn:
+        return _place(self.owner.turn, self.index.turn)
+
+    @property
+    def key(self) -> object:
+        return self.owner.path, self.instr.attr if self.instr.op in (ops.GET, ops.SET) else None
+
+
+@dataclass(eq=False)
+class _Context:
+    function: Function
+    is_nested: bool
+    facts: dict[Value, Fact]
+    result: Fact | None = None
+    callees: dict[Instr, _Context] = field(default_factory=dict)
+    #: The instructions that can be reached, by block.
+    reached: dict[Block, list[Instr]] = field(default_factory=dict)
+
+    def fact(self, value: Value) -> Fact | None:
+        if isinstance(value, Const) or isinstance(value.type, Static):
+            return CONSTANT
+        return self.facts.get(value)
+
+
+def c_function(instr: Instr) -> str:
+    """The name of what a call of C calls, or nothing if that is not known."""
+    callee = instr.args[0]
+    is_named = isinstance(callee, Instr) and callee.op is ops.SYMBOL
+    return callee.attr if is_named and isinstance(callee.attr, str) else ""  # type: ignore[attr-defined]
+
+
+def accesses(function: Function, arguments: list[Fact]) -> list[Access]:
+    analysis = _Analysis()
+    while analysis.has_changed:
+        analysis.has_changed, analysis.done = False, set()
+        root = analysis.enter(function, tuple(arguments), False)
+    return list(_collect(root, None, False, False, set()))
+
+
+class _Analysis:
+    def __init__(self) -> None:
+        self.has_changed = True
+        self.done: set[_Context] = set()
+        self._contexts: dict[object, _Context] = {}
+        self._counts: Counter[Function] = Counter()
+        #: What may have been stored in each field of the private objects.
+        self._held: dict[object, Fact] = {}
+        self._shape = functools.cache(_Shape)
+
+    def enter(self, function: Function, arguments: tuple[Fact, ...], nested: bool) -> _Context:
+        key: object = function, arguments, nested
+        if key not in self._contexts and self._counts[function] >= _MOST_CONTEXTS:
+            sharing = tuple(map(_sharing, arguments))
+            key, arguments = (function, sharing, True), sharing
+        if key not in self._contexts:
+            self._counts[function] += 1
+            facts = dict(zip(function.params, arguments, strict=True))
+            self._contexts[key] = _Context(function, nested, facts)
+        context = self._contexts[key]
+        if context not in self.done:
+            self.done.add(context)
+            while self._sweep(context):
+                pass
+        return context
+
+    def _sweep(self, context: _Context) -> bool:
+        function, before = context.function, dict(context.facts)
+        shape, open_blocks = self._shape(function), {function.entry}
+        for block in function.blocks:
+            if block not in open_blocks:
+                continue
+            least = shape.choice(block, context)
+            for at, param in enumerate(block.params if block is not function.entry else ()):
+                given = (context.fact(edge.args[at]) for _, edge in shape.edges[block])
+                fact = functools.reduce(join, given, None)
+                self._set(context, param, fact and fact.blurred(least))
+            context.reached[block] = instrs = []
+            for instr in block.instrs:
+                instrs.append(instr)
+                if instr.op is ops.CALL_C and c_function(instr) == TAKE_ERROR:
+                    break
+                args = [context.fact(value) for value in instr.args]
+                if None not in args:
+                    self._set(context, instr, self._result(context, instr, *args))  # type: ignore[arg-type]
+            else:
+                open_blocks.update(block.successors)
+        return context.facts != before and graph.has_cycle(function)
+
+    def _set(self, context: _Context, value: Value, fact: Fact | None) -> None:
+        if fact is None:
+            return
+        if value in self._shape(context.function).items and not context.is_nested:
+            fact = Fact(Turn.OWN)
+        elif isinstance(value.type, Scalar):
+            fact = Fact(Turn.ANY if fact.turn is Turn.APART else fact.turn)
+        context.facts[value] = join(context.facts.get(value), fact) or fact
+
+    def _result(self, context: _Context, instr: Instr, *args: Fact) -> Fact | None:
+        how = instr.attr if instr.op in (ops.CHECKED, ops.EXACT) else instr.op.name
+        turns = [fact.turn for fact in args]
+        match instr.op:
+            case ops.CALL:
+                return self._call(context, instr, args)
+            case ops.RETURN:
+                result = join(context.result, args[0])
+                self.has_changed |= result != context.result
+                context.result = result
+                return None
+            case ops.MAKE:
+                assert isinstance(instr.type, Record)
+                return Fact(
+                    Turn.FIXED, parts=tuple(sorted(zip(instr.type.names, args, strict=True)))
+                )
+            case ops.EXTRACT:
+                return args[0].part(instr.attr)
+            case ops.WRAP | ops.UNWRAP | ops.INDEX:
+                return args[0]
+            case ops.SELECT:
+                either = join(args[1], args[2])
+                return either and either.blurred(turns[0] if turns[0] <= 1 else Turn.ANY)
+            case ops.GET | ops.GET_ITEM:
+                return self._read(instr, *args)
+            case ops.SET | ops.SET_ITEM:
+                self._hold(instr, args[-1])
+                return None
+            case ops.COPY_ITEMS:
+                self._hold(instr, _UNKNOWN if args[2].is_shared else PRIVATE)
+                return None
+            case ops.OFFSET:
+                return Fact(_place(*turns), args[0].is_shared, args[0].path)
+            case ops.NEW | ops.NEW_ITEMS | ops.SCRATCH | ops.CONTEXT:
+                return PRIVATE
+            case ops.BITCAST if isinstance(instr.type, Instance) and instr.type.collected:
+                is_global = instr.type.cls.__name__ == "Globals"
+                return Fact(Turn.FIXED, True, ("globals",)) if is_global else _UNKNOWN
+            case ops.CAUGHT | ops.CALL_C:
+                return _UNKNOWN
+        if len(args) == 2 and how in ("add", "sub", "mul", "shl"):
+            return Fact(_arithmetic(how, *turns))
+        turn = max(map(_overall, args), default=Turn.FIXED)
+        if instr.op is ops.CAST and turn > Turn.COMMON:
+            return Fact(max(turn, Turn.SHIFTED))
+        is_raw_read = bool(instr.effects & ops.READS)
+        is_shared = is_raw_read or any(fact.is_shared for fact in args)
+        return Fact(turn if turn <= Turn.COMMON else Turn.ANY, is_shared)
+
+    def _call(self, context: _Context, instr: Instr, args: tuple[Fact, ...]) -> Fact | None:
+        if mark_of(instr.attr):
+            inner = share_runner(instr.attr), (Fact(Turn.COMMON), args[2]), True
+            context.callees[instr] = self.enter(*inner)
+            return CONSTANT
+        callee = context.callees[instr] = self.enter(instr.attr, args, context.is_nested)
+        is_varying = any(_overall(fact) > Turn.COMMON for fact in args)
+        # Which `return` it came from may depend on the turn.
+        returns = sum(block.last.op is ops.RETURN for block in instr.attr.blocks)
+        if callee.result and is_varying and returns > 1:
+            return callee.result.blurred()
+        return callee.result
+
+    def _read(self, instr: Instr, owner: Fact, index: Fact = CONSTANT) -> Fact | None:
+        held = self._held.get((instr.args[0].type, instr.attr), PRIVATE)
+        if not owner.is_shared:
+            return held
+        turn = _place(owner.turn, index.turn)
+        if turn is Turn.APART and instr.op is ops.GET and _has_users_object(instr.type):
+            turn = Turn.ANY  # different objects may well hold the same one
+        return Fact(turn, True, (*owner.path, instr.attr)[:_LONGEST_PATH])
+
+    def _hold(self, instr: Instr, stored: Fact) -> None:
+        key = instr.args[0].type, instr.attr
+        held = join(self._held.get(key, PRIVATE), _sharing(stored))
+        assert held is not None
+        self.has_changed |= held != self._held.get(key, PRIVATE)
+        self._held[key] = held
+
+
+def _sharing(fact: Fact) -> Fact:
+    """Only which parts are shared."""
+    return Fact(Turn.ANY, fact.is_shared, (), tuple((n, _sharing(part)) for n, part in fact.parts))
+
+
+def _overall(fact: Fact) -> Turn:
+    return max([fact.turn, *(_overall(part) for _, part in fact.parts)])
+
+
+def _has_users_object(held: Type) -> bool:
+    classes = (member.cls for member in held.members if isinstance(member, Instance))
+    return any(not (is_builtin(cls) or is_stand_in(cls)) for cls in classes)
+
+
+def _place(base: Turn, distance: Turn) -> Turn:
+    if max(base, distance) <= Turn.COMMON:
+        return max(base, distance)
+    return Turn.APART if any(Turn.COMMON < t < Turn.ANY for t in (base, distance)) else Turn.ANY
+
+
+def _arithmetic(how: str, a: Turn, b: Turn) -> Turn:
+    low, high = sorted((a, b))
+    if high <= Turn.COMMON:
+        return high
+    if how in ("add", "sub") and Turn.SCALED in (a, b):
+        return Turn.SCALED
+    if low is not Turn.FIXED or high is Turn.ANY or (how == "shl" and b is high):
+        return Turn.ANY
+    return Turn.SHIFTED if how in ("add", "sub") else Turn.SCALED
+
+
+class _Shape:
+    """What is needed of one function's control flow."""
+
+    def __init__(self, function: Function) -> None:
+        self.blocks, self.edges = function.blocks, graph.incoming(function)
+        self.dominators = graph.Dominators(function)
+        marks = [(b, i) for b in self.blocks for i in b.instrs if is_mark(i) and i.attr == TURN]
+        self.items = {mark.args[0] for _, mark in marks}
+        self._heads = {self.dominators.parent[block] for block, _ in marks}
+
+    def splits_turns(self, block: Block, context: _Context) -> bool:
+        """Whether turns may go different ways at the end of a block."""
+        if block.last.op is not ops.BRANCH or (block in self._heads and not context.is_nested):
+            return block.last.op is ops.TRY
+        return (context.fact(block.last.args[0]) or CONSTANT).turn > Turn.COMMON
+
+    def choice(self, block: Block, context: _Context) -> Turn:
+        """What decides which edge a block's parameters come by."""
+        if not block.params or not self.edges[block]:
+            return Turn.FIXED
+        rank = self.dominators.rank
+        last = max(rank[source] for source, _ in self.edges[block])
+        is_loop = last >= rank[block]
+        deciders = self.blocks[rank[block if is_loop else self.dominators.parent[block]] : last + 1]
+        if is_loop:
+            deciders = [b for b in deciders if any(rank[after] > last for after in b.successors)]
+        if any(self.splits_turns(decider, context) for decider in deciders):
+            return Turn.ANY
+        return Turn.COMMON if is_loop else Turn.FIXED
+
+
+def _collect(
+    context: _Context, caller: Site | None, conditional: bool, singled: bool, seen: set[object]
+) -> Iterator[Access]:
+    shape = _Shape(context.function)
+    for block in filter(context.reached.__contains__, context.function.blocks):
+        for instr in context.reached[block]:
+            site = instr.site or caller
+            if callee := context.callees.get(instr):
+                if (callee, conditional, singled) not in seen:
+                    seen.add((callee, conditional, singled))
+                    yield from _collect(callee, site, conditional, singled, seen)
+            elif instr.args and instr.op.effects & (ops.READS | ops.WRITES):
+                if instr.op in (ops.KEEP, ops.RAISE, ops.CALL):
+                    continue
+                facts = [context.fact(value) or _UNKNOWN for value in instr.args]
+                index = facts[1] if instr.op in _INDEXED else CONSTANT
+                if facts[0].is_shared or instr.op is ops.CALL_C:
+                    yield Access(instr, block, site, facts[0], index, conditional, singled)
+                if instr.op is ops.COPY_ITEMS and facts[2].is_shared:
+                    read = Instr(ops.GET_ITEM, instr.type, instr.args[2:4])
+                    yield Access(read, block, site, facts[2], PRIVATE, conditional, singled)
+        if shape.splits_turns(block, context):
+            conditional, singled = True, singled or _tests_the_turn(block.last, context)
+
+
+_INDEXED = (ops.GET_ITEM, ops.SET_ITEM, ops.COPY_ITEMS, ops.CLEAR_ITEMS)
+
+
+def _tests_the_turn(branch: Instr, context: _Context) -> bool:
+    test = branch.args[0] if branch.args else None
+    if not isinstance(test, Instr) or test.op is not ops.COMPARE or test.attr not in ("eq", "ne"):
+        return False
+    turns = sorted((context.fact(value) or PRIVATE).turn for value in test.args)
+    return turns[0] is Turn.FIXED and turns[1] in (Turn.OWN, Turn.SHIFTED)
