@@ -15,6 +15,7 @@ from unboxed.bridge.function import make_jit, options_of, plain_function
 from unboxed.bridge.interpreted import Interpreted
 from unboxed.bridge.program import Call, Options
 from unboxed.errors import CompileError, IntegerOverflow
+from unboxed.threads import get_num_threads, prange, set_num_threads
 
 if TYPE_CHECKING:
     from unboxed import c, lowering, simd
@@ -25,10 +26,13 @@ __all__ = [
     "IntegerOverflow",
     "c",
     "code",
+    "get_num_threads",
     "jit",
     "layout",
     "lowering",
+    "prange",
     "python",
+    "set_num_threads",
     "simd",
 ]
 __version__ = "0.1.0"

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from types import CellType, FunctionType
 from typing import Any
 
-from unboxed import host
+from unboxed import host, threads
 from unboxed.bridge.program import Built, Call
 from unboxed.bridge.shared import runtime
 from unboxed.bridge.watches import watches_for
@@ -71,7 +71,11 @@ def _words(values: Iterable[int]) -> Any:
     return (ctypes.c_size_t * len(values := list(values)))(*values)
 
 
-_processes = {stress: _words([0, stress, 0, 0]) for stress in (False, True)}
+# The fields of a `layouts.heap.Process`.
+_processes = {
+    stress: _words([0, stress, 0, 0, ctypes.addressof(threads.CHOSEN), 0, 0, 0])
+    for stress in (False, True)
+}
 
 
 def connect(wrapper: object, function: object, table: CellType, vectorcall: int) -> None:
