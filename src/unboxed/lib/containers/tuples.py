@@ -10,7 +10,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import Const, Instr, Value, integer, static
 from unboxed.lib.containers.ranges import slice_bounds
 from unboxed.lib.containers.sequences import Searchable, is_count, repeated_size
-from unboxed.lib.containers.showing import show_items
+from unboxed.lib.containers.showing import show_in_tuple
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import comparisons, define_operators
@@ -116,9 +116,10 @@ class TupleMethods(Searchable):
         return mixed
 
     def __repr__(self: Any) -> Any:
-        text = "" if is_fixed(self) else show_items(self)
+        text = "" if is_fixed(self) else ", ".join([show_in_tuple(item) for item in self])
         for at in unroll(_length(self) if is_fixed(self) else 0):
-            text = f"{text}, {_subscript(self, at)!r}" if at else repr(_subscript(self, at))
+            item = show_in_tuple(_subscript(self, at))
+            text = f"{text}, {item}" if at else item
         return f"({text},)" if _length(self) == 1 else f"({text})"
 
 

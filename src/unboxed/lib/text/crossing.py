@@ -5,26 +5,22 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import observer_for, unchecked
-from unboxed.lib.boundary.core import ObjectConverter, ValueConverter, checked, converter
+from unboxed.lib.boundary.core import ObjectConverter, ValueConverter, checked, class_at, converter
 from unboxed.lib.text.bytearrays import check_resizable
 from unboxed.lib.text.storage import new_text
-from unboxed.lib.text.views import BYTEARRAY, BYTES, as_bytes, storage_of
+from unboxed.lib.text.viewed import PyByteArray_Resize, has_views, type_of_bytearray
+from unboxed.lib.text.views import BYTES, as_bytes, storage_of
 from unboxed.runtime import c
-from unboxed.runtime.c import extern
+from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.machine import cast
 from unboxed.runtime.memory import NULL, allocate, load, offset
 from unboxed.runtime.reflection import fatal
-from unboxed.runtime.stacks import load_int
-from unboxed.types.machine import I32, Address
+from unboxed.types.machine import Address
 
-PyByteArray_Resize = extern("PyByteArray_Resize", I32)
 PyBytes_AsString = extern("PyBytes_AsString", Address)
 
-# Where a bytearray counts the views that share its memory.
-_EXPORTS_AT = 48
-
 observer_for(bytes)(lambda observer, value, place: BYTES)
-observer_for(bytearray)(lambda observer, value, place: BYTEARRAY)
+observer_for(bytearray)(lambda observer, value, place: type_of_bytearray(value))
 
 
 @unchecked
@@ -58,12 +54,15 @@ class BytesConverter(ValueConverter):
 
 @converter(bytearray)
 class BytearrayConverter(ObjectConverter):
+    def accepts(kind: Any, python: Address) -> Any:
+        return class_at(python) == python_object(bytearray) and not has_views(python)
+
     def create(kind: Any, python: Address) -> Any:
         return allocate(kind, _buffer="", _size=0, _lent=False)
 
     def fill(native: Any, python: Address) -> None:
-        if load_int(python + _EXPORTS_AT, I32):
-            fatal(BufferError, "a bytearray is copied into compiled code, so it can have no views")
+        if has_views(python):
+            fatal(BufferError, "a bytearray that had no views when the call began has gained one")
         if native._size != _size(python):
             check_resizable(native)
             native._buffer, native._size = new_text(_size(python), 0), _size(python)

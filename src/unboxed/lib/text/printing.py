@@ -30,13 +30,21 @@ from unboxed.lib.boundary.core import (
     own,
 )
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.boundary.variables import output_shares_globals
+from unboxed.lib.boundary.variables import output_is_users, users_writer
 from unboxed.lib.text.strings import concatenate
 from unboxed.lib.text.views import as_str
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.memory import keep, record
-from unboxed.runtime.reflection import gather, is_fixed, pack, type_of, unroll, unsupported
+from unboxed.runtime.reflection import (
+    comptime,
+    gather,
+    is_fixed,
+    pack,
+    type_of,
+    unroll,
+    unsupported,
+)
 from unboxed.runtime.unwinding import python_text
 from unboxed.types import INT, NONE, Record, Type, join
 from unboxed.types.machine import I32, Address
@@ -116,7 +124,7 @@ class _StandardOutputMethods:
     def write(self: Any, text: str) -> None:
         gather("prints", type_of(self))
         stream = c.PySys_GetObject("stdout")
-        if output_shares_globals():
+        if output_is_users():
             _write_in_python(text)
         elif stream != python_object(None):
             python = checked(python_text(text))
@@ -133,7 +141,7 @@ def _write_standard_output(text: str) -> None:
         sys.stdout.write(text)
 
 
-_write_in_python = call_through_python(_write_standard_output, {"return": None})
+_write_in_python = call_through_python(_write_standard_output, {"return": None}, prints=True)
 
 
 def _flush_standard_output() -> None:
@@ -163,6 +171,14 @@ def _call(stream: Any, name: Known, result: Any, *args: Any) -> Any:
     return returned
 
 
+def _write(stream: Any, text: str) -> Any:
+    return stream.write(text)
+
+
+_write_to_users = call_through_python(_write, {"return": int | None})
+_is_users = comptime(lambda kind: users_writer(kind.cls) is not None)
+
+
 @observer_for(*_STREAMS)
 def _observe_stream(observer: Observer, stream: Any, place: Place) -> Type:
     return Record(type(stream), ("_stream",), (FOREIGN,))
@@ -190,6 +206,8 @@ def string_io(initial_value: Any = "", newline: Any = "\n") -> Any:
 @model(*_STREAMS)
 class StreamMethods:
     def write(self: Any, text: Any, /) -> Any:
+        if _is_users(type_of(self)):
+            return _write_to_users(self, as_str(text))
         return _call(self, "write", _COUNT, as_str(text))
 
     def writelines(self: Any, lines: Any, /) -> None:
