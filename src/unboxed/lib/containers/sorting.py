@@ -14,11 +14,13 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
+from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.lookup import is_builtin
 from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.lib.containers.powersort import sort_like_cpython
 from unboxed.lib.containers.runs import end_of_run, reverse_items
-from unboxed.lib.text.storage import code_at
+from unboxed.lib.text.storage import code_at, shift_down
+from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import (
     allocate_items,
     copy_items,
@@ -28,7 +30,7 @@ from unboxed.runtime.memory import (
     set_item,
 )
 from unboxed.runtime.reflection import comptime, field_type, pack, type_of
-from unboxed.types import ITEMS, NONE, STR, Record, Scalar, Type
+from unboxed.types import FLOAT, ITEMS, NONE, STR, Record, Scalar, Type
 from unboxed.types.machine import Buffer
 
 # Stretches up to this long are sorted by insertion.
@@ -40,7 +42,10 @@ _SHORT = 12
 def sort_items(items: Any, size: int, key: Any, descending: bool) -> None:
     """Sort the start of a buffer. Equal items keep their order, also when `descending`."""
     if key is None and not _is_text(field_type(type_of(items), ITEMS)):
-        _sort(items, size, descending, _is_less)
+        if not (
+            _is_float(field_type(type_of(items), ITEMS)) and _sort_bits(items, size, descending)
+        ):
+            _sort(items, size, descending, _is_less)
         return
     entries = allocate_items(Buffer, size)
     for at in range(size):
@@ -58,6 +63,31 @@ def sort_items(items: Any, size: int, key: Any, descending: bool) -> None:
 
 
 _is_text = comptime(lambda kind: kind is STR)
+_is_float = comptime(lambda kind: kind is FLOAT)
+
+
+@unchecked
+def _sort_bits(floats: Any, size: int, descending: bool) -> bool:
+    """Ints compare in half the time. Gives up at a NaN or -0.0, whose bits do not order them."""
+    if is_isolated() or size <= _SHORT:  # a derivative cannot follow a float through its bits
+        return False
+    numbers, is_odd = allocate_items(Buffer, size), False
+    for at in range(size):
+        item = get_item(floats, at)
+        is_odd |= (item != item) | (_signed(bitcast(item, int)) == -1)
+        initialise_item(numbers, at, _signed(bitcast(item, int)))
+    if is_odd:
+        return False
+    _sort(numbers, size, descending, _is_less)
+    for at in range(size):
+        set_item(floats, at, bitcast(_signed(get_item(numbers, at)), float))
+    return True
+
+
+@unchecked
+def _signed(bits: int) -> Any:
+    """Turns the order of the negative ones round, and is its own inverse."""
+    return bits ^ shift_down(bits >> 63, 1)
 
 
 @unchecked

@@ -4,12 +4,26 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import outlined, unchecked
-from unboxed.lib.text.storage import byte_at, code_at, length_of, new_text, put_byte, put_code
+from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.lib.text.storage import (
+    byte_at,
+    code_at,
+    length_of,
+    new_text,
+    put_byte,
+    put_code,
+    shift_down,
+    width_of,
+    word_at,
+)
+from unboxed.runtime.c import TEXT_AT
 from unboxed.runtime.machine import cast, llvm
-from unboxed.runtime.memory import length
+from unboxed.runtime.memory import length, load, offset, store
+from unboxed.types.machine import U16
 
 _FOLLOWER, _FOLLOWER_BITS = 0x80, 0x3F
+_EACH_PAIR = 0x0001000100010001
+_PAIR_MARKS = 0x80C0 * _EACH_PAIR - (1 << 64)
 
 
 @unchecked
@@ -23,9 +37,41 @@ def _is_surrogate(code: int) -> Any:
     return code >> 11 == 0xD800 >> 11
 
 
+@inlined
+@unchecked
+def _encoded_in_pairs(text: str) -> Any:
+    """Most alphabets need at most two bytes. Both are always written, so nothing branches."""
+    count, pairs, bits = length_of(text), 0, 0
+    for at in range(count):
+        code = cast(load(offset(text, TEXT_AT + 2 * at), U16, "bytes", text), int)
+        pairs, bits = pairs + cast(code >= 0x80, int), bits | code
+    if bits >= 0x800:
+        return None
+    data, filled = new_text(count + pairs, 0), 0
+    for word in range(count >> 2):
+        filled = _put_pairs(data, filled, word_at(text, 8 * word), 4)
+    _put_pairs(data, filled, word_at(text, 8 * (count >> 2)), count & 3)
+    return data
+
+
+@inlined
+@unchecked
+def _put_pairs(data: str, filled: int, codes: int, count: int) -> Any:
+    """Encodes the four characters of a word at once, and writes the first `count`."""
+    are_long = shift_down(codes + 0x7F80 * _EACH_PAIR, 15) & _EACH_PAIR
+    pairs = codes >> 6 & 0x1F * _EACH_PAIR | (codes & _FOLLOWER_BITS * _EACH_PAIR) << 8
+    pairs = codes ^ (codes ^ (pairs | _PAIR_MARKS)) & are_long * 0xFFFF
+    for at in range(count):
+        store(offset(data, TEXT_AT + filled), cast(pairs >> 16 * at, U16), "bytes", data)
+        filled += 1 + (are_long >> 16 * at & 1)
+    return filled
+
+
 @outlined
 @unchecked
 def encoded(text: str) -> Any:
+    if width_of(text) == 1 and (data := _encoded_in_pairs(text)) is not None:
+        return data
     size, surrogates = length_of(text), 0
     for at in range(length_of(text)):
         size += _followers(code_at(text, at))

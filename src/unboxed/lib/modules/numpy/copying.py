@@ -17,6 +17,7 @@ from unboxed.lib.modules.numpy.views import (
     may_overlap,
     new_array,
     read,
+    reshaped_new,
     view,
     write,
 )
@@ -108,8 +109,7 @@ def flattened(array: Any) -> Any:
     shape, strides = (product(array.shape),), (item_size(array._dtype_static),)
     if is_contiguous(array):
         return view(array, array._data, shape, strides, True)
-    copy = copied(array, array._dtype_static)
-    return view(copy, copy._data, shape, strides, True)
+    return reshaped_new(copied(array, array._dtype_static), shape, strides, True)
 
 
 @inlined

@@ -11,6 +11,7 @@ from unboxed.frontend.registry import Known, implements, inlined
 from unboxed.lib.modules.numpy.casts import cast_to, is_number, stored, weakened
 from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, fill_new, fitted
 from unboxed.lib.modules.numpy.declaring import array_function
+from unboxed.lib.modules.numpy.delegation import delegate
 from unboxed.lib.modules.numpy.dtypes import (
     as_dtype,
     by_type,
@@ -201,7 +202,7 @@ def linspace(
     dtype: Known = None,
 ) -> Any:
     if not is_number(start) or not is_number(stop):
-        unsupported("`np.linspace` between arrays")
+        return delegate(np.linspace, start, stop, num, 1 if endpoint else 0, retstep, dtype)
     count = as_index(num)
     if count < 0:
         raise ValueError("Number of samples must be non-negative.")

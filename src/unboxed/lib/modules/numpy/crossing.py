@@ -28,6 +28,7 @@ from unboxed.lib.boundary.core import (
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.numpy.copying import is_same_place
 from unboxed.lib.modules.numpy.dtypes import CLASSES, canonical, item_size, static_field, supported
+from unboxed.lib.modules.numpy.tuples import mapped
 from unboxed.lib.modules.numpy.views import DATA_AT, make_array
 from unboxed.runtime import c
 from unboxed.runtime.c import call_address, extern, python_object
@@ -45,7 +46,7 @@ from unboxed.runtime.memory import (
     scratch,
     store,
 )
-from unboxed.runtime.reflection import comptime, fatal, pack, unroll
+from unboxed.runtime.reflection import comptime, fatal, is_fixed, pack, unroll
 from unboxed.runtime.stacks import load_int
 from unboxed.types import BOOL, INT, POINTER, Record, Static, Type, tuple_of
 from unboxed.types.machine import I32, U16, Address
@@ -241,13 +242,18 @@ class Loan:
 
 @inlined
 def lent(value: Any) -> Any:
+    if is_fixed(value) and type(value) is tuple:
+        return mapped(lent, value)
     return record(Loan, _array=value) if isinstance(value, np.ndarray) else value
 
 
 @converter(Loan)
 class LoanConverter(ValueConverter):
     def export(loan: Any) -> Any:
-        return _like(loan._array, loan._array._data)
+        array = loan._array
+        if _is_foreign(array._owner) and not array._is_view:
+            return new_reference(_python_array(array._owner))
+        return _like(array, array._data)
 
 
 @converter(np.void)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import inspect
+import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -12,11 +14,25 @@ import numpy as np
 from unboxed.frontend.registry import Known, implements, intrinsic, model
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, integer, static
+from unboxed.lib.modules.numpy.delegation import delegate_call
 from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype
-from unboxed.lib.modules.numpy.nesting import array, as_array_argument, as_operand, asarray
+from unboxed.lib.modules.numpy.nesting import (
+    array,
+    as_array_argument,
+    as_operand,
+    asarray,
+    holds_arrays,
+)
 
 # The parameters for which the length of a list is a rank.
 _EXTENTS = ("shape", "axes", "reps")
+_PURE = operator.attrgetter(
+    *"""
+    all any argmax argmin argsort average clip concatenate count_nonzero cross cumprod cumsum diff
+    dot eye full full_like hstack isclose linspace max mean meshgrid min ones ones_like outer prod
+    ptp round searchsorted sort stack std sum take trace var vstack zeros zeros_like
+    """.split()
+)(np)
 
 
 def _holds(node: ast.AST, kind: type[ast.AST]) -> bool:
@@ -41,11 +57,36 @@ def _fields(t: Translator, display: ast.List) -> Value:
     return t.call(static(as_dtype), [static(fields)])
 
 
-def converting(function: Any, count: int = 0, convert: Any = as_array_argument) -> Any:
-    """`function`, given its first `count` arguments converted, and no argument that is a union."""
-    names = list(inspect.signature(function).parameters)
+def displays_as_tuples(t: Translator, args: tuple[Value, ...]) -> list[Value]:
+    """Arrays in a `[...]` need not have one shape, so they must not be made into one array."""
+    places = [str(at) for at in range(len(args))]
+    sizes = {at: len(node.elts) for at, node in _list_displays(t, places, len(args)).items()}
+    return [
+        t.helper("unpack", value, integer(sizes[at]))
+        if at in sizes and holds_arrays(t, value.type)
+        else value
+        for at, value in zip(places, args, strict=True)
+    ]
+
+
+def converting(
+    function: Any, count: int = 0, convert: Any = as_array_argument, original: Any = None
+) -> Any:
+    """`function`, given its first `count` arguments converted, and no argument that is a union.
+
+    A call with a keyword that it lacks goes to `original`, if that gives only new arrays.
+    """
+    parameters = inspect.signature(function).parameters
+    names = list(parameters)
+    positional = sum(
+        math.inf if p.kind is p.VAR_POSITIONAL else p.kind is not p.KEYWORD_ONLY
+        for p in parameters.values()
+    )
+    is_pure = isinstance(original, np.ufunc) or original in _PURE
 
     def expand(t: Translator, /, *args: Value, **keywords: Value) -> Value:
+        if is_pure and len(args) <= positional and not keywords.keys() <= parameters.keys():
+            return delegate_call(t, original, original, displays_as_tuples(t, args), keywords)
         displays = _list_displays(t, names, len(args))
 
         def prepared(name: str, value: Value) -> Value:
@@ -81,10 +122,8 @@ def array_function(
     """Declare a function whose leading parameters take anything that NumPy makes an array of."""
 
     def declare(function: Any) -> Any:
-        if operands:
-            entry = converting(function, operands, as_operand)
-        else:
-            entry = converting(function, arrays)
+        convert = as_operand if operands else as_array_argument
+        entry = converting(function, operands or arrays, convert, originals[0])
         implements(*originals)(entry)
         if method:
             setattr(ArrayFunctions, method, entry)

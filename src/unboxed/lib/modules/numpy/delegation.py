@@ -18,10 +18,10 @@ from unboxed.errors import CompileError
 from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, cold, inlined, intrinsic, outlined, unchecked
 from unboxed.frontend.statements import Translator
-from unboxed.ir.nodes import Const, Value, static
+from unboxed.ir.nodes import NOTHING, Const, Value, static
 from unboxed.layouts.heap import Memory
 from unboxed.lib.boundary.core import class_at, class_of, from_python, to_python
-from unboxed.lib.modules.numpy.copying import copied
+from unboxed.lib.modules.numpy.copying import copied, copied_alike
 from unboxed.lib.modules.numpy.crossing import (
     GENERATOR,
     ArrayConverter,
@@ -29,7 +29,7 @@ from unboxed.lib.modules.numpy.crossing import (
     array_type,
     lent,
 )
-from unboxed.lib.modules.numpy.dtypes import dtype_in, rank_in
+from unboxed.lib.modules.numpy.dtypes import dtype_in, rank_in, static_field
 from unboxed.lib.modules.numpy.nesting import asarray
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
@@ -45,6 +45,8 @@ _call_method = extern("PyObject_VectorcallMethod", Address)
 _set_context, _set_cause = extern("PyException_SetContext"), extern("PyException_SetCause")
 _set_error = extern("PyErr_SetObject")
 _item_count = comptime(lambda kind: len(kind.items))
+_is_packed = comptime(lambda kind: static_field(kind, "_packed_static"))
+_with_gaps = comptime(lambda kind: array_type(dtype_in(kind), rank_in(kind), packed=False))
 _names_in = comptime(lambda names: tuple(names.split()))
 
 
@@ -82,7 +84,12 @@ def _raise_without_frames() -> None:
 @inlined
 def run(function: Known, *args: Any) -> None:
     """Call one of NumPy's functions for its effect on the arrays."""
-    c.Py_DecRef(_call(function, "", args))
+    _run_with(function, "", *args)
+
+
+@inlined
+def _run_with(function: Known, names: Known, *args: Any) -> None:
+    c.Py_DecRef(_call(function, names, args))
 
 
 @inlined
@@ -119,9 +126,11 @@ def _taken(kind: Any, python: Address) -> Any:
         return build(kind, _taken_item, python)
     if class_of(kind) is not np.ndarray:
         return from_python(kind, python)
-    if not ArrayConverter.accepts(kind, python):
+    if not ArrayConverter.accepts(_with_gaps(kind), python):
         _unexpected()
-    array = array_over(kind, python, allocate_items(Memory, 0))
+    array = array_over(_with_gaps(kind), python, allocate_items(Memory, 0))
+    if not _is_packed(kind):
+        return copied_alike(array, array._dtype_static)
     return copied(array, array._dtype_static)
 
 
@@ -146,30 +155,44 @@ def _sample_array(dtype: Any, rank: int, extent: int) -> Any:
     return ones + np.eye(len(ones), dtype=dtype) if rank > 1 else ones
 
 
+def _is_like(one: Type, other: Type) -> bool:
+    return (dtype_in(one), rank_in(one)) == (dtype_in(other), rank_in(other))
+
+
 def _sample(t: Translator, value: Value, extent: int, numbers: Iterator[int]) -> Any:
-    held = value.type
+    held, *others = value.type.members
     if isinstance(value, Const):
         return value.value
+    if not all(o.cls is held.cls is np.ndarray and _is_like(o, held) for o in others):
+        raise CompileError(
+            "passing a sequence of several types to this function of NumPy is not supported",
+            "write it as a tuple.",
+        )
     if held.cls is np.random.Generator:
         return np.random.default_rng(0)
     if isinstance(held, Scalar) and held.cls is not bool:  # a flag may change the result's type
         return _scalar(held.cls, next(numbers))
     if held.cls is np.ndarray:
         return _sample_array(dtype_in(held), rank_in(held), extent)
-    if isinstance(held, Record) and held.cls is tuple and "ndarray" not in repr(held):
-        return tuple(_sample(t, part, extent, numbers) for part in t.parts(value))
+    if isinstance(held, Record) and held.cls in (tuple, slice):
+        parts = tuple(_sample(t, part, extent, numbers) for part in t.parts(value))
+        return parts if held.cls is tuple else slice(*parts)
+    if held.cls is complex:
+        return complex(0, extent)
     raise CompileError(
         f"passing {held} to this function of NumPy is not supported",
-        "pass arrays, numbers, tuples of numbers or constants.",
+        "pass arrays, numbers, constants, or tuples of these.",
     )
 
 
-def _type_of(result: Any) -> Type:
+def _type_of(result: Any, from_packed: bool) -> Type:
+    """A result is taken to have the rows that the sample's has, if the arguments are like those."""
     cls = type(result)
     if cls is np.ndarray:
-        return array_type(result.dtype, result.ndim, packed=False)
+        packed = result.ndim < 2 or (from_packed and result.flags.c_contiguous)
+        return array_type(result.dtype, result.ndim, packed)
     if isinstance(result, tuple):
-        items = tuple(map(_type_of, result))
+        items = tuple(_type_of(item, from_packed) for item in result)
         return tuple_of(items) if cls is tuple else Record(cls, cls._fields, items)
     if cls is np.random.Generator:
         return GENERATOR
@@ -181,6 +204,12 @@ def _type_of(result: Any) -> Type:
             "make this call outside the compiled function.",
         )
     return Scalar.by_class[cls]
+
+
+def _has_packed_rows(held: Type) -> bool:
+    if isinstance(held, Record) and held.cls is tuple:
+        return all(map(_has_packed_rows, held.items))
+    return all(rank_in(m) < 2 or static_field(m, "_packed_static") for m in held.members)
 
 
 def _result_type(t: Translator, trial: Any, names: str, args: tuple[Value, ...]) -> Type:
@@ -200,7 +229,7 @@ def _result_type(t: Translator, trial: Any, names: str, args: tuple[Value, ...])
         except Exception as error:
             problem = error
         else:
-            return _type_of(result)
+            return _type_of(result, all(_has_packed_rows(value.type) for value in args))
     raise CompileError(
         f"this call is not supported, as NumPy rejects it for sample arguments: {problem}",
         "check the ranks and dtypes, and write options as constants.",
@@ -218,14 +247,19 @@ def delegate_call(
     names = " ".join(keywords)
     if isinstance(trial, str):
         trial = functools.partial(_by_name, trial)
-    if "out" in keywords:
-        raise CompileError("`out` is not supported here", "assign the result instead.")
 
     def as_argument(value: Value) -> Value:
         is_sequence = value.type.cls in (list, range)
         return t.call(static(asarray), [value]) if is_sequence else value
 
     def call(*members: Value) -> Value:
+        out = dict(zip(keywords, members[len(args) :], strict=True)).get("out", NOTHING)
+        if out.type.cls is np.ndarray:
+            t.may_write_arrays()
+            t.call(static(_run_with), [static(function), t.constant(names), *members])
+            return out
+        if out.type != NONE:
+            raise CompileError(f"{out.type} for `out` is not supported", "pass one array.")
         kind = static(_result_type(t, trial, names, members))
         return t.call(static(call_numpy), [static(function), kind, t.constant(names), *members])
 

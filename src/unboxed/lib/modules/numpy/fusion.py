@@ -203,6 +203,11 @@ def _reduction(function: Any) -> Form:
     return form
 
 
+def _count_nonzero(t: Translator, array: Value, /) -> Value | None:
+    is_mask = _is_array(array.type) and dtype_in(array.type).kind == "b"
+    return _reduction(np.count_nonzero)(t, array) if is_mask else None
+
+
 for _one in KERNELS:
     fuses(_one, _ufunc(_one), _one.__name__)
 for _name, _one in {**ARITHMETIC, **COMPARISONS}.items():
@@ -214,7 +219,7 @@ for _name, _one in UNARY.items():
 for _name in ("sum", "prod", "max", "min", "any", "all", "mean"):
     for _one in (getattr(np, _name), getattr(ArrayFunctions, _name)):
         fuses(_one, _reduction(_one), _name)
-fuses(np.count_nonzero, _reduction(np.count_nonzero), "count_nonzero")
+fuses(np.count_nonzero, _count_nonzero, "count_nonzero")
 fuses(abs, _ufunc(np.absolute), "abs")
 fuses(np.where, _where, "where")
 fuses(np.clip, _clip, "clip")

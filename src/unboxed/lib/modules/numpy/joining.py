@@ -20,10 +20,18 @@ from unboxed.lib.modules.numpy.tuples import (
     inserted,
     mapped,
     picked,
+    repeated,
     replaced,
     split,
 )
-from unboxed.lib.modules.numpy.views import as_axis, new_array, section, view
+from unboxed.lib.modules.numpy.views import (
+    as_axis,
+    dense_strides,
+    new_array,
+    reshaped_new,
+    section,
+    view,
+)
 from unboxed.lib.modules.numpy.walking import new_like
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.reflection import is_fixed, is_known, unroll, unsupported
@@ -146,7 +154,8 @@ def column_stack(tup: Any) -> Any:
     return _join(_each(_as_columns, tup), 1)
 
 
-def _as_layers(array: Any) -> Any:
+@array_function(np.atleast_3d)
+def _as_layers(array: Any, /) -> Any:
     return array if array._rank_static >= 3 else at_least(array, 2)[..., None]
 
 
@@ -185,7 +194,8 @@ def _stretched(array: Any, axis: int, count: int, after: Known) -> Any:
     copy = copy_into(
         new_array(shape, array._dtype_static), view(array, array._data, shape, strides)
     )
-    return copy.reshape(replaced(array.shape, axis, picked(array.shape, axis) * count))
+    joined = replaced(array.shape, axis, picked(array.shape, axis) * count)
+    return reshaped_new(copy, joined, dense_strides(joined, array.itemsize), True)
 
 
 @array_function(np.repeat, method="repeat")
@@ -208,19 +218,22 @@ def tile(A: Any, reps: Any) -> Any:
     return result
 
 
-@array_function(np.meshgrid, arrays=2)
-def meshgrid(x: Any, y: Any, /, *, indexing: Known = "xy") -> Any:
+@array_function(np.meshgrid, arrays=0)
+def meshgrid(*xi: Any, indexing: Known = "xy") -> Any:
     if not is_known(indexing):
         unsupported("`indexing` that is not a constant")
     if indexing != "xy" and indexing != "ij":
         raise ValueError("Valid values for `indexing` are 'xy' and 'ij'.")
-    if indexing == "xy":
-        return meshgrid(y, x, indexing="ij")[::-1]
-    shape, rows, columns = (x.size, y.size), flattened(x)[:, None], flattened(y)
-    return (
-        copy_into(new_array(shape, x._dtype_static), rows),
-        copy_into(new_array(shape, y._dtype_static), columns),
-    )
+    if indexing == "xy" and len(xi) > 1:
+        grids = meshgrid(xi[1], xi[0], *xi[2:], indexing="ij")
+        return (grids[1], grids[0], *grids[2:])
+    axes = _each(flattened, xi)
+    shape = mapped(len, axes)
+    results: Any = ()
+    for at in unroll(len(axes)):
+        items = axes[at].reshape((shape[at], *repeated(1, len(axes) - at - 1)))
+        results = (*results, copy_into(new_array(shape, items._dtype_static), items))
+    return results
 
 
 @array_function(np.diff)
@@ -258,3 +271,17 @@ def split_(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
         if ary.shape[axis] % as_index(indices_or_sections):
             raise ValueError("array split does not result in an equal division")
     return array_split(ary, indices_or_sections, axis)
+
+
+@array_function(np.hsplit)
+def hsplit(ary: Any, indices_or_sections: Any) -> Any:
+    if ary._rank_static == 0:
+        raise ValueError("hsplit only works on arrays of 1 or more dimensions")
+    return split_(ary, indices_or_sections, min(ary._rank_static - 1, 1))
+
+
+@array_function(np.vsplit)
+def vsplit(ary: Any, indices_or_sections: Any) -> Any:
+    if ary._rank_static < 2:
+        raise ValueError("vsplit only works on arrays of 2 or more dimensions")
+    return split_(ary, indices_or_sections, 0)

@@ -30,7 +30,7 @@ from unboxed.lib.modules.numpy.dtypes import (
 )
 from unboxed.lib.modules.numpy.tuples import are_equal, repeated, split
 from unboxed.lib.modules.numpy.views import distance, new_array, view
-from unboxed.runtime.reflection import comptime, fatal, is_fixed, unroll, unsupported
+from unboxed.runtime.reflection import comptime, fatal, is_fixed, is_known, unroll, unsupported
 from unboxed.types import ITEMS, Instance, Record, Type
 
 _SEQUENCES = (list, tuple, range)
@@ -44,6 +44,11 @@ def _item_types(t: Translator, sequence: Type) -> list[Type]:
     assert isinstance(sequence, Instance)
     holders = t.read(sequence.field("_items")).members if sequence.cls is list else (sequence,)
     return [t.read(holder.field(ITEMS)) for holder in holders if isinstance(holder, Instance)]
+
+
+def holds_arrays(t: Translator, held: Type) -> bool:
+    lists = (member for member in held.members if member.cls is list)
+    return any(m.cls is np.ndarray for one in lists for i in _item_types(t, one) for m in i.members)
 
 
 def _leaves(t: Translator, held: Type, wanted: Any, depth: int) -> Iterator[tuple[int, Any]]:
@@ -202,12 +207,14 @@ def _as_array(value: Any, dtype: Any) -> Any:
     return value if dtype is None or dtype == dtype_of(value) else copied_alike(value, dtype)
 
 
-def array(object: Any, dtype: Known = None, *, copy: Known = True, ndmin: Known = 0) -> Any:
-    if copy is not True:
+def array(
+    object: Any, dtype: Known = None, *, copy: Known = True, order: Known = "K", ndmin: Known = 0
+) -> Any:
+    if copy is not True and (copy is not None or order != "K"):
         unsupported("`np.array` with `copy={}`", copy)
-    return split(
-        at_least, split(_new_copy, object, None if dtype is None else as_dtype(dtype)), ndmin
-    )
+    make = _as_array if copy is None else _new_copy
+    made = split(at_least, split(make, object, None if dtype is None else as_dtype(dtype)), ndmin)
+    return made if is_known(order) and order == "K" else made.copy(order)
 
 
 def _new_copy(value: Any, dtype: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, implements, inlined, model, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.copying import flattened
@@ -15,14 +16,17 @@ from unboxed.lib.modules.numpy.delegation import delegate, is_worth_a_call, run
 from unboxed.lib.modules.numpy.dtypes import item_class, promoted
 from unboxed.lib.modules.numpy.summation import folded
 from unboxed.lib.modules.numpy.tuples import counting, mapped, paired, repeated
-from unboxed.lib.modules.numpy.views import new_array, read, read_at, write_at
+from unboxed.lib.modules.numpy.views import new_array, read, read_at, view, write_at
+from unboxed.lib.modules.numpy.walking import common_shape, walk
 from unboxed.runtime import machine
 from unboxed.runtime.machine import cast
-from unboxed.runtime.reflection import fatal, unsupported
+from unboxed.runtime.reflection import fatal, unroll, unsupported
 
 # From this many multiplications of floats, BLAS repays the cost of calling NumPy.
 _BLAS_FROM = 2048
-_LANES = 8
+# Two vectors with no gaps are multiplied as fast here, until BLAS would use threads.
+_BLAS_FOR_VECTORS_FROM = 1 << 17
+_LANES = 16
 
 
 @inlined
@@ -35,7 +39,7 @@ def _term(lane: int, start: int, a: Any, b: Any, cls: Any) -> Any:
 @unchecked
 def _inner(a: Any, b: Any, cls: Any) -> Any:
     total, done = cast(0, cls), 0
-    if issubclass(cls, np.floating) and a.shape[0] >= 2 * _LANES:
+    if issubclass(cls, np.floating) and a.shape[0] >= _LANES:
         total, done = _in_lanes(a, b, cls), a.shape[0] // _LANES * _LANES
     for at in range(done, a.shape[0]):
         total += _term(0, at, a, b, cls)
@@ -68,7 +72,9 @@ def _product(a: Any, b: Any) -> Any:
         raise ValueError("the shapes of the operands are not aligned")
     dtype, shape = promoted(a, b), (*a.shape[:-1], *b.shape[1:])
     cls, work = item_class(dtype), float(a.size) * (b.shape[1] if b._rank_static == 2 else 1)
-    if issubclass(cls, np.floating) and is_worth_a_call(work, _BLAS_FROM):
+    is_plain = len(shape) == 0 and a._packed_static and b._packed_static
+    least = _BLAS_FOR_VECTORS_FROM if is_plain else _BLAS_FROM
+    if issubclass(cls, np.floating) and is_worth_a_call(work, least):
         result = new_array(shape, dtype)
         run(np.matmul, a, b, result)
         return result if len(shape) else read(result)
@@ -77,13 +83,18 @@ def _product(a: Any, b: Any) -> Any:
     result = zeros(shape, dtype)
     if a._rank_static == 1:
         _add_rows(result, a, b, cls)
-        return result
-    for row in range(a.shape[0]):
-        if b._rank_static == 1:
+    elif b._rank_static == 1:
+        for row in range(a.shape[0]):
             write_at(result, row, _inner(a.__item__(row), b, cls))
-        else:
-            _add_rows(result.__item__(row), a.__item__(row), b, cls)
+    else:
+        _add_product(result, a, b)
     return result
+
+
+@inlined
+def _add_product(result: Any, a: Any, b: Any) -> None:
+    for row in range(a.shape[0]):
+        _add_rows(result.__item__(row), a.__item__(row), b, item_class(result._dtype_static))
 
 
 @array_function(np.dot, arrays=2, method="dot")
@@ -97,9 +108,35 @@ def dot(a: Any, b: Any) -> Any:
 def matmul(a: Any, b: Any, /) -> Any:
     if a._rank_static == 0 or b._rank_static == 0:
         raise ValueError("matmul: an operand does not have enough dimensions")
-    if a._rank_static > 2 or b._rank_static > 2:
-        return delegate(np.matmul, a, b)
-    return _product(a, b)
+    if a._rank_static <= 2 and b._rank_static <= 2:
+        return _product(a, b)
+    return _stacked_product(a, b) if is_isolated() else delegate(np.matmul, a, b)
+
+
+def _stacked_product(a: Any, b: Any) -> Any:
+    if a._rank_static == 1:
+        return _stacked_product(a[None], b)[..., 0, :]
+    if b._rank_static == 1:
+        return _stacked_product(a, b[:, None])[..., 0]
+    if a.shape[-1] != b.shape[-2]:
+        raise ValueError("the shapes of the operands are not aligned")
+    stack = common_shape((_firsts(a), _firsts(b)))
+    result = zeros((*stack, a.shape[-2], b.shape[-1]), promoted(a, b))
+    walk(_multiply_at, stack, mapped(_firsts, (result, a, b)), result, a, b)
+    return result
+
+
+def _firsts(stack: Any) -> Any:
+    """Where each matrix starts."""
+    return view(stack, stack._data, stack.shape[:-2], stack.strides[:-2])
+
+
+def _matrix_at(first: Any, stack: Any) -> Any:
+    return view(stack, first._data, stack.shape[-2:], stack.strides[-2:], stack._packed_static)
+
+
+def _multiply_at(cells: Any, *stacks: Any) -> None:
+    _add_product(*paired(_matrix_at, cells, stacks))
 
 
 @model(np.ndarray)
@@ -131,17 +168,32 @@ def outer(a: Any, b: Any) -> Any:
 
 @array_function(np.cross, arrays=2)
 def cross(a: Any, b: Any) -> Any:
-    if a._rank_static != 1 or b._rank_static != 1:
-        unsupported("`np.cross` of anything but two vectors")
-    if len(a) == 2 or len(b) == 2:
+    if a._rank_static == 0 or b._rank_static == 0:
+        raise ValueError("At least one array has zero dimension")
+    if a.shape[-1] == 2 or b.shape[-1] == 2:
         fatal(ValueError, "`np.cross` of vectors of two items is not supported")
-    if len(a) != 3 or len(b) != 3:
+    if a.shape[-1] != 3 or b.shape[-1] != 3:
         raise ValueError("incompatible dimensions for cross product")
-    result = new_array((3,), promoted(a, b))
-    for at in range(3):
+    result = new_array(common_shape((a, b)), promoted(a, b))
+    starts = result[..., 0], a[..., 0], b[..., 0]
+    if result._rank_static == 1:
+        _cross_at(starts, result, a, b)
+    else:
+        walk(_cross_at, result.shape[:-1], starts, result, a, b)
+    return result
+
+
+@inlined
+def _vector_at(first: Any, stack: Any) -> Any:
+    return view(stack, first._data, (3,), stack.strides[-1:], stack._packed_static)
+
+
+@inlined
+def _cross_at(cells: Any, *stacks: Any) -> None:
+    result, a, b = paired(_vector_at, cells, stacks)
+    for at in unroll(3):
         one, other = (at + 1) % 3, (at + 2) % 3
         write_at(result, at, a[one] * b[other] - a[other] * b[one])
-    return result
 
 
 @array_function(np.linalg.matrix_power)

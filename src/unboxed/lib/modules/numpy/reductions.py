@@ -42,6 +42,7 @@ from unboxed.lib.modules.numpy.views import (
     new_array,
     read,
     read_at,
+    reshaped_new,
     section,
     unwrapped,
     view,
@@ -100,7 +101,7 @@ def without_axes(totals: Any, axis: Any, axes: int) -> Any:
         highest = axes.bit_length() - 1
         shape, strides = removed(shape, highest), removed(strides, highest)
         axes ^= 1 << highest
-    return unwrapped(view(totals, totals._data, shape, strides, len(shape) == 1))
+    return unwrapped(reshaped_new(totals, shape, strides, len(shape) == 1))
 
 
 @inlined

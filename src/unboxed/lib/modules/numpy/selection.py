@@ -26,7 +26,7 @@ from unboxed.lib.modules.numpy.formulas import deferred, is_deferred, materialis
 from unboxed.lib.modules.numpy.gathering import count_true, true_distances
 from unboxed.lib.modules.numpy.kernels import is_nan
 from unboxed.lib.modules.numpy.nesting import as_operand, asarray
-from unboxed.lib.modules.numpy.streams import count_chosen, evaluated
+from unboxed.lib.modules.numpy.streams import count_chosen
 from unboxed.lib.modules.numpy.tuples import picked, product, removed, repeated, split
 from unboxed.lib.modules.numpy.views import (
     as_axis,
@@ -187,7 +187,7 @@ def argwhere(a: Any) -> Any:
 @array_function(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None) -> Any:
     if is_deferred(a):
-        return _COUNT(count_chosen(a if kind_of(dtype_of(a)) == "b" else evaluated(a) != 0))
+        return _COUNT(count_chosen(a))
     return _COUNT(count_true(flattened(a))) if axis is None else (a != 0).sum(axis)
 
 

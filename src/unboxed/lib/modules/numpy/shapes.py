@@ -79,6 +79,28 @@ def swapaxes(a: Any, axis1: Any, axis2: Any) -> Any:
     return _reordered(a, replaced(replaced(counting(a._rank_static), one, other), other, one))
 
 
+@array_function(np.matrix_transpose, np.linalg.matrix_transpose)
+def matrix_transpose(x: Any, /) -> Any:
+    if x._rank_static < 2:
+        raise ValueError("matrix transpose with ndim < 2 is undefined")
+    return swapaxes(x, -1, -2)
+
+
+@array_function(np.lib.stride_tricks.sliding_window_view)
+def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
+    windows, shape, strides = as_extents(window_shape), x.shape, x.strides
+    axes = counting(x._rank_static) if axis is None else as_extents(axis)
+    if len(axes) != len(windows):
+        raise ValueError("there must be one window for each axis")
+    for at in unroll(len(windows)):
+        along = as_axis(axes[at], x._rank_static)
+        if not 0 <= windows[at] <= picked(shape, along):
+            raise ValueError("a window cannot be negative, or larger than the array")
+        shape = replaced(shape, along, picked(shape, along) - windows[at] + 1)
+        strides = (*strides, picked(x.strides, along))
+    return _read_only(x, (*shape, *windows), strides)
+
+
 @array_function(np.moveaxis)
 def moveaxis(a: Any, source: Any, destination: Any) -> Any:
     if isinstance(source, (tuple, list)):
@@ -156,6 +178,8 @@ def ravel(a: Any, order: Known = "C") -> Any:
 @model(np.ndarray)
 class ArrayShapes:
     T = property(inlined(lambda self: transpose(self)))
+
+    mT = property(lambda self: matrix_transpose(self))
 
     def flatten(self: Any, order: Known = "C") -> Any:
         items = _in_order(self, order)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from unboxed.frontend.registry import Known, inlined
 from unboxed.lib.modules.numpy.copying import flattened
 from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate
-from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, kind_of
+from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, item_class, kind_of, promoted
 from unboxed.lib.modules.numpy.nesting import asarray
 from unboxed.lib.modules.numpy.reductions import axis_set, reduce, reduced_count
+from unboxed.lib.modules.numpy.tuples import split
 from unboxed.lib.modules.numpy.ufuncs import postponed
 from unboxed.runtime.reflection import is_known
 
@@ -56,7 +58,21 @@ def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Known = False) -> 
 
 @array_function(np.average)
 def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
-    return mean(a, axis) if weights is None else delegate(np.average, a, axis, weights)
+    if weights is None:
+        return mean(a, axis)
+    return split(_weighted, a, axis, asarray(weights))
+
+
+def _weighted(a: Any, axis: Any, weights: Any) -> Any:
+    if a._rank_static != weights._rank_static or isinstance(axis, tuple):
+        return delegate(np.average, a, axis, weights)
+    if a.shape != weights.shape:
+        raise (TypeError if axis is None else ValueError)("the shapes of a and weights differ")
+    dtype = promoted(a, weights, 1.0 if kind_of(a._dtype_static) == "f" else np.float64(1))
+    scale = reduce(np.add, weights, axis, dtype)
+    if np.any(scale == 0):
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    return (a.astype(dtype, copy=False) * weights.astype(dtype, copy=False)).sum(axis) / scale
 
 
 @array_function(np.ptp)
@@ -67,18 +83,36 @@ def ptp(a: Any, axis: Any = None) -> Any:
 @array_function(np.linalg.norm)
 def norm(x: Any, ord: Known = None, axis: Any = None, keepdims: Known = False) -> Any:
     x = x.astype(_float_dtype(x, None), copy=False)
-    if ord is None and axis is None and not keepdims:
-        items = flattened(x)
+    if axis is None and not keepdims and _is_euclidean(ord, x._rank_static):
+        items = flattened(x.T if x._rank_static == 2 and x.flags.f_contiguous else x)
         return np.sqrt(items.dot(items))
     is_vector = isinstance(axis, (int, np.integer)) or (axis is None and x._rank_static == 1)
-    if is_vector and not isinstance(ord, str):
-        if ord is None or ord == 2:
-            return np.sqrt(reduce(np.add, x * x, axis, None, keepdims))
-        if ord == 1:
-            return reduce(np.add, abs(x), axis, None, keepdims)
-        if not is_known(ord) and ord == math.inf:
-            return reduce(np.maximum, abs(x), axis, None, keepdims, 0)
+    if is_vector and isinstance(ord, (int, float, NoneType)):
+        return _vector_norm(x, ord, axis, keepdims)
+    if axis is None and not keepdims and x._rank_static == 2 and isinstance(ord, (int, float)):
+        if ord == 1 or ord == math.inf:
+            return reduce(np.maximum, abs(x).sum(0 if ord == 1 else 1), None, None, False, 0)
     return delegate(np.linalg.norm, x, ord, axis, keepdims)
+
+
+@inlined
+def _is_euclidean(ord: Known, rank: Known) -> Any:
+    return ord is None or (is_known(ord) and ord == ("fro" if rank == 2 else 2) and 0 < rank < 3)
+
+
+def _vector_norm(x: Any, ord: Known, axis: Any, keepdims: Known) -> Any:
+    if ord is None or ord == 2:
+        return np.sqrt(reduce(np.add, x * x, axis, None, keepdims))
+    if ord == 1:
+        return reduce(np.add, abs(x), axis, None, keepdims)
+    if ord == 0:
+        return reduce(np.add, (x != 0).astype(x.dtype), axis, None, keepdims)
+    if not is_known(ord) and ord == math.inf:
+        return reduce(np.maximum, abs(x), axis, None, keepdims, 0)
+    if not is_known(ord) and ord == -math.inf:
+        return reduce(np.minimum, abs(x), axis, None, keepdims)
+    total = reduce(np.add, abs(x) ** ord, axis, None, keepdims)
+    return total ** (1 / item_class(x._dtype_static)(ord))
 
 
 @array_function(np.isclose, operands=2)

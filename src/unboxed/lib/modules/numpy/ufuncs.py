@@ -81,7 +81,7 @@ def kernel(
             KERNELS[ufunc] = function
             if hands_over_from is not None:
                 _HANDED_OVER[ufunc] = hands_over_from
-            implements(ufunc)(converting(_entry(ufunc), ufunc.nin, as_operand))
+            implements(ufunc)(converting(_entry(ufunc), ufunc.nin, as_operand, ufunc))
         return function
 
     return declare

@@ -57,6 +57,12 @@ def view(base: Any, data: Any, shape: Any, strides: Any, packed: Known = False) 
 
 
 @inlined
+def reshaped_new(new: Any, shape: Any, strides: Any, packed: Known) -> Any:
+    """All of a new array in another shape, which stands for its memory in place of the first."""
+    return make_array(new._owner, new._data, new._dtype_static, shape, strides, packed, True, False)
+
+
+@inlined
 def cell(base: Any, distance: int) -> Any:
     return view(base, base._data + distance, (), ())
 
