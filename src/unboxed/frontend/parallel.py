@@ -126,7 +126,7 @@ class Parallel(Loops):
 
     def _read_after_errors(self, loop: ast.For) -> set[str]:
         names: set[str] = set()
-        for node in walk_scope(self.source.node) if self._try() else ():
+        for node in (inner for part in self.source.body for inner in walk_scope(part)):
             if isinstance(node, ast.Try | ast.With) and loop in ast.walk(node):
                 handlers = getattr(node, "handlers", [])
                 for part in (*handlers, *getattr(node, "finalbody", [])):

@@ -133,7 +133,7 @@ class _Analysis:
         self.done: set[_Context] = set()
         self._contexts: dict[object, _Context] = {}
         self._counts: Counter[Function] = Counter()
-        #: What may have been stored in each field of the private objects.
+        #: What may have been stored in each field of the private objects, and what is raised.
         self._held: dict[object, Fact] = {}
         self._shape = functools.cache(_Shape)
 
@@ -211,19 +211,26 @@ class _Analysis:
             case ops.GET | ops.GET_ITEM:
                 return self._read(instr, *args)
             case ops.SET | ops.SET_ITEM:
-                self._hold(instr, args[-1])
+                self._hold(_field(instr), args[-1])
                 return None
             case ops.COPY_ITEMS:
-                self._hold(instr, _UNKNOWN if args[2].is_shared else PRIVATE)
+                self._hold(_field(instr), _UNKNOWN if args[2].is_shared else PRIVATE)
                 return None
             case ops.OFFSET:
                 return Fact(_place(*turns), args[0].is_shared, args[0].path)
             case ops.NEW | ops.NEW_ITEMS | ops.SCRATCH | ops.CONTEXT:
                 return PRIVATE
             case ops.BITCAST if isinstance(instr.type, Instance) and instr.type.collected:
+                if isinstance(instr.args[0].type, Instance):
+                    return args[0]
                 is_global = instr.type.cls.__name__ == "Globals"
                 return Fact(Turn.FIXED, True, ("globals",)) if is_global else _UNKNOWN
-            case ops.CAUGHT | ops.CALL_C:
+            case ops.RAISE:
+                self._hold(ops.RAISE, args[0])
+                return None
+            case ops.CAUGHT:
+                return self._held.get(ops.RAISE, PRIVATE)
+            case ops.CALL_C:
                 return _UNKNOWN
         if len(args) == 2 and how in ("add", "sub", "mul", "shl"):
             return Fact(_arithmetic(how, *turns))
@@ -248,7 +255,7 @@ class _Analysis:
         return callee.result
 
     def _read(self, instr: Instr, owner: Fact, index: Fact = CONSTANT) -> Fact | None:
-        held = self._held.get((instr.args[0].type, instr.attr), PRIVATE)
+        held = self._held.get(_field(instr), PRIVATE)
         if not owner.is_shared:
             return held
         turn = _place(owner.turn, index.turn)
@@ -256,12 +263,15 @@ class _Analysis:
             turn = Turn.ANY  # different objects may well hold the same one
         return Fact(turn, True, (*owner.path, instr.attr)[:_LONGEST_PATH])
 
-    def _hold(self, instr: Instr, stored: Fact) -> None:
-        key = instr.args[0].type, instr.attr
+    def _hold(self, key: object, stored: Fact) -> None:
         held = join(self._held.get(key, PRIVATE), _sharing(stored))
         assert held is not None
         self.has_changed |= held != self._held.get(key, PRIVATE)
         self._held[key] = held
+
+
+def _field(instr: Instr) -> object:
+    return instr.args[0].type, instr.attr
 
 
 def _sharing(fact: Fact) -> Fact:
