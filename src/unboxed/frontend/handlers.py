@@ -10,7 +10,8 @@ from typing import NoReturn
 
 from unboxed.errors import CompileError
 from unboxed.frontend.flow import UNBOUND, Join, Scope, attempt
-from unboxed.frontend.loops import Action, Loops
+from unboxed.frontend.loops import Action
+from unboxed.frontend.parallel import Parallel
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, boolean, static
 from unboxed.layouts.heap import FAILURE
@@ -54,7 +55,7 @@ def _is_read_outside_handlers(name: str, node: ast.AST) -> bool:
     return any(_is_read_outside_handlers(name, child) for child in ast.iter_child_nodes(node))
 
 
-class Handlers(Loops):
+class Handlers(Parallel):
     @cached_property
     def _handling(self) -> list[Value]:
         """The exceptions whose `except` blocks we are inside."""
