@@ -6,7 +6,9 @@ import ctypes
 import importlib.util
 import math
 import os
+import platform
 import random
+import re
 import runpy
 import shutil
 import subprocess
@@ -37,8 +39,10 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.delenv("CC", raising=False)
 
 
-def build(*words):
-    return main(["build", *map(str, words)])
+def build(*words, every_processor=False):
+    """One copy of the program is quicker to build than three."""
+    is_one = "--target" not in words and not every_processor and platform.machine() == "x86_64"
+    return main(["build", *map(str, words), *["--cpu", "x86-64-v2"] * is_one])
 
 
 def output_of(*command, **environment):
@@ -148,10 +152,31 @@ def test_enums_unions_dicts_sets_and_arrays_cross():
         assert output_of("./a.out", UNBOXED_GC_STRESS=stress) == ["done"]
 
 
+@needs("cc", "qemu-x86_64")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+def test_one_library_has_code_for_old_and_new_processors():
+    Path("wide.py").write_text(
+        "def squares(n: int) -> float:\n    return sum([0.5 * x * x for x in range(n)][-1:])"
+    )
+    Path("main.c").write_text(
+        '#include "wide.h"\nint main(void) { double x; wide_library *library = wide_open();'
+        " return wide_squares(library, 101, &x) || x != 5000; }"
+    )
+    assert build("wide.py", "-o", "wide.o", every_processor=True) == 0
+    output_of("cc", *STRICT, "main.c", "wide.o", "-lm", "-pthread")
+    output_of("./a.out")
+    for cpu, level in (("Nehalem", "v2"), ("SandyBridge", "v2"), ("Haswell", "v3")):
+        output_of("qemu-x86_64", "-cpu", cpu, "-d", "in_asm", "-D", "log", "./a.out")
+        assert set(re.findall(r"squares\.x86-64-(v.)", Path("log").read_text())) == {level}
+
+
 @needs("cc")
 @pytest.mark.thorough
 def test_two_workloads_in_one_program():
-    assert build(WORKLOADS / "raytrace.py", "--export", "run", "-o", "rays.o") == 0
+    assert (
+        build(WORKLOADS / "raytrace.py", "--export", "run", "-o", "rays.o", every_processor=True)
+        == 0
+    )
     assert build(WORKLOADS / "binary_trees.py", "--name", "trees", "-o", "trees.a") == 0
     output_of("cc", *STRICT, "-I.", HERE / "workloads.c", "rays.o", "trees.a", "-lm", "-pthread")
     light, checksum = (line.split()[0] for line in output_of("./a.out", "16", "10", "1"))

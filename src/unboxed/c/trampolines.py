@@ -26,6 +26,16 @@ _TEXT = """
 define void @enter(ptr %words) {{
   %call = alloca [3 x ptr]
   %lock = call i32 {PyGILState_Ensure}()
+  %interpreter = call ptr {PyInterpreterState_Get}()
+  %evaluator = call ptr {_PyInterpreterState_GetEvalFrameFunc}(ptr %interpreter)
+  %is_usual = icmp eq ptr %evaluator, {_PyEval_EvalFrameDefault}
+  br i1 %is_usual, label %start, label %announce
+announce:
+  %heard = call ptr {PyObject_Vectorcall}(ptr {announce}, ptr null, i64 0, ptr null)
+  call void {Py_DecRef}(ptr %heard)
+  %was_heard = icmp ne ptr %heard, null
+  br i1 %was_heard, label %start, label %report
+start:
   %address = call ptr {PyLong_FromVoidPtr}(ptr %words)
   %is_made = icmp ne ptr %address, null
   br i1 %is_made, label %run, label %report
@@ -46,7 +56,12 @@ leave:
 }}
 """
 _API = """PyGILState_Ensure PyGILState_Release PyLong_FromVoidPtr PyObject_Vectorcall Py_DecRef
-    PyErr_WriteUnraisable"""
+    PyErr_WriteUnraisable PyInterpreterState_Get _PyInterpreterState_GetEvalFrameFunc
+    _PyEval_EvalFrameDefault"""
+
+
+def _announce() -> None:
+    """A compiled caller that is listening for Python's frames must hear of this callback too."""
 
 
 def callback_for(prototype: Any, function: Callable[..., Any]) -> Any:
@@ -63,6 +78,7 @@ def _make(prototype: Any, function: Any) -> tuple[Any, ...]:
     lib.load()
     from unboxed.backend.c_calls import receiver
     from unboxed.lib.modules.ctypes.callbacks import run_callback
+    from unboxed.lib.modules.ctypes.classes import address_of
     from unboxed.lib.modules.ctypes.prototypes import signature_for
 
     signature = signature_for(prototype())
@@ -71,8 +87,9 @@ def _make(prototype: Any, function: Any) -> tuple[Any, ...]:
     entry = make_jit(run_callback)
     entry(function, prototype, 0)
 
-    addresses = {name: _address_of(ctypes.pythonapi[name]) for name in _API.split()}
+    addresses = {name: address_of(ctypes.pythonapi[name]) for name in _API.split()}
     addresses |= {"function": id(function), "prototype": id(prototype), "entry": id(entry)}
+    addresses["announce"] = id(_announce)
     text = _TEXT.format(**{name: f"inttoptr (i64 {at} to ptr)" for name, at in addresses.items()})
     layouts = Layouts(target_for())
     module = llvm.parse_assembly(receiver("trampoline", signature.prototype, layouts, "enter"))
@@ -88,7 +105,3 @@ def _check_address(result: Any) -> None:
             f"a callback that returns a {result.__name__} is not supported",
             "return an address as a `c_void_p`.",
         )
-
-
-def _address_of(function: Any) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0

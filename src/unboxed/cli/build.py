@@ -11,7 +11,7 @@ from pathlib import Path
 from unboxed.cli import script
 from unboxed.cli.script import UsageError
 from unboxed.standalone.extension import extension_source
-from unboxed.standalone.library import build_library, build_target
+from unboxed.standalone.library import build_library, build_targets
 from unboxed.standalone.linking import archive, extension_module, link_words, shared_library
 
 
@@ -34,8 +34,9 @@ def build(
         raise UsageError(f"Python finds the module `{prefix}` only as {prefix}.abi3.so")
     if for_python and triple:
         raise UsageError("an extension module can be built only for this machine")
-    target = build_target(triple, cpu)
-    library = build_library(script.load(file).module, prefix, target, exports, for_python)
+    targets = build_targets(triple, cpu)
+    target = targets[0]
+    library = build_library(script.load(file).module, prefix, targets, exports, for_python)
     for note in library.notes:
         print(f"note: {note}", file=sys.stderr)
     image = library.image

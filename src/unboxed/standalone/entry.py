@@ -11,6 +11,7 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import KINDS_SYMBOL, Context
 from unboxed.lib.boundary.entry import call_with
+from unboxed.lib.boundary.variables import has_variables
 from unboxed.lib.text.digits import strlen
 from unboxed.runtime import c
 from unboxed.runtime.c import extern
@@ -28,6 +29,7 @@ from unboxed.types.machine import I32, Address
 
 open_context = extern("unboxed_open_context", Context)
 close_context = extern("unboxed_close_context")
+forget_objects = extern("unboxed_forget_objects")
 start_library = extern("unboxed_start", int)
 
 _BUSY = Status.BUSY.value
@@ -98,6 +100,8 @@ def call(library: Context, export: Any, arguments: Any, result: Any) -> Any:
         return cast(_BUSY, I32)
     state.running = 1
     status = _run(library, export, arguments, result)
+    if not has_variables():
+        forget_objects(library)
     state.running = 0
     return status
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
@@ -26,16 +26,17 @@ from unboxed.standalone.extension import check_for_python
 from unboxed.standalone.failures import PRINTING, REPLACEMENTS
 from unboxed.standalone.header import shapes_of, write_header
 from unboxed.standalone.independence import remove_python, span_of
-from unboxed.standalone.linking import exception_classes, object_file
-from unboxed.standalone.runtime import KEPT, optimised_runtime
+from unboxed.standalone.linking import Part, exception_classes, object_file
+from unboxed.standalone.processors import LEVELS, all_levels, for_processor
+from unboxed.standalone.runtime import KEPT, OWN, optimised_runtime
 from unboxed.standalone.shapes import Shapes
 from unboxed.standalone.variables import BuildLessons
 from unboxed.syntax.source import source_of
 from unboxed.types import INT, NONE, POINTER, Static, Type, tuple_of
 
 # The processors that we build for, each with the oldest model that a library runs on by default.
-_BASELINES = {"x86_64": "x86-64-v2", "aarch64": "generic"}
-_PROVIDED = {f"unboxed_{name}" for name in (*KEPT, "open_context", "close_context", "start")}
+_BASELINES = {"x86_64": LEVELS[0], "aarch64": "generic"}
+_PROVIDED = {f"unboxed_{name}" for name in (*KEPT, *OWN, "start")}
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ class Library:
     needs: list[str]
 
 
-def build_target(triple: str | None, cpu: str | None) -> Target:
+def build_targets(triple: str | None, cpu: str | None) -> list[Target]:
+    """The processors to compile for, oldest first."""
     here = llvm.get_process_triple()
     processor, *rest = (triple or here).split("-")
     if processor not in _BASELINES or "linux" not in rest or rest[-1].endswith(("x32", "ilp32")):
@@ -60,20 +62,47 @@ def build_target(triple: str | None, cpu: str | None) -> Target:
             f"a library cannot be built for {triple or here}",
             "pass `--target x86_64-linux-gnu` or `--target aarch64-linux-gnu`.",
         )
+    full = f"{processor}-unknown-linux-gnu"
+    # Choosing between copies takes assembly, which LLVM can read only for its own machine.
+    if cpu is None and processor == "x86_64" and here.startswith("x86_64-"):
+        return all_levels(full)
     if cpu != "native":
-        return target_for(f"{processor}-unknown-linux-gnu", cpu or _BASELINES[processor])
+        return [target_for(full, cpu or _BASELINES[processor])]
     if not here.startswith(f"{processor}-"):
         raise CompileError(f"this machine's processor cannot run {triple}", "name the processor.")
-    return target_for()
+    return [target_for()]
 
 
 def build_library(
-    module: ModuleType, prefix: str, target: Target, wanted: Sequence[str], for_python: bool = False
+    module: ModuleType,
+    prefix: str,
+    targets: Sequence[Target],
+    wanted: Sequence[str],
+    for_python: bool = False,
 ) -> Library:
     check = check_for_python if for_python else lambda export: None
-    exports, notes = find_exports(module, Shapes(Layouts(target)), wanted, check)
+    exports, notes = find_exports(module, Shapes(Layouts(targets[0])), wanted, check)
     header = write_header(prefix, exports)
     functions = _entry_points(exports)
+    names = {f"unboxed_export.{name}": f"{prefix}_{name}" for name in functions}
+    with compiling(exports[0].definition):
+        runtime = optimised_runtime(targets[0])
+        with _replacing([*REPLACEMENTS, *([] if for_python else [PRINTING])]):
+            programs = [_compile(functions, target) for target in targets]
+        copies = [program.part for program in programs]
+        errors = exception_classes(cls for _, objects in (runtime, *copies) for cls in objects)
+        image = object_file(runtime, copies, errors, names, targets[0])
+    notes += programs[0].notes
+    return Library(image, header, list(names.values()), exports, errors, notes, programs[0].needs)
+
+
+class _Compiled(NamedTuple):
+    part: Part
+    notes: list[str]
+    needs: list[str]
+
+
+def _compile(functions: Mapping[str, tuple[Any, tuple[Type, ...]]], target: Target) -> _Compiled:
     start: Any = entry.start
     roots: list[Specialisation] = []
 
@@ -85,25 +114,16 @@ def build_library(
         ]
         return roots
 
-    with compiling(exports[0].definition):
-        runtime = optimised_runtime(target)
-        lessons = BuildLessons(target=target)
-        with _replacing([*REPLACEMENTS, *([] if for_python else [PRINTING])]):
-            program, code = compile_program(entries, lessons)
-            reached = program.solve(roots)
-        _check_variables(program, lessons, reached)
-        notes += remove_python(reached, _PROVIDED)
-        names = {}
-        for name, root in zip(functions, roots[1:], strict=True):
-            root.function.name = f"export.{name}"
-            names[f"unboxed_export.{name}"] = f"{prefix}_{name}"
-        compilation = Compilation(code, {}, target)
-        parts = [runtime, (compilation.native().text(), compilation.emitted.objects)]
-        errors = exception_classes(cls for _, objects in parts for cls in objects)
-        image = object_file(parts, errors, names, target)
-    return Library(
-        image, header, list(names.values()), exports, errors, notes, [*lessons.libraries]
-    )
+    lessons = BuildLessons(target=target)
+    program, code = compile_program(entries, lessons)
+    reached = program.solve(roots)
+    _check_variables(program, lessons, reached)
+    notes = remove_python(reached, _PROVIDED)
+    for name, root in zip(functions, roots[1:], strict=True):
+        root.function.name = f"export.{name}"
+    compilation = Compilation(code, {}, target)
+    text = for_processor(compilation.native().text(), target)
+    return _Compiled((text, compilation.emitted.objects), notes, list(lessons.libraries))
 
 
 @contextlib.contextmanager

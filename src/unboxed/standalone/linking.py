@@ -20,8 +20,12 @@ from unboxed.backend.linker import OBJECT_PREFIX
 from unboxed.errors import CompileError
 from unboxed.layouts.target import Target
 from unboxed.standalone.independence import is_exception_class
+from unboxed.standalone.processors import choosers, copy_name
 
 _CLASS_PREFIX = "unboxed.class."
+
+#: Optimised LLVM text, and the classes that it imports.
+Part = tuple[str, list[Any]]
 
 
 def exception_classes(imported: Iterable[Any]) -> list[type]:
@@ -30,27 +34,28 @@ def exception_classes(imported: Iterable[Any]) -> list[type]:
 
 
 def object_file(
-    parts: Sequence[tuple[str, list[Any]]],
+    runtime: Part,
+    copies: Sequence[Part],
     classes: list[type],
     names: Mapping[str, str],
     target: Target,
 ) -> bytes:
-    """Each part is optimised LLVM text and the classes that it imports.
+    """There is a copy of the program for one processor, or for each of `processors.LEVELS`.
 
     The functions in `names` take their public names, and all else is private, so one program can
     hold many built libraries.
     """
     context = llvm.create_context()
-    modules = []
-    for text, objects in parts:
-        modules.append(llvm.parse_assembly(text, context))
-        for variable in modules[-1].global_variables:
-            if variable.name.startswith(OBJECT_PREFIX):
-                cls = objects[int(variable.name.removeprefix(OBJECT_PREFIX))]
-                variable.name = f"{_CLASS_PREFIX}{classes.index(cls)}"
-    whole = modules.pop()
+    whole, *modules = (_parsed(part, classes, context) for part in (runtime, *copies))
+    texts = [_class_records(classes)]
+    if len(copies) > 1:
+        texts.append(choosers({n: modules[0].get_function(n).global_value_type for n in names}))
+        for level, module in enumerate(modules):
+            for function in module.functions:
+                if not function.is_declaration and function.linkage is llvm.Linkage.external:
+                    function.name = copy_name(function.name, level)
     head = f"target datalayout = {quoted(target.data_layout)}\n"
-    for other in (*modules, llvm.parse_assembly(head + _class_records(classes), context)):
+    for other in (*modules, *(llvm.parse_assembly(head + text, context) for text in texts)):
         whole.link_in(other)
     for value in (*whole.functions, *whole.global_variables):
         if value.is_declaration:
@@ -66,6 +71,16 @@ def object_file(
             )
     whole.verify()
     return bytes(target.machine().emit_object(whole))
+
+
+def _parsed(part: Part, classes: list[type], context: llvm.ContextRef) -> llvm.ModuleRef:
+    text, objects = part
+    module = llvm.parse_assembly(text, context)
+    for variable in module.global_variables:
+        if variable.name.startswith(OBJECT_PREFIX):
+            cls = objects[int(variable.name.removeprefix(OBJECT_PREFIX))]
+            variable.name = f"{_CLASS_PREFIX}{classes.index(cls)}"
+    return module
 
 
 def _bases(cls: type) -> list[type]:

@@ -17,6 +17,7 @@ from unboxed.layouts.heap import Context, Process, Stack, machine_type
 from unboxed.layouts.target import Target
 from unboxed.runtime import c
 from unboxed.runtime.c import extern
+from unboxed.runtime.collector import empty_heap
 from unboxed.runtime.contexts import free_context, new_context
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, scratch, symbol
@@ -27,6 +28,9 @@ from unboxed.types.machine import I32, U8, Address
 
 #: The functions of the shared runtime that a built program may call.
 KEPT = ("refill", "remember", "unwind", "interrupt")
+#: Those of this file that it may call.
+OWN = ("open_context", "close_context", "forget_objects")
+_KEPT_CHUNKS = 32
 
 fputs = extern("fputs", I32)
 getenv = extern("getenv", Address)
@@ -38,7 +42,7 @@ def open_context() -> Any:
     process = new_struct(Process)
     stress = getenv("UNBOXED_GC_STRESS")
     process.stress = int(stress != NULL and load_int(stress, U8) == ord("1"))
-    library, state = new_context(process, 1, False), new_struct(State)
+    library, state = new_context(process, _KEPT_CHUNKS, False), new_struct(State)
     state.results = new_struct(Stack)
     state.handles, state.free_handles = new_struct(Stack), new_struct(Stack)
     library.callee = bitcast(state, Address)
@@ -58,6 +62,14 @@ def close_context(library: Context) -> None:
         c.free(pop(library.spare))
     free_context(library)
     c.free(process)
+
+
+@unchecked
+def forget_objects(library: Context) -> None:
+    """With no globals and no handles nothing is alive between calls, as under the JIT."""
+    if library.refilled and library.pinned.size == state_of(library).free_handles.size:
+        library.globals = NULL
+        empty_heap(library)
 
 
 @unchecked
@@ -138,7 +150,7 @@ def _entries(program: Program) -> list[Specialisation]:
         types = tuple(machine_type(hints[name]) for name in source.parameters)
         return program.specialise(source, types, None, None)
 
-    roots = [entry(function) for function in (*_STAND_INS, open_context, close_context)]
+    roots = [entry(function) for function in (*_STAND_INS, *map(globals().get, OWN))]
     unused = {f"unboxed_{function.__name__}": function for function in c.SHARED}
     called = {f"unboxed_{name}" for name in KEPT}
     while needed := sorted(called & unused.keys()):

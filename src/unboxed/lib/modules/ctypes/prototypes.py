@@ -23,6 +23,8 @@ _WIDE_OR_OBJECT = "ZOFDG"
 class Signature:
     result: Any
     arguments: tuple[Any, ...]
+    #: Whether it is libc's or libm's, and so calls back only what it is given at the time.
+    is_self_contained: bool
 
     @property
     def prototype(self) -> CPrototype:
@@ -59,7 +61,11 @@ def signature_for(function: Any) -> Signature:
     for cls in (*function.argtypes, *filter(None, [function.restype])):
         if not _is_passable(cls):
             refuse(f"takes or returns a {getattr(cls, '__name__', cls)}, which is not supported")
-    return _signature(function.restype, tuple(function.argtypes))
+    library = classes.library_of(function)
+    # Each library has a class of its own, which is checked whenever the function comes in.
+    is_own = library is not None and type(function) is library._FuncPtr
+    is_standard = is_own and str(library._name).startswith(("libc.so", "libm.so"))
+    return _signature(function.restype, tuple(function.argtypes), is_standard)
 
 
 def with_extra(signature: Signature, extra: Sequence[Sequence[type]]) -> Signature:
@@ -74,7 +80,7 @@ def with_extra(signature: Signature, extra: Sequence[Sequence[type]]) -> Signatu
                 "wrap it in the class that C expects, such as `c_double` or `c_long`.",
             )
         added.append(first)
-    return _signature(signature.result, (*signature.arguments, *added))
+    return _signature(signature.result, (*signature.arguments, *added), signature.is_self_contained)
 
 
 def _passed_as(cls: Any) -> Any:
