@@ -8,6 +8,7 @@ The exception waits in the context, so there is no unwinder.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,9 +31,13 @@ class Emitted:
     objects: list[Any]
 
 
-def emit_module(module: Module, layouts: Layouts) -> Emitted:
+def emit_module(
+    module: Module,
+    layouts: Layouts,
+    writer: Callable[[Function, ModuleData], FunctionWriter] | None = None,
+) -> Emitted:
     data = ModuleData(layouts, {f"unboxed_{f.name}" for f in module.functions if f.exported})
-    bodies = [FunctionWriter(function, data).text() for function in module.functions]
+    bodies = [(writer or FunctionWriter)(function, data).text() for function in module.functions]
     target = layouts.target
     head = (
         f"target datalayout = {quoted(target.data_layout)}\ntarget triple = {quoted(target.triple)}"
@@ -41,7 +46,9 @@ def emit_module(module: Module, layouts: Layouts) -> Emitted:
 
 
 def _symbol(function: Function) -> str:
-    return f"@unboxed_{function.name}" if function.exported else f"@{quoted(f'py.{function.name}')}"
+    if function.exported:
+        return f"@unboxed_{function.name}"
+    return "@" + quoted(f"py.{function.name}".replace("\0", "\\0"))  # a symbol cannot hold a NUL
 
 
 def _returned(w: Writer, function: Function) -> list[str]:
@@ -148,10 +155,15 @@ class FunctionWriter(Writer):
     def _block(self, block: Block) -> list[str]:
         self.block, self.lines = block, []
         self.start(self.labels[block])
-        for instr in block.instrs[:-1]:
-            self.values[instr] = RULES[instr.op](self, instr, *instr.args) or []
-        self._terminator(block.last)
+        for instr in block.instrs:
+            self._instruction(instr)
         return self.lines
+
+    def _instruction(self, instr: Instr) -> None:
+        if instr is self.block.last:
+            self._terminator(instr)
+        else:
+            self.values[instr] = RULES[instr.op](self, instr, *instr.args) or []
 
     def _phis(self, block: Block) -> list[str]:
         names = [
