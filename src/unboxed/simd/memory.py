@@ -30,6 +30,9 @@ from unboxed.simd.vectors import (
     splat,
 )
 
+# Which of the adjacent items from a start are reached: all, those whose lanes are on, or as many.
+_ALL, _SOME, _PACKED = range(3)
+
 
 def load(
     source: Any, start: Any, width: Known = None, mask: Any = None, fill: Any = None
@@ -38,24 +41,24 @@ def load(
     if width is None and mask is None:
         raise TypeError("`load` needs a width or a mask")
     on = as_mask(mask) if width is None else _mask(mask, lanes.checked_width(width))
-    return _fill(_read_run(source, operator.index(start), on, False), on, fill)
+    return _fill(_read_run(source, operator.index(start), on, _reach(mask)), on, fill)
 
 
 def store(target: Any, start: Any, values: Any, mask: Any = None) -> None:
     """`target[start + k]` becomes lane k."""
-    _write_run(target, operator.index(start), values, _mask_of(values, mask), False)
+    _write_run(target, operator.index(start), values, _mask_of(values, mask), _reach(mask))
 
 
 def expand(source: Any, start: Any, mask: Any, fill: Any = None) -> Vector:
     """The items from `start` on go, in order, to the lanes that are on."""
     on = as_mask(mask)
-    return _fill(_read_run(source, operator.index(start), on, True), on, fill)
+    return _fill(_read_run(source, operator.index(start), on, _PACKED), on, fill)
 
 
 def compress(target: Any, start: Any, values: Any, mask: Any) -> Any:
     """The lanes that are on go, in order, to the items from `start` on. Gives their number."""
     on = as_mask(mask)
-    _write_run(target, operator.index(start), values, on, True)
+    _write_run(target, operator.index(start), values, on, _PACKED)
     return on.sum()
 
 
@@ -77,6 +80,10 @@ def _mask(mask: Any, width: Known) -> Vector:
 
 def _mask_of(values: Any, mask: Any) -> Vector:
     return splat(True, as_vector(values).width) if mask is None else as_mask(mask)
+
+
+def _reach(mask: Any) -> int:
+    return _ALL if mask is None else _SOME
 
 
 def _fill(loaded: Vector, mask: Vector, fill: Any) -> Vector:
@@ -103,21 +110,21 @@ def _is_dense(first: Pointer) -> bool:
     return step_of(first) == lanes.size_of(lane_of(first))
 
 
-def _is_inside(source: Any, start: int, mask: Vector, packed: Known) -> Any:
+def _is_inside(source: Any, start: int, mask: Vector, reach: Known) -> Any:
     """Whether no lane that is on has an index that is negative or too large."""
     if isinstance(source, Pointer):
         return True
     length = buffers.length_of(source)
-    if packed:
-        return 0 <= start <= length - mask.sum()
-    if 0 <= start <= length - mask.width:
+    count = mask.sum() if reach == _PACKED else mask.width
+    if 0 <= start < max(length - count + 1, 0):  # which LLVM makes one comparison
         return True
-    return (((arange(mask.width) + start).astype(uint64) < length) | ~mask).all()
+    indices = (arange(mask.width) + start).astype(uint64)
+    return reach == _SOME and ((indices < length) | ~mask).all()
 
 
-def _indices(start: int, mask: Vector, packed: Known) -> Any:
+def _indices(start: int, mask: Vector, reach: Known) -> Any:
     indices = arange(mask.width)
-    if packed:
+    if reach == _PACKED:
         taken = 0
         for at in range(mask.width):
             indices = indices.replace(at, taken)
@@ -125,30 +132,30 @@ def _indices(start: int, mask: Vector, packed: Known) -> Any:
     return indices + start
 
 
-def _read_run(source: Any, start: int, mask: Vector, packed: Known) -> Vector:
+def _read_run(source: Any, start: int, mask: Vector, reach: Known) -> Vector:
     first = _first(source)
     if not _is_dense(first):
-        return gather(source, _indices(start, mask, packed), mask)
-    if _is_inside(source, start, mask, packed):
-        return read_lanes(first + start, mask, packed)
-    return read_from_end(source, start, mask, packed)
+        return gather(source, _indices(start, mask, reach), mask)
+    if _is_inside(source, start, mask, reach):
+        return read_lanes(first + start, mask, reach == _PACKED)
+    return read_from_end(source, start, mask, reach)
 
 
-def _write_run(target: Any, start: int, values: Any, mask: Vector, packed: Known) -> None:
+def _write_run(target: Any, start: int, values: Any, mask: Vector, reach: Known) -> None:
     first = _first(target)
     given = matched(values, lane_of(first), mask.width)
     if not _is_dense(first):
-        scatter(target, _indices(start, mask, packed), given, mask)
-    elif _is_inside(target, start, mask, packed):
-        write_lanes(first + start, given, mask, packed)
+        scatter(target, _indices(start, mask, reach), given, mask)
+    elif _is_inside(target, start, mask, reach):
+        write_lanes(first + start, given, mask, reach == _PACKED)
     else:
-        write_from_end(target, start, given, mask, packed)
+        write_from_end(target, start, given, mask, reach)
 
 
-def read_from_end(source: Any, start: int, mask: Vector, packed: Known) -> Vector:
+def read_from_end(source: Any, start: int, mask: Vector, reach: Known) -> Vector:
     """The rare case of a negative index, or of one that raises."""
-    return gather(source, _indices(start, mask, packed), mask)
+    return gather(source, _indices(start, mask, reach), mask)
 
 
-def write_from_end(target: Any, start: int, values: Vector, mask: Vector, packed: Known) -> None:
-    scatter(target, _indices(start, mask, packed), values, mask)
+def write_from_end(target: Any, start: int, values: Vector, mask: Vector, reach: Known) -> None:
+    scatter(target, _indices(start, mask, reach), values, mask)

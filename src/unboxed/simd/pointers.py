@@ -14,13 +14,18 @@ class Pointer:
     """A place in a buffer, or a vector of places. Compiled code does not check its bounds."""
 
     __slots__ = ("_offset", "_path_static", "_source", "_space_static")
-    __iter__ = None
     __array_ufunc__ = None
 
     def __init__(self, source: Any, offset: Any, path: str, space: int) -> None:
         """`offset` is in bytes, and is an int or a vector of them."""
         self._source, self._offset = source, offset
         self._path_static, self._space_static = path, space
+
+    def __reduce__(self) -> Any:
+        return Pointer, (self._source, self._offset, self._path_static, self.space)
+
+    def __iter__(self) -> Any:
+        raise TypeError("a pointer has no end, so it is not iterable")
 
     @property
     def space(self) -> int:
@@ -42,7 +47,7 @@ class Pointer:
     __radd__ = __add__
 
     def __sub__(self, count: Any) -> Pointer:
-        return self + (0 - _as_count(count))
+        return self.__add__(-_as_count(count))
 
     def __getitem__(self, index: Any) -> Any:
         return _value_at(self + index)
@@ -58,7 +63,6 @@ class Record:
     """The record that a pointer leads to. Its fields are read and written in place."""
 
     __slots__ = ("_pointer",)
-    __iter__ = None
     _pointer: Pointer
 
     def __init__(self, pointer: Pointer) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from types import GenericAlias
 from typing import Any
 
 from unboxed.simd import emulation, lanes
@@ -37,6 +38,18 @@ class Vector:
 
     def __init__(self, lane: LaneType, width: int, raw: Any) -> None:
         self._lane_static, self._width_static, self._raw = lane, width, raw
+
+    def __class_getitem__(cls, arguments: tuple[Any, int]) -> GenericAlias:
+        """An annotation, such as `Vector[simd.float32, 8]`."""
+        if not isinstance(arguments, tuple) or len(arguments) != 2:
+            raise TypeError("write the lane type and the width, as in `Vector[simd.float32, 8]`")
+        return GenericAlias(cls, (lanes.named(arguments[0]), lanes.checked_width(arguments[1])))
+
+    def __reduce__(self) -> Any:
+        return Vector, (self.lane, self.width, self._raw)
+
+    def __copy__(self) -> Vector:
+        return self
 
     @property
     def lane(self) -> LaneType:

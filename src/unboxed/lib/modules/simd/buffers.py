@@ -14,7 +14,7 @@ from unboxed.ir.nodes import Value, static
 from unboxed.lib.modules.array import item_address
 from unboxed.lib.modules.ctypes.pointers import address_in
 from unboxed.lib.modules.ctypes.views import size_of
-from unboxed.lib.modules.simd.operations import SCALARS, as_number, cast, fitted, replaces, width_of
+from unboxed.lib.modules.simd.operations import as_number, cast, fitted, replaces, width_of
 from unboxed.lib.numbers import memory_views
 from unboxed.lib.numbers.buffers import REGION
 from unboxed.lib.text.views import storage_of
@@ -23,6 +23,7 @@ from unboxed.runtime.memory import NULL, offset, record
 from unboxed.runtime.reflection import comptime, for_each_member
 from unboxed.simd import buffers, items
 from unboxed.types import NONE, Pointer, Type
+from unboxed.types.simd import SCALARS
 from unboxed.types.vectors import Vector, shaped_like
 
 _BYTE = SCALARS[simd.uint8]
@@ -72,9 +73,9 @@ def _span_of(source: Any) -> Any:
         if source.ndim == 1 and not source._packed_static and len(source) > 1:
             size = source.strides[0]
         return _span(source._data, size, source.size, source._writeable, source._owner, REGION)
-    if isinstance(source, array.array):
+    if issubclass(type(source), array.array):
         return _span(item_address(source, 0), size, len(source), True, source._owner, REGION)
-    if isinstance(source, memoryview):
+    if issubclass(type(source), memoryview):
         start = memory_views.item_address(source, 0)
         step = memory_views.item_address(source, 1) - start if len(source) > 1 else size
         return _span(start, step, len(source), not source.readonly, source._owner, REGION)

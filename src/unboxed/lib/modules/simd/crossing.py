@@ -18,13 +18,14 @@ from unboxed.lib.boundary.values import (
     put_attribute,
 )
 from unboxed.lib.modules.simd.buffers import stored_as
-from unboxed.lib.modules.simd.operations import SCALARS, cast, replaces, vector_type
+from unboxed.lib.modules.simd.operations import cast, replaces
 from unboxed.runtime import c, machine
 from unboxed.runtime.c import python_object
 from unboxed.runtime.memory import NULL, load, scratch
 from unboxed.runtime.reflection import comptime, field_type
 from unboxed.types import NONE, Record, Static, Type
 from unboxed.types.machine import Address
+from unboxed.types.simd import SCALARS, vector_type
 from unboxed.types.vectors import Vector
 
 _POINTER_FIELDS = ("_source", "_offset", "_path_static", "_space_static")

@@ -13,13 +13,10 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import OVERFLOW, Const, Fault, Value, integer, static
 from unboxed.runtime.reflection import unroll
 from unboxed.simd import emulation, lanes
-from unboxed.types import BOOL, FLOAT, INT, NONE, Record, Scalar, Static
+from unboxed.types import BOOL, FLOAT, INT, NONE, Record, Scalar
+from unboxed.types.simd import SCALARS, vector_type
 from unboxed.types.vectors import Vector, lane_of, shaped_like
 
-_PYTHONS = {simd.bool_: BOOL, simd.int64: INT, simd.float64: FLOAT}
-SCALARS = {
-    lane: _PYTHONS.get(lane) or Scalar(lane, lane.kind, 8 * lane.size) for lane in lanes.LANES
-}
 _SIMPLE = {
     "add": ops.ADD, "sub": ops.SUB, "mul": ops.MUL, "truediv": ops.DIV, "neg": ops.NEG,
     "and": ops.AND, "or": ops.OR, "xor": ops.XOR,
@@ -52,11 +49,6 @@ def _apply(t: Translator, op: ops.Op, *operands: Value, attr: Any = None) -> Val
 def _is(t: Translator, a: Value, how: str, b: Value | float) -> Value:
     other = b if isinstance(b, Value) else Const(a.type, b)
     return t.emit(ops.COMPARE, shaped_like(BOOL, a.type), a, other, attr=how)
-
-
-def vector_type(lane: lanes.LaneType, width: int) -> Record:
-    fields = Static(lane), Static(width), Vector(SCALARS[lane], width)
-    return Record(simd.Vector, ("_lane_static", "_width_static", "_raw"), fields)
 
 
 @replaces(simd.Vector)
