@@ -162,7 +162,10 @@ class Function:
     interruptible: bool = True
     #: Is a generator's body, and takes the generator.
     resumes: bool = False
-    #: For each counted loop, why it was not vectorised, or "" if it was.
+    #: The results of the operators in its source, and the `fastmath` of each `jit` function called.
+    operators: set[Value] = field(default_factory=set)
+    fastmath: dict[Instr, bool] = field(default_factory=dict)
+    #: For each innermost loop, why it was not vectorised, or "" if it was.
     remarks: list[tuple[Site, str]] = field(default_factory=list)
 
     @property

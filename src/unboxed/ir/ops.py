@@ -60,6 +60,7 @@ INTRINSIC = _op("intrinsic", None)  # [an LLVM intrinsic, such as sqrt]
 TARGET_INTRINSIC = _op("target_intrinsic", None, READS | WRITES)  # [one that some targets have]
 OVERFLOWS = _op("overflows", 2)  # [add sub mul]
 FASTMATH = _op("fastmath", 0, level="upper")  # whether the code that called this one is `fastmath`
+LOOSEN = _op("loosen", 1, level="upper")  # a call's result, until inlining shows what computes it
 EXACT = _op("exact", 2)  # [add sub mul] on ints whose result is known to fit
 
 # Checks.

@@ -71,6 +71,12 @@ def libm(t: Translator, name: Value, *operands: Value) -> Value:
     return t.emit(ops.CALL_MATH, operands[0].type, *operands, attr=t.known(name))
 
 
+@intrinsic
+def fastmath(t: Translator) -> Value:
+    """Lets `fastmath=True` apply to this function. Gives whether its caller has that option."""
+    return t.emit(ops.FASTMATH, BOOL)
+
+
 @primitive
 def overflows(t: Translator, how: Value, a: Value, b: Value) -> Value:
     return t.emit(ops.OVERFLOWS, BOOL, a, b, attr=t.known(how))
