@@ -11,6 +11,8 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from unboxed.backend.tools import is_profiled, wants_lines
+
 OBJECT_PREFIX = "unboxed.object."
 
 _numbers = itertools.count()
@@ -52,4 +54,8 @@ def link(code: ObjectCode, imports: Mapping[str, int] | None = None) -> Library:
     tracker = builder.link(engine, f"unboxed.{next(_numbers)}")
     library = Library({name: tracker[name] for name in code.exports})
     library.holds = tracker, engine, code.objects, imports
+    if is_profiled() and wants_lines():
+        from unboxed.backend import perf
+
+        perf.describe(code.image, library)
     return library

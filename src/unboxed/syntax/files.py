@@ -107,10 +107,13 @@ def locate(function: FunctionType) -> tuple[File, Definition]:
         name = function.__globals__.get("__file__", name)
     library = is_library(name)
     for _ in range(2):
-        lines = linecache.getlines(name, function.__globals__)
-        if found := _definition_in((name, "".join(lines)), code, is_trusted=library):
+        own = texts.read(name, function.__globals__)
+        if not library:
+            texts.remember(own)
+        if found := _definition_in(own, code, is_trusted=library):
             return found
-        linecache.checkcache(name)  # a reloaded module is newer than the cached text
+        if os.path.isfile(name):  # a reloaded module is newer than the cached text
+            linecache.cache.pop(name, None)
     for text in texts.candidates(function):
         if texts.may_define(text, function) and (found := _definition_in(text, code)):
             return found
@@ -118,7 +121,7 @@ def locate(function: FunctionType) -> tuple[File, Definition]:
     if code.co_flags & _ASYNC_FLAGS:
         fix = "keep the coroutine in Python, and compile the plain functions that it calls."
         raise CompileError("`async def` is not supported", fix, span)
-    if lines:
+    if own[1]:
         reason = f"the source of `{function.__qualname__}` has changed since it was imported"
         raise CompileError(reason, "reload the module, or start Python again.", span)
     fix = "define it in a file or a notebook cell, not through `exec` or at a bare prompt."

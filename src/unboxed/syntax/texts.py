@@ -1,4 +1,4 @@
-"""Source text for functions that were pickled by value, and so have no file of their own here.
+"""Source text, above all for a function that is not in its file: one pickled, or since edited.
 
 cloudpickle erases a function's file name, so nothing says which text is whose. These are only
 candidates: `files.locate` takes one if it compiles to the function's own bytecode.
@@ -7,20 +7,43 @@ candidates: `files.locate` takes one if it compiles to the function's own byteco
 from __future__ import annotations
 
 import ast
+import contextlib
 import functools
 import linecache
 import sys
 import warnings
+import zipimport
 from collections.abc import Iterable, Iterator
+from importlib.util import decode_source
 from os.path import basename
 from types import FunctionType
+from typing import Any
 
 #: The name of a file or of a notebook cell, and what is in it.
 Text = tuple[str, str]
 
 ERASED_NAME = "<dynamic-code>"
 
+_MOST_REMEMBERED = 256
+
 _received: dict[Text, None] = {}
+_remembered: dict[Text, None] = {}
+
+
+def read(name: str, namespace: dict[str, Any]) -> Text:
+    """`namespace` is that of the module, whose loader may have the text."""
+    loader = namespace.get("__loader__")
+    if isinstance(loader, zipimport.zipimporter) and name.endswith(".py"):
+        with contextlib.suppress(OSError, ValueError):  # its `get_source` ignores the encoding
+            return name, decode_source(loader.get_data(name))
+    return name, "".join(linecache.getlines(name, namespace))
+
+
+def remember(text: Text) -> None:
+    """After a reload, functions and instances from the module's earlier text may live on."""
+    _remembered[text] = None
+    for old in list(_remembered)[:-_MOST_REMEMBERED]:
+        del _remembered[old]
 
 
 def receive(texts: Iterable[Text]) -> None:
@@ -29,11 +52,29 @@ def receive(texts: Iterable[Text]) -> None:
 
 def candidates(function: FunctionType) -> Iterator[Text]:
     """Where a function may be from, if it is not in the file that its code names."""
-    yield from reversed(list(_received))
+    name = function.__code__.co_filename
+    yield from reversed([*_remembered, *_received])
+    if name.startswith("<timed "):
+        yield from ((name, code) for _, cell in of_main() for code in _given_to_magics(cell))
     yield from of_module(function.__globals__.get("__name__", ""))
-    if function.__code__.co_filename == ERASED_NAME:
+    if name == ERASED_NAME:
         yield from _of_namespace(function.__globals__)
         yield from of_main()
+
+
+def _given_to_magics(cell: str) -> list[str]:
+    """IPython makes the code under `%time` into a string, and keeps no other copy."""
+    nodes = (node for statement in _statements(cell) for node in ast.walk(statement))
+    strings = (node.value for node in nodes if isinstance(node, ast.Constant))
+    return [text for text in strings if isinstance(text, str)] if "_magic(" in cell else []
+
+
+def _statements(text: str) -> list[ast.stmt]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text).body
+    except (SyntaxError, ValueError):
+        return []
 
 
 def of_function(function: FunctionType) -> list[Text]:
@@ -41,9 +82,8 @@ def of_function(function: FunctionType) -> list[Text]:
     code, module = function.__code__, str(function.__globals__.get("__name__"))
     if module.partition(".")[0] in (*sys.stdlib_module_names, "unboxed"):
         return []  # it has its own
-    own = "".join(linecache.getlines(code.co_filename, function.__globals__))
     others = [text for text in candidates(function) if may_define(text, function)]
-    return [(code.co_filename, own), *others] if own else others
+    return [read(code.co_filename, function.__globals__), *others]
 
 
 def may_define(text: Text, function: FunctionType) -> bool:
@@ -57,9 +97,9 @@ def of_module(name: str) -> Iterator[Text]:
     return _of_namespace(getattr(sys.modules.get(name), "__dict__", {}))
 
 
-def _of_namespace(namespace: dict[str, object]) -> Iterator[Text]:
+def _of_namespace(namespace: dict[str, Any]) -> Iterator[Text]:
     if isinstance(name := namespace.get("__file__"), str):
-        yield name, "".join(linecache.getlines(name, namespace))
+        yield read(name, namespace)
 
 
 def of_main() -> Iterator[Text]:
@@ -78,12 +118,7 @@ def to_send(texts: Iterable[Text]) -> tuple[Text, ...]:
 @functools.lru_cache(maxsize=4096)
 def _definitions_in(text: str) -> str:
     """Blanks each statement that defines no function, since it may hold data or a password."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(text).body
-    except (SyntaxError, ValueError):
-        return ""
-    lines = text.split("\n")
+    statements, lines = _statements(text), text.split("\n")
     kept = [""] * len(lines)
     for at, statement in enumerate(statements):
         if any(isinstance(node, ast.FunctionDef | ast.Lambda) for node in ast.walk(statement)):

@@ -16,6 +16,8 @@ import sys
 import time
 from collections.abc import Iterator
 
+from unboxed.backend.tools import wants_lines
+
 MAX_BYTES = 256 << 20
 MAX_ENTRIES = 4096
 
@@ -159,7 +161,9 @@ def toolchain() -> str:
     python = sys.version, sys.abiflags, sys.flags.optimize
     cpu = llvm.get_process_triple(), llvm.get_host_cpu_name()
     features = llvm.get_host_cpu_features().flatten()
-    return repr((python, llvmlite.__version__, llvm.llvm_version_info, cpu, features))
+    return repr(
+        (python, llvmlite.__version__, llvm.llvm_version_info, cpu, features, wants_lines())
+    )
 
 
 def _read_own_source() -> bytes:
