@@ -12,7 +12,7 @@ import sys
 from typing import Any
 
 from unboxed import host
-from unboxed.frontend.registry import cold, intrinsic, unchecked
+from unboxed.frontend.registry import cold, inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value
@@ -45,6 +45,7 @@ _clock_gettime = extern("clock_gettime")
 class Listener(Struct):
     context: Address
     thread: Address
+    interpreter: Address
     evaluator: Address
     has_heard: int
     snapshot: Address
@@ -55,23 +56,37 @@ def _listening(t: Translator) -> Value:
     return t.emit(ops.SYMBOL, POINTER, attr=Static(snapshots.LISTENING))
 
 
+@inlined
+@unchecked
+def start_listening(context: Context, listener: Listener) -> None:
+    """`context.report` is called before Python next runs, unless an outer call is listening."""
+    listener.context, listener.thread = bitcast(context, Address), c.PyThreadState_Get()
+    listener.interpreter, listener.has_heard, listener.snapshot = _interpreter(), 0, NULL
+    listener.evaluator = _evaluator(listener.interpreter)
+    if listener.evaluator != symbol("unboxed_hear_frame"):
+        store(_listening() + c.BYTES_AT, bitcast(listener, Address))
+        _set_evaluator(listener.interpreter, symbol("unboxed_hear_frame"))
+
+
+@inlined
+@unchecked
+def stop_listening(listener: Listener) -> None:
+    """For a listener that has heard nothing. One that has heard has stopped by itself."""
+    if listener.evaluator != symbol("unboxed_hear_frame"):
+        _set_evaluator(listener.interpreter, listener.evaluator)
+
+
 @shared
 def check_signals(context: Context) -> int:
     """Gives nonzero, with CPython's error set, if the call must stop."""
     if context.overruled or (context.quiet_until and _now() < context.quiet_until):
         return 0
     context.quiet_until = 0
-    evaluator = _evaluator(_interpreter())
-    if evaluator == symbol("unboxed_hear_frame"):  # the handler is itself compiled
-        return cast(c.PyErr_CheckSignals(), int)  # type: ignore[no-any-return]
     listener = bitcast(scratch(size_of(Listener)), Listener)
-    listener.context, listener.thread = bitcast(context, Address), c.PyThreadState_Get()
-    listener.evaluator, listener.has_heard, listener.snapshot = evaluator, 0, NULL
-    store(_listening() + c.BYTES_AT, bitcast(listener, Address))
-    _set_evaluator(_interpreter(), symbol("unboxed_hear_frame"))
+    start_listening(context, listener)
     failed: int = cast(c.PyErr_CheckSignals(), int)
     if not listener.has_heard:
-        _set_evaluator(_interpreter(), evaluator)
+        stop_listening(listener)
         return failed
     raised = scratch(24)
     c.PyErr_Fetch(raised, raised + 8, raised + 16)
