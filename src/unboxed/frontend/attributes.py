@@ -65,7 +65,7 @@ class Attributes(Calls):
                 found and {binding, Binding(found.owner, name)} & self.program.lessons.variable
             )
             plain = found and not hasattr(type(found.value), "__get__")
-            if not plain or (found and not changes and self._is_constant(found.value)):
+            if not plain or (found and not changes and self.is_constant(found.value)):
                 self.program.guards[binding] = binding.read()
         return found
 

@@ -56,14 +56,14 @@ class Names(Flow):
         if isinstance(value, enum.Enum):
             kind = Enumerated(cls)
             return Const(kind, kind.code(value))
-        if cls is tuple and (self.source.is_library or self._is_constant(value)):
+        if cls is tuple and (self.source.is_library or self.is_constant(value)):
             return self.make_tuple([self.constant(item) for item in value])
-        if self._is_constant(value):
+        if self.is_constant(value):
             fields = [self.constant(getattr(value, name)) for name in classes.field_names(cls)]
             return self.make_value(cls, fields)
         return self._variable_global(self._pinned(value))
 
-    def _is_constant(self, value: Any, levels: int = observer.MAX_TUPLE_DEPTH) -> bool:
+    def is_constant(self, value: Any, levels: int = observer.MAX_TUPLE_DEPTH) -> bool:
         cls = type(value)
         if cls in Scalar.by_class or cls is str or observer.hook_for(registry.CONSTANTS, cls):
             return True
@@ -74,7 +74,7 @@ class Names(Flow):
                 return False
             value = [getattr(value, name) for name in classes.field_names(cls)]
         small = levels > 0 and len(value) <= observer.MAX_TUPLE_LENGTH
-        return small and all(self._is_constant(item, levels - 1) for item in value)
+        return small and all(self.is_constant(item, levels - 1) for item in value)
 
     def _pinned(self, value: object) -> Binding:
         known = (b for b in self.program.variables.values() if b.name == "<value>")
@@ -227,7 +227,7 @@ class Names(Flow):
         """What a name outside the function holds: a constant where it can be, with a guard."""
         value = binding.read()
         lessons = self.program.lessons
-        if binding in lessons.variable or not (self._is_constant(value) or self.source.is_library):
+        if binding in lessons.variable or not (self.is_constant(value) or self.source.is_library):
             return self.if_set(self._variable_global(binding), missing)
         self.guard(binding)
         means_unset = self.source.is_library and binding.name == "UNSET"

@@ -75,14 +75,14 @@ def accept(error: Any, is_for_user: Known) -> Any:
     """The exception as a handler may see it. A fatal one goes straight on."""
     if not isinstance(error, Failure):
         return error
-    failure = _accept_failure(error)
+    failure = accept_failure(error)
     if is_for_user and context().overruled:
         fatal(RuntimeError, CHANGED)
     return failure
 
 
 @cold
-def _accept_failure(failure: Any) -> Any:
+def accept_failure(failure: Any) -> Any:
     if failure._fatal:
         raise_again(failure)
     if failure._class != NULL:
@@ -151,7 +151,7 @@ def is_subclass(t: Translator, cls: Value, classes: Value) -> Value:
     return boolean(issubclass(cls.type.value, t.known(classes)))
 
 
-def _through_python(failure: Any, function: Any) -> Any:
+def show_in_python(failure: Any, function: Any) -> Any:
     return call_python(function, str, own(python_exception(failure)))
 
 
@@ -160,10 +160,10 @@ class FailureMethods:
     def __str__(self: Any) -> Any:
         if self._error is None and self._class != python_object(KeyError):
             return self._message
-        return _through_python(self, str)
+        return show_in_python(self, str)
 
     def __repr__(self: Any) -> Any:
-        return _through_python(self, repr)
+        return show_in_python(self, repr)
 
     def __is__(self: Any, other: Any) -> Any:
         mine, theirs = self._error, other._error

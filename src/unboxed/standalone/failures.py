@@ -143,8 +143,8 @@ class _StandardOutputMethods:
 
 #: The parts of the library that a built one has its own versions of.
 REPLACEMENTS = (
-    (exceptions._accept_failure, _accept_failure),
-    (exceptions._through_python, _show_failure),
+    (exceptions.accept_failure, _accept_failure),
+    (exceptions.show_in_python, _show_failure),
     (c.PyType_IsSubtype, _is_subtype),
     (digits.float_text, floats.float_text),
 )

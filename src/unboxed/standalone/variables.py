@@ -62,7 +62,7 @@ class _Builder:
         self._made: dict[int, tuple[object, Value]] = {}
 
     def value(self, value: Any) -> Value:
-        if self._t._is_constant(value):
+        if self._t.is_constant(value):
             try:
                 return self._t.constant(value)
             except Unreachable:
