@@ -129,6 +129,10 @@ class Sealer:
                 f"{scope.what} is {annotation!r}, which is not a type",
                 "name a class, or a union or a container of classes.",
             )
+        if named.__module__ == "unboxed.simd.vectors" and arguments:
+            from unboxed.types.simd import vector_type
+
+            return vector_type(*arguments)
         if named is tuple and annotation not in (tuple, typing.Tuple):  # noqa: UP006
             if ... not in arguments:
                 return tuple_of(self._type(argument, scope) for argument in arguments)
@@ -262,6 +266,7 @@ def _is_open(cls: Any) -> bool:
         return True
     # An array's rank, which its layout depends on, is not in its annotation.
     is_array = (cls.__module__, cls.__name__) == ("numpy", "ndarray")
+    is_array |= cls.__module__ in ("unboxed.simd.vectors", "unboxed.simd.pointers")
     return is_array or inspect.isabstract(cls) or any(b.__name__ == "ABC" for b in cls.__bases__)
 
 

@@ -62,6 +62,10 @@ def _examples(annotation: Any, known: dict[type, object]) -> list[object]:
         return [{parts[0]: parts[1]}]
     if getattr(origin or annotation, "__module__", "") == "numpy":
         return [_numpy_example(annotation)]
+    if getattr(origin or annotation, "__module__", "").startswith("unboxed.simd"):
+        from unboxed.types.simd import example_of
+
+        return [example_of(annotation)]
     if is_c_class(annotation):
         return [annotation.__new__(annotation)]
     if isinstance(annotation, enum.EnumMeta):
