@@ -2,14 +2,17 @@
 
 import copy
 import gc
+import subprocess
+import sys
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import pytest
 from oracle import shown
 
 import unboxed
+from unboxed.host import Resident
 
 
 class Shape(Protocol):
@@ -54,6 +57,10 @@ def scene_class():
     return Scene
 
 
+def is_away(instance):
+    return id(instance) in Resident.homes
+
+
 def story(cls, is_resident):
     scene, other = cls(), cls()
     log = [scene.add(Square(2.0)) is scene, scene.total(), other.total(), scene.added]
@@ -68,8 +75,8 @@ def story(cls, is_resident):
     scene.added = 10
     log += [scene.total(), scene.add(ring).added, len(shapes), shapes[1] is ring]
     log += [isinstance(scene, cls), hasattr(scene, "missing"), copy.deepcopy(scene).total()]
-    assert (scene.total(), type(scene) is not cls)[1] == is_resident
-    scene.added = "many"
+    assert (scene.total(), is_away(scene))[1] == is_resident and type(scene) is cls
+    scene.note = 1 << 70
     return log, shown(vars(scene)), shown(vars(other))
 
 
@@ -97,7 +104,7 @@ def test_one_stays_in_native_memory_and_dies_with_its_handle(monkeypatch):
     assert [grow(chain, 0) for _ in range(3)] == [1, 2, 3]
     for at in range(1, 2000):
         assert grow(chain, at) == at + 1
-        assert type(chain) is not Chain  # so it is still a handle, and was not copied back
+        assert is_away(chain)
     assert [ring.size for ring in chain.rings[:3]] == [3, 2, 3]
     watcher = weakref.ref(chain)
     del chain
@@ -131,7 +138,7 @@ class Cell:
 def test_instances_hold_each_other_and_outlive_their_handles():
     head = Cell(0, Cell(5))
     first = head.extend()
-    assert head.other is first and type(first) is not Cell
+    assert head.other is first and is_away(first)
     first.value, first.label = 10, "kept"
     for _ in range(50):
         head.extend()
@@ -140,4 +147,69 @@ def test_instances_hold_each_other_and_outlive_their_handles():
     for _ in range(51):
         last = last.other
     assert (last.value, last.label, last.other) == (10, "kept", Cell(5))
-    assert copy.copy(head).other is head.other and type(head) is Cell
+    assert copy.copy(head).other is head.other and not is_away(head)
+
+
+@unboxed.jit
+@dataclass
+class Body:
+    mass: float
+    at: tuple[float, float] = (0, 0)
+    path: list[list[float]] = field(default_factory=lambda: [[0]])
+    shape: Shape | None = None
+
+    def grow(self, mass):
+        self.mass, self.at = mass, (mass, 1)
+        self.path[0].append(mass)
+        self.path.append([mass])
+        self.steps: int = 1
+        return Body(mass).mass
+
+    def __getattr__(self, name):
+        if name != "spare":
+            raise AttributeError(name)
+        return 0
+
+
+def test_a_field_holds_what_it_is_declared_to():
+    body = Body(1)
+    assert repr(body) == "Body(mass=1.0, at=(0.0, 0.0), path=[[0.0]], shape=None)"
+    assert repr(body.grow(2)) == "2.0" and is_away(body) and body.spare == 0
+    assert repr(body) == "Body(mass=2.0, at=(2.0, 1.0), path=[[0.0, 2.0], [2.0]], shape=None)"
+    body.mass, body.shape = 3, Square(1.0)
+    for name, wrong in (
+        ("mass", "1"),
+        ("steps", 0.5),
+        ("path", [[None]]),
+        ("shape", 1),
+        ("at", ()),
+    ):
+        with pytest.raises(TypeError, match=f"`Body.{name}` holds"):
+            setattr(body, name, wrong)
+    with pytest.raises(TypeError, match=r"`Body.mass` holds `float`.*`str`"):
+        body.grow("heavy")
+    assert repr(body.mass) == "3.0"
+
+
+SCRIPT = """
+import sys, unboxed
+@unboxed.jit
+class Tally:
+    def __init__(self):
+        self.total: {} = 0
+    def add(self, n):
+        self.total += n
+tally = Tally()
+tally.add(2)
+print(tally.total, "unboxed.frontend" in sys.modules)
+"""
+
+
+@pytest.mark.thorough
+def test_the_program_of_a_class_is_cached(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNBOXED_CACHE_DIR", str(tmp_path / "cache"))
+    script, printed = tmp_path / "tally.py", []
+    for annotation in ("  int", "  int", "float"):
+        script.write_text(SCRIPT.format(annotation))
+        printed.append(subprocess.check_output([sys.executable, script], text=True).strip())
+    assert printed == ["2 True", "2 False", "2.0 True"]

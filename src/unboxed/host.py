@@ -11,7 +11,7 @@ import sys
 import weakref
 from collections.abc import Callable, Generator, Iterator
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, TracebackType
-from typing import Any
+from typing import Any, ClassVar
 
 
 class Attributes:
@@ -107,6 +107,19 @@ def has_one_message(error: BaseException) -> bool:
 class Resident:
     """Stands for every `jit` class in the table of converters."""
 
+    #: The home of each instance that is in native memory, by the instance's address.
+    homes: ClassVar[dict[int, Any]] = {}
+
+
+class Hook:
+    """A method that a `jit` class is given. Compiled code sees what it hides, or UNSET."""
+
+    hidden: Any
+    check_for: Callable[[str], Any]
+
+
+#: The attributes whose users read an object's fields without asking for each.
+NEED_ALL_FIELDS = ("__dict__", "__reduce_ex__", "__getstate__")
 
 RESIDENT_CLASSES: weakref.WeakSet[type] = weakref.WeakSet()
 #: Value classes that have had an instance with more than its fields, so are no longer inline.
@@ -125,8 +138,33 @@ def needs_box(value: Any) -> bool:
 
 def recall(instance: object) -> None:
     """Make a handle an ordinary object again."""
-    if method := vars(type(instance)).get("__recall__"):
-        method(instance)
+    if home := Resident.homes.get(id(instance)):
+        home.recall()
+
+
+def resident_attribute(instance: object, name: str, error: BaseException | None) -> Any:
+    """An attribute for which the usual search gave a marker, or raised `error`."""
+    try:
+        if error is None or isinstance(error, AttributeError):
+            home = Resident.homes.get(id(instance))
+            if name in NEED_ALL_FIELDS:
+                recall(instance)
+            elif home and home.has_field(instance, name):
+                return home.get(instance, name)
+        if error is None:
+            return object.__getattribute__(instance, name)
+        raise error
+    except AttributeError:
+        if (fallback := read_binding(type(instance), "__getattr__")) is Marker.UNSET:
+            raise
+    finally:
+        del error  # whose traceback holds this frame, and so the instance
+    return fallback(instance, name)
+
+
+def resident_dies(instance: object, homes: dict[int, Any] = Resident.homes) -> None:
+    if home := homes.get(id(instance)):
+        home.release(instance)
 
 
 def call_method(owner: object, name: str, *args: Any) -> Any:

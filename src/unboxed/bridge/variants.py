@@ -66,13 +66,19 @@ class Variants:
         if recall_all(home):
             yield
         if home is not None and not self._needs_own_heap:
+            for built in home.cached(call):
+                with compiler_lock:
+                    recall_all(home)
+                    home.add_entry(call, self._install, built)
+                yield
+                home.drop_entry()
             with compiler_lock:
                 from unboxed.bridge import compiler
 
             try:
                 with compiler.compiling(call.definition):
                     recall_all(home)
-                    home.add_entry(call, self._install, self._learn())
+                    home.add_entry(call, self._install, home.compile(call, self._learn()))
             except CompileError:
                 self._needs_own_heap = (
                     True  # if the call itself is at fault, the next attempt says so

@@ -6,6 +6,7 @@ import types
 from typing import Any, NamedTuple
 
 from unboxed.frontend import registry
+from unboxed.host import Hook
 from unboxed.types import Marker
 
 CONTENTS = "contents.inherited"
@@ -52,6 +53,7 @@ def lookup(cls: type, name: str, after: type | None = None) -> Found | None:
                 if name in table and name not in _NEVER_MODELLED:
                     return Found(base, table[name])
         value = vars(base).get(name, Marker.UNSET)
+        value = value.hidden if isinstance(value, Hook) else value
         if value is Marker.UNSET or _is_inherited_in_effect(base, name):
             continue
         if isinstance(value, _NATIVE_METHODS) and not is_builtin(base):

@@ -10,9 +10,9 @@ from unboxed.frontend import registry
 from unboxed.frontend.arguments import OTHER_KEYWORDS
 from unboxed.frontend.expressions import refuse_syntax
 from unboxed.frontend.flow import UNBOUND, Join, Scope, Unreachable, attempt, settled
-from unboxed.frontend.fusing import Fusing
 from unboxed.frontend.operators import BINARY
 from unboxed.frontend.program import Program, Specialisation, instances_in
+from unboxed.frontend.sealing import Sealing
 from unboxed.ir import graph, ops
 from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
 from unboxed.syntax.source import names_bound_by
@@ -22,7 +22,7 @@ from unboxed.types import DONE, NEVER, NONE, STR, Marker, Record, widen
 _MAX_PASTED = 12
 
 
-class Translator(Fusing):
+class Translator(Sealing):
     """Translates one specialisation once, from the types that are known so far."""
 
     def statements(self, body: list[ast.stmt]) -> None:
@@ -93,6 +93,7 @@ class Translator(Fusing):
                         self.assign(part.value if isinstance(part, ast.Starred) else part, item)
 
     def _set_item(self, owner: Value, index: Value, value: Value) -> None:
+        value = self.as_item_of(owner, index, value)
         self.require_special(
             owner, "__setitem__", "'{}' object does not support item assignment", index, value
         )

@@ -6,15 +6,13 @@ from typing import Any
 
 from unboxed import host
 from unboxed.frontend.registry import inlined, outlined, unchecked
-from unboxed.layouts.heap import Context, Variant
+from unboxed.layouts.heap import Variant
 from unboxed.runtime import c
 from unboxed.runtime.c import shared
 from unboxed.runtime.machine import bitcast
-from unboxed.runtime.memory import NULL, load
-from unboxed.runtime.stacks import load_int, peek, push, size_of
+from unboxed.runtime.memory import load
+from unboxed.runtime.stacks import load_int, size_of
 from unboxed.types.machine import U32, Address, Struct
-
-_MOST_FLAGS = 16
 
 
 class Guard(Struct):
@@ -58,35 +56,6 @@ def _look_up(guard: Guard) -> Any:
     if found == guard.expected and has_version:
         guard.stamp = load(guard.watched, int)
     return found == guard.expected
-
-
-@inlined
-@unchecked
-def watch_flag(context: Context, holder: Address, name: Address, value: Address) -> None:
-    """The holder is a dict or an object with one, and must outlive the call."""
-    if context.flags.size < 3 * _MOST_FLAGS:
-        add_flag(context, holder, name, value)
-
-
-@shared
-def add_flag(context: Context, holder: Address, name: Address, value: Address) -> None:
-    context.needs_reset = 1
-    push(context.flags, holder)
-    push(context.flags, name)
-    push(context.flags, value)
-
-
-@unchecked
-def flags_hold(context: Context) -> bool:
-    flags = context.flags
-    for at in range(flags.size // 3):
-        table = peek(flags, 3 * at)
-        if load(table + c.TYPE_AT, Address) != c.python_object(dict):
-            table = c.PyObject_GenericGetDict(table, NULL)
-            c.Py_DecRef(table)
-        if c.PyDict_GetItemWithError(table, peek(flags, 3 * at + 1)) != peek(flags, 3 * at + 2):
-            return False
-    return True
 
 
 @shared

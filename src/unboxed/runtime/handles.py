@@ -10,7 +10,7 @@ from typing import Any
 
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import Context, Home, Process, Variant
-from unboxed.runtime import c
+from unboxed.runtime import c, residents  # noqa: F401  (which declares shared functions)
 from unboxed.runtime.c import call_address, shared
 from unboxed.runtime.contexts import free_context, new_context
 from unboxed.runtime.machine import bitcast

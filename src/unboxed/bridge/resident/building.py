@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from unboxed import host
+from unboxed.bridge.cache.recorder import record
 from unboxed.bridge.compiler import built_from, root, root_for
 from unboxed.bridge.program import Built, Call, Options
-from unboxed.bridge.resident.home import Home
+from unboxed.bridge.resident.home import as_one_call
 from unboxed.errors import CompileError
-from unboxed.frontend import registry
 from unboxed.frontend.bindings import Binding
 from unboxed.frontend.compile import compile_program
 from unboxed.frontend.lookup import is_builtin
@@ -17,15 +17,12 @@ from unboxed.lib.boundary.functions import CallLessons
 from unboxed.lib.boundary.handles import reachable
 from unboxed.lib.boundary.residents import access, recall, visit
 from unboxed.syntax.constructors import always_set
-from unboxed.types import Instance, Type
-
-registry.STATIC_CLASSES.append(Home)
+from unboxed.types import UNSET, Instance, Type
 
 
-def build_home(
-    home: Home, calls: list[Call], rebound: list[tuple[object, str]]
-) -> tuple[Built, dict[type, tuple[str, ...]]]:
-    """The program, and the fields that it keeps for each class that may be in the heap."""
+def build_home(calls: list[Call], rebound: list[tuple[object, str]]) -> Built:
+    """The program. Its last object lists the fields of each class that may be in the heap, and
+    those classes come before it, in reverse."""
     chosen: list[Specialisation] = []
 
     def entries(program: Program) -> list[Specialisation]:
@@ -38,7 +35,7 @@ def build_home(
                 instance.field(name)
         return list(dict.fromkeys(chosen))
 
-    lessons = CallLessons(variable={Binding(*binding) for binding in rebound}, home=home)
+    lessons = CallLessons(variable={Binding(*binding) for binding in rebound}, is_at_home=True)
     program, module = compile_program(entries, lessons)
     objects = _objects(program)
     residents = [instance.cls for instance in objects if instance.cls in host.RESIDENT_CLASSES]
@@ -46,13 +43,19 @@ def build_home(
         raise CompileError("Python would run while the heap is in use")
     if len(set(residents)) < len(residents):
         raise CompileError("a generic class has several layouts")
-    fields: dict[type, tuple[str, ...]] = {}
+    fields: dict[type, list[str]] = {}
+    settable: dict[type, list[str]] = {}
     for instance in objects:
         known = fields.get(instance.cls, instance.fields)
-        fields[instance.cls] = tuple(name for name in known if name in instance.fields)
+        fields[instance.cls] = names = [name for name in known if name in instance.fields]
+        settable[instance.cls] = [name for name in names if instance.fields[name].type != UNSET]
+    table = tuple(f"{' '.join(fields[cls])}|{' '.join(settable[cls])}" for cls in fields)
     exports = tuple(f"unboxed_{found.function.name}" for found in chosen)
     options = Options(fastmath=all(call.options.fastmath for call in calls))
-    return built_from(program, module, options)._replace(exports=exports), fields
+    built = built_from(program, module, options)
+    built = built._replace(exports=exports, objects=(*built.objects, *reversed(fields), table))
+    record(as_one_call(calls), built, program.variables.values())
+    return built
 
 
 def _gathered(program: Program, name: str) -> list[Type]:

@@ -1,25 +1,26 @@
-"""Prepares a `jit` class, and makes the class that its instances have while they are away."""
+"""Prepares a `jit` class, so that its instances can be handles while their fields are away."""
 
 from __future__ import annotations
 
 import copyreg
+import ctypes
+import functools
 import inspect
 from collections.abc import Callable
-from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from types import FunctionType, MethodType
+from typing import Any
 
 from unboxed import host
+from unboxed.bridge.shared import runtime
 from unboxed.errors import CompileError
-
-if TYPE_CHECKING:
-    from unboxed.bridge.resident.home import Home
 
 _COMPILED_SPECIALS = (
     *("__init__", "__post_init__", "__call__", "__len__"),
     *("__getitem__", "__setitem__", "__delitem__", "__contains__"),
 )
 _PLAIN_MODULES = ("builtins", "abc", "typing")
-_set_class = vars(object)["__class__"].__set__
+# Where CPython keeps two of the slots of a class.
+_GET_ATTRIBUTE_AT, _FINALISE_AT = 144, 392
 
 
 def make_resident(cls: type, jit: Callable[[Any], Any]) -> type:
@@ -36,6 +37,9 @@ def make_resident(cls: type, jit: Callable[[Any], Any]) -> type:
     # A frozen dataclass is a value, which is copied like a tuple.
     if not getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
         cls.__residence__ = Residence(cls)  # type: ignore[attr-defined]
+        for name in ("__setattr__", "__delattr__"):
+            if not isinstance(own := vars(cls).get(name), Assigning):
+                setattr(cls, name, Assigning(cls, name, (own,) if own else ()))
     return cls
 
 
@@ -69,44 +73,51 @@ def _can_be_entered(method: FunctionType) -> bool:
     return method.__code__.co_filename != "<string>" and not inspect.isgeneratorfunction(method)
 
 
-def handle_class(home: Home, cls: type, fields: tuple[str, ...]) -> type:
-    """A subclass that asks `home` for the fields, and recalls it for whatever needs them all."""
+class Assigning(host.Hook):
+    """`__setattr__` or `__delattr__`: checks the value, and sends it to wherever the fields are."""
 
-    def recalled(handle: Any) -> Any:
-        home.recall()
-        return handle
+    def __init__(self, cls: type, name: str, own: tuple[Any, ...], annotations: object = None):
+        self._cls, self._name, self._own = cls, name, own
+        self.hidden = own[0] if own else host.Marker.UNSET
 
-    def reduce(handle: Any, protocol: int) -> Any:
-        reducer = copyreg.dispatch_table.get(cls)
-        return reducer(recalled(handle)) if reducer else recalled(handle).__reduce_ex__(protocol)
+    @functools.cached_property
+    def _checks(self) -> dict[str, Any]:
+        from unboxed.types.sealing import checks_for
 
-    def forward(name: str) -> property:
-        return property(
-            lambda handle: home.get(handle, name),
-            lambda handle, value: home.set(handle, name, value),
-            lambda handle: object.__delattr__(recalled(handle), name),
-        )
+        return checks_for(self._cls) if self._name == "__setattr__" else {}
 
-    members: dict[str, Any] = {name: forward(name) for name in fields}
-    if cls.__dictoffset__:
-        members["__dict__"] = property(
-            lambda handle: vars(recalled(handle)),
-            lambda handle, value: setattr(recalled(handle), "__dict__", value),
-        )
-    members |= {
-        "__slots__": (),
-        "__module__": cls.__module__,
-        "__qualname__": cls.__qualname__,
-        "__doc__": cls.__doc__,
-        "__class__": property(lambda _: cls, lambda handle, to: _set_class(recalled(handle), to)),
-        "__new__": lambda _, /, *args, **keywords: recalled(cls(*args, **keywords)),
-        "__reduce_ex__": reduce,
-        "__getstate__": lambda handle: recalled(handle).__getstate__(),
-        "__recall__": recalled,
-        "__del__": lambda handle: home.release(handle),
-    }
-    return type(cls)(cls.__name__, (cls,), members)
+    def check_for(self, name: str) -> Any:
+        return self._checks[name][1] if name in self._checks else None
+
+    def __get__(self, instance: object, cls: Any = None) -> Any:
+        return self._inherited(cls or self._cls) if instance is None else MethodType(self, instance)
+
+    def _inherited(self, cls: Any) -> Any:
+        return self._own[0] if self._own else getattr(super(self._cls, cls), self._name)
+
+    def __call__(self, instance: object, name: str, *value: Any) -> None:
+        cls = type(instance)
+        if cls is self._cls and (check := self.check_for(name)):
+            value = (check.conform(*value),)
+        method = self._inherited(cls)
+        if home := host.Resident.homes.get(id(instance)):
+            is_plain = method is object.__setattr__ and name not in ("__dict__", "__class__")
+            if is_plain and home.has_field(instance, name):
+                return home.set(instance, name, *value)  # type: ignore[no-any-return]
+            if not is_plain:
+                home.recall()
+        method(instance, name, *value)
+
+    def __reduce__(self) -> Any:
+        """The annotations are for the cache's key, since a method's are not in its code."""
+        annotations = tuple((name, shown) for name, (shown, _) in self._checks.items())
+        return Assigning, (self._cls, self._name, self._own, annotations)
 
 
-def change_class(instance: object, cls: type) -> None:
-    _set_class(instance, cls)
+def allow_handles(cls: type) -> None:
+    """Give the class slots of ours, which unlike methods leave no trace in its dict."""
+    for at, name in ((_GET_ATTRIBUTE_AT, "attribute"), (_FINALISE_AT, "dies")):
+        slot = ctypes.c_size_t.from_address(id(cls) + at)
+        if slot.value != (function := runtime()[f"unboxed_resident_{name}"]):
+            slot.value = function
+            ctypes.pythonapi.PyType_Modified(ctypes.py_object(cls))

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import array
+import contextlib
 import ctypes
 import gc
 import sys
 import threading
 import weakref
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import CellType, MemberDescriptorType
 from typing import Any
 
 from unboxed import host
 from unboxed.bridge import native
+from unboxed.bridge.cache import recipe
 from unboxed.bridge.program import Built, Call
-from unboxed.bridge.resident.classes import change_class, handle_class
+from unboxed.bridge.resident.classes import allow_handles
 from unboxed.bridge.resident.samples import attributes_of, miniature
 from unboxed.bridge.shared import runtime, without_collections
 
@@ -33,11 +35,16 @@ _homes: dict[type, Home] = {}
 def home_for(call: Call) -> Home | None:
     """The home of the first argument that is of a `jit` class."""
     for value in (*call.args, *call.keywords.values()):
-        cls = type(value)
-        cls = cls if cls in host.RESIDENT_CLASSES or cls is object else cls.__mro__[1]
-        if cls in host.RESIDENT_CLASSES and value.__class__ is cls:
+        if (cls := type(value)) in host.RESIDENT_CLASSES:
             return _homes.get(cls) or _homes.setdefault(cls, Home())
     return None
+
+
+def as_one_call(calls: list[Call]) -> Call:
+    """All that the program of a home depends on, in the form that the cache takes."""
+    args = [part for call in calls for part in (call.function, *call.args, *call.keywords.values())]
+    shapes = [(len(call.args), *call.keywords, call.options) for call in calls]
+    return calls[-1]._replace(args=tuple(args), keywords={f"at home: {shapes}": None})
 
 
 def recall_all(wanted: Home | None = None) -> bool:
@@ -54,8 +61,8 @@ class Home:
     """Native code reads `natives` and `handles`, and calls `send_away` and `find_unshared`."""
 
     def __init__(self) -> None:
-        #: The native context, or null while nothing is away, and whether it is running.
-        self.context = (ctypes.c_size_t * 2)()
+        #: The native context, or null while nothing is away; whether it is running; and this.
+        self.context = (ctypes.c_size_t * 3)(0, 0, id(self))
         self.thread = 0
         #: Each address of a pair under the other. Neither keeps anything alive.
         self.natives: dict[int, int] = {}
@@ -67,25 +74,38 @@ class Home:
         self._kept: list[object] = []
         self._entries: list[tuple[Call, Install]] = []
         self._generation = CellType()
-        self._fields: dict[type, tuple[str, ...]] = {}
-        self._handle_classes: dict[type, type] = {}
+        #: The names that the program keeps for each class, and those of them that it may set.
+        self._fields: dict[type, frozenset[str]] = {}
+        self._settable: dict[type, list[str]] = {}
         self._ports: dict[str, Any] = {}
 
-    def add_entry(self, call: Call, install: Install, rebound: list[tuple[object, str]]) -> None:
-        """Compile the program again, with one more way in. Nothing may be away."""
+    def cached(self, call: Call) -> Iterator[Built]:
+        """The programs on disk that may serve the earlier calls and this one."""
+        return recipe.programs_for(as_one_call(self._calls_with(call)))
+
+    def compile(self, call: Call, rebound: list[tuple[object, str]]) -> Built:
         from unboxed.bridge.resident.building import build_home
 
-        earlier = self._entries[-_MOST_ENTRIES:]
-        built, fields = build_home(self, [*(sample for sample, _ in earlier), call], rebound)
+        return build_home(self._calls_with(call), rebound)
+
+    def _calls_with(self, call: Call) -> list[Call]:
+        return [*(sample for sample, _ in self._entries[-_MOST_ENTRIES:]), call]
+
+    def add_entry(self, call: Call, install: Install, built: Built) -> None:
+        """Change to a program that has one more way in. Nothing may be away."""
         made: dict[object, Any] = {}
         keywords = {name: miniature(value, made) for name, value in call.keywords.items()}
         sample = call._replace(args=tuple(miniature(v, made) for v in call.args), keywords=keywords)
-        self._entries, self._fields, self._handle_classes = (
-            [*earlier, (sample, install)],
-            fields,
-            {},
-        )
+        self._entries = [*self._entries[-_MOST_ENTRIES:], (sample, install)]
+        self._fields, self._settable = {}, {}
+        for cls, shown in zip(built.objects[-2::-1], built.objects[-1], strict=False):
+            names, settable = shown.split("|")
+            self._fields[cls], self._settable[cls] = frozenset(names.split()), settable.split()
         self._load(built)
+
+    def drop_entry(self) -> None:
+        """The last one did not take its call after all."""
+        self._entries.pop()
 
     def _load(self, built: Built) -> None:
         library = native.load(built)
@@ -100,6 +120,9 @@ class Home:
             variant = native.Variant(built._replace(guards=()), call, library, name, place)
             self._ports[port] = native.port(variant)
 
+    def has_field(self, handle: Any, name: str) -> bool:
+        return name in self._fields[type(handle)]
+
     def get(self, handle: Any, name: str) -> Any:
         try:
             found = self._ports["access"](handle, name, _UNSET)
@@ -108,11 +131,11 @@ class Home:
             return object.__getattribute__(handle, name)
         if found is not _UNSET:
             return found
-        found = host.read_binding(handle.__class__, name)
+        found = host.read_binding(type(handle), name)
         if found is _UNSET or isinstance(found, MemberDescriptorType):
             raise AttributeError(f"{type(handle).__name__!r} object has no attribute {name!r}")
         bind = getattr(type(found), "__get__", None)
-        return bind(found, handle, handle.__class__) if bind else found
+        return bind(found, handle, type(handle)) if bind else found
 
     def set(self, handle: Any, name: str, value: Any) -> None:
         try:
@@ -123,9 +146,8 @@ class Home:
 
     def send_away(self, instance: Any, address: int, root_stack: int) -> None:
         cls = type(instance)
-        fields, self.thread = self._fields[cls], threading.get_ident()
-        if cls not in self._handle_classes:
-            self._handle_classes[cls] = handle_class(self, cls, fields)
+        allow_handles(cls)
+        self.thread = threading.get_ident()
         if not self._free_slots:
             self._free_slots.append(len(self._roots))
             self._roots.append(0)
@@ -135,9 +157,12 @@ class Home:
         self._root_stack[:] = self._roots.buffer_info()
         self.natives[id(instance)], self.handles[address] = address, id(instance)
         # Overwriting, unlike deleting, keeps the order of the attributes.
-        for name in attributes_of(instance).keys() & fields:
-            object.__setattr__(instance, name, _UNSET)
-        change_class(instance, self._handle_classes[cls])
+        held = attributes_of(instance)
+        for name in self._settable[cls]:
+            if name in held or host.read_binding(cls, name) is not _UNSET:
+                with contextlib.suppress(AttributeError):  # slots may leave no room for it
+                    object.__setattr__(instance, name, _UNSET)
+        host.Resident.homes[id(instance)] = self
         if gc.is_finalized(instance):  # `release` has revived it, and must hear of its next death
             flags = ctypes.c_size_t.from_address(id(instance) + _GC_FLAGS_AT)
             flags.value &= ~_FINALIZED
@@ -146,17 +171,17 @@ class Home:
         """Python has dropped a handle. Another is made if the instance is ever seen again."""
         if id(handle) not in self.natives or sys.is_finalizing():
             return
-        cls = handle.__class__
+        cls = type(handle)
         # A weak reference must know whether another instance holds this one. A recall shows that.
         is_watched = weakref.getweakrefcount(handle) > 0
-        has_others = attributes_of(handle, cls).keys() - self._fields[cls]  # which are nowhere else
+        has_others = attributes_of(handle).keys() - self._fields[cls]  # which are nowhere else
         if is_watched or has_others:
             self._kept.append(handle)
             if (is_watched or len(self._kept) == len(self.natives)) and not self.context[1]:
                 self.recall()
             return
         address = self.natives.pop(id(handle))
-        del self.handles[address]
+        del self.handles[address], host.Resident.homes[id(handle)]
         self._roots[self._slots[address]] = 0
         self._free_slots.append(self._slots.pop(address))
         if not self.natives and not self.context[1]:
@@ -173,8 +198,8 @@ class Home:
         with without_collections():  # which could free a handle that has been listed
             away = dict(self.natives)
             instances = [ctypes.cast(key, ctypes.py_object).value for key in away]
-        for instance in instances:
-            change_class(instance, instance.__class__)
+        for key in away:
+            del host.Resident.homes[key]
         self.natives.clear()
         self.handles.clear()
         try:

@@ -57,10 +57,10 @@ def is_plain_object(value: object) -> bool:
     return is_python and cls.__new__ is object.__new__ and not is_known
 
 
-def attributes_of(value: object, cls: type | None = None) -> dict[str, Any]:
-    """What an object stores, as the class `cls` would find it."""
+def attributes_of(value: object) -> dict[str, Any]:
+    """What an object stores. A handle is not recalled for it."""
     found: dict[str, Any] = {}
-    for base in (cls or type(value)).__mro__[:-1]:
+    for base in type(value).__mro__[:-1]:
         for name, member in vars(base).items():
             if name == "__dict__":
                 found |= member.__get__(value)

@@ -45,8 +45,8 @@ class CallLessons(Lessons):
     boxed: set[type] = field(default_factory=lambda: set(host.BOXED_CLASSES))
     #: The function that an earlier variant compiled in, by the identity of its code.
     first: dict[int, FunctionType] = field(default_factory=dict)
-    #: The `Home` that the program runs in, if it does.
-    home: object = None
+    #: Whether the program runs in the heap of a `jit` class.
+    is_at_home: bool = False
     stand_ins: dict[FunctionType, FunctionType] = field(default_factory=dict)
 
     def is_fresh(self, function: FunctionType) -> bool:

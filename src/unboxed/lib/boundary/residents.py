@@ -11,8 +11,8 @@ from typing import Any
 from unboxed import host
 from unboxed.frontend.registry import Known, cold, intrinsic, outlined, unchecked
 from unboxed.frontend.statements import Translator
-from unboxed.ir.nodes import Value, static
-from unboxed.layouts.heap import KINDS_SYMBOL, Context, Failure
+from unboxed.ir.nodes import Value, boolean
+from unboxed.layouts.heap import KINDS_SYMBOL, Context, Failure, Home, Variant
 from unboxed.lib.boundary.core import (
     assign,
     checked,
@@ -51,61 +51,74 @@ from unboxed.runtime.reflection import (
     type_of,
     unroll,
 )
-from unboxed.runtime.stacks import load_int, peek, put
+from unboxed.runtime.stacks import load_int, peek, put, size_of
 from unboxed.types.machine import U8, Address
 
-_BASE_AT = 256  # in a class
 # A value of `python_leads`: reading back has failed half way.
 _DAMAGED = 2
 
 
 @intrinsic
-def _home(t: Translator) -> Value:
-    return static(getattr(t.program.lessons, "home", None))
+def _is_at_home(t: Translator) -> Value:
+    return boolean(getattr(t.program.lessons, "is_at_home", False))
 
 
+@unchecked
+def _home() -> Any:
+    """Python's `Home`, whose address follows the fields that the runtime uses."""
+    return load(bitcast(context().variant, Variant).home + size_of(Home), Address)
+
+
+@unchecked
+def _entry(owner: Address, table: Known, address: Address) -> Any:
+    key = checked(c.PyLong_FromLongLong(bitcast(address, int)))
+    found = c.PyDict_GetItem(borrowed_attribute(owner, python_object(table)), key)
+    c.Py_DecRef(key)
+    return found
+
+
+@outlined
 @unchecked
 def _look_up(table: Known, address: Address) -> Any:
     """The other side of an instance that is away, or null."""
-    key = checked(c.PyLong_FromLongLong(bitcast(address, int)))
-    found = c.PyDict_GetItem(borrowed_attribute(python_object(_home()), python_object(table)), key)
-    c.Py_DecRef(key)
+    found = _entry(_home(), table, address)
     return NULL if found == NULL else c.PyLong_AsVoidPtr(found)
 
 
+@outlined
 @unchecked
-def _is_below(python: Address, cls: Address) -> Any:
-    return load(class_at(python) + _BASE_AT, Address) == cls
+def _home_of(python: Address) -> Any:
+    return _entry(python_object(host.Resident), "homes", python)
 
 
 @unchecked
-def _bring_back(python: Address, cls: Address) -> None:
+def _bring_back(python: Address) -> None:
     """A program that copies an instance needs it to be an ordinary object."""
-    if _is_below(python, cls):
+    if _home_of(python) != NULL:
         call_python(host.recall, None, python)
 
 
 @converter(host.Resident)
 class ResidentConverter(InstanceConverter):
     def accepts(kind: Any, python: Address) -> Any:
-        cls = python_object(class_of(kind))
-        if _home() is None:
-            _bring_back(python, cls)
-            return class_at(python) == cls
+        if class_at(python) != python_object(class_of(kind)):
+            return False
+        if not _is_at_home():
+            _bring_back(python)
+            return True
         gather("residents", kind)
-        return class_at(python) == cls or (
-            _is_below(python, cls) and _look_up("natives", python) != NULL
-        )
+        home = _home_of(python)
+        return home == NULL or home == _home()
 
     def reload(native: Any, python: Address) -> None:
-        _bring_back(python, python_object(type(native)))
+        _bring_back(python)
         InstanceConverter.reload(native, python)
 
     def away(kind: Any, python: Address) -> Any:
-        return NULL if _home() is None else _look_up("natives", python)
+        return _look_up("natives", python) if _is_at_home() else NULL
 
     def handle(native: Any) -> Any:
-        if _home() is None:
+        if not _is_at_home():
             return NULL
         gather("residents", type_of(native))
         return _look_up("handles", bitcast(native, Address))
