@@ -3,10 +3,23 @@
 import ctypes
 import gc
 import platform
+import shutil
+import subprocess
 import sys
 import threading
 import weakref
-from ctypes import CFUNCTYPE, POINTER, Structure, Union, byref, c_char_p, c_double, c_int, c_void_p
+from ctypes import (
+    CFUNCTYPE,
+    POINTER,
+    Structure,
+    Union,
+    byref,
+    c_char_p,
+    c_double,
+    c_int,
+    c_long,
+    c_void_p,
+)
 
 import pytest
 from oracle import agree, load
@@ -146,6 +159,47 @@ def test_a_callback_has_every_scalar_and_reports_its_errors(monkeypatch):
     assert (results, divide(1, 0.0, b"", 1), reports) == ([-46], 0, [ZeroDivisionError])
     with pytest.raises(unboxed.CompileError, match="returns a c_char_p"):
         unboxed.c.callback(CFUNCTYPE(c_char_p), lambda: b"gone")
+
+
+KEEPER = """
+static long (*kept)(long);
+void keep(void *callback) { kept = callback; }
+long fire(long n) { return n ? kept(n) : 0; }
+"""
+fired = 0
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs cc")
+def test_a_callback_that_a_library_was_given_earlier(tmp_path):
+    words = ["cc", "-w", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "keeper.so"]
+    subprocess.run(words, input=KEEPER, text=True, check=True)
+    library, prototype = ctypes.CDLL(tmp_path / "keeper.so"), CFUNCTYPE(c_long, c_long)
+    library.fire.restype, library.fire.argtypes = c_long, (c_long,)
+
+    def note(n):
+        global fired
+        fired += 1
+        log.append(-n)
+        return sum(log)
+
+    def use(log):
+        global fired
+        fired = 10
+        for n in range(4):
+            log.append(10 * n)
+            log[0] += library.fire(n) + fired
+        return fired
+
+    compiled, outcomes, log = unboxed.jit(use), [], [1]
+    for function, callback in (
+        (use, prototype(note)),
+        (compiled, prototype(note)),
+        (compiled, unboxed.c.callback(prototype, note)),
+    ):
+        log = [1]
+        library.keep(callback)
+        outcomes.append((function(log), log))
+    assert outcomes == [outcomes[0]] * 3 and outcomes[0][0] == 13
 
 
 def test_the_packet_parser_agrees_with_cpython_and_with_its_twin(tmp_path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
+from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, implements, inlined, intrinsic, model, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
@@ -15,6 +16,7 @@ from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Reference, Simple
 from unboxed.lib.modules.ctypes.links import hold_for_call, is_foreign, lasting_text, python_owner
+from unboxed.lib.modules.ctypes.listening import listening_for_python
 from unboxed.lib.modules.ctypes.pointers import address_in, pointer_at, pointer_into
 from unboxed.lib.modules.ctypes.prototypes import Signature, with_extra
 from unboxed.lib.modules.ctypes.signatures import arguments_of, result_of
@@ -60,6 +62,7 @@ PyEval_SaveThread = extern("PyEval_SaveThread", Address)
 PyEval_RestoreThread = extern("PyEval_RestoreThread")
 
 _fills_pointer = comptime(lambda signature: signature.fills_pointer)
+_is_self_contained = comptime(lambda signature: signature.is_self_contained)
 _gives_pointer = comptime(lambda signature: signature.gives_pointer)
 _exposes_pointers = comptime(classes.exposes_pointers)
 #: Whether a value of the class is passed by way of its address, and not as a word of its own.
@@ -168,7 +171,9 @@ def _call(function: Any, signature: Any, room: int, words: Any) -> Any:
     if address == NULL:
         raise ValueError("NULL function pointer")
     if not len(gathered("c_callbacks")):
-        return _invoke(address, signature, room, words)
+        if _is_self_contained(signature) or is_isolated():
+            return _invoke(address, signature, room, words)
+        return listening_for_python(_invoke, address, signature, room, words)
     # Python may run, and on any thread, so it takes the lead as it does in a call of Python.
     gather("callouts", type_of(None))
     publish()
