@@ -149,4 +149,4 @@ REPLACEMENTS = (
     (digits.float_text, floats.float_text),
 )
 #: An extension module lacks this one, as its output would not keep its order with Python's.
-PRINTING = (printing._standard_output, _standard_output)
+PRINTING = (printing.standard_output, _standard_output)

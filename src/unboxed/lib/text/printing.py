@@ -71,7 +71,7 @@ def print_(
     *values: Any, sep: Any = " ", end: Any = "\n", file: Any = None, flush: Known = False
 ) -> None:
     if file is None:
-        file = _standard_output()
+        file = standard_output()
     if file is None:
         return
     between, after = " " if sep is None else as_str(sep), "\n" if end is None else as_str(end)
@@ -110,7 +110,7 @@ class _StandardOutput:
 
 
 @intrinsic
-def _standard_output(t: Translator) -> Value:
+def standard_output(t: Translator) -> Value:
     binding = Binding(vars(sys), "stdout")
     if binding in t.program.lessons.variable:  # the program itself assigns it
         return t.load_binding(binding, lambda: t.fail(RuntimeError, "lost sys.stdout"))
