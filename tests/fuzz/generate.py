@@ -8,7 +8,7 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 
-from fuzz import grammar, kernels
+from fuzz import arrays, grammar, kernels
 from fuzz.prelude import PRELUDE
 from fuzz.shrink import without_unused
 
@@ -24,7 +24,8 @@ _DECISIVE = ("index", "range", "bool")
 def generate(seed):
     """The source of the program with this number."""
     rng = random.Random(seed)
-    language = kernels if rng.random() < 0.3 else grammar
+    draw = rng.random()
+    language = kernels if draw < 0.3 else arrays if draw > 0.85 else grammar
     while True:
         source = _Generator(rng, language).module()
         if source.count("\n") - PRELUDE.count("\n") > _MOST_LINES:

@@ -74,7 +74,11 @@ class ArrayMethods:
 
     conj = conjugate
 
-    def astype(self: Any, dtype: Known, *, copy: Known = True) -> Any:
+    def astype(self: Any, dtype: Known, order: Known = "K", *, copy: Known = True) -> Any:
+        if not is_known(order) or order != "K":
+            if not copy:
+                unsupported("`astype` with both `order` and `copy`")
+            return copy_into(empty(self.shape, dtype, order), self)
         if not copy and as_dtype(dtype) == self._dtype_static:
             return self
         return copied_alike(self, as_dtype(dtype))
