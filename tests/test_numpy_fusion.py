@@ -136,3 +136,25 @@ def test_other_classes_are_given_whole_arrays():
         return (a + 1) * Holder(), Holder().sum(a - 1), table[1], (a * 2)[0]
 
     same_results(use, lambda: (normal(3), 2))
+
+
+def test_totals_along_an_axis():
+    def totals(a, axis):
+        return ((a - a[:1]) ** 2).sum(axis), (a > 0).mean(axis=axis, keepdims=True)
+
+    shapes = [(13, 31, 29), (3, 1, 2500), (1100, 3, 1), (2, 0, 3)]
+    calls = [(shape, view, axis) for shape in shapes for view in VIEWS for axis in (0, 1, -1, 3)]
+    same(totals, *(lambda s=s, v=v, axis=axis: (v(normal(*s)), axis) for s, v, axis in calls))
+
+
+def test_numpys_own_loops_run_a_block_at_a_time():
+    def waves(a, b, c):
+        c += np.exp(-a * a) * b
+        return np.tanh(np.sin(a) ** 3 + c) - 1, np.log1p(abs(b)).sum()
+
+    compiled = unboxed.jit(waves)
+    for size in SIZES:
+        mine, theirs = vectors(size), vectors(size)
+        for found, wanted in zip(compiled(*mine), waves(*theirs), strict=True):
+            np.testing.assert_allclose(found, wanted, rtol=1e-13, atol=1e-15)
+    assert allocations(lambda a, b: (np.exp(-a) * np.cos(b)).sum(), *vectors(5)[:2]) == 0

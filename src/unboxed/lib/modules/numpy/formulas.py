@@ -14,27 +14,20 @@ from typing import Any
 import numpy as np
 
 from unboxed.frontend import fusing
-from unboxed.frontend.registry import inlined, intrinsic, outlined, unchecked
+from unboxed.frontend.registry import inlined, intrinsic
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.modules.numpy.casts import cast_to, weakened
-from unboxed.lib.modules.numpy.copying import copy_into, is_same_place, put
 from unboxed.lib.modules.numpy.dtypes import as_dtype, by_type, item_size, rank_of, static_field
 from unboxed.lib.modules.numpy.tuples import paired
 from unboxed.lib.modules.numpy.views import (
     check_size,
-    may_overlap,
-    may_overlap_itself,
-    new_array,
-    new_strided,
-    view,
 )
 from unboxed.lib.modules.numpy.walking import (
     are_rows_packed,
     common_shape,
     strides_like,
     value_of,
-    walk,
 )
 from unboxed.runtime.machine import cast
 from unboxed.runtime.memory import record
@@ -52,6 +45,8 @@ class Formula:
     loop: tuple[type, ...]
     #: For each operand, its formula, or the type of a leaf.
     parts: tuple[Formula | Type, ...]
+    #: The ufunc whose own inner loop is faster than the kernel, if there is one.
+    ufunc: Any
 
     def __iter__(self) -> Iterator[Formula | Type]:
         """Itself and all that is below it."""
@@ -61,7 +56,13 @@ class Formula:
 
 
 # Equal formulas are one object, so that they share their loops.
-_formula = functools.cache(Formula)
+shared_formula = functools.cache(Formula)
+
+
+def has_stages(formula: Formula | Type) -> bool:
+    return isinstance(formula, Formula) and bool(
+        formula.ufunc or any(map(has_stages, formula.parts))
+    )
 
 
 def formula_in(held: Type) -> Any:
@@ -77,9 +78,10 @@ def leaves_of(operand: Any) -> Any:
 
 
 @intrinsic
-def _joined(t: Translator, kernel: Value, loop: Value, operands: Value) -> Value:
+def _joined(t: Translator, kernel: Value, loop: Value, operands: Value, ufunc: Value) -> Value:
     parts = tuple(formula_in(operand.type) for operand in t.parts(operands))
-    return static(_formula(t.known(kernel), tuple(map(t.known, t.parts(loop))), parts))
+    classes = tuple(map(t.known, t.parts(loop)))
+    return static(shared_formula(t.known(kernel), classes, parts, t.known(ufunc)))
 
 
 @inlined
@@ -89,7 +91,7 @@ def prepared(operand: Any, cls: Any) -> Any:
 
 
 @inlined
-def deferred(kernel: Any, loop: Any, operands: Any) -> Any:
+def deferred(kernel: Any, loop: Any, operands: Any, ufunc: Any = None) -> Any:
     """What `kernel` gives at each position of the operands, which may be deferred themselves."""
     ready, shape = paired(prepared, operands, loop[:-1]), common_shape(operands)
     dtype = as_dtype(loop[-1])
@@ -103,7 +105,7 @@ def deferred(kernel: Any, loop: Any, operands: Any) -> Any:
         _dtype_static=dtype,
         _rank_static=len(shape),
         _packed_static=are_rows_packed(*operands),
-        _formula_static=_joined(kernel, loop, ready),
+        _formula_static=_joined(kernel, loop, ready, ufunc),
         _leaves=leaves,
         shape=shape,
         strides=strides_like(shape, dtype, operands),
@@ -132,51 +134,3 @@ def item_of(t: Translator, formula: Value, cells: Value) -> Value:
         return t.call(static(computed), [static(part.kernel), t.constant(part.loop), items])
 
     return item(t.known(formula))
-
-
-@inlined
-def store_item(cells: Any, formula: Any) -> None:
-    put(cells[0], item_of(formula, cells[1:]), cast_to)
-
-
-@inlined
-def update_item(cells: Any, formula: Any) -> None:
-    """Reads and writes the first leaf through one pointer: two equal ones would not vectorise."""
-    put(cells[0], item_of(formula, cells), cast_to)
-
-
-@inlined
-def room_for(array: Any) -> Any:
-    return new_strided(array.shape, array._dtype_static, array.strides, array._packed_static)
-
-
-@inlined
-def materialised(array: Any) -> Any:
-    result = room_for(array)
-    walk(store_item, array.shape, pack(result, *array._leaves), array._formula_static)
-    return result
-
-
-@unchecked
-def _is_disturbed(leaves: Any, target: Any) -> Any:
-    """Whether writing one item of the target may change what is read for another."""
-    disturbed = may_overlap_itself(target)
-    for leaf in unroll(leaves):
-        if isinstance(leaf, np.ndarray):
-            disturbed |= may_overlap(leaf, target) & (not is_same_place(leaf, target))
-    return disturbed
-
-
-@outlined
-def overwrite(action: Any, target: Any, leaves: Any, *shared: Any) -> None:
-    """Walk the target and the leaves, as if all were read before anything is written."""
-    place = view(target, target._data, target.shape, target.strides, target._packed_static)
-    is_disturbed = _is_disturbed(leaves, target)
-    if is_disturbed:
-        copy = new_array(target.shape, target._dtype_static)
-        place = view(copy, copy._data, copy.shape, copy.strides, target._packed_static)
-        if action is not store_item:
-            copy_into(place, target)
-    walk(action, target.shape, pack(place, *leaves), *shared)
-    if is_disturbed:
-        copy_into(target, place)

@@ -12,22 +12,22 @@ import numpy as np
 from unboxed.frontend.fusing import Form, fuses, is_deferred
 from unboxed.frontend.registry import inlined
 from unboxed.frontend.statements import Translator
-from unboxed.ir.nodes import Const, Value, static
+from unboxed.ir.nodes import NOTHING, Const, Value, boolean, static
 from unboxed.lib.modules.numpy import selection as choosing
 from unboxed.lib.modules.numpy import statistics  # noqa: F401  (declares the reductions)
 from unboxed.lib.modules.numpy.arrays import ArrayMethods
 from unboxed.lib.modules.numpy.casts import stored
 from unboxed.lib.modules.numpy.declaring import ArrayFunctions
 from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype, dtype_in, item_class, rank_in
+from unboxed.lib.modules.numpy.evaluation import overwrite, store_item
 from unboxed.lib.modules.numpy.formulas import (
     Formula,
     deferred,
     formula_in,
     formula_of,
+    has_stages,
     item_of,
     leaves_of,
-    overwrite,
-    store_item,
 )
 from unboxed.lib.modules.numpy.gathering import check_mask
 from unboxed.lib.modules.numpy.indexing import ArrayIndexing
@@ -44,10 +44,11 @@ from unboxed.lib.modules.numpy.ufuncs import (
 )
 from unboxed.lib.modules.numpy.views import check_writeable, write
 from unboxed.lib.modules.numpy.walking import check_stretches
-from unboxed.types import Record, Type
+from unboxed.types import INT, NONE, Record, Type
 
 # Beyond this a loop runs out of registers, and takes long to compile.
 _MOST_NODES = 48
+_NO = boolean(False)
 
 
 def _is_number(held: Type) -> bool:
@@ -147,9 +148,12 @@ def _selected(array: Any, mask: Any) -> Any:
 
 
 def _get_item(t: Translator, array: Value, index: Value, /) -> Value | None:
-    return (
-        t.call(static(_selected), _parts(t, array, index)) if _is_mask_for(index, array) else None
-    )
+    """Items are chosen one by one, which leaves no block for a stage to work on."""
+    if not _is_mask_for(index, array):
+        return None
+    parts = _parts(t, array, index)
+    ready = [t.call(static(evaluated), [v]) if has_stages(formula_in(v.type)) else v for v in parts]
+    return t.call(static(_selected), ready)
 
 
 @inlined
@@ -194,11 +198,19 @@ def _set_item(t: Translator, array: Value, index: Value, value: Value, /) -> Val
     return t.call(static(_assign), [array, index, *_parts(t, value)])
 
 
-def _reduction(function: Any) -> Form:
-    """`reduce` itself takes a deferred array, if it is to reduce all of it."""
+def _reduction(function: Any, takes_axis: bool = False) -> Form:
+    """`reduce` itself takes a deferred array."""
 
-    def form(t: Translator, array: Value, /) -> Value | None:
-        return t.call(static(function), [array]) if is_deferred(array.type) else None
+    def form(
+        t: Translator, array: Value, /, axis: Value = NOTHING, *, keepdims: Value = _NO
+    ) -> Value | None:
+        if not is_deferred(array.type):
+            return None
+        if axis.type == NONE and isinstance(keepdims, Const) and keepdims.value is False:
+            return t.call(static(function), [array])
+        if takes_axis and axis.type is INT and rank_in(array.type) > 1:
+            return t.call(static(function), [array, axis], {"keepdims": keepdims})
+        return None
 
     return form
 
@@ -218,7 +230,7 @@ for _name, _one in UNARY.items():
     fuses(getattr(Operators, f"__{_name}__"), _ufunc(_one))
 for _name in ("sum", "prod", "max", "min", "any", "all", "mean"):
     for _one in (getattr(np, _name), getattr(ArrayFunctions, _name)):
-        fuses(_one, _reduction(_one), _name)
+        fuses(_one, _reduction(_one, _name not in ("max", "min")), _name)
 fuses(np.count_nonzero, _count_nonzero, "count_nonzero")
 fuses(abs, _ufunc(np.absolute), "abs")
 fuses(np.where, _where, "where")

@@ -18,7 +18,7 @@ from unboxed.lib.modules.numpy.formulas import is_deferred
 from unboxed.lib.modules.numpy.nesting import as_operand, asarray
 from unboxed.lib.modules.numpy.settings import BUFFER_SIZE
 from unboxed.lib.modules.numpy.shapes import as_axes
-from unboxed.lib.modules.numpy.streams import flat_copy, streamed
+from unboxed.lib.modules.numpy.streams import flat_copy, stream_into, streamed
 from unboxed.lib.modules.numpy.summation import (
     is_pairwise,
     pairwise,
@@ -153,7 +153,7 @@ def reduce(
         unsupported("`keepdims` that is not a constant")
     kind, axes = as_dtype(total_dtype(ufunc, array._dtype_static, dtype)), axis_set(array, axis)
     start = _start(ufunc, item_class(kind), initial, reduced_count(array, axes))
-    if is_deferred(array):
+    if is_deferred(array) and axis is None:
         total = streamed(ufunc, start, array, item_class(kind))
         return (
             delegate("reduce", ufunc, flat_copy(array))
@@ -175,7 +175,10 @@ def reduce(
         copy_into(totals, view(array, array._data, shape, array.strides))
     else:
         fill_new(totals, start)
-    _reduce_into(ufunc, totals, array)
+    if is_deferred(array):
+        stream_into(ufunc, totals, array, as_axis(axis, array._rank_static))
+    else:
+        _reduce_into(ufunc, totals, array)
     if _has_two_zeros(ufunc, item_class(kind)) and _holds_zero(totals):
         run("reduce", ufunc, array, axis, None, totals, True, start)
     return unwrapped(totals) if keepdims else without_axes(totals, axis, axes)

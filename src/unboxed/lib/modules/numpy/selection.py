@@ -22,7 +22,8 @@ from unboxed.lib.modules.numpy.dtypes import (
     promoted,
     rank_of,
 )
-from unboxed.lib.modules.numpy.formulas import deferred, is_deferred, materialised
+from unboxed.lib.modules.numpy.evaluation import materialised
+from unboxed.lib.modules.numpy.formulas import deferred, is_deferred
 from unboxed.lib.modules.numpy.gathering import count_true, true_distances
 from unboxed.lib.modules.numpy.kernels import is_nan
 from unboxed.lib.modules.numpy.nesting import as_operand, asarray

@@ -42,7 +42,8 @@ def mean(a: Any, axis: Any = None, dtype: Known = None, *, keepdims: Known = Fal
 @array_function(np.var, method="var")
 def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Known = False) -> Any:
     centre = mean(a, axis, keepdims=a._rank_static > 1 and axis is not None)
-    if a._rank_static and axis is None and not keepdims:
+    is_whole = a._rank_static > 0 and axis is None and not keepdims
+    if is_whole or (a._rank_static > 1 and type(axis) is int):
         squares = postponed(np.square, postponed(np.subtract, a, centre))
     else:
         squares = asarray(a - centre)

@@ -13,17 +13,15 @@ import numpy as np
 from unboxed.frontend import fusing
 from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import helper, inlined, outlined, unchecked
-from unboxed.layouts.heap import Memory
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.copying import put
-from unboxed.lib.modules.numpy.dtypes import by_type, item_class, item_size
+from unboxed.lib.modules.numpy.dtypes import by_type, item_size
+from unboxed.lib.modules.numpy.evaluation import evaluate, materialised, store_item
 from unboxed.lib.modules.numpy.formulas import (
     formula_of,
     is_deferred,
     item_of,
     leaves_of,
-    materialised,
-    store_item,
 )
 from unboxed.lib.modules.numpy.settings import BUFFER_SIZE
 from unboxed.lib.modules.numpy.summation import (
@@ -34,19 +32,27 @@ from unboxed.lib.modules.numpy.summation import (
     part_of,
     reduce_run,
 )
-from unboxed.lib.modules.numpy.tuples import mapped, paired, permuted, product
-from unboxed.lib.modules.numpy.views import cell, cell_at, lane, make_array, new_array, read
+from unboxed.lib.modules.numpy.tuples import mapped, paired, permuted, picked, product
+from unboxed.lib.modules.numpy.ufuncs import combine_into
+from unboxed.lib.modules.numpy.views import (
+    cell_at,
+    new_array,
+    on_stack,
+    read,
+    read_at,
+    view,
+    write_at,
+)
 from unboxed.lib.modules.numpy.walking import (
+    lane_from,
     memory_order,
     merged,
-    row_distance,
     steps_of,
     strided_cell,
-    walk,
 )
 from unboxed.runtime import machine
-from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, record, scratch
+from unboxed.runtime.machine import cast
+from unboxed.runtime.memory import record, scratch
 from unboxed.runtime.reflection import pack, type_of
 from unboxed.types import Record, Type
 
@@ -122,15 +128,6 @@ def _stream(array: Any) -> Any:
     )
 
 
-@inlined
-@unchecked
-def _lane_from(leaf: Any, strides: Any, shape: Any, row: int, column: int, count: int) -> Any:
-    if not isinstance(leaf, np.ndarray):
-        return leaf
-    start = cell(leaf, row_distance(strides, shape, row) + column * strides[-1])
-    return lane(start, count, strides[-1])
-
-
 @outlined
 @unchecked
 def _fill(buffer: Any, stream: Any, position: int) -> Any:
@@ -142,10 +139,9 @@ def _fill(buffer: Any, stream: Any, position: int) -> Any:
         count = shape[-1] - column
         if stream._mask_static is None:
             count = min(count, wanted - filled)
-        lanes = paired(_lane_from, stream._leaves, stream._steps, shape, row, column, count)
+        lanes = paired(lane_from, stream._leaves, stream._steps, shape, row, column, count)
         if stream._mask_static is None:
-            operands = pack(part_of(buffer, filled, count), *lanes)
-            walk(store_item, (count,), operands, stream._formula_static)
+            evaluate(store_item, part_of(buffer, filled, count), lanes, stream._formula_static)
             filled += count
         else:
             filled, count = _fill_chosen(buffer, filled, stream, lanes, count)
@@ -165,23 +161,33 @@ def _fill_chosen(buffer: Any, filled: int, stream: Any, lanes: Any, count: int) 
     return filled, at
 
 
+@inlined
+def _buffer_for(array: Any, room: Any) -> Any:
+    if is_isolated():  # derivatives and devices know only the heap's memory
+        new = new_array((min(product(array.shape), _CHUNK),), array._dtype_static)
+        return part_of(new, 0, len(new))
+    return on_stack(room, _CHUNK, array._dtype_static)
+
+
 @outlined
 @unchecked
 def streamed(ufunc: Any, total: Any, array: Any, cls: Any = None) -> Any:
     """Reduce all items. Without a `total` to start from, the first is taken, as a `cls`."""
-    count, dtype, stream = product(array.shape), array._dtype_static, _stream(array)
-    if is_isolated():  # derivatives and devices know only typed memory
-        buffer = new_array((min(count, _CHUNK),), dtype)
-    else:
-        room, strides = scratch(_CHUNK * item_size(dtype)), (item_size(dtype),)
-        buffer = make_array(
-            bitcast(NULL, Memory), room, dtype, (_CHUNK,), strides, True, True, True
-        )
+    buffer = _buffer_for(array, None if is_isolated() else scratch(8 * _CHUNK))
+    stream = _stream(array)
     if total is None:
         _fill(part_of(buffer, 0, 1), stream, 0)
         total = cast_to(read(buffer), cls)
-    is_summed, position = is_pairwise(ufunc, type(total)), 0
-    block = _CHUNK if not is_summed else count if item_class(dtype) is type(total) else BUFFER_SIZE
+    return _reduce_next(ufunc, total, buffer, stream, 0, product(array.shape))
+
+
+@inlined
+@unchecked
+def _reduce_next(
+    ufunc: Any, total: Any, buffer: Any, stream: Any, position: int, count: int
+) -> Any:
+    is_summed, is_converted = is_pairwise(ufunc, type(total)), buffer.dtype.type is not type(total)
+    block = _CHUNK if not is_summed else BUFFER_SIZE if is_converted else count
     while count > 0 and not is_settled(ufunc, total):
         size = min(block, count)
         if is_summed:
@@ -192,6 +198,57 @@ def streamed(ufunc: Any, total: Any, array: Any, cls: Any = None) -> Any:
             total = reduce_run(ufunc, total, part_of(buffer, 0, size))
         count -= size
     return total
+
+
+@outlined
+@unchecked
+def stream_into(ufunc: Any, totals: Any, array: Any, axis: int) -> None:
+    """Reduce along one axis, into new totals whose axes lie in the same order as the array's."""
+    buffer = _buffer_for(array, None if is_isolated() else scratch(8 * _CHUNK))
+    stream, size, width = _stream(array), product(array.shape), picked(array.shape, axis)
+    inner = picked(array.strides, axis) // item_size(array._dtype_static)
+    row = view(totals, totals._data, (product(totals.shape),), (totals.itemsize,), True)
+    if size == 0:
+        return
+    if inner == 1 and width > _CHUNK:
+        for at in range(len(row)):
+            write_at(
+                row, at, _reduce_next(ufunc, read_at(row, at), buffer, stream, at * width, width)
+            )
+        return
+    block = _CHUNK // width * width if inner == 1 else _CHUNK
+    for position in range(0, size, block):
+        items = part_of(buffer, 0, min(block, size - position))
+        _fill(items, stream, position)
+        if inner == 1:
+            _reduce_runs(ufunc, part_of(row, position // width, len(items) // width), items, width)
+        else:
+            _combine_runs(ufunc, row, items, position, width, inner)
+
+
+@outlined
+@unchecked
+def _reduce_runs(ufunc: Any, totals: Any, items: Any, width: int) -> None:
+    for at in range(len(totals)):
+        run = part_of(items, at * width, width)
+        write_at(totals, at, reduce_run(ufunc, read_at(totals, at), run))
+
+
+@outlined
+@unchecked
+def _combine_runs(
+    ufunc: Any, totals: Any, items: Any, position: int, width: int, inner: int
+) -> None:
+    """Each run of `inner` items goes to as many totals, which change after `width` runs."""
+    column, turn, done = position % inner, position // inner % width, 0
+    start = position // (inner * width) * inner
+    while done < len(items):
+        count = min(inner - column, len(items) - done)
+        for at in range(count):
+            combine_into((cell_at(totals, start + column + at), cell_at(items, done + at)), ufunc)
+        column, turn, done = 0, turn + 1, done + count
+        if turn == width:
+            start, turn = start + inner, 0
 
 
 @outlined

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from unboxed.errors import CompileError
-from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import implements, inlined, outlined
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.declaring import converting
@@ -23,16 +22,14 @@ from unboxed.lib.modules.numpy.dtypes import (
     dtype_of,
     supported,
 )
-from unboxed.lib.modules.numpy.formulas import (
-    deferred,
-    is_deferred,
+from unboxed.lib.modules.numpy.evaluation import (
     materialised,
     overwrite,
-    prepared,
     room_for,
     store_item,
     update_item,
 )
+from unboxed.lib.modules.numpy.formulas import deferred, is_deferred, prepared
 from unboxed.lib.modules.numpy.nesting import as_operand
 from unboxed.lib.modules.numpy.tuples import mapped, paired, product
 from unboxed.lib.modules.numpy.views import check_writeable, read, write
@@ -149,11 +146,13 @@ def _apply_to_arrays(ufunc: Any, loop: Any, operands: Any) -> Any:
 def postponed(ufunc: Any, *operands: Any) -> Any:
     """As `apply` to arrays, except that the operands and the result may be deferred."""
     loop = loop_of(ufunc, *operands)
-    if loop is None or (_hands_over_from(ufunc) is not None and not is_isolated()):
-        return apply(ufunc, *mapped(_evaluated, operands))
-    array = deferred(kernel_of(ufunc), loop, operands)
-    may_raise = ufunc is np.power and not issubclass(loop[-1], np.floating)
-    return materialised(array) if may_raise else array
+    if loop is None:
+        return rejected(ufunc, *mapped(_evaluated, operands))
+    if ufunc is np.power and not issubclass(loop[-1], np.floating):
+        return materialised(deferred(kernel_of(ufunc), loop, operands))  # as it may raise
+    return deferred(
+        kernel_of(ufunc), loop, operands, None if _hands_over_from(ufunc) is None else ufunc
+    )
 
 
 @inlined

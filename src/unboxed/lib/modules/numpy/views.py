@@ -17,7 +17,7 @@ from unboxed.lib.modules.numpy.dtypes import fail, item_class, item_size
 from unboxed.lib.modules.numpy.tuples import picked, product, replaced
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import bitcast, cast, exactly, llvm, overflows
-from unboxed.runtime.memory import allocate_items, load, offset, record, store
+from unboxed.runtime.memory import NULL, allocate_items, load, offset, record, store
 from unboxed.runtime.reflection import unroll
 
 # The bytes of a `Memory` follow its length.
@@ -171,6 +171,13 @@ def new_strided(shape: Any, dtype: Any, strides: Any, packed: Known) -> Any:
     check_size(shape, item_size(dtype))
     memory = allocate_items(Memory, exactly("mul", item_size(dtype), product(shape)))
     return make_array(memory, offset(memory, DATA_AT), dtype, shape, strides, packed, True, False)
+
+
+@inlined
+def on_stack(room: Any, count: int, dtype: Any) -> Any:
+    """A buffer in `scratch` memory, which has no owner."""
+    strides = (item_size(dtype),)
+    return make_array(bitcast(NULL, Memory), room, dtype, (count,), strides, True, True, True)
 
 
 def new_array(shape: Any, dtype: Any) -> Any:

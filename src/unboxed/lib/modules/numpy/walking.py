@@ -29,7 +29,7 @@ from unboxed.lib.modules.numpy.tuples import (
     repeated,
     replaced,
 )
-from unboxed.lib.modules.numpy.views import cell, dense_strides, new_strided, read
+from unboxed.lib.modules.numpy.views import cell, dense_strides, lane, new_strided, read
 from unboxed.runtime.machine import llvm, select
 from unboxed.runtime.reflection import unroll
 
@@ -207,6 +207,15 @@ def _adjacent(start: Any, at: int) -> Any:
 @unchecked
 def strided_cell(start: Any, strides: Any, at: int) -> Any:
     return cell(start, at * strides[-1]) if isinstance(start, np.ndarray) else start
+
+
+@inlined
+@unchecked
+def lane_from(leaf: Any, strides: Any, shape: Any, row: int, column: int, count: int) -> Any:
+    if not isinstance(leaf, np.ndarray):
+        return leaf
+    start = cell(leaf, row_distance(strides, shape, row) + column * strides[-1])
+    return lane(start, count, strides[-1])
 
 
 @outlined
