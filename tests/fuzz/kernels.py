@@ -161,6 +161,11 @@ SIMPLE = lines("""
     !int1 = max(!int1, $int)
     !int1 = min(!int1, $int)
     !int1 = !int1 * 3 % 1009 + $int
+    !int1 = !int1 & $int
+    !int = $int
+    !int = @turn
+    !float = $float
+    !bool = $bool
     !float += $float
     !float1 = max(!float1, $float)
     @ints[$index] = $int
@@ -169,6 +174,8 @@ SIMPLE = lines("""
     @floats[$index] = $float
     @floats[@turn] $operator= $float
     @order[$index] = $index
+    @array[$index] = max($item, $small)
+    @floats[$index] = $float if $bool else float($small)
     @points[$index] = Vec($int, $float)
     @points1[@turn] = @points1[$index] + @points[@turn]
     @array[$index] = $item
@@ -191,6 +198,20 @@ if $bool:
 
 if (?int1 := $int) > !int1:
     !int1, !int = ?int1, @turn
+
+?float1 = @floats[@turn]
+@floats[$index] = ?float1 - !float2
+!float2 = ?float1
+
+@floats1[@turn + 1] += $float
+@floats1[@turn] += $float
+
+@array1[@turn - 1] += @array[@turn]
+@array1[@turn] -= $item
+@array1[@turn + 1] += @array[@turn]
+
+@counts1[@turn + 1] += @counts[@turn]
+@counts1[@turn - 1] ^= @counts[@turn]
 
 ?int1 = $int
 BLOCK
@@ -222,6 +243,41 @@ for ?int2 in range(3):
 while ?turn1 < len(@ints) - 1:
     ?turn1 += 1
     LOOP
+
+?turn1 = 66 + @int % 7
+while ?turn1 >= $small:
+    ?turn1 -= 1 + @bool
+    LOOP
+
+?turn1 = @int % 4
+while ?turn1 + 2 <= len(@floats) and ?turn1 != 69:
+    ?turn1 += 1
+    LOOP
+
+?turn1 = @int % 4
+while True:
+    BLOCK
+    ?turn1 += 2
+    if ?turn1 > $size - 3:
+        break
+
+for ?int2 in reversed(@ints):
+    !int += ?int2
+
+?int2 = @int % 3
+for ?turn1 in $range:
+    if $bool:
+        @floats[?int2] = $float
+        ?int2 += 1
+!int = ?int2
+
+?int2 = @int % 3
+for ?turn1 in $range:
+    if $bool:
+        @counts[@turn] = @ints[?int2]
+        ?int2 += 1
+
+!ints = [$$int for ?turn1 in $range if $$bool] + @ints
 
 !int = sum($$int for ?turn1 in $range if $$bool)
 

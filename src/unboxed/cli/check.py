@@ -16,6 +16,7 @@ from types import FunctionType
 from typing import Any
 
 from unboxed.bridge.compiler import compiling
+from unboxed.bridge.function import options_of
 from unboxed.bridge.interpreted import Interpreted
 from unboxed.cli import costs, script
 from unboxed.cli.examples import NoExample, arguments_for
@@ -166,19 +167,41 @@ class _Checker:
             parameters = dict(zip(names, getattr(passed, "items", ()), strict=False))
             for message in costs.boundary_copies(program, parameters):
                 entry.costs[entry.lines.start, message] = None
-        run_passes(module, Layouts(target_for()), until="loops")
+        compiled = getattr(self.script.module, entry.name, None)
+        run_passes(module, Layouts(target_for()), (), "loops", options_of(compiled).fastmath)
         for cost in (*found, *costs.hot_allocations(module)):
             if verdict := self._at(cost.file, cost.line):
                 verdict.costs[cost.line, cost.message] = None
+        heads = _loop_heads(self.script.tree)
         for site, why in (remark for kept in module.functions for remark in kept.remarks):
-            if verdict := self._at(site.file, site.line):
-                verdict.loops[site.line, f"not vectorised: {why}" if why else "vectorised"] = None
+            # The library's own loops matter only if they are fast, or if the user can make them so.
+            is_news = site.line in heads or not why or "fastmath" in why
+            if is_news and (verdict := self._at(site.file, site.line)):
+                line = heads.get(site.line, site.line)
+                verdict.loops[line, f"not vectorised: {why}" if why else "vectorised"] = None
 
     def _of(self, found: Specialisation) -> Verdict | None:
         return self._at(found.source.file.name, found.source.node.lineno)
 
     def _at(self, file: str, line: int) -> Verdict | None:
         return next((v for v in self.verdicts if file == self.file and line in v.lines), None)
+
+
+def _loop_heads(tree: ast.AST) -> dict[int, int]:
+    """For each line that may hold a loop's test, the line where that loop starts."""
+    heads: dict[int, int] = {}
+    for node in ast.walk(tree):  # outer loops come first
+        match node:
+            case ast.While(test=ast.Constant()):
+                last = node.end_lineno
+            case ast.While(test=test) | ast.For(iter=test):
+                last = test.end_lineno
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                last = node.end_lineno
+            case _:
+                continue
+        heads |= dict.fromkeys(range(node.lineno, (last or node.lineno) + 1), node.lineno)
+    return heads
 
 
 def _definitions(body: list[ast.stmt], holder: Any, file: str | None) -> Iterator[Verdict]:

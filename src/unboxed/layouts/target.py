@@ -41,6 +41,16 @@ class Target:
         assembly = self.machine().emit_assembly(llvm.parse_assembly(probe))
         return 512 if "zmm" in assembly else 256 if "ymm" in assembly else 128
 
+    @property
+    def has_masks(self) -> bool:
+        """Whether a masked load or store costs what a plain one does, as with AVX-512."""
+        return self.vector_bits == 512
+
+    @property
+    def streams(self) -> bool:
+        """Whether one core is faster storing past the caches. On Intel's servers it is not."""
+        return self.cpu.startswith("znver")
+
     @functools.cached_property
     def data_layout(self) -> str:
         return str(self.machine().target_data)

@@ -1,313 +1,353 @@
-"""Versions each innermost counted loop, so that its checks leave it and it can be vectorised.
+"""Versions each innermost loop whose turns can be counted, so that its checks leave it.
 
-The loop runs in blocks of turns. Before each block, guards evaluate what does not change, and the
-first and last values of what changes in step with the counter. If all is in range there, it is in
-range between, and a copy without those checks runs. If not, the original loop takes over, and
-raises on the very turn that CPython would. Signals are polled once a block.
+A copy without those checks runs in blocks of turns, for as long as the guards before each block
+pass. If one fails, the original loop takes over, and raises on the very turn that CPython would.
+Signals are polled once a block.
+
+Whatever the original counts with, and in whichever direction, the copy has a header of its own,
+`while turn < turns`, and its latch is marked "counted".
 """
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.fold import fits
 from unboxed.ir.graph import Loop
 from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Function, Instr, Value, boolean, integer
+from unboxed.passes import bodies
+from unboxed.passes.guards import ARITHMETIC, UNSIGNED, Guards, Increments, operation, origin_of
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
-from unboxed.types import BOOL, INT, NONE, Scalar
-from unboxed.types.machine import U64
+from unboxed.types import INT, NONE
 
 TURNS_IN_A_BLOCK = 1 << 16
-_LARGEST_LOOP = 600
+_MOST_TURNS = 1 << 62
 _FEW_TURNS = 15
-_UNSIGNED = Scalar.by_class[U64]
+_LARGEST_LOOP, _LARGEST_WITH_DETOURS = 600, 150
+OPPOSITE = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
+
+Variants = dict[Value, dict[Block, Value]]
+
+
+class Obstacle(Exception):
+    """Why a loop cannot be vectorised, in the user's terms."""
 
 
 def version_loops(function: Function, unit: Unit) -> None:
-    variants: dict[Value, dict[Block, Value]] = {}
-    for loop in graph.innermost_loops(function) if function.interruptible else ():
-        if (counter := _counter(loop)) is not None:
-            variants |= _Versioning(function, loop, counter).run()
-    if variants:
-        edit.repair(function, variants)
+    if not function.interruptible:
+        return
+    loops, changed = graph.innermost_loops(function), False
+    rank = {block: at for at, block in enumerate(function.blocks)}
+    headers = {to for block in rank for to in block.successors if rank[to] <= rank[block]}
+    for header in headers - {loop.header for loop in loops}:
+        remark(function, header, "it contains another loop")
+    for loop in reversed(loops):  # since copying a loop copies its edges to the next one
+        try:
+            _split_latch(function, loop)
+            edit.repair(function, _Versioning(function, loop, _usual_blocks(loop, unit)).run())
+            changed = True
+        except Obstacle as obstacle:
+            remark(function, loop.header, str(obstacle))
+    if loops:
+        graph.sort_blocks(function)
+    if not changed:
+        return
+    for loop in counted_loops(function):
+        bodies.share_repeats(function, loop)
+    simplify(function)
+    if sum(bodies.find_extremes(function, loop) for loop in counted_loops(function)):
         simplify(function)
 
 
-def _counter(loop: Loop) -> Value | None:
-    """The parameter of a loop that has the form `while counter < bound: ...; counter += 1`."""
-    header, instrs = loop.header, [instr for block in loop.blocks for instr in block.instrs]
-    if len(loop.latches) != 1 or len(loop.entries) != 1 or len(instrs) > _LARGEST_LOOP:
-        return None
-    if any(map(_is_opaque, instrs)) or loop.latches[0][0].last.op is not ops.JUMP:
-        return None
-    if header.last.op is not ops.BRANCH or [b in loop.blocks for b in header.successors] != [
-        True,
-        False,
-    ]:
-        return None
-    test = header.last.args[0]
-    if (
-        not isinstance(test, Instr)
-        or (test.op, test.attr) != (ops.COMPARE, "lt")
-        or test.args[0] not in header.params
-    ):
-        return None
-    if any(instr.effects & (ops.WRITES | ops.FAILS) for instr in header.instrs):
-        return None
-    counter = test.args[0]
-    again = loop.latches[0][1].args[header.params.index(counter)]
-    return counter if step_of(counter, again) == 1 else None
+def counted_loops(function: Function) -> list[Loop]:
+    loops = graph.innermost_loops(function)
+    return [loop for loop in loops if [b.last.attr for b, _ in loop.latches] == ["counted"]]
+
+
+def remark(function: Function, header: Block, obstacle: str) -> None:
+    if site := header.last.site:
+        function.remarks.append((site, obstacle))
 
 
 def step_of(param: Value, again: Value) -> int | None:
     """What a loop adds to a parameter on every turn, if that is a constant and cannot wrap."""
-    if isinstance(again, Instr) and again.op in (ops.CHECKED, ops.EXACT) and again.attr != "mul":
-        start, by = again.args
-        if start is param and isinstance(by, Const):
-            return int(by.value if again.attr == "add" else -by.value)
-    return None
+    origin, increments = origin_of(again, lambda value: isinstance(value, Const))
+    return _constant(increments) if origin is param and increments else None
+
+
+def _constant(increments: Increments) -> int | None:
+    known = [sign * int(by.value) for sign, by in increments if isinstance(by, Const)]
+    return sum(known) if len(known) == len(increments) else None
+
+
+def _split_latch(function: Function, loop: Loop) -> None:
+    """A loop whose test comes last gets a block that only goes round again."""
+    (source, edge), *others = loop.latches
+    if not others and source.last.op is ops.BRANCH:
+        builder = Builder(function, source, source.last.site)
+        latch = builder.block = builder.new_block()
+        builder.jump(loop.header, edge.args)
+        edge.target, edge.args = latch, []
+        loop.blocks.append(latch)
+        loop.latches = [(latch, latch.last.edges[0])]
+
+
+def _usual_blocks(loop: Loop, unit: Unit) -> list[Block]:
+    """The blocks that the copy has. It makes a detour for a rare call, as to grow a list."""
+    instrs = [instr for block in loop.blocks for instr in block.instrs]
+    if any(instr.op is ops.TRY for instr in instrs):
+        raise Obstacle("it handles exceptions")
+    if len(instrs) > _LARGEST_LOOP:
+        raise Obstacle("its body is too long")
+    if len(loop.latches) != 1:
+        raise Obstacle(_UNCOUNTED)
+    opaque = {b for b in loop.blocks if any(map(_is_opaque, b.instrs))}
+    if not opaque:
+        return loop.blocks
+    reached = graph.postorder(
+        [loop.header], lambda b: [s for s in b.successors if s in loop.blocks and s not in opaque]
+    )
+    is_plain = len(instrs) <= _LARGEST_WITH_DETOURS and all(
+        instr.attr.inline in ("cold", "never")
+        if instr.op is ops.CALL
+        else not (_is_opaque(instr) or instr.effects & ops.COLLECTS or _stores_object(instr, unit))
+        for instr in instrs
+    )
+    if not is_plain or loop.header in opaque or loop.latches[0][0] not in reached:
+        raise Obstacle("it calls a function that changes objects or memory")
+    return [block for block in loop.blocks if block in reached]
 
 
 def _is_opaque(instr: Instr) -> bool:
-    """Whether it may change any memory, or handles errors, so that a second copy gains little."""
-    return instr.op is ops.TRY or (
-        instr.op in (ops.CALL, ops.CALL_C) and bool(instr.effects & ops.WRITES)
-    )
+    """Whether it may change any memory."""
+    return bool(instr.effects & ops.WRITES) and instr.op.arity is None
+
+
+def _stores_object(instr: Instr, unit: Unit) -> bool:
+    return instr.op is ops.SET_ITEM and bool(unit.layouts.of(instr.args[2].type).pointer_offsets)
+
+
+_UNCOUNTED = "its turns cannot be counted in advance"
+
+
+@dataclass(frozen=True)
+class _Limit:
+    """A test that every turn makes, and that ends the loop once `low` has reached `high`."""
+
+    #: The branch or the check.
+    test: Instr
+    #: Each is an induction or a fixed value, and what is added to it.
+    low: tuple[Value, Increments]
+    high: tuple[Value, Increments]
+    is_strict: bool
+    #: Whether the loop is simply left if it fails at the start. With `!=`, it would go on.
+    is_sure: bool = True
+
+
+def _decide(branch: Value, outcome: bool) -> None:
+    assert isinstance(branch, Instr)
+    branch.op, branch.args, branch.attr = ops.JUMP, [], None
+    branch.edges = (branch.edges[not outcome],)
 
 
 class _Versioning:
-    def __init__(self, function: Function, loop: Loop, counter: Value) -> None:
-        self.function, self.loop, self.counter = function, loop, counter
-        self.start = Block(loop.header.handler)
-        self.state = [self.start.add_param(param.type) for param in loop.header.params]
-        self.builder = Builder(function, self.start, loop.header.last.site)
-        instrs = [instr for block in loop.blocks for instr in block.instrs]
-        self.inside = {*instrs, *(param for block in loop.blocks for param in block.params)}
-        self.written = {_place(instr) for instr in instrs if instr.effects & ops.WRITES}
-        #: For each value that does not change, its copy before the loop.
-        self.hoisted: dict[Value, Value] = {}
-        #: The values that change in step with the counter, and both ends of those that were needed.
-        passed = zip(loop.header.params, loop.latches[0][1].args, strict=True)
-        self.steps = {
-            param: step for param, again in passed if (step := step_of(param, again)) and fits(step)
-        }
-        self.linear: set[Value] = set(self.steps)
-        self._emitted: dict[object, Value] = {}
-        self.ends: dict[Value, tuple[Value, Value]] = {}
-        self.proven: list[Instr] = []
-        self.guards = 0
-        self.is_short = False
+    def __init__(self, function: Function, loop: Loop, blocks: list[Block]) -> None:
+        self.function, self.loop, self.blocks = function, loop, blocks
+        self.builder = Builder(function, Block(loop.header.handler), loop.header.last.site)
+        self.guards = Guards(self.builder, loop, blocks)
+        self._copies: dict[Block, Block] = {}
 
-    def run(self) -> dict[Value, dict[Block, Value]]:
-        header, builder = self.loop.header, self.builder
-        for instr in header.instrs[:-1]:
-            self._hoist(instr)
-        test = header.last.args[0]
-        assert isinstance(test, Instr)
-        bound = self._invariant(test.args[1])
-        if bound is None:
-            return {}
-        self.function.blocks.append(self.start)
-        first = self.state[header.params.index(self.counter)]
-        self._guard(builder.compare("lt", first, bound))
-        left = builder.emit(ops.SUB, INT, bound, first)
-        turns = builder.emit(ops.INTRINSIC, INT, left, integer(TURNS_IN_A_BLOCK), attr="umin")
-        stop = builder.emit(ops.EXACT, INT, first, turns, attr="add")
-        initial = self.loop.entries[0][1].args[header.params.index(self.counter)]
-        if isinstance(initial, Const) and isinstance(bound, Const):
-            self.is_short = bound.value - initial.value <= _FEW_TURNS
-        if self.is_short:  # one block, left scalar, so that LLVM sees the count and unrolls it
-            stop = bound
+    def run(self) -> Variants:
+        builder, guards, loop = self.builder, self.guards, self.loop
+        spine = self._spine()
+        exits = [b.last for b in spine if b.last.op is ops.BRANCH and self._may_leave(b)]
+        checks = (instr for block in spine for instr in block.instrs if instr.op is ops.CHECK)
+        limits = [*filter(None, map(self._limit, exits))] or [
+            *filter(None, map(self._limit, checks))
+        ]
+        if not limits:
+            raise Obstacle(_UNCOUNTED)
+        known = self._known_turns(limits[0]) if len(limits) == len(loop.entries) == 1 else None
+        is_short = known is not None and 0 < known <= _FEW_TURNS
+
+        before = guards.enter()
+        for _, entry in loop.entries:
+            entry.target = before
+        total = self._count(limits)
+        if is_short:  # one block, left scalar, so that LLVM sees the count and unrolls it
+            total = integer(known or 0)
+            remark(self.function, loop.header, "it has few turns, so it is unrolled")
+        for instr in guards.instrs:
+            guards.fixed(instr)
+        opener, state = builder.block, [*guards.state.values()]
+        start = guards.enter()
+        done = start.add_param(INT)
+        Builder(self.function, opener).jump(start, [*state, integer(0)])
+        left = builder.emit(ops.EXACT, INT, total, done, attr="sub")
+        turns = total if is_short else self._least(left, integer(TURNS_IN_A_BLOCK))
         builder.emit(ops.POLL, NONE, turns)
-        self.ends[self.counter] = first, builder.emit(ops.EXACT, INT, stop, integer(1), attr="sub")
-        self.guards = 0
-        for block in self.loop.blocks[1:]:
-            for instr in block.instrs[:-1]:
-                if not self._hoist(instr):
-                    self._prove(instr)
-        return self._copy(stop, bound)
+        guards.prove(turns)
+        counted = [limit.test for limit in limits]
+        passing = [branch for branch in exits if branch in counted or self._never_leaves(branch)]
 
-    def _invariant(self, value: Value) -> Value | None:
-        return self.hoisted.get(value) if value in self.inside else value
+        header, variants = self._copy(turns, passing, "short" if is_short else "counted")
+        carried = header.params[: len(state)]
+        if not is_short:
+            done = builder.emit(ops.EXACT, INT, done, turns, attr="add")
+            builder.block, finished = builder.fork(builder.compare("lt", done, total))
+            builder.end(ops.JUMP, attr="outer", edges=(Edge(start, [*carried, done]),))
+            builder.block = finished
+        builder.jump(loop.header, carried)
+        self._add_detours(variants, before)
+        if not guards.count:  # so the original is reached only to leave the loop
+            _decide(counted[-1], not self._stays_if(counted[-1]))
+        return variants
 
-    def _guard(self, condition: Value) -> None:
-        passed = self.builder.new_block()
-        self.builder.end(
-            ops.BRANCH, condition, edges=(Edge(passed), Edge(self.loop.header, [*self.state]))
-        )
-        self.builder.block = passed
-        self.guards += 1
+    def _spine(self) -> list[Block]:
+        """The blocks that every turn passes through."""
+        rank = {block: at for at, block in enumerate(self.loop.blocks)}
+        spine, furthest = [], 0
+        for block, at in rank.items():
+            if furthest <= at:
+                spine.append(block)
+            furthest = max(furthest, *(rank.get(successor, 0) for successor in block.successors))
+        return spine
 
-    def _exactly(self, how: str, a: Value, b: Value) -> Value:
-        overflows = self.builder.emit(ops.OVERFLOWS, BOOL, a, b, attr=how)
-        self._guard(self.builder.emit(ops.XOR, BOOL, overflows, boolean(True)))
-        return self.builder.emit(ops.EXACT, INT, a, b, attr=how)
+    def _may_leave(self, block: Block) -> bool:
+        return any(successor not in self.loop.blocks for successor in block.successors)
 
-    def _within(self, position: Value, length: Value) -> None:
-        unsigned = (self.builder.emit(ops.CAST, _UNSIGNED, value) for value in (position, length))
-        self._guard(self.builder.compare("lt", *unsigned))
+    def _stays_if(self, test: Instr) -> bool:
+        return test.op is ops.CHECK or test.edges[0].target in self.loop.blocks
 
-    def _hoist(self, instr: Instr) -> bool:
-        args = [known for value in instr.args if (known := self._invariant(value))]
-        if len(args) < len(instr.args):
-            return False
-        builder = self.builder
-        key = (
-            instr.op,
-            instr.type,
-            instr.attr,
-            *(v.identity if isinstance(v, Const) else v for v in args),
-        )
-        if key in self._emitted:
-            result = self._emitted[key]
-        elif instr.op is ops.CHECKED:
-            result = self._exactly(instr.attr, *args)
-        elif instr.op is ops.EXACT:  # which a test inside the loop may be all that ensures
-            result = builder.emit(ops.BY_NAME[instr.attr], INT, *args)
-        elif instr.op is ops.CHECK:
-            self._guard(args[0])
-            result = NOTHING
-        elif instr.op is ops.INDEX:
-            from_end = builder.emit(ops.ADD, INT, *args)
-            result = builder.emit(
-                ops.SELECT, INT, builder.compare("lt", args[0], integer(0)), from_end, args[0]
-            )
-            self._within(result, args[1])
-        elif instr.effects == ops.PURE or (
-            self._is_safe_read(instr) and _place(instr) not in self.written
-        ):
-            result = builder.emit(instr.op, instr.type, *args, attr=instr.attr)
+    def _limit(self, instr: Instr) -> _Limit | None:
+        guards, test = self.guards, instr.args[0]
+        if not isinstance(test, Instr) or test.op is not ops.COMPARE:
+            return None
+        sides = [
+            (v, []) if guards.is_fixed(v) else origin_of(v, guards.is_fixed) for v in test.args
+        ]
+        if not all(origin in guards.steps or guards.is_fixed(origin) for origin, _ in sides):
+            return None
+        how = test.attr if self._stays_if(instr) else OPPOSITE[test.attr]
+        closing = _constant(self._closing(sides[0][0], sides[1][0]))
+        if how in ("gt", "ge") or (how == "ne" and closing == -1):
+            sides, closing = sides[::-1], closing and -closing
+        if closing is None:  # one side moves by a step that a guard will look at
+            counts = how not in ("eq", "ne") and any(guards.is_fixed(v) for v, _ in sides)
         else:
+            counts = closing == 1 if how == "ne" else how != "eq" and 0 < closing < _MOST_TURNS
+        is_sure = how != "ne" and instr.op is ops.BRANCH
+        return (
+            _Limit(instr, sides[0], sides[1], how not in ("le", "ge"), is_sure) if counts else None
+        )
+
+    def _closing(self, low: Value, high: Value) -> Increments:
+        steps = self.guards.steps
+        return [*steps.get(low, ()), *((-sign, by) for sign, by in steps.get(high, ()))]
+
+    def _known_turns(self, limit: _Limit) -> int | None:
+        initial = dict(zip(self.loop.header.params, self.loop.entries[0][1].args, strict=True))
+        low, high = (_constant([(1, initial.get(v, v)), *by]) for v, by in (limit.low, limit.high))
+        closing = _constant(self._closing(limit.low[0], limit.high[0]))
+        if low is None or high is None or closing is None:
+            return None
+        return len(range(low, high + (not limit.is_strict), closing))
+
+    def _count(self, limits: list[_Limit]) -> Value:
+        """How many turns pass all of the tests, which is at least one."""
+        builder, guards = self.builder, self.guards
+        later: Value = integer(_MOST_TURNS)
+        for limit in limits:
+            low, high = (
+                guards.added(guards.state.get(origin) or guards.fixed(origin), increments)
+                for origin, increments in (limit.low, limit.high)
+            )
+            passes = builder.compare("lt" if limit.is_strict else "le", low, high)
+            guards.unless(passes) if limit.is_sure else guards.require(passes)
+            gap = builder.emit(ops.SUB, INT, high, low)
+            gap = builder.emit(ops.SUB, INT, gap, integer(int(limit.is_strict)))
+            closing = guards.added(integer(0), self._closing(limit.low[0], limit.high[0]))
+            guards.require(builder.compare("gt", closing, integer(0)))
+            if not (isinstance(closing, Const) and closing.value == 1):
+                operands = (builder.emit(ops.CAST, UNSIGNED, value) for value in (gap, closing))
+                gap = builder.emit(ops.CAST, INT, builder.emit(ops.DIV, UNSIGNED, *operands))
+            later = self._least(gap, later)
+            for (moving, added), (other, _) in ((limit.low, limit.high), (limit.high, limit.low)):
+                if guards.is_fixed(other) and not added:
+                    guards.bounded.add(moving)
+        return builder.emit(ops.EXACT, INT, later, integer(1), attr="add")
+
+    def _least(self, a: Value, b: Value) -> Value:
+        return self.builder.emit(ops.INTRINSIC, INT, a, b, attr="umin")
+
+    def _never_leaves(self, branch: Instr) -> bool:
+        """Guard a test that moves away from leaving, as that of a list's length does going down."""
+        test = branch.args[0]
+        if not isinstance(test, Instr) or test.op is not ops.COMPARE:
             return False
-        self.hoisted[instr] = self._emitted[key] = result
-        return True
+        closing = _constant(self._closing(*test.args))
+        how = test.attr if self._stays_if(branch) else OPPOSITE[test.attr]
+        recedes = closing and closing * (1 if how in ("lt", "le") else -1) < 0
+        return bool(recedes) and self.guards.prove_outcome(test, self._stays_if(branch))
 
-    def _is_safe_read(self, instr: Instr) -> bool:
-        if instr.op is ops.GET_ITEM:
-            position = instr.args[1]
-            return (
-                isinstance(position, Instr)
-                and position.op is ops.INDEX
-                and position in self.hoisted
-            )
-        return instr.op is ops.GET
-
-    def _prove(self, instr: Instr) -> None:
-        """Guard both ends of a check whose operands are linear in the counter."""
-        moving = [value in self.linear for value in instr.args]
-        if instr.op is ops.CHECK and isinstance(test := instr.args[0], Instr):
-            self._prove_comparison(instr, test)
-        if not any(moving) or not all(v in self.linear or self._invariant(v) for v in instr.args):
-            return
-        if instr.op is ops.INDEX and not moving[1]:
-            for end, length in self._operand_ends(instr):
-                self._within(end, length)
-            self.proven.append(instr)
-        elif (
-            instr.op in _ARITHMETIC
-            and instr.args[0].type is INT
-            and not (_how(instr) == "mul" and all(moving))
-        ):
-            if instr.op is not ops.OVERFLOWS:
-                self.linear.add(instr)
-            if instr.op in (ops.CHECKED, ops.OVERFLOWS):
-                self._ends(instr)
-                self.proven.append(instr)
-
-    def _prove_comparison(self, check: Instr, test: Instr) -> None:
-        negated = (
-            test.op is ops.XOR
-            and isinstance(test.args[1], Const)
-            and isinstance(test.args[0], Instr)
-        )
-        comparison = test.args[0] if negated else test
-        assert isinstance(comparison, Instr)
-        if comparison.op is not ops.COMPARE or comparison.attr in ("eq", "ne"):
-            return
-        if all(value in self.linear or self._invariant(value) for value in comparison.args):
-            for a, b in self._operand_ends(comparison):
-                outcome = self.builder.compare(comparison.attr, a, b)
-                self._guard(
-                    self.builder.emit(ops.XOR, BOOL, outcome, test.args[1]) if negated else outcome
-                )
-            self.proven.append(check)
-
-    def _operand_ends(self, instr: Instr) -> list[tuple[Value, Value]]:
-        return list(zip(*map(self._ends, instr.args), strict=True))
-
-    def _ends(self, value: Value) -> tuple[Value, Value]:
-        if known := self._invariant(value):
-            return known, known
-        if value not in self.ends and value in self.steps:
-            start = self.state[self.loop.header.params.index(value)]
-            later_turns = self.builder.emit(ops.SUB, INT, *reversed(self.ends[self.counter]))
-            self.ends[value] = (
-                start,
-                self._exactly(
-                    "add", start, self._exactly("mul", later_turns, integer(self.steps[value]))
-                ),
-            )
-        if value not in self.ends:
-            assert isinstance(value, Instr)
-            first, last = (self._exactly(_how(value), a, b) for a, b in self._operand_ends(value))
-            self.ends[value] = first, last
-        return self.ends[value]
-
-    def _copy(self, stop: Value, bound: Value) -> dict[Value, dict[Block, Value]]:
-        loop, builder = self.loop, self.builder
+    def _copy(self, turns: Value, passing: list[Instr], kind: str) -> tuple[Block, Variants]:
+        """Add the copy, and carry on where it has finished its turns."""
+        loop, builder, guards = self.loop, self.builder, self.guards
         values: dict[Value, Value] = {}
-        copies = edit.copy_blocks(loop.blocks, values)
-        self.function.blocks += copies.values()
-        header = copies[loop.header]
-        loop.entries[0][1].target = self.start
-        copies[loop.latches[0][0]].last.attr = "short" if self.is_short else "counted"
-
-        replacements = {values[original]: known for original, known in self.hoisted.items()}
-        for original in [*self.proven, *(value for value in self.ends if value in self.linear)]:
+        copies = self._copies = edit.copy_blocks(self.blocks, values)
+        for branch in passing:
+            _decide(values[branch], self._stays_if(branch))
+        replacements = {values[original]: known for original, known in guards.hoisted.items()}
+        for original in [*guards.proven, *guards.ends]:
             twin = values[original]
-            if isinstance(twin, Instr) and twin.op in _ARITHMETIC - {ops.OVERFLOWS}:
-                twin.op, twin.attr = ops.EXACT, _how(twin)
+            if isinstance(twin, Instr) and twin.op in ARITHMETIC - {ops.OVERFLOWS}:
+                twin.op, twin.attr = ops.EXACT, operation(twin)
             elif isinstance(twin, Instr):
-                replacements[twin] = {ops.INDEX: twin.args[0], ops.CHECK: NOTHING}.get(
-                    twin.op, boolean(False)
-                )
-        for copy in copies.values():
-            copy.instrs = [instr for instr in copy.instrs if instr not in replacements]
-        edit.substitute(copies.values(), replacements)
+                known = {ops.INDEX: twin.args[0], ops.CHECK: NOTHING}
+                replacements[twin] = known.get(twin.op, boolean(False))
 
-        carried = [*header.params]
-        builder.jump(header, [*self.state])
+        opener, header = builder.block, builder.new_block()
+        self.function.blocks += copies.values()
+        carried = [header.add_param(param.type) for param in loop.header.params]
+        turn, finished = header.add_param(INT), builder.new_block()
+        builder.jump(header, [*guards.state.values(), integer(0)])
+        builder.block = header
+        onwards = Edge(copies[loop.header], carried)
+        builder.end(ops.BRANCH, builder.compare("lt", turn, turns), edges=(onwards, Edge(finished)))
+        latch = builder.block = copies[loop.latches[0][0]]
+        again = [*latch.instrs.pop().edges[0].args]
+        again.append(builder.emit(ops.EXACT, INT, turn, integer(1), attr="add"))
+        builder.end(ops.JUMP, attr=kind, edges=(Edge(header, again),))
 
-        onwards = header.instrs.pop().edges[0]
-        builder.block, finished = header, builder.new_block()
-        builder.end(
-            ops.BRANCH,
-            builder.compare("lt", values[self.counter], stop),
-            edges=(onwards, Edge(finished)),
-        )
+        fast = [header, *copies.values()]
+        edit.substitute(fast, replacements)
+        for block in fast:
+            block.instrs = [instr for instr in block.instrs if instr not in replacements]
+        bodies.carry_fields(opener, fast, replacements)
         builder.block = finished
-        more = builder.compare("lt", stop, bound)
-        builder.block, done = builder.fork(more)
-        builder.end(ops.JUMP, attr="outer", edges=(Edge(self.start, [*carried]),))
-        builder.block = done
-        builder.jump(loop.header, [*carried])
-        if not self.guards:  # so the original header is reached only to leave the loop
-            loop.header.instrs[-1] = Instr(ops.JUMP, NONE, [], edges=loop.header.last.edges[1:])
-        return {
+        return header, {
             value: {block: value, copy: edit.resolve(values[value], replacements)}
             for block, copy in copies.items()
             for value in (*block.params, *block.instrs[:-1])
         }
 
-
-_ARITHMETIC = {ops.CHECKED, ops.EXACT, ops.OVERFLOWS, ops.ADD, ops.SUB, ops.MUL}
-
-
-def _how(instr: Instr) -> str:
-    return str(instr.attr or instr.op.name)
-
-
-def _place(instr: Instr) -> tuple[object, object]:
-    """The field, or the items, that an instruction reads or writes."""
-    return (instr.args[0].type if instr.args else None), instr.attr
+    def _add_detours(self, variants: Variants, before: Block) -> None:
+        """After a rare call, a plain copy of the body finishes the turn, and all starts afresh."""
+        rare = [block for block in self.loop.blocks if block not in self.blocks]
+        rest = graph.postorder(
+            rare, lambda b: [s for s in b.successors if s in self.loop.blocks[1:]]
+        )
+        detours = {}
+        for block in rest:  # one by one, so that repairing SSA connects their values
+            values: dict[Value, Value] = {}
+            detours[block] = copy = edit.copy_blocks([block], values)[block]
+            for original, twin in values.items():
+                variants.setdefault(original, {block: original})[copy] = twin
+        self.function.blocks += detours.values()
+        for block in (*self._copies.values(), *detours.values()):
+            for edge in block.last.edges:
+                if edge.target is self.loop.header:
+                    edge.target, block.last.attr = before, "outer"
+                edge.target = detours.get(edge.target, edge.target)

@@ -14,6 +14,7 @@ from unboxed.layouts.engine import Layouts
 from unboxed.passes.barriers import add_barriers
 from unboxed.passes.checks import drop_checks
 from unboxed.passes.devirtualise import devirtualise
+from unboxed.passes.fastmath import loosen_inlined, mark_fastmath
 from unboxed.passes.generators import make_state_machine
 from unboxed.passes.inline import inline, unroll_recursion
 from unboxed.passes.loops import version_loops
@@ -52,6 +53,7 @@ STAGES: dict[str, tuple[Pass, ...]] = {
     ),
     "optimise": (
         Pass(inline, after={make_state_machine: "a function that yields cannot be inlined"}),
+        Pass(loosen_inlined, required=True, after={inline: "it looks at what a call computes"}),
         Pass(scalarise, after={inline: "an object passed to a call escapes"}),
         Pass(devirtualise, after={scalarise: "a generator's state is known once it is a value"}),
         Pass(drop_checks, after={scalarise: "ranges are known for values, not for fields"}),
@@ -73,9 +75,14 @@ STAGES: dict[str, tuple[Pass, ...]] = {
 
 
 def run_passes(
-    module: Module, layouts: Layouts, skip: Collection[str] = (), until: str = ""
+    module: Module,
+    layouts: Layouts,
+    skip: Collection[str] = (),
+    until: str = "",
+    fastmath: bool = False,
 ) -> None:
     """Run the pipeline, less the optional passes in `skip`, through the stage or pass `until`."""
+    mark_fastmath(module, fastmath)
     checking = bool(os.environ.get("UNBOXED_VERIFY"))
     for stage, passes in STAGES.items():
         module.level = "lower" if stage == "lower" else "upper"

@@ -4,175 +4,159 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from unboxed.ir import edit, ops
-from unboxed.ir.builder import Builder
+from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Instr, Value, integer
-from unboxed.layouts.engine import Layouts
-from unboxed.passes.vectorise.lanes import NOT_NUMBERS, UNSIGNED, Lanes
+from unboxed.passes.fastmath import Approximate
+from unboxed.passes.guards import UNSIGNED, operation
+from unboxed.passes.loops import TURNS_IN_A_BLOCK, Obstacle
+from unboxed.passes.vectorise.carried import SHARE_BITS, State
+from unboxed.passes.vectorise.functions import FUNCTIONS, approximate
+from unboxed.passes.vectorise.lanes import ADDEND_BITS, NOT_NUMBERS
 from unboxed.passes.vectorise.linear import Linear
-from unboxed.passes.vectorise.memory import (
-    Access,
-    Indexed,
-    Place,
-    conflicts,
-    emit_access,
-    is_compact,
-    load_once,
-)
-from unboxed.passes.vectorise.plan import TERM_BITS, Obstacle, Plan, operation
-from unboxed.types import INT, Instance, Record, Scalar, Static, Type
+from unboxed.passes.vectorise.memory import Memory, shuffled
+from unboxed.passes.vectorise.overlap import later_turns
+from unboxed.passes.vectorise.plan import MOST_TERMS, unwrapped
+from unboxed.passes.vectorise.shapes import Indexed, Packed, Shape, Tagged
+from unboxed.types import INT, Record, Scalar, Static
 from unboxed.types.machine import U8
-from unboxed.types.vectors import Vector
-
-# What a value of the loop is in a vector turn. A plain `Value` is a vector, or does not change.
-Shape = Value | Linear | Indexed | Place | tuple["Shape", ...]
 
 _BYTE = Scalar.by_class[U8]
 _LANEWISE = (
     *(ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.AND, ops.OR, ops.XOR, ops.SHL, ops.SHR, ops.NEG),
     *(ops.COMPARE, ops.CAST, ops.BITCAST, ops.INTRINSIC),
 )
+# Terms this small cannot take a lane's share of a total far in a block of turns.
+_HARMLESS_BITS = SHARE_BITS - (TURNS_IN_A_BLOCK * MOST_TERMS).bit_length()
 
 
-class Body(Lanes):
-    def __init__(
-        self, builder: Builder, plan: Plan, lanes: int, layouts: Layouts, leave: Block
-    ) -> None:
-        super().__init__(builder, lanes, leave)
-        self.plan, self.layouts = plan, layouts
-        self.accesses: list[Access] = []
-        #: Whether any access is masked, strided or indexed.
-        self.is_irregular = False
-        self.shapes: dict[Value, Shape] = {}
-        self.current: dict[Value, Value] = {}
-        self._may_have_left = False
-
-    def require(self, condition: Value) -> None:
-        super().require(condition)
-        self._may_have_left = True
-
-    def carried_type(self, param: Value) -> Type:
-        return self.wide(param.type) if param in self.plan.totals else param.type
-
-    def initial(self, param: Value) -> Value:
-        if param not in self.plan.totals:
-            return param
-        return Const(self.wide(param.type), 0)
-
-    def final(self, param: Value, carried: Value) -> Value:
-        if (how := self.plan.totals.get(param)) is None:
-            return carried
-        lanes = self.builder.emit(ops.REDUCE, param.type, carried, attr=how)
-        return self.builder.emit(ops.BY_NAME[how], param.type, param, lanes)
-
-    def emit(self, current: dict[Value, Value]) -> list[Value]:
-        """Emit a turn that starts from these inductions and totals, and give their next values."""
-        plan, self.current = self.plan, current
-        self.shapes = {
-            p: Linear.of(p) if p in plan.steps else current.get(p, p) for p in plan.header.params
-        }
-        for instr in plan.header.instrs[:-1]:
-            self._instruction(instr)
-        masks: dict[Edge, Value] = {}
+class Body(Memory):
+    def emit(self, state: State, turns: Value | None = None) -> State:
+        """Emit all but the stores of a turn, or of a part of one, and give the state after it."""
+        plan, self._state = self.plan, state
+        self._masks: dict[Edge, Value] = {}
+        self._results = {param: state[param] for param in plan.results if param in state}
+        self._moved: dict[Value, Indexed] = {}
+        self.current = {param: state[param][0] for param in (*plan.steps, *plan.cursors)}
+        if turns:
+            numbers, limit = (self.cast(v, _BYTE) for v in (self.numbers(), self.as_vector(turns)))
+            self.live = self.compare("lt", numbers, limit)
+        for param in plan.header.params:
+            if param in plan.totals:
+                self.shapes[param] = state[param][0]
+            else:
+                self.shapes[param] = Linear.of(param) if param.type is INT else param
+        waiting: dict[Edge, Value] = {}
         for block in plan.vector_blocks():
-            self._enter(block, masks)
-            for instr in block.instrs[:-1]:
-                self._instruction(instr)
-            self._leave_block(block, masks)
+            self._enter(block, waiting)
+            for value in plan.schedule() if block is plan.body[0] else block.instrs[:-1]:
+                if value in plan.delayed:
+                    self._delay(value)
+                if isinstance(value, Instr) and value not in plan.skipped:
+                    self.shapes[value] = self._translate(value)
+            self._leave_block(block, waiting)
+            self._masks |= waiting
+        after = {value: self._next(value, turns or integer(self.count)) for value in state}
         self.test_checks()
-        conflicts(self.accesses, plan, self.count)
-        for access in self.accesses:
-            if access.stored is not None:
-                self._touch(access)
-        again = dict(zip(plan.header.params, plan.latch.args, strict=True))
-        return [
-            self._vector(again[param])
-            if param in plan.totals
-            else self.builder.emit(
-                ops.EXACT, INT, current[param], integer(plan.steps[param] * self.count), attr="add"
-            )
-            for param in plan.moving
-        ]
+        return after
 
-    def _enter(self, block: Block, masks: dict[Edge, Value]) -> None:
-        incoming = [(edge, masks.pop(edge)) for edge in list(masks) if edge.target is block]
-        self.mask = self.every
-        if masks:  # some lanes are on their way past this block
+    def _next(self, value: Value, turns: Value) -> list[Value]:
+        plan, builder, before = self.plan, self.builder, self._state[value]
+        if value in plan.delayed:
+            return [self.vector(plan.delayed[value][0])]
+        if value in plan.steps:
+            moved = builder.emit(ops.MUL, INT, plan.steps[value].emit(builder), turns)
+            return [builder.emit(ops.ADD, INT, before[0], moved)]
+        if value in plan.cursors:
+            return [builder.emit(ops.ADD, INT, before[0], self._steps_taken(value))]
+        again = plan.again[value]
+        after = self._result(value, again) if value in plan.results else [self.vector(again)]
+        return [self.choose(self.live, new, old) for new, old in zip(after, before, strict=True)]
+
+    def _delay(self, value: Value) -> None:
+        source, turns = self.plan.delayed[value]
+        before, now = self._state[value][0], self.vector(source)
+        picks = tuple(range(self.count - turns, 2 * self.count - turns))
+        lanes = self.builder.emit(ops.SHUFFLE, now.type, before, now, attr=picks)
+        self.shapes[value] = self.relayed[value] = lanes
+
+    def _result(self, param: Value, value: Value) -> list[Value]:
+        """For each lane, the last turn that set a result, and what it set."""
+        if value in self._results:
+            return self._results[value]
+        if value not in self.plan.results[param]:
+            return [self.vector(self.plan.counter), self.vector(unwrapped(value))]
+        if isinstance(value, Instr):
+            choices = [(self.every, value.args[2]), (self.vector(value.args[0]), value.args[1])]
+        else:
+            choices = [
+                (self._masks[e], v) for e, v in self.plan.incoming(value) if e in self._masks
+            ]
+        result = self._result(param, choices[0][1])
+        for mask, choice in choices[1:]:
+            pairs = zip(self._result(param, choice), result, strict=True)
+            result = [self.choose(mask, new, old) for new, old in pairs]
+        self._results[value] = result
+        return result
+
+    def shape(self, value: Value) -> Shape:
+        if value not in self.plan.cursors:
+            return super().shape(value)
+        if value not in self._moved:
+            self._moved[value] = self._positions_of(Linear.of(value))
+        packed = self._moved[value].packed
+        if packed and packed.mask is not self.mask:
+            raise Obstacle("each turn needs a count from the turn before")
+        return self._moved[value]
+
+    def _positions_of(self, cursor: Linear) -> Indexed:
+        """A cursor in each lane, if it steps in those that are active."""
+        before = self.cast(self.mask, _BYTE)
+        for power in range(-1, (self.count - 1).bit_length()):
+            by = 1 << max(power, 0)
+            picks = [self.count] * by + list(range(self.count - by))
+            moved = shuffled(self.builder, before, picks)
+            before = moved if power < 0 else self.apply(ops.ADD, before, moved)
+        lanes = self.apply(ops.ADD, self.as_vector(self.first_lane(cursor)), self.cast(before, INT))
+        ends = cursor, cursor + later_turns(self.plan)
+        return Indexed(lanes, ends, Packed(self.mask, cursor, Linear.of(1)))
+
+    def _steps_taken(self, cursor: Value) -> Value:
+        packed = self._moved[cursor].packed
+        assert packed
+        return self.builder.emit(ops.REDUCE, INT, self.cast(packed.mask, INT), attr="add")
+
+    def _enter(self, block: Block, waiting: dict[Edge, Value]) -> None:
+        incoming = [(edge, waiting.pop(edge)) for edge in list(waiting) if edge.target is block]
+        self.mask = self.live
+        if waiting:  # some lanes are on their way past this block
             self.mask = incoming[0][1]
             for _, mask in incoming[1:]:
                 self.mask = self.apply(ops.OR, self.mask, mask)
         for at, param in enumerate(block.params):
-            self.shapes[param] = self._shape(incoming[0][0].args[at])
-            for edge, mask in incoming[1:]:
-                self.shapes[param] = self._select(
-                    mask, self._shape(edge.args[at]), self.shapes[param], param.type
-                )
+            if param not in self.plan.skipped:
+                shape = self.shape(incoming[0][0].args[at])
+                for edge, mask in incoming[1:]:
+                    shape = self.select(mask, self.shape(edge.args[at]), shape, param.type)
+                self.shapes[param] = shape
 
-    def _leave_block(self, block: Block, masks: dict[Edge, Value]) -> None:
+    def _leave_block(self, block: Block, waiting: dict[Edge, Value]) -> None:
         last = block.last
         kept = [edge for edge in last.edges if edge not in self.plan.scalar_edges]
         if last.op is not ops.BRANCH:
-            masks[kept[0]] = self.mask
+            waiting[kept[0]] = self.mask
             return
-        condition = self._vector(last.args[0])
+        condition = self.vector(last.args[0])
         outcomes = dict(zip(last.edges, (condition, self.invert(condition)), strict=True))
         if len(kept) == 1:
             self.require(outcomes[kept[0]])
-            masks[kept[0]] = self.mask
+            waiting[kept[0]] = self.mask
         else:
-            masks.update({edge: self.apply(ops.AND, self.mask, outcomes[edge]) for edge in kept})
+            waiting.update({edge: self.apply(ops.AND, self.mask, outcomes[edge]) for edge in kept})
 
-    def _shape(self, value: Value) -> Shape:
-        if value in self.plan.inside:
-            return self.shapes[value]
-        return Linear.of(value) if value.type is INT else value
-
-    def _vector(self, value: Value) -> Value:
-        return self._as_vector(self._shape(value))
-
-    def _as_vector(self, shape: Shape) -> Value:
-        builder = self.builder
-        match shape:
-            case Indexed():
-                return shape.lanes
-            case Linear():
-                return self.apply(
-                    ops.ADD, self._as_vector(shape.emit(builder, self.current)), self._ramp(shape)
-                )
-            case Const() if not isinstance(shape.type, Vector):
-                return Const(self.wide(shape.type), shape.value)
-            case Value():
-                is_vector = isinstance(shape.type, Vector)
-                return shape if is_vector else builder.emit(ops.SPLAT, self.wide(shape.type), shape)
-        raise Obstacle("it chooses between addresses")
-
-    def _ramp(self, shape: Linear) -> Value:
-        step = self._as_vector(shape.step(self.plan.steps).emit(self.builder))
-        return self.apply(ops.MUL, Const(self.wide(INT), tuple(range(self.count))), step)
-
-    def _parts(self, shape: Shape) -> tuple[Shape, ...]:
-        if isinstance(shape, tuple):
-            return shape
-        assert isinstance(shape, Value)
-        return tuple(self.builder.parts(shape))
-
-    def _select(self, mask: Value, a: Shape, b: Shape, held: Type) -> Shape:
-        if a == b or isinstance(held, Static):
-            return a
-        if isinstance(held, Record):
-            parts = zip(self._parts(a), self._parts(b), held.items, strict=True)
-            return tuple(self._select(mask, *part) for part in parts)
-        return self.builder.emit(
-            ops.SELECT, self.wide(held), mask, self._as_vector(a), self._as_vector(b)
-        )
-
-    def _instruction(self, instr: Instr) -> None:
-        self.shapes[instr] = self._translate(instr, [self._shape(value) for value in instr.args])
-
-    def _translate(self, instr: Instr, args: list[Shape]) -> Shape:
-        op = instr.op
-        if op in (ops.EXACT, ops.ADD, ops.SUB, ops.MUL) and (
-            shape := self._structured(operation(instr), *args)
+    def _translate(self, instr: Instr) -> Shape:
+        op, args = instr.op, [self.shape(value) for value in instr.args]
+        if op in (ops.CHECKED, ops.EXACT, ops.ADD, ops.SUB, ops.MUL) and (
+            shape := self._structured(instr, *args)
         ):
             return shape
         match op:
@@ -180,177 +164,84 @@ class Body(Lanes):
                 return tuple(args)
             case ops.EXTRACT:
                 assert isinstance(instr.args[0].type, Record)
-                return self._parts(args[0])[instr.args[0].type.names.index(instr.attr)]
+                return self.parts(args[0])[instr.args[0].type.names.index(instr.attr)]
+            case ops.WRAP if isinstance(instr.args[0].type, Scalar | Static):
+                return Tagged({instr.args[0].type: (self.every, args[0])})
+            case ops.IS:
+                return self.holds(args[0], instr.attr)
+            case ops.UNWRAP:
+                return self.unwrap(args[0], instr.type)
             case ops.OFFSET:
-                return self._offset(*args)
-            case ops.LOAD | ops.STORE:
-                place = self._offset(args[0], Linear.of(0))
-                return self._memory(instr, place, instr.attr, args[-1], 1)
-            case ops.GET_ITEM | ops.SET_ITEM:
-                return self._item(instr, args[0], args[1])
-            case ops.CALL | ops.CALL_C | ops.CALL_MATH:
+                return self.offset(instr, args[1])
+            case ops.LOAD | ops.STORE | ops.GET_ITEM | ops.SET_ITEM:
+                return self.access(instr)
+            case ops.CALL_MATH if isinstance(instr.attr, Approximate):
+                return approximate(self, instr.attr, self.as_vector(args[0]))
+            case ops.CALL_MATH:
+                unless = ", which has a vector form only under `fastmath=True`"
+                raise Obstacle(f"it calls `{instr.attr}`{unless * (instr.attr in FUNCTIONS)}")
+            case ops.CALL:
                 raise Obstacle(
-                    "it calls a function" + (f", `{instr.attr}`" if op is ops.CALL_MATH else "")
+                    f"it calls `{instr.attr.name.partition('.')[0]}`, which is not inlined"
                 )
             case ops.SELECT:
-                condition = self._as_vector(args[0])
-                if instr not in self.plan.scalar_outcomes:
-                    return self._select(condition, args[1], args[2], instr.type)
-                changes = self.plan.scalar_outcomes[instr]
-                self.require(self.invert(condition) if changes else condition)
-                return args[2 if changes else 1]
+                return self._select(instr, self.as_vector(args[0]), args[1], args[2])
             case ops.INDEX:
                 return self._index(*args)
         if op not in (*_LANEWISE, ops.EXACT, ops.CHECKED, ops.OVERFLOWS, ops.CHECK, ops.REM):
             raise Obstacle(NOT_NUMBERS)
-        return self._arithmetic(instr, *map(self._as_vector, args))
+        result = self._arithmetic(instr, *map(self.as_vector, args))
+        if held := self.plan.unchanging.get(instr):
+            self.require(self.compare("eq", result, self.vector(held)))
+            return self.shape(held)
+        return result
 
-    def _structured(self, how: str, a: Shape, b: Shape) -> Shape | None:
-        """Arithmetic that keeps an int linear, or keeps its known ends."""
-        if isinstance(a, Linear) and isinstance(b, Indexed) and how != "sub":
-            a, b = b, a
-        if not isinstance(a, Linear | Indexed) or not isinstance(b, Linear):
-            return None
-        combine = getattr(Linear, f"__{how}__")
-        fixed = not b.step(self.plan.steps).terms
-        if isinstance(a, Indexed):
-            lanes = self.apply(ops.BY_NAME[how], a.lanes, self._as_vector(b))
-            return (
-                Indexed(lanes, (combine(a.ends[0], b), combine(a.ends[1], b))) if fixed else lanes
-            )
-        linear = how != "mul" or fixed or not a.step(self.plan.steps).terms
-        return combine(a, b) if linear else None
+    def _structured(self, instr: Instr, a: Shape, b: Shape) -> Shape | None:
+        if instr.op is ops.CHECKED and instr not in self.plan.cursors.values():
+            if instr.attr == "mul" or not (isinstance(a, Linear) and isinstance(b, Linear)):
+                return None
+            for operand in (a, b):
+                self.bound(self.as_vector(operand), ADDEND_BITS - 1)
+        return self.structured(operation(instr), a, b)
 
-    def _arithmetic(self, instr: Instr, *args: Value) -> Shape:
-        op = instr.op
+    def _select(self, instr: Instr, condition: Value, a: Shape, b: Shape) -> Shape:
+        if instr not in self.plan.scalar_outcomes:
+            return self.select(condition, a, b, instr.type)
+        changes = self.plan.scalar_outcomes[instr]
+        self.require(self.invert(condition) if changes else condition)
+        return b if changes else a
+
+    def _arithmetic(self, instr: Instr, *args: Value) -> Value:
+        op, held = instr.op, instr.type
         if op is ops.CHECK:
             self.require(args[0])
             return NOTHING
+        if instr in self.plan.additions:
+            share = self.apply(ops.BY_NAME[instr.attr], *args)
+            if min(map(self.known_bits, args)) > _HARMLESS_BITS:
+                self.require_below(share, SHARE_BITS + 1, self.mask)
+            return share
         if op in (ops.CHECKED, ops.OVERFLOWS):
             if instr.args[0].type is not INT:
                 raise Obstacle("it tests narrow ints for overflow")
-            if instr in self.plan.terms:
-                self.bound(self._vector(self.plan.terms[instr]), TERM_BITS)
-                return self.apply(ops.BY_NAME[instr.attr], *args)
             result = self.checked(instr.attr, *args)
             return result if op is ops.CHECKED else Const(self.every.type, False)
-        if (
-            op in (ops.DIV, ops.REM)
-            and isinstance(instr.type, Scalar)
-            and instr.type.kind != "float"
-        ):
-            return self.divide(op, instr.type, *args)
+        if op in (ops.DIV, ops.REM) and isinstance(held, Scalar) and held.kind != "float":
+            return self.divide(op, held, *args)
         if op is ops.EXACT:
             return self.apply(ops.BY_NAME[instr.attr], *args)
         if op is ops.INTRINSIC and instr.attr == "expect":
             return args[0]
-        return self.builder.emit(op, self.wide(instr.type), *args, attr=instr.attr)
+        return self.builder.emit(op, self.wide(held), *args, attr=instr.attr)
 
     def _index(self, index: Shape, length: Shape) -> Shape:
         """A negative index is right, but rare, so the scalar loop deals with it."""
-        if not isinstance(length, Linear) or length.step(self.plan.steps).terms:
+        if not isinstance(length, Linear) or self.step(length).terms:
             raise Obstacle("it indexes a different sequence on each turn")
-        lanes = self._as_vector(index)
-        self.require(
-            self.compare(
-                "lt", self.cast(lanes, UNSIGNED), self.cast(self._as_vector(length), UNSIGNED)
-            )
-        )
-        return (
-            index
-            if isinstance(index, Linear)
-            else Indexed(lanes, (Linear.of(0), length - Linear.of(1)))
-        )
-
-    def _offset(self, base: Shape, distance: Shape) -> Place:
-        if (
-            isinstance(base, Value)
-            and base not in self.plan.inside
-            and not isinstance(base.type, Vector)
-        ):
-            base = Place(base, Linear.of(0))
-        if not isinstance(base, Place) or not isinstance(distance, Linear | Indexed):
-            raise Obstacle(
-                "it reaches memory through a pointer, or an index, that cannot be bounded"
-            )
-        if isinstance(distance, Linear):
-            return replace(base, offset=base.offset + distance)
-        if base.indexed:
-            raise Obstacle("it takes more than one index from the data")
-        return replace(base, indexed=distance)
-
-    def _item(self, instr: Instr, sequence: Shape, position: Shape) -> Shape:
-        held = instr.args[0].type
-        assert isinstance(held, Instance)
-        distance = self._structured("mul", position, Linear.of(self.layouts.item(held).size))
-        place = self._offset(sequence, distance or position).moved(self.layouts.items_at(held))
-        return self._memory(instr, place, held, sequence, 2)
-
-    def _memory(self, instr: Instr, place: Place, region: object, owner: Shape, at: int) -> Shape:
-        if not isinstance(owner, Value):
-            raise Obstacle("it reaches memory through a different object on each turn")
-        if instr.op in (ops.LOAD, ops.GET_ITEM):
-            return self._load(Access(place, instr.type, 0, region, owner, self.mask))
-        self._store(
-            Access(place, instr.args[at].type, 0, region, owner, self.mask),
-            self._shape(instr.args[at]),
-        )
-        return NOTHING
-
-    def _fields(self, access: Access) -> list[Access]:
-        parts = self.layouts.of(access.lane).parts.values()
-        return [
-            replace(access, place=access.place.moved(part.offset), lane=part.type) for part in parts
-        ]
-
-    def _in_memory(self, access: Access) -> Access:
-        """A bool is stored as a byte."""
-        self.wide(access.lane)
-        lane = _BYTE if getattr(access.lane, "kind", "") == "bool" else access.lane
-        return replace(access, lane=lane, size=self.layouts.of(lane).size, forwarded=[])
-
-    def _load(self, access: Access) -> Shape:
-        if isinstance(access.lane, Static):
-            return edit.undefined(access.lane)
-        if isinstance(access.lane, Record):
-            return tuple(map(self._load, self._fields(access)))
-        stored = self._in_memory(access)
-        if self._may_have_left:  # an index or a test may be all that keeps this load in bounds
-            self.test_checks()
-            self._may_have_left = False
-        lanes = self._touch(stored)
-        for earlier in self.accesses:  # the stores of this turn have not happened yet
-            if earlier.stored is not None and (earlier.place, earlier.lane) == (
-                stored.place,
-                stored.lane,
-            ):
-                lanes = self.builder.emit(
-                    ops.SELECT, lanes.type, earlier.mask, earlier.stored, lanes
-                )
-                stored.forwarded.append(earlier)
-        self.accesses.append(stored)
-        return self.cast(lanes, access.lane)
-
-    def _store(self, access: Access, value: Shape) -> None:
-        if isinstance(access.lane, Record):
-            for field, part in zip(self._fields(access), self._parts(value), strict=True):
-                self._store(field, part)
-        elif not isinstance(access.lane, Static):
-            stored = self._in_memory(access)
-            if not stored.place.indexed and not stored.place.offset.step(self.plan.steps).terms:
-                raise Obstacle("every turn writes to the same place")
-            self.accesses.append(
-                replace(stored, stored=self.cast(self._as_vector(value), stored.lane))
-            )
-
-    def _touch(self, access: Access) -> Value:
-        builder, place = self.builder, access.place
-        step, start = place.offset.step(self.plan.steps), place.offset.emit(builder, self.current)
-        unmasked = access.mask is self.every
-        if unmasked and not step.terms and not place.indexed:
-            return self._as_vector(load_once(builder, access, start))
-        self.is_irregular |= not unmasked or step.constant != access.size or bool(place.indexed)
-        offsets = None if is_compact(access, step) else self._ramp(place.offset)
-        if offsets and place.indexed:
-            offsets = self.apply(ops.ADD, offsets, place.indexed.lanes)
-        return emit_access(builder, access, step, start, offsets)
+        lanes = self.as_vector(index)
+        unsigned = (self.cast(vector, UNSIGNED) for vector in (lanes, self.as_vector(length)))
+        self.require(self.compare("lt", *unsigned))
+        ends = Linear.of(0), length - Linear.of(1)
+        if isinstance(index, Indexed):
+            return replace(index, ends=ends)
+        return index if isinstance(index, Linear) else Indexed(lanes, ends)

@@ -8,17 +8,22 @@ from __future__ import annotations
 
 from unboxed.ir import ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import Block, Const, Edge, Value
-from unboxed.passes.vectorise.plan import Obstacle
+from unboxed.ir.nodes import Block, Const, Edge, Instr, Value
+from unboxed.passes.guards import UNSIGNED
+from unboxed.passes.loops import Obstacle
+from unboxed.passes.vectorise.linear import Linear
 from unboxed.types import BOOL, FLOAT, INT, Scalar, Type
-from unboxed.types.machine import U64
-from unboxed.types.vectors import Vector, shaped_like
+from unboxed.types.machine import I32
+from unboxed.types.vectors import Vector, lane_of, shaped_like
 
-UNSIGNED = Scalar.by_class[U64]
 NOT_NUMBERS = "it works on objects, strings or unions, and not only on numbers"
 
 # Ints within 2**bits of zero: these can be added, multiplied, and divided exactly as floats.
-_ADDEND_BITS, _FACTOR_BITS, _DIVISION_BITS = 61, 30, 51
+ADDEND_BITS, _FACTOR_BITS, _DIVISION_BITS = 62, 30, 51
+# A bound on a multiple of an int moves to that int, if the constant has no more bits than this.
+_SMALL_FACTOR_BITS = 4
+_DEEPEST = 6
+_HALF = Scalar.by_class[I32]
 
 
 def _biased(builder: Builder, value: Value, bits: int) -> Value:
@@ -35,11 +40,21 @@ class Lanes:
     def __init__(self, builder: Builder, count: int, leave: Block) -> None:
         self.builder, self.count, self.leave = builder, count, leave
         self.every = Const(Vector(BOOL, count), True)
+        #: The lanes that have a turn to do, and those of them that are on the current path.
+        self.live: Value = self.every
         self.mask: Value = self.every
         self.has_checks = False
+        #: Whether a check that is not yet tested may be all that keeps a later load in bounds.
+        self.may_have_left = False
+        #: The vectors that change in step with the turns. Their bounds are tested before the loop.
+        self.linear: dict[Value, Linear] = {}
+        self.assumed: dict[Value, int] = {}
         self._failing: list[Value] = []
-        self._sizes: dict[int, Value] = {}
+        self._sizes: dict[int, list[Value]] = {}
         self._bits: dict[tuple[Value, Value], int] = {}
+        self._untested: dict[tuple[Value, Value], None] = {}
+        self._sources: dict[Value, tuple[str, Value, Value]] = {}
+        self._depths: dict[Value, int] = {}
 
     def wide(self, lane: Type) -> Vector:
         if not isinstance(lane, Scalar):
@@ -55,56 +70,118 @@ class Lanes:
     def compare(self, how: str, a: Value, b: Value) -> Value:
         return self.builder.emit(ops.COMPARE, self.every.type, a, b, attr=how)
 
+    def choose(self, mask: Value, a: Value, b: Value) -> Value:
+        return self.builder.emit(ops.SELECT, a.type, mask, a, b)
+
     def cast(self, vector: Value, lane: Type) -> Value:
         return self.builder.emit(ops.CAST, self.wide(lane), vector)
+
+    def numbers(self) -> Value:
+        return Const(self.wide(INT), tuple(range(self.count)))
 
     def require(self, condition: Value) -> None:
         """This turn goes to the scalar loop unless the condition holds in every active lane."""
         self._failing.append(self.apply(ops.AND, self.mask, self.invert(condition)))
+        self.may_have_left = True
+
+    def require_below(self, vector: Value, bits: int, mask: Value) -> None:
+        """Require some lanes to be below 2**bits, as unsigned numbers."""
+        size = self.cast(vector, UNSIGNED)
+        self._sizes.setdefault(bits, []).append(self.choose(mask, size, Const(size.type, 0)))
 
     def test_checks(self) -> None:
         """Leave now if anything required so far does not hold."""
+        for vector, mask in self._untested:
+            bits = self._bits[vector, mask]
+            self.require_below(_biased(self.builder, vector, bits), bits + 1, mask)
         for bits, sizes in self._sizes.items():
-            self._failing.append(self.compare("ge", sizes, Const(sizes.type, 2 << bits)))
-        if not self._failing:
-            return
-        failing, *others = self._failing
-        for other in others:
-            failing = self.apply(ops.OR, failing, other)
-        passed = self.builder.new_block()
-        any_failing = self.builder.emit(ops.REDUCE, BOOL, failing, attr="or")
-        self.builder.end(
-            ops.BRANCH, any_failing, attr="rarely", edges=(Edge(self.leave), Edge(passed))
-        )
-        self.builder.block, self.has_checks = passed, True
-        self._failing, self._sizes = [], {}
+            largest = self._either(sizes)
+            self._failing.append(self.compare("ge", largest, Const(largest.type, 1 << bits)))
+        if self._failing:
+            failing = self.builder.emit(ops.REDUCE, BOOL, self._either(self._failing), attr="or")
+            passed = self.builder.new_block()
+            edges = Edge(self.leave), Edge(passed)
+            self.builder.end(ops.BRANCH, failing, attr="rarely", edges=edges)
+            self.builder.block, self.has_checks = passed, True
+        self._failing, self._sizes, self._untested, self.may_have_left = [], {}, {}, False
 
-    def _known_bits(self, vector: Value) -> int:
+    def _either(self, vectors: list[Value]) -> Value:
+        result, *others = vectors
+        for other in others:
+            result = self.apply(ops.OR, result, other)
+        return result
+
+    def known_bits(self, vector: Value) -> int:
         if isinstance(vector, Const) and isinstance(vector.value, int):
             return vector.value.bit_length()
-        return min(self._bits.get((vector, mask), 64) for mask in (self.mask, self.every))
+        bits = [self._bits.get((vector, mask), 63) for mask in (self.mask, self.live)]
+        bits.append(self.assumed.get(vector, 63))
+        if vector in self._sources:
+            how, a, b = self._sources[vector]
+            first, second = self.known_bits(a), self.known_bits(b)
+            product = first + second + (not isinstance(b, Const))
+            bits.append(product if how == "mul" else max(first, second) + 1)
+        elif isinstance(vector, Instr) and vector.op is ops.CAST:
+            source = lane_of(vector.args[0].type)
+            if isinstance(source, Scalar) and source.kind != "float":
+                bits.append(source.bits - (source.kind == "int"))
+        return min(bits)
 
     def bound(self, vector: Value, bits: int) -> int:
-        """Require the active lanes to be within 2**bits of zero. Gives the best bound known."""
-        if self._known_bits(vector) > bits:
-            size = _biased(self.builder, vector, bits)
-            size = self.builder.emit(ops.SELECT, size.type, self.mask, size, Const(size.type, 0))
-            self._sizes[bits] = (
-                self.apply(ops.OR, self._sizes[bits], size) if bits in self._sizes else size
-            )
+        """Require the active lanes to be within 2**bits of zero. Gives the best bound known.
+
+        Where it can, this tightens a bound that is needed anyway, and so adds no test."""
+        if self.known_bits(vector) <= bits:
+            return self.known_bits(vector)
+        how, a, b = self._sources.get(vector, ("", vector, vector))
+        if vector in self.linear:
+            self.assumed[vector] = bits
+        elif (
+            how == "mul"
+            and isinstance(b, Const)
+            and self.known_bits(b) <= _SMALL_FACTOR_BITS < bits
+        ):
+            self.bound(a, bits - self.known_bits(b))
+        elif how in ("add", "sub") and bits > _SMALL_FACTOR_BITS and self._are_checked(a, b):
+            self.bound(a, bits - 1)
+            self.bound(b, bits - 1)
+        else:
             self._bits[vector, self.mask] = bits
-        return self._known_bits(vector)
+            self._untested[vector, self.mask] = None
+        return min(bits, self.known_bits(vector))
+
+    def _are_checked(self, *vectors: Value) -> bool:
+        """Whether each has a bound that is not yet tested, or one that costs nothing."""
+        free = (v in self.linear or isinstance(v, Const) for v in vectors)
+        untested = ((v, self.mask) in self._untested for v in vectors)
+        return all(a or b for a, b in zip(free, untested, strict=True))
 
     def checked(self, how: str, a: Value, b: Value) -> Value:
-        if how == "mul":
-            second = self._known_bits(b) if isinstance(b, Const) else self.bound(b, _FACTOR_BITS)
-            first = self.bound(a, max(0, 2 * _FACTOR_BITS - second))
-            bits = first + self.bound(b, 2 * _FACTOR_BITS - first) + 1
-        else:
-            bits = max(self.bound(a, _ADDEND_BITS), self.bound(b, _ADDEND_BITS)) + 1
-        result = self.apply(ops.BY_NAME[how], a, b)
-        self._bits[result, self.mask] = bits
+        if how != "mul":
+            self.bound(a, ADDEND_BITS - 1)
+            self.bound(b, ADDEND_BITS - 1)
+        elif self.known_bits(a) + self.known_bits(b) > ADDEND_BITS:
+            a, b = sorted((a, b), key=lambda v: (not isinstance(v, Const), self.known_bits(v)))[
+                ::-1
+            ]
+            second = self.known_bits(b) if isinstance(b, Const) else self.bound(b, _FACTOR_BITS)
+            self.bound(a, max(0, 2 * _FACTOR_BITS - second))
+            if second > ADDEND_BITS:
+                raise Obstacle("it multiplies by a very large constant")
+        factors = map(self._halved, (a, b)) if how == "mul" else (a, b)
+        result = self.apply(ops.BY_NAME[how], *factors)
+        self._sources[result] = how, a, b
+        self._depths[result] = 1 + max(self._depths.get(a, 0), self._depths.get(b, 0))
+        if self._depths[result] > _DEEPEST:  # so that asking for a bound stays quick
+            self._bits[result, self.mask] = self.known_bits(result)
+            del self._sources[result], self._depths[result]
         return result
+
+    def _halved(self, factor: Value) -> Value:
+        """Most processors multiply 32-bit ints much faster, if they can see that they are."""
+        if isinstance(factor, Const) or self.known_bits(factor) >= _HALF.bits:
+            return factor
+        return self.cast(self.cast(factor, _HALF), INT)
 
     def divide(self, op: ops.Op, held: Scalar, a: Value, b: Value) -> Value:
         """No CPU divides vectors of ints, so this divides floats."""

@@ -45,13 +45,13 @@ class Linear:
     def constant(self) -> int | None:
         return self.terms.get((), 0) if self.terms.keys() <= {()} else None
 
-    def step(self, steps: Mapping[Value, int]) -> Linear:
+    def step(self, steps: Mapping[Value, Linear]) -> Linear:
         """How much it grows from one turn to the next."""
         result = Linear({})
         for product, times in self.terms.items():
             for induction in filter(steps.__contains__, product):
                 rest = tuple(factor for factor in product if factor is not induction)
-                result += Linear({rest: times * steps[induction]})
+                result += Linear({rest: times}) * steps[induction]
         return result
 
     def emit(self, builder: Builder, current: Mapping[Value, Value] | None = None) -> Value:

@@ -1,209 +1,219 @@
-"""The memory that a vector turn touches: how to reach it, and when its lanes are independent."""
+"""The memory that a vector turn touches, and how it reaches each lane's part of it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from unboxed.ir import ops
+from unboxed.ir import edit, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import Const, Value, boolean, integer
+from unboxed.ir.nodes import NOTHING, Block, Const, Instr, Value, integer
+from unboxed.layouts.engine import Layouts
+from unboxed.passes.loops import Obstacle
 from unboxed.passes.vectorise.linear import Linear
-from unboxed.passes.vectorise.plan import Obstacle, Plan
-from unboxed.types import BOOL, INT, NONE, Pointer, Type
+from unboxed.passes.vectorise.overlap import Access, is_same_place
+from unboxed.passes.vectorise.plan import Plan
+from unboxed.passes.vectorise.shapes import Indexed, Place, Shape, Shapes
+from unboxed.types import INT, NONE, Instance, Pointer, Record, Scalar, Static
+from unboxed.types.machine import U8
 from unboxed.types.vectors import Vector
 
+_BYTE = Scalar.by_class[U8]
 # Items up to this many apart are reached by one wide masked access and a shuffle, not by a gather.
 _WIDEST_STRIDE = 4
-_MOST_PAIRS = 24
 
 
-@dataclass(frozen=True)
-class Indexed:
-    """Ints that come from the data, and that a check has kept between two ends, in either order."""
+class Memory(Shapes):
+    def __init__(
+        self, builder: Builder, plan: Plan, lanes: int, leave: Block, layouts: Layouts
+    ) -> None:
+        super().__init__(builder, plan, lanes, leave)
+        self.layouts = layouts
+        self.accesses: list[Access] = []
+        #: Whether any access is masked, strided or indexed.
+        self.is_irregular = False
+        #: For each load that takes its lanes from earlier stores, those lanes.
+        self.relayed: dict[Value, Value] = {}
+        self._positions = {instr: at for at, instr in enumerate(plan.instrs)}
 
-    lanes: Value
-    ends: tuple[Linear, Linear]
-
-
-@dataclass(frozen=True)
-class Place:
-    """The address `base + offset + indexed`, where `base` does not change."""
-
-    base: Value
-    offset: Linear
-    indexed: Indexed | None = None
-
-    def moved(self, by: int) -> Place:
-        return replace(self, offset=self.offset + Linear.of(by))
-
-
-@dataclass(eq=False)
-class Access:
-    place: Place
-    lane: Type
-    size: int
-    #: Accesses in different regions never overlap. A sequence's items are one, named by its type.
-    region: object
-    owner: Value
-    mask: Value
-    stored: Value | None = None
-    #: The stores earlier in the turn that a load takes its value from.
-    forwarded: list[Access] = field(default_factory=list)
-
-
-def emit_access(
-    builder: Builder, access: Access, step: Linear, start: Value, offsets: Value | None
-) -> Value:
-    """Load or store every lane. `start` is the first lane's offset from the base, and `offsets` is
-    None if the others follow at a small constant step."""
-    held = access.mask.type
-    assert isinstance(held, Vector)
-    pointer = access.place.base.type if isinstance(access.place.base.type, Pointer) else Pointer()
-    mask, stored, count = access.mask, access.stored, held.count
-    places = list(range(count))
-    if offsets is not None:
-        origin = builder.emit(ops.OFFSET, pointer, access.place.base, start, attr="anywhere")
-        address = builder.emit(ops.OFFSET, Vector(pointer, count), origin, offsets, attr="anywhere")
-    else:
-        stride = (step.constant or 0) // access.size
-        lowest = min(0, stride * (count - 1))
-        start = builder.emit(ops.ADD, INT, start, integer(lowest * access.size))
-        address = builder.emit(ops.OFFSET, pointer, access.place.base, start, attr="anywhere")
-        places = [stride * lane - lowest for lane in range(count)]
-        spread = [places.index(at) if at in places else count for at in range(abs(stride) * count)]
-        mask = _shuffled(builder, mask, spread)
-        stored = stored and _shuffled(builder, stored, spread)
-    if stored is not None:
-        return builder.emit(
-            ops.STORE_LANES, NONE, address, stored, mask, access.owner, attr=access.region
+    def offset(self, instr: Instr, distance: Shape) -> Place:
+        """The place some way from an instruction's first operand."""
+        first = instr.args[0]
+        base = self.shape(first) if first in self.plan.inside else Place(first, Linear.of(0))
+        if not isinstance(base, Place) or not isinstance(distance, Linear | Indexed):
+            raise Obstacle("it reaches memory through a pointer or an index that has no bounds")
+        if isinstance(distance, Linear):
+            return replace(base, offset=base.offset + distance)
+        return replace(
+            base, indexed=self._sum(base.indexed, distance) if base.indexed else distance
         )
-    assert isinstance(mask.type, Vector)
-    wide = builder.emit(
-        ops.LOAD_LANES,
-        Vector(access.lane, mask.type.count),
-        address,
-        mask,
-        access.owner,
-        attr=access.region,
+
+    def _sum(self, a: Indexed, b: Indexed) -> Indexed:
+        return Indexed(
+            self.apply(ops.ADD, a.lanes, b.lanes), tuple(x + y for x in a.ends for y in b.ends)
+        )
+
+    def access(self, instr: Instr) -> Shape:
+        """Load now, or keep a store for the end of the turn."""
+        held = instr.args[0].type
+        if instr.op in (ops.GET_ITEM, ops.SET_ITEM):
+            assert isinstance(held, Instance)
+            position, size = self.shape(instr.args[1]), Linear.of(self.layouts.item(held).size)
+            place = self.offset(instr, self.structured("mul", position, size) or position)
+            place, region, owner = place.moved(self.layouts.items_at(held)), held, instr.args[0]
+        else:
+            place, region, owner = self.offset(instr, Linear.of(0)), instr.attr, instr.args[-1]
+        if owner in self.plan.inside:
+            raise Obstacle("it reaches memory through a different object on each turn")
+        step = self.step(place.offset)
+        access = Access(instr, place, step, instr.type, 0, region, owner, self.mask)
+        if instr.op in (ops.LOAD, ops.GET_ITEM):
+            return self._load(access)
+        value = instr.args[1 if instr.op is ops.STORE else 2]
+        self._store(replace(access, lane=value.type), self.shape(value))
+        return NOTHING
+
+    def _fields(self, access: Access) -> list[Access]:
+        parts = self.layouts.of(access.lane).parts.values()
+        return [
+            replace(access, place=access.place.moved(part.offset), lane=part.type) for part in parts
+        ]
+
+    def _in_memory(self, access: Access) -> Access:
+        """A bool is stored as a byte."""
+        self.wide(access.lane)
+        lane = _BYTE if getattr(access.lane, "kind", "") == "bool" else access.lane
+        return replace(access, lane=lane, size=self.layouts.of(lane).size, forwarded=[])
+
+    def _load(self, access: Access) -> Shape:
+        if isinstance(access.lane, Static):
+            return edit.undefined(access.lane)
+        if isinstance(access.lane, Record):
+            return tuple(map(self._load, self._fields(access)))
+        load = self._in_memory(access)
+        if self.may_have_left:
+            self.test_checks()
+        lanes = self.relayed.get(access.instr) or self._touch(load)
+        for earlier in self._stores():  # which have not happened yet
+            is_before = self._positions[earlier.instr] < self._positions[load.instr]
+            if earlier.stored and is_before and is_same_place(earlier, load):
+                lanes = self.choose(earlier.mask, earlier.stored, lanes)
+                load.forwarded.append(earlier)
+        self.accesses.append(load)
+        return self.cast(lanes, access.lane)
+
+    def _store(self, access: Access, value: Shape) -> None:
+        if isinstance(access.lane, Record):
+            for field, part in zip(self._fields(access), self.parts(value), strict=True):
+                self._store(field, part)
+        elif not isinstance(access.lane, Static):
+            store = self._in_memory(access)
+            if not store.place.indexed and not store.step.terms:
+                raise Obstacle("every turn writes to the same place")
+            store.stored = self.cast(self.as_vector(value), store.lane)
+            self.accesses.append(store)
+
+    def _stores(self) -> list[Access]:
+        stores = (access for access in self.accesses if access.stored)
+        return sorted(stores, key=lambda store: self._positions[store.instr])
+
+    def store_all(self, streamed: Instr | None) -> None:
+        """Of two stores that reach one item, the one that is ahead did so first."""
+        merged: list[Access] = []
+        for store in self._stores():
+            for earlier in [other for other in merged if is_same_place(other, store)]:
+                assert store.stored and earlier.stored
+                merged.remove(earlier)
+                both = self.apply(ops.OR, earlier.mask, store.mask)
+                store = replace(
+                    store,
+                    mask=self.live if self.live in (earlier.mask, store.mask) else both,
+                    stored=self.choose(store.mask, store.stored, earlier.stored),
+                )
+            merged.append(store)
+        for store in sorted(merged, key=_lag):
+            if store.instr is streamed and store.stored:
+                address = _pointer(self.builder, store, self.first_lane(store.place.offset))
+                operands = address, store.stored, store.owner
+                self.builder.emit(ops.STREAM, NONE, *operands, attr=store.region)
+            else:
+                self._touch(store)
+
+    def _touch(self, access: Access) -> Value:
+        builder, place, start = self.builder, access.place, self.first_lane(access.place.offset)
+        unmasked = access.mask is self.live
+        if unmasked and not access.step.terms and not place.indexed:
+            address = _pointer(builder, access, start)
+            once = builder.emit(ops.LOAD, access.lane, address, access.owner, attr=access.region)
+            return self.as_vector(once)
+        self.is_irregular |= not unmasked or not is_contiguous(access)
+        if is_compact(access):
+            return touch_compact(builder, access, start)
+        packed = place.indexed and place.indexed.packed
+        if packed and not access.step.terms and packed.mask is access.mask:
+            if packed.stride.constant == access.size:
+                first = _pointer(builder, access, self.first_lane(place.offset + packed.first))
+                return _emit(builder, (ops.EXPAND, ops.COMPRESS), access, first)
+        offsets = self.ramp(place.offset)
+        if place.indexed:
+            offsets = self.apply(ops.ADD, offsets, place.indexed.lanes)
+        origin = _pointer(builder, access, start)
+        addresses = Vector(origin.type, self.count)
+        each = builder.emit(ops.OFFSET, addresses, origin, offsets, attr="anywhere")
+        return _emit(builder, (ops.LOAD_LANES, ops.STORE_LANES), access, each)
+
+
+def _lag(store: Access) -> int:
+    ahead = store.place.offset.terms.get((), 0)
+    return ahead if (store.step.constant or 0) < 0 else -ahead
+
+
+def is_contiguous(access: Access) -> bool:
+    return not access.place.indexed and access.step.constant == access.size
+
+
+def is_compact(access: Access) -> bool:
+    stride, rest = divmod(abs(access.step.constant or 0), access.size)
+    return not access.place.indexed and not rest and 0 < stride <= _WIDEST_STRIDE
+
+
+def touch_compact(builder: Builder, access: Access, start: Value) -> Value:
+    """Load or store lanes that follow at a small step. `start` is the first one's offset."""
+    assert isinstance(access.mask.type, Vector)
+    count, stride = access.mask.type.count, (access.step.constant or 0) // access.size
+    lowest = min(0, stride * (count - 1))
+    start = builder.emit(ops.ADD, INT, start, integer(lowest * access.size))
+    places = [stride * lane - lowest for lane in range(count)]
+    spread = [places.index(at) if at in places else count for at in range(abs(stride) * count)]
+    wide = replace(
+        access,
+        mask=shuffled(builder, access.mask, spread),
+        stored=access.stored and shuffled(builder, access.stored, spread),
     )
-    return _shuffled(builder, wide, places)
+    address = _pointer(builder, access, start)
+    result = _emit(builder, (ops.LOAD_LANES, ops.STORE_LANES), wide, address)
+    return result if access.stored else shuffled(builder, result, places)
 
 
-def is_compact(access: Access, step: Linear) -> bool:
-    stride = abs(step.constant or 0)
-    return (
-        not access.place.indexed
-        and stride % access.size == 0
-        and 0 < stride <= _WIDEST_STRIDE * access.size
-    )
+def _pointer(builder: Builder, access: Access, offset: Value) -> Value:
+    base = access.place.base
+    pointer = base.type if isinstance(base.type, Pointer) else Pointer()
+    return builder.emit(ops.OFFSET, pointer, base, offset, attr="anywhere")
 
 
-def _shuffled(builder: Builder, vector: Value, picks: list[int]) -> Value:
+def _emit(builder: Builder, pair: tuple[ops.Op, ops.Op], access: Access, address: Value) -> Value:
+    """The first operation if the access is a load, and the second if it is a store."""
+    assert isinstance(access.mask.type, Vector)
+    rest = access.mask, access.owner
+    if access.stored:
+        return builder.emit(pair[1], NONE, address, access.stored, *rest, attr=access.region)
+    result = Vector(access.lane, access.mask.type.count)
+    return builder.emit(pair[0], result, address, *rest, attr=access.region)
+
+
+def shuffled(builder: Builder, vector: Value, picks: list[int]) -> Value:
     """The chosen lanes. One past the last chooses zero."""
     assert isinstance(vector.type, Vector)
     if picks == list(range(vector.type.count)):
         return vector
     result = Vector(vector.type.lane, len(picks))
     return builder.emit(ops.SHUFFLE, result, vector, Const(vector.type, 0), attr=tuple(picks))
-
-
-def conflicts(accesses: list[Access], plan: Plan, lanes: int) -> list[tuple[Access, Access, bool]]:
-    """The pairs of a store and another access that only the addresses at run time can clear, with
-    whether the other comes first."""
-    pairs = []
-    for at, store in enumerate(accesses):
-        for other_at, other in enumerate(accesses if store.stored else ()):
-            apart = other.region != store.region and None not in (other.region, store.region)
-            if apart or (other.stored and other_at >= at):
-                continue
-            before = other_at < at or store in other.forwarded
-            step = store.place.offset.step(plan.steps).constant
-            distance = (other.place.offset - store.place.offset).constant
-            same_base = other.place.base is store.place.base
-            if same_base and (store.place.indexed or other.place.indexed):
-                raise Obstacle("a turn may read or write what an earlier one has written")
-            if not same_base or distance is None or not step:
-                pairs.append((store, other, before))
-            elif not any(
-                low <= distance <= high
-                for low, high in _safe_distances(store, other, step, lanes, before)
-            ):
-                if not store.size <= distance % abs(step) <= abs(step) - other.size:
-                    raise Obstacle("a turn reads or writes what an earlier one has written")
-    if len(pairs) > _MOST_PAIRS:
-        raise Obstacle("too many of its reads and writes may overlap")
-    return pairs
-
-
-def _safe_distances(
-    store: Access, other: Access, step: int, lanes: int, before: bool
-) -> list[tuple[int, int]]:
-    """How far the other access may be from the store, when both move by `step`."""
-    far, reach = 1 << 62, abs(step) * lanes + max(store.size, other.size)
-    safe = [(-far, -reach), (reach, far)]
-    if store.size == other.size <= abs(step):
-        if before:
-            safe.append((0, 0))
-        if other.stored is None:  # it reads ahead of the stores, which come last
-            safe.append((store.size, far) if step > 0 else (-far, -store.size))
-    return safe
-
-
-def independent(builder: Builder, accesses: list[Access], plan: Plan, lanes: int) -> Value:
-    """Whether, from this turn to the end of the block, vector order gives the sequential answer."""
-
-    def either(a: Value, b: Value) -> Value:
-        return builder.emit(ops.OR, BOOL, a, b)
-
-    safe: Value = boolean(True)
-    for store, other, before in conflicts(accesses, plan, lanes):
-        (low, high), (other_low, other_high) = (_extent(builder, a, plan) for a in (store, other))
-        clear = either(
-            builder.compare("le", high, other_low), builder.compare("le", other_high, low)
-        )
-        step = store.place.offset.step(plan.steps)
-        if (
-            step.constant
-            and step == other.place.offset.step(plan.steps)
-            and not (store.place.indexed or other.place.indexed)
-        ):
-            starts = (_address(builder, access, access.place.offset) for access in (other, store))
-            distance = builder.emit(ops.SUB, INT, *starts)
-            for least, most in _safe_distances(store, other, step.constant, lanes, before):
-                inside = (
-                    builder.compare("ge", distance, integer(least)),
-                    builder.compare("le", distance, integer(most)),
-                )
-                clear = either(clear, builder.emit(ops.AND, BOOL, *inside))
-        safe = builder.emit(ops.AND, BOOL, safe, clear)
-    return safe
-
-
-def _address(builder: Builder, access: Access, offset: Linear) -> Value:
-    return builder.emit(
-        ops.ADD, INT, builder.emit(ops.BITCAST, INT, access.place.base), offset.emit(builder)
-    )
-
-
-def _extent(builder: Builder, access: Access, plan: Plan) -> tuple[Value, Value]:
-    """The lowest address that an access can touch, and the one after the highest."""
-    place = access.place
-    turns = Linear.of(plan.stop) - Linear.of(plan.counter) - Linear.of(1)
-    offsets = [place.offset, place.offset + place.offset.step(plan.steps) * turns]
-    if place.indexed:
-        offsets = [offset + end for offset in offsets for end in place.indexed.ends]
-    low = high = _address(builder, access, offsets[0])
-    for offset in offsets[1:]:
-        address = _address(builder, access, offset)
-        low = builder.emit(ops.INTRINSIC, INT, low, address, attr="smin")
-        high = builder.emit(ops.INTRINSIC, INT, high, address, attr="smax")
-    return low, builder.emit(ops.ADD, INT, high, integer(access.size))
-
-
-def load_once(builder: Builder, access: Access, start: Value) -> Value:
-    """The one scalar that every lane would load."""
-    base = access.place.base
-    address = builder.emit(
-        ops.OFFSET, base.type if isinstance(base.type, Pointer) else Pointer(), base, start
-    )
-    return builder.emit(ops.LOAD, access.lane, address, access.owner, attr=access.region)
