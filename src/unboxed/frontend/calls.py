@@ -72,7 +72,7 @@ class Calls(Arguments):
         if isinstance(target, type):
             return self._construct(target, args, keywords)
         if hasattr(type(target), "__unboxed__"):
-            return self._call_static(target.__unboxed__, args, keywords)
+            return self._call_jit(target, args, keywords)
         if isinstance(origin := typing.get_origin(target), type):
             return self._call_static(origin, args, keywords)
         if not callable(target):
@@ -80,6 +80,15 @@ class Calls(Arguments):
         if type(target) in registry.MODELS and lookup(type(target), "__call__"):
             return self.special(static(target), "__call__", *args, **keywords) or NOTHING
         refuse_function(target)
+
+    def _call_jit(self, target: Any, args: list[Value], keywords: Keywords) -> Value:
+        """It can be inlined like any other function, but keeps its own `fastmath`."""
+        before = set(self.function.instrs())
+        result = self._call_static(target.__unboxed__, args, keywords)
+        if options := getattr(target, "_options", None):
+            made = (instr for instr in self.function.instrs() if instr not in before)
+            self.function.fastmath |= dict.fromkeys(made, options.fastmath)
+        return result
 
     def source_for(self, function: types.FunctionType, owner: type = object) -> Source:
         if is_third_party(function):

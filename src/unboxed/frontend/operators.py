@@ -65,7 +65,12 @@ def fold_numbers(name: str, a: Any, b: Any) -> Any:
 
 class Operators(Attributes):
     def binary(self, name: str, a: Value, b: Value, in_place: bool = False) -> Value:
-        return self.split_all([a, b], lambda x, y: self._binary(name, x, y, in_place))
+        def apply(x: Value, y: Value) -> Value:
+            result = self._binary(name, x, y, in_place)
+            self.function.operators.add(result)
+            return result
+
+        return self.split_all([a, b], apply)
 
     def _binary(self, name: str, a: Value, b: Value, in_place: bool) -> Value:
         if isinstance(a, Const) and isinstance(b, Const):

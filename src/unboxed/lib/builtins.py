@@ -5,22 +5,22 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from unboxed.frontend.registry import Known, implements, inlined, intrinsic
+from unboxed.frontend.registry import Known, cold, implements, inlined, intrinsic
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import NOTHING, Value, static
-from unboxed.lib.iteration import step
+from unboxed.lib.iteration import first_cursor, has_more, item_at, walk_after
 from unboxed.lib.numbers.floats import is_finite, is_real
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.modular import modular_power
 from unboxed.lib.numbers.precise import rounded_sum
-from unboxed.runtime.machine import cast
+from unboxed.runtime.machine import cast, fastmath
 from unboxed.runtime.reflection import (
-    DONE,
     MISSING,
     comptime,
     has_special,
     is_builtin_value,
     is_fixed,
+    is_walkable,
     operate,
     special,
     type_error,
@@ -119,9 +119,10 @@ def sum_(iterable: Any, /, start: Any = 0) -> Any:
     if isinstance(start, (str, bytes, bytearray)):
         raise TypeError("sum() can't sum strings or bytes [use join instead]")
     total, error, imaginary_error = start, 0.0, 0.0
+    may_reorder = fastmath()
     in_loop = _SUM_IS_COMPENSATED and _sum_loop(type(start)) >= 0
     for item in iterable:
-        compensates = in_loop and _is_compensated(total, item)
+        compensates = in_loop and not may_reorder and _is_compensated(total, item)
         if compensates and isinstance(total, float) and isinstance(item, (int, float)):
             total, lost = rounded_sum(cast(total, float), cast(item, float))
             error += lost
@@ -195,16 +196,28 @@ def _extreme(name: str, beats: Any) -> Any:
 
 
 def _best_of(iterable: Any, key: Any, default: Any, beats: Any) -> Any:
-    iterator = iter(iterable)
-    best = step(iterator)
-    if best is DONE:
-        if default is MISSING:
-            raise ValueError("iterable argument is empty")
-        return default
-    record = best if key is None else key(best)
-    for item in iterator:
-        score = item if key is None else key(item)
-        if beats(score, record):
+    if not is_walkable(iterable):
+        iterator = iter(iterable)
+        for first in iterator:
+            return _best_from(first, iterator, key, beats)
+    elif has_more(iterable, cursor := first_cursor(iterable)):
+        return _best_from(item_at(iterable, cursor), walk_after(iterable, cursor), key, beats)
+    return _is_empty() if default is MISSING else default
+
+
+@cold
+def _is_empty() -> Any:
+    """As a call, this stays a path of its own, and a generator's state is known on the other."""
+    raise ValueError("iterable argument is empty")
+
+
+@inlined
+def _best_from(best: Any, rest: Any, key: Any, beats: Any) -> Any:
+    record = None if key is None else key(best)
+    for item in rest:
+        if key is None:
+            best = item if beats(item, best) else best
+        elif beats(score := key(item), record):
             best, record = item, score
     return best
 

@@ -222,6 +222,12 @@ def iterable_for_later(iterable: Any) -> Any:
     return iter(iterable)
 
 
+@inlined
+def walk_after(sequence: Any, cursor: Any) -> Any:
+    """What a loop walks to see the items that follow the one at a cursor."""
+    return record(_Started, _inner=sequence, _cursor=next_cursor(sequence, cursor))
+
+
 class _Started:
     pass
 

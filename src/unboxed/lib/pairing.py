@@ -112,9 +112,11 @@ class _Zipped:
 @walks(zip)
 def _walk_zip(*iterables: Any, strict: Known = False) -> Any:
     for iterable in unroll(iterables):
-        if strict or not is_walkable(iterable):
+        if not is_walkable(iterable):
             return zip(*iterables, strict=strict)
-    return record(_Zipped, _inner=iterables) if len(iterables) else zip()
+    if len(iterables) == 0:
+        return zip()
+    return record(_Zipped, _inner=iterables, _strict=True if strict else None)
 
 
 @model(_Zipped)
@@ -130,6 +132,10 @@ class _ZippedMethods:
     def __more__(self: Any, cursors: Any) -> bool:
         for at in unroll(len(cursors)):
             if not has_more(self._inner[at], cursors[at]):
+                if self._strict is not None:
+                    for other in unroll(len(cursors)):
+                        if at or (other and has_more(self._inner[other], cursors[other])):
+                            raise ValueError("zip() arguments have different lengths")
                 return False
         return True
 
