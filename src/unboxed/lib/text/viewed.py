@@ -55,7 +55,7 @@ class ViewedConverter(SharedConverter):
         return has_views(python) or len(gathered("turns")) > 0  # Python may drop them meanwhile
 
 
-def _start(array: Any) -> Any:
+def items_of(array: Any) -> Any:
     return load(array._python + _START_AT, Address, "array fields", array._owner)
 
 
@@ -72,7 +72,7 @@ def _text(array: Any, start: int, count: int, step: int) -> Any:
 @unchecked
 def _replace(array: Any, changed: Any) -> None:
     checked(PyByteArray_Resize(array._python, len(changed)))  # which fails while it has views
-    c.memcpy(_start(array), offset(changed._buffer, c.TEXT_AT), len(changed))
+    c.memcpy(items_of(array), offset(changed._buffer, c.TEXT_AT), len(changed))
     keep(changed)
 
 
@@ -100,7 +100,7 @@ class ViewedMethods:
 
     @inlined
     def __item__(self: Any, at: int) -> Any:
-        return cast(load(_start(self) + at, U8, REGION, self._owner), int)
+        return cast(load(items_of(self) + at, U8, REGION, self._owner), int)
 
     @inlined
     def __getitem__(self: Any, index: Any) -> Any:
@@ -114,7 +114,7 @@ class ViewedMethods:
         if not isinstance(index, slice):
             at, byte = as_index(index), cast(byte_value(value), U8)
             at = position(at, len(self), "bytearray index out of range")
-            store(_start(self) + at, byte, REGION, self._owner)
+            store(items_of(self) + at, byte, REGION, self._owner)
             return
         given = as_bytes(bytes_in(value))
         start, count, step = slice_bounds(index, len(self))
