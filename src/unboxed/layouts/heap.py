@@ -150,6 +150,8 @@ class Context(Struct):
     mark: int
     # An object with any of these bits needs no visit.
     reached: int
+    # Whether one of its tables could not grow, so that nothing more can be collected.
+    is_stuck: int
     refilled: int
     pruning: int
     kept_chunks: int

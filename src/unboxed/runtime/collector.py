@@ -11,6 +11,9 @@ A member of a team borrows free lines from the heap of the call, and collects on
 That heap is collected just before the loop, so all that is shared is marked, and is never entered.
 When the loop ends, the members' objects become that heap's young ones.
 
+If a table cannot grow, the marks no longer say what is alive. The allocation fails, and until the
+heap is next emptied it is *stuck*: it frees nothing, and takes only fresh memory.
+
 Under stress every object is large, and every allocation collects. What dies is poisoned and kept
 until the next major collection, which checks that nothing reachable is poisoned.
 """
@@ -19,7 +22,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import (
     FLAGS_AT,
     GIVEN_AWAY,
@@ -41,7 +44,7 @@ from unboxed.runtime.crossing import close_gaps
 from unboxed.runtime.large import free_large, take_large
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, store
-from unboxed.runtime.stacks import WORD, load_int, peek, pop, push, put, size_of
+from unboxed.runtime.stacks import WORD, has_room, load_int, peek, pop, push, put, size_of
 from unboxed.types.machine import U8, U16, Address
 
 LINE, LINES = 128, 256
@@ -55,6 +58,7 @@ NURSERY, SPARSE_NURSERY = 4 << 20, 64 << 10
 LARGE_WEIGHT = 12
 SMALLEST_OLD_BUDGET, OLD_GROWTH, GROWTH_FOR_EFFORT = 16 << 10, 32 << 20, 8
 _STORES_SEARCHED = 16
+_ENDLESS = 1 << 62
 POISON = 0xE0  # has no mark bit
 POISONED_KIND = POISON << 8 | POISON
 
@@ -65,6 +69,8 @@ def refill(heap: Context, frames: Address, size: int) -> Address:
     heap.needs_reset = heap.refilled = 1
     if heap.allocated >= heap.budget:
         _collect(heap, frames, heap.old_size >= heap.old_budget or heap.pruning != 0)
+        if heap.is_stuck:
+            return NULL  # type: ignore[no-any-return]
     start: Address = _take(heap, size)
     if start == NULL:
         _collect(heap, frames, True)
@@ -77,7 +83,7 @@ def remember(heap: Context, target: Address) -> None:
     """The slow path of the write barrier."""
     if _flags(target) & heap.mark:
         _set_flags(target, heap.mark)
-        push(heap.remembered, target)
+        _note(heap, heap.remembered, target)
     elif heap.lender == NULL:
         _set_flags(target, 0)  # it was old only in the heap of the member that made it
 
@@ -94,9 +100,31 @@ def note_store(heap: Context, sequence: Address, at: int) -> None:
             put(stores, entry + 2, bitcast(max(at, _index(stores, entry + 2)), Address))
             return
         entry -= 3
+    if not has_room(stores, 3):
+        heap.is_stuck = bitcast(heap.lender, Context).is_stuck = 1
+        return
     push(stores, sequence)
     push(stores, bitcast(at, Address))
     push(stores, bitcast(at, Address))
+
+
+@inlined
+@unchecked
+def _note(heap: Context, table: Stack, target: Address) -> None:
+    if has_room(table, 1):
+        push(table, target)
+    else:
+        heap.is_stuck = heap.needs_reset = heap.refilled = 1
+
+
+@cold
+@unchecked
+def _stop_collecting(heap: Context) -> None:
+    heap.grey.size = heap.remembered.size = heap.pruning = 0
+    heap.old_size += LINE  # so that emptying it clears the lines
+    _restart(heap, 0)
+    heap.block = heap.chunks.size * BLOCKS_IN_A_CHUNK + heap.loans.size // 2
+    heap.budget = _ENDLESS
 
 
 @unchecked
@@ -115,7 +143,7 @@ def hold_gil(context: Context) -> None:
 @unchecked
 def _take(heap: Context, size: int) -> Any:
     if size > heap.large_size:
-        start = take_large(heap, size)
+        start = take_large(heap, size) if has_room(heap.large, 1) else NULL
         if start != NULL:
             heap.allocated += size * LARGE_WEIGHT if size > LARGE else size
             push(heap.large, start + HEADER)
@@ -184,7 +212,7 @@ def _next_borrowed_hole(heap: Context) -> bool:
 def _borrow(heap: Context) -> bool:
     lender = bitcast(heap.lender, Context)
     c.pthread_mutex_lock(heap.lender_lock)
-    found = _next_hole(lender)
+    found = has_room(heap.loans, 2) and _next_hole(lender)
     if found:
         push(heap.loans, lender.cursor)
         push(heap.loans, lender.limit)
@@ -204,6 +232,7 @@ def _clear_loans(heap: Context) -> None:
 @unchecked
 def begin_borrowing(heap: Context, lender: Context, lock: Address) -> None:
     heap.lender, heap.lender_lock = bitcast(lender, Address), lock
+    heap.is_stuck = lender.is_stuck
     heap.large_size, heap.mark = lender.large_size, MEMBER_MARKS & -MEMBER_MARKS
     heap.reached, heap.old_budget = heap.mark | MARKS, 0 if heap.stress else SMALLEST_OLD_BUDGET
     _restart(heap, 0)
@@ -220,7 +249,7 @@ def end_borrowing(heap: Context, lender: Context) -> None:
         _empty_quarantine(heap)
         lender.allocated += heap.allocated + heap.old_size if heap.large.size else 0
         while heap.large.size:
-            push(lender.large, pop(heap.large))
+            _note(lender, lender.large, pop(heap.large))
         while heap.spare.size:
             c.free(pop(heap.spare))
         heap.refilled = heap.spare_bytes = heap.old_size = heap.old_large = heap.loans.size = 0
@@ -230,6 +259,8 @@ def end_borrowing(heap: Context, lender: Context) -> None:
 
 @unchecked
 def _add_chunk(heap: Context) -> bool:
+    if not has_room(heap.chunks, 1):
+        return False
     chunk = c.aligned_alloc(BLOCK, BLOCKS_IN_A_CHUNK * BLOCK)
     if chunk == NULL:
         return False
@@ -259,6 +290,9 @@ def _set_flags(target: Address, flags: int) -> None:
 @outlined
 @unchecked
 def _collect(heap: Context, frames: Address, major: bool) -> None:
+    if heap.is_stuck or (heap.pruning and not has_room(heap.grey, heap.crossed.size)):
+        heap.is_stuck = 1
+        return _stop_collecting(heap)
     if major:
         swapped = MARKS if heap.lender == NULL else MEMBER_MARKS
         heap.mark, heap.reached = heap.mark ^ swapped, heap.reached ^ swapped
@@ -271,11 +305,13 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
         _set_flags(target, heap.mark | WATCHED)
         work += _scan(heap, target)
     effort = work + heap.chunks.size * BLOCKS_IN_A_CHUNK * WORD
-    while heap.grey.size:
+    while heap.grey.size and not heap.is_stuck:
         target = pop(heap.grey)
         size = _scan(heap, target)
         _mark_lines(heap, target, size)
         effort += size if size <= LARGE or _kind(heap, target).pointers else LINE
+    if heap.is_stuck:
+        return _stop_collecting(heap)
     if major:
         # Where tracing is cheap, dead arrays are freed while they are still in the cache.
         growth = min(heap.old_size + OLD_GROWTH, GROWTH_FOR_EFFORT * effort + SMALLEST_OLD_BUDGET)
@@ -386,7 +422,7 @@ def _keep_young(heap: Context, first: int) -> None:
 def _visit(heap: Context, target: Address) -> None:
     if target != NULL and _flags(target) & heap.reached == 0:
         _set_flags(target, heap.mark | WATCHED)
-        push(heap.grey, target)
+        _note(heap, heap.grey, target)
 
 
 @unchecked
@@ -507,7 +543,7 @@ def give_away(heap: Context, target: Address, size: int) -> int:
 @unchecked
 def empty_heap(heap: Context) -> None:
     """Free every object, as a call ends. Some memory is kept for the next."""
-    heap.mark = heap.old_large = heap.refilled = heap.pruning = 0
+    heap.mark = heap.old_large = heap.refilled = heap.pruning = heap.is_stuck = 0
     _sweep(heap)
     _empty_quarantine(heap)
     while heap.chunks.size > heap.kept_chunks:

@@ -7,7 +7,7 @@ from typing import Any
 from unboxed.frontend.registry import outlined, unchecked
 from unboxed.layouts.heap import Context
 from unboxed.runtime import c
-from unboxed.runtime.stacks import peek, pop, push, put
+from unboxed.runtime.stacks import has_room, peek, pop, push, put
 from unboxed.types.machine import Address
 
 # Below this size, `malloc` reuses memory well by itself.
@@ -29,7 +29,11 @@ def take_large(heap: Context, size: int) -> Any:
 @unchecked
 def free_large(heap: Context, start: Address) -> None:
     size = c.malloc_usable_size(start)
-    if not (heap.kept_chunks and _SMALLEST_SPARE <= size <= _MOST_SPARE_BYTES):
+    if not (
+        heap.kept_chunks
+        and _SMALLEST_SPARE <= size <= _MOST_SPARE_BYTES
+        and has_room(heap.spare, 1)
+    ):
         c.free(start)
         return
     while heap.spare.size == _MOST_SPARES or heap.spare_bytes + size > _MOST_SPARE_BYTES:

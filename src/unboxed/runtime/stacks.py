@@ -23,9 +23,9 @@ def size_of(struct: type) -> int:
 
 @unchecked
 def required(memory: Address) -> Address:
-    """The collector cannot stop half way, so it has no way to report that its tables are full."""
+    """For a caller that has no way to stop half way. Any other uses `has_room`."""
     if memory == NULL:
-        c.Py_FatalError("unboxed: no memory is left for the collector's own tables")
+        c.Py_FatalError("unboxed: no memory is left for the runtime's own tables")
     return memory
 
 
@@ -37,17 +37,28 @@ def new_struct(struct: Any) -> Any:
 @inlined
 @unchecked
 def push(stack: Stack, item: Address) -> None:
-    if stack.size == stack.capacity:
-        _grow(stack)
+    if not has_room(stack, 1):
+        required(NULL)
     put(stack, stack.size, item)
     stack.size += 1
 
 
+@inlined
+@unchecked
+def has_room(stack: Stack, count: int) -> bool:
+    """Whether this many pushes will succeed. The stack grows if it must."""
+    return stack.size + count <= stack.capacity or _grow(stack, count)
+
+
 @cold
 @unchecked
-def _grow(stack: Stack) -> None:
-    stack.capacity = 2 * stack.capacity + 64
-    stack.items = required(c.realloc(stack.items, stack.capacity * WORD))
+def _grow(stack: Stack, count: int) -> bool:
+    capacity = 2 * stack.capacity + 64 + count
+    items = c.realloc(stack.items, capacity * WORD)
+    if items == NULL:
+        return False
+    stack.items, stack.capacity = items, capacity
+    return True
 
 
 @unchecked

@@ -12,7 +12,7 @@ from unboxed.runtime.c import shared
 from unboxed.runtime.collector import hold_gil
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, length, load, offset, scratch, store
-from unboxed.runtime.stacks import load_int, peek, push
+from unboxed.runtime.stacks import has_room, load_int, peek, push
 from unboxed.types.machine import U8, Address
 
 # How many loop turns and recursive calls pass between two checks for signals.
@@ -32,7 +32,11 @@ def unwind(context: Context, origin: Origin) -> None:
         context.exception, context.traced = origin.exception, NULL
     if context.traced != context.exception:
         context.traced, context.trace.size = context.exception, 0
-    if origin.frames != NULL and context.trace.size < _LONGEST_TRACEBACK:
+    if (
+        origin.frames != NULL
+        and context.trace.size < _LONGEST_TRACEBACK
+        and has_room(context.trace, 1)
+    ):
         push(context.trace, origin.frames)
 
 
