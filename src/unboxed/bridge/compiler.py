@@ -13,7 +13,10 @@ from typing import Any
 from unboxed import host, lib
 from unboxed.backend.codegen import Optimised
 from unboxed.backend.functions import Emitted, emit_module
+from unboxed.backend.lines import emit_with_lines
 from unboxed.backend.linker import ObjectCode
+from unboxed.backend.tools import wants_lines
+from unboxed.bridge import notice
 from unboxed.bridge.cache.recorder import record
 from unboxed.bridge.program import DEFAULTS, Built, Call, Options
 from unboxed.bridge.shared import compiler_lock, without_collections
@@ -67,6 +70,9 @@ class Compilation:
         return Optimised(self.emitted.text, self.layouts.target)
 
     def object_code(self) -> ObjectCode:
+        if wants_lines():
+            lowered = self.module if self.module.level == "lower" else self.optimise()
+            self.emitted = emit_with_lines(lowered, self.layouts)
         image = self.native().object_file()
         exports = tuple(f"unboxed_{f.name}" for f in self.module.functions if f.exported)
         return ObjectCode(image, exports, tuple(self.emitted.objects))
@@ -77,7 +83,7 @@ def compiling(function: FunctionType) -> Iterator[None]:
     """Whatever goes wrong inside reaches the user as a `CompileError` that has a place."""
     code = function.__code__
     span = Span(code.co_filename, code.co_firstlineno, code.co_name)
-    with compiler_lock, without_collections():
+    with compiler_lock, without_collections(), notice.if_slow(function.__qualname__):
         try:
             yield
         except CompileError as error:
