@@ -57,7 +57,7 @@ class Compilation:
         self.options = options
 
     def optimise(self, skip: Collection[str] = (), until: str = "") -> Module:
-        run_passes(self.module, self.layouts, skip, until)
+        run_passes(self.module, self.layouts, skip, until, self.options.fastmath)
         return self.module
 
     @functools.cached_property
