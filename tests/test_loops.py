@@ -20,6 +20,17 @@ def test_a_versioned_loop_stops_on_the_turn_that_cpython_does():
     agree(shifted_copy, *((np.arange(9.0), np.zeros(9), *span) for span in spans))
 
 
+def few_appends():
+    squares = []
+    for i in range(9):
+        squares.append(i * i)
+    return squares
+
+
+def test_a_short_loop_that_grows_a_list_has_all_of_its_turns_and_no_more():
+    agree(few_appends)
+
+
 def guarded_read(rows, k, n):
     total = 0
     for i in range(n):

@@ -171,6 +171,8 @@ class _Versioning:
             raise Obstacle(_UNCOUNTED)
         known = self._known_turns(limits[0]) if len(limits) == len(loop.entries) == 1 else None
         is_short = known is not None and 0 < known <= _FEW_TURNS
+        if is_short and len(self.blocks) < len(loop.blocks):  # a detour would start the count again
+            raise Obstacle("it has few turns")
 
         before = guards.enter()
         for _, entry in loop.entries:
