@@ -45,14 +45,14 @@ def kernel_range(count: int) -> Any:
 
 
 @inlined
-def _marked(span: Any, mark: Known) -> Any:
+def _marked(span: Any, kind: Known) -> Any:
     return record(
         range,
         start=span.start,
         stop=span.stop,
         step=span.step,
         _unit_static=span._unit_static,
-        _parallel_static=mark,
+        _parallel_static=kind,
     )
 
 
@@ -62,8 +62,8 @@ def last_item(span: Any) -> Any:
 
 
 @intrinsic
-def _mark(t: Translator, mark: Value, value: Value) -> None:
-    t.emit(ops.KEEP, NONE, value, attr=t.known(mark))
+def mark(t: Translator, name: Value, value: Value) -> None:
+    t.emit(ops.KEEP, NONE, value, attr=t.known(name))
 
 
 class _Share:
@@ -82,7 +82,7 @@ class _ShareMethods:
     def __item__(self: Any, at: int) -> Any:
         span = self._span
         item = at if span._unit_static == 1 else machine.add(span.start, machine.mul(at, span.step))
-        _mark(TURN, item)
+        mark(TURN, item)
         return item
 
     def __advance__(self: Any, at: int) -> Any:
@@ -134,7 +134,7 @@ class _Job:
 @outlined
 def _run_each_share(count: int, is_never_negative: bool, job: Any) -> None:
     """`passes.parallel` knows this function's parameters, and that it makes one call."""
-    _mark(job._span._parallel_static, count)
+    mark(job._span._parallel_static, count)
     for number in range(count):
         _run_share(number, job)
 

@@ -11,6 +11,7 @@ from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import KINDS_SYMBOL, Context, Failure
 from unboxed.lib.boundary.core import finish_loads, from_python, to_python
 from unboxed.lib.boundary.handles import step_generator
+from unboxed.lib.boundary.nogil import without_gil
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish, take_lead
 from unboxed.lib.boundary.variables import load_variables
 from unboxed.runtime import c
@@ -40,7 +41,10 @@ def enter(state: Context, arguments: Address, callee: Any, kinds: Any, keywords:
         return abandon(error)
     take_lead()
     try:
-        result = call_with(function, values, keywords)
+        if len(gathered("nogil")):
+            result = without_gil(call_with, function, values, keywords)
+        else:
+            result = call_with(function, values, keywords)
     except BaseException as error:
         return raise_error(error)
     try:

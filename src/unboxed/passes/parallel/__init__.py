@@ -10,7 +10,13 @@ from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import NOTHING, PENDING, Block, Const, Edge, Function, Value, integer
 from unboxed.layouts.heap import CONTEXT, FAILURE, INTERRUPTED, MEMORY, RAISED
-from unboxed.passes.parallel.marks import TRUSTED_SHARES, is_mark, mark_of, share_runner
+from unboxed.passes.parallel.marks import (
+    TRUSTED_SHARES,
+    has_mark,
+    is_mark,
+    runs_shares,
+    share_runner,
+)
 from unboxed.passes.parallel.races import Verdict, judge
 from unboxed.passes.parallel.sharing import Fact, Turn, accesses
 from unboxed.passes.unit import Unit
@@ -20,12 +26,12 @@ _NULL = Const(POINTER, None)
 
 
 def share_out(function: Function, unit: Unit) -> None:
-    if not (mark := mark_of(function)):
+    if not runs_shares(function):
         return
     runner = share_runner(function)
     # A share's number is the index of its result, as a turn's item is of the user's.
     found = accesses(runner, [Fact(Turn.OWN), Fact(Turn.FIXED, True)])
-    verdict = judge(found, mark == TRUSTED_SHARES)
+    verdict = judge(found, has_mark(function, TRUSTED_SHARES))
     if verdict.obstacle:
         if verdict.site:
             function.remarks.append((verdict.site, ON_ONE_THREAD + verdict.obstacle))

@@ -12,16 +12,20 @@ from unboxed.ir.nodes import Function, Instr
 from unboxed.passes.unit import Unit
 
 SHARES, TRUSTED_SHARES, TURN = "shares", "trusted_shares", "turn"
+#: Starts the function that runs while the GIL is let go.
+NO_GIL = "no_gil"
 
 
 def is_mark(instr: Instr) -> bool:
-    return instr.op is ops.KEEP and instr.attr in (SHARES, TRUSTED_SHARES, TURN)
+    return instr.op is ops.KEEP and instr.attr in (SHARES, TRUSTED_SHARES, TURN, NO_GIL)
 
 
-def mark_of(function: Function) -> str:
-    """The mark of the function that runs a loop's shares, or else nothing."""
-    marks = (instr.attr for instr in function.entry.instrs if is_mark(instr))
-    return next((mark for mark in marks if mark != TURN), "")
+def has_mark(function: Function, *marks: str) -> bool:
+    return any(is_mark(instr) and instr.attr in marks for instr in function.entry.instrs)
+
+
+def runs_shares(function: Function) -> bool:
+    return has_mark(function, SHARES, TRUSTED_SHARES)
 
 
 def share_runner(function: Function) -> Function:

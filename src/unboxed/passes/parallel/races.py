@@ -24,7 +24,7 @@ THREAD_SAFE = (
     *("_PyUnicode_Is", "_PyUnicode_To", "PyType_IsSubtype", "unboxed_note_store"),
 )
 # The regions of raw memory that hold only numbers.
-_NUMBERS = ("array", None)
+_NUMBERS = ("array", "bytes", None)
 
 
 @dataclass
@@ -47,11 +47,9 @@ def span_at(site: Site | None) -> Span | None:
 def is_write(access: Access) -> bool:
     """Whether it changes something that the program can see."""
     instr = access.instr
-    if not instr.effects & ops.WRITES or instr.op in (ops.CALL_C, ops.ATOMIC):
-        return False
-    # A string only ever has its hash noted, and what is frozen is written only as it is made.
-    owner = (instr.args[-1] if instr.op is ops.STORE else instr.args[0]).type
-    return owner is not STR and (instr.op is ops.STORE or not getattr(owner, "frozen", False))
+    if instr.attr == "header" and instr.args[-1].type is STR:
+        return False  # it only notes the string's hash
+    return bool(instr.effects & ops.WRITES) and instr.op not in (ops.CALL_C, ops.ATOMIC)
 
 
 def judge(found: list[Access], is_trusted: bool) -> Verdict:

@@ -16,11 +16,14 @@ from typing import NamedTuple
 from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.ir import graph, ops
 from unboxed.ir.nodes import Block, Const, Function, Instr, Site, Value
-from unboxed.passes.parallel.marks import TURN, is_mark, mark_of, share_runner
-from unboxed.types import Instance, Record, Scalar, Static, Type
+from unboxed.passes.parallel.marks import TURN, is_mark, runs_shares, share_runner
+from unboxed.types import STR, Instance, Record, Scalar, Static, Type
 
 _LONGEST_PATH = 8
 _MOST_CONTEXTS = 12
+# This function copies in what Python has changed, so its writes are not the program's.
+_READS_BACK = "catch_up"
+_FETCHES = (ops.GET, ops.GET_ITEM, ops.EXTRACT, ops.UNWRAP, ops.BITCAST)
 
 #: With this, CPython gives up an error that it holds. A team's member gets no further than that.
 TAKE_ERROR = "unboxed_take_error"
@@ -183,6 +186,8 @@ class _Analysis:
             fact = Fact(Turn.OWN)
         elif isinstance(value.type, Scalar):
             fact = Fact(Turn.ANY if fact.turn is Turn.APART else fact.turn)
+        elif value.type is STR and _is_immutable(value):
+            fact = Fact(fact.turn)
         context.facts[value] = join(context.facts.get(value), fact) or fact
 
     def _result(self, context: _Context, instr: Instr, *args: Fact) -> Fact | None:
@@ -242,7 +247,9 @@ class _Analysis:
         return Fact(turn if turn <= Turn.COMMON else Turn.ANY, is_shared)
 
     def _call(self, context: _Context, instr: Instr, args: tuple[Fact, ...]) -> Fact | None:
-        if mark_of(instr.attr):
+        if instr.attr.name.partition(".")[0] == _READS_BACK:
+            return _UNKNOWN
+        if runs_shares(instr.attr):
             inner = share_runner(instr.attr), (Fact(Turn.COMMON), args[2]), True
             context.callees[instr] = self.enter(*inner)
             return CONSTANT
@@ -268,6 +275,11 @@ class _Analysis:
         assert held is not None
         self.has_changed |= held != self._held.get(key, PRIVATE)
         self._held[key] = held
+
+
+def _is_immutable(text: Value) -> bool:
+    """Sharing a string does not matter, but a `bytearray` keeps its bytes in one."""
+    return isinstance(text, Instr) and text.op in _FETCHES and text.attr != "_buffer"
 
 
 def _field(instr: Instr) -> object:

@@ -1,0 +1,43 @@
+"""Readies the code under `jit(nogil=True)` for other Python threads to run beside it."""
+
+from __future__ import annotations
+
+from unboxed.errors import CompileError
+from unboxed.ir import edit, graph, ops
+from unboxed.ir.builder import Builder
+from unboxed.ir.nodes import Function, Instr
+from unboxed.passes.parallel import runtime_call
+from unboxed.passes.parallel.marks import NO_GIL, has_mark
+from unboxed.passes.parallel.races import THREAD_SAFE, is_write, span_at
+from unboxed.passes.parallel.sharing import Access, Fact, Turn, accesses, c_function
+from unboxed.passes.unit import Unit
+from unboxed.types import NONE, Instance
+
+_TEAM = ("wants_team", "start_team", "next_share", "give_up", "finish_team")
+_NEEDS_NO_GIL = (*THREAD_SAFE, *(f"unboxed_{name}" for name in _TEAM))
+# Raw memory that is a copy, or that CPython changes too and expects the GIL to guard.
+_GUARDED_REGIONS = ("bytes", "slots", "random", "array fields")
+
+
+def guard_gil(function: Function, unit: Unit) -> None:
+    if not has_mark(function, NO_GIL):
+        return
+    for access in accesses(function, [Fact(Turn.FIXED, True)] * len(function.params)):
+        if is_write(access) and _needs_gil(access):
+            raise CompileError(
+                "a `nogil` function cannot change an argument or a global that other threads can "
+                "see, unless it is the contents of an array",
+                "write to an array, or return a new object, or leave `nogil` out.",
+                span_at(access.site),
+            )
+    for reached in graph.postorder([function], Function.callees):
+        edit.rewrite(reached, _take_gil_first)
+
+
+def _needs_gil(write: Access) -> bool:
+    return isinstance(write.instr.args[0].type, Instance) or write.instr.attr in _GUARDED_REGIONS
+
+
+def _take_gil_first(builder: Builder, instr: Instr) -> None:
+    if instr.op is ops.CALL_C and not c_function(instr).startswith(_NEEDS_NO_GIL):
+        runtime_call(builder, "need_gil", NONE)
