@@ -1,16 +1,19 @@
 """Pools of workers: that they agree with CPython, compile once, and never wait for the dead."""
 
+import gc
 import os
 import pickle
 import subprocess
 import sys
 import threading
+import weakref
 
 import pytest
 from oracle import ROOT
 from processes import SCRIPTS, environment, python
 
 import unboxed
+from unboxed.backend import linker
 from unboxed.bridge import compiler
 from unboxed.bridge.cache import store
 
@@ -34,6 +37,7 @@ def test_the_example_draws_the_same_picture_when_a_worker_is_lost(tmp_path):
 
 WORKER = """
 import sys, unboxed
+from unboxed.backend import linker
 from unboxed.bridge import compiler
 from unboxed.bridge.cache import store
 
@@ -105,3 +109,17 @@ def test_a_worker_compiles_for_its_own_processor_and_once_even_with_no_disk(tmp_
     (tmp_path / "file").touch()
     monkeypatch.setenv("UNBOXED_CACHE_DIR", str(tmp_path / "file/cache"))
     assert (task(), task(), len(builds)) == (42, 42, 2)
+
+
+def test_a_stream_of_tasks_leaves_nothing_behind_in_the_linker(monkeypatch):
+    def task(x):
+        return [x]
+
+    task.__code__ = task.__code__.replace(co_qualname="task")  # as if it were in `__main__`
+    monkeypatch.setattr(linker, "_LIBRARIES_FOR_AN_ENGINE", 1)
+    data, engines = pickle.dumps(unboxed.jit(task)), []
+    for _ in range(12):
+        assert pickle.loads(data)(1) == [1]
+        engines.append(weakref.ref(linker._engines[-1]))
+        gc.collect()
+    assert sum(engine() is not None for engine in engines) <= 3

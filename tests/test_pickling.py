@@ -21,7 +21,7 @@ import pickle, sys
 calls = pickle.load(sys.stdin.buffer)
 print([function(*args) for function, *args in calls])
 bag = calls[-1][0].__self__
-assert type(bag) is not bag.__class__, "it is not resident"
+assert id(bag) in sys.modules["unboxed.host"].Resident.homes, "it is not resident"
 """
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import itertools
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,9 @@ import llvmlite.binding as llvm
 from unboxed.backend.tools import is_profiled, wants_lines
 
 OBJECT_PREFIX = "unboxed.object."
+
+#: An engine keeps some memory for each library that it has ever loaded, so it is replaced.
+_LIBRARIES_FOR_AN_ENGINE = 64
 
 _numbers = itertools.count()
 
@@ -33,12 +37,40 @@ class Library(dict[str, int]):
 
 
 @functools.cache
-def _engine() -> llvm.LLJIT:
+def _initialise() -> None:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     for library in ("libm.so.6", "libgcc_s.so.1"):  # the second divides 128-bit integers
         ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
-    return llvm.create_lljit_compiler(suppress_errors=True)
+
+
+class _Engine:
+    def __init__(self) -> None:
+        _initialise()
+        self.jit = llvm.create_lljit_compiler(suppress_errors=True)
+        self.loaded: set[int] = set()
+
+
+#: This holds each while it has code. In a cycle of garbage, it might be closed before that code.
+_engines: list[_Engine] = []
+
+
+class _Loaded:
+    """Unloads a library when it dies."""
+
+    tracker: Any = None
+
+    def __init__(self) -> None:
+        self.number = next(_numbers)
+        if not _engines or self.number % _LIBRARIES_FOR_AN_ENGINE == 0:
+            _engines[:] = [*(engine for engine in _engines if engine.loaded), _Engine()]
+        self.engine = _engines[-1]
+        self.engine.loaded.add(self.number)
+
+    def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
+        if self.tracker is not None and not is_finalizing():
+            self.tracker.close()
+            self.engine.loaded.discard(self.number)
 
 
 def link(code: ObjectCode, imports: Mapping[str, int] | None = None) -> Library:
@@ -50,10 +82,10 @@ def link(code: ObjectCode, imports: Mapping[str, int] | None = None) -> Library:
         builder.import_symbol(name, address)
     for name in code.exports:
         builder.export_symbol(name)
-    engine = _engine()
-    tracker = builder.link(engine, f"unboxed.{next(_numbers)}")
-    library = Library({name: tracker[name] for name in code.exports})
-    library.holds = tracker, engine, code.objects, imports
+    loaded = _Loaded()
+    loaded.tracker = builder.link(loaded.engine.jit, f"unboxed.{loaded.number}")
+    library = Library({name: loaded.tracker[name] for name in code.exports})
+    library.holds = loaded, code.objects, imports
     if is_profiled() and wants_lines():
         from unboxed.backend import perf
 
