@@ -26,6 +26,7 @@ from unboxed.cli.script import Script
 from unboxed.errors import CompileError
 from unboxed.frontend.bindings import Lessons
 from unboxed.frontend.compile import compile_program, infer
+from unboxed.frontend.parallel import ON_ONE_THREAD
 from unboxed.frontend.program import Specialisation
 from unboxed.ir import graph
 from unboxed.layouts.engine import Layouts
@@ -176,7 +177,10 @@ class _Checker:
         for site, why in (remark for kept in module.functions for remark in kept.remarks):
             # The library's own loops matter only if they are fast, or if the user can make them so.
             is_news = site.line in heads or not why or "fastmath" in why
-            if is_news and (verdict := self._at(site.file, site.line)):
+            if why.startswith(ON_ONE_THREAD):
+                if verdict := self._at(site.file, site.line):
+                    verdict.loops[site.line, why] = None
+            elif is_news and (verdict := self._at(site.file, site.line)):
                 line = heads.get(site.line, site.line)
                 verdict.loops[line, f"not vectorised: {why}" if why else "vectorised"] = None
 

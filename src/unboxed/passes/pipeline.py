@@ -19,6 +19,7 @@ from unboxed.passes.generators import make_state_machine
 from unboxed.passes.inline import inline, unroll_recursion
 from unboxed.passes.loops import version_loops
 from unboxed.passes.parallel import share_out
+from unboxed.passes.parallel.gil import guard_gil
 from unboxed.passes.parallel.marks import drop_marks
 from unboxed.passes.polls import add_polls
 from unboxed.passes.roots import add_roots
@@ -59,7 +60,10 @@ STAGES: dict[str, tuple[Pass, ...]] = {
         Pass(drop_checks, after={scalarise: "ranges are known for values, not for fields"}),
         Pass(unroll_recursion, after={inline: "its size is known once its callees are inlined"}),
     ),
-    "threads": (Pass(share_out, after={scalarise: "it sees through values, but not fields"}),),
+    "threads": (
+        Pass(share_out, after={scalarise: "it sees through values, but not fields"}),
+        Pass(guard_gil, required=True, after={share_out: "it would take the GIL for a call of C"}),
+    ),
     "loops": (
         Pass(drop_marks, required=True, after={share_out: "they are there for it alone"}),
         Pass(version_loops, after={drop_checks: "a dropped check needs no guard"}),
