@@ -1,7 +1,9 @@
 """ctypes data in compiled code, with the running ctypes as the oracle."""
 
+import array
 import ctypes
 import gc
+import mmap
 import random
 import warnings
 from ctypes import (
@@ -275,6 +277,52 @@ def test_long_doubles_and_wide_characters():
     for case in cases:
         ours, theirs = (outcome(f, (third, *case), {})[0] for f in (compiled, use))
         assert ours == theirs, case
+
+
+def test_any_buffer_can_be_laid_over():
+    def use(buffer, at):
+        before = c_int.from_buffer_copy(buffer, at).value
+        try:
+            (c_int * 2).from_buffer(buffer, at)[1] = before + len(buffer)
+        except TypeError:
+            return -before
+        return before
+
+    def mapped():
+        made = mmap.mmap(-1, 16)
+        made[:] = bytes(range(16))
+        return made
+
+    compiled = unboxed.jit(use)
+    for make in (
+        mapped,
+        lambda: array.array("h", range(8)),
+        lambda: memoryview(bytearray(range(16))),
+        lambda: memoryview(bytes(range(16))),
+        lambda: memoryview(bytearray(range(32)))[::2],
+    ):
+        for at in (0, 7, 9, -1):
+            outcomes = []
+            for function, buffer in ((compiled, make()), (use, make())):
+                try:
+                    outcomes.append((function(buffer, at), bytes(buffer)))
+                except (ValueError, BufferError) as error:
+                    outcomes.append(type(error))
+            assert outcomes[0] == outcomes[1], (buffer, at)
+    kept = unboxed.jit(lambda buffer: c_int.from_buffer(buffer))(buffer := mapped())
+    with pytest.raises(BufferError):
+        buffer.close()
+    assert kept.value == 0x03020100
+
+
+def test_raw_memory():
+    def use(count):
+        text, point = (ctypes.c_char * 12)(), Point(0x434241, 1.0)
+        ctypes.memset(text, ord("-"), 11)
+        ctypes.memmove(ctypes.byref(text, 2), ctypes.byref(point), count)
+        return ctypes.string_at(text), ctypes.string_at(ctypes.byref(text, 1), count)
+
+    agree(use, (0,), (3,), (4,))
 
 
 def test_refusals():

@@ -12,6 +12,7 @@ import sys
 import pytest
 
 import unboxed
+import unboxed.c
 
 pytest.importorskip("clang.cindex")
 
@@ -41,7 +42,9 @@ class Shapes:
             self.text += f"#pragma pack({rng.choice(['', '', 1, 2])})\n"
             self.text += f"typedef {keyword} {{ {'; '.join(lines)}; }} R{number};\n"
             self.paths[f"R{number}"] = paths
-        self.top = f"R{count - 1}"
+        declared = unboxed.c.declare(self.text)
+        self.sizes = {name: ctypes.sizeof(getattr(declared, name)) for name in self.paths}
+        self.top = max(self.sizes, key=self.sizes.get)
 
 
 class Writer:
@@ -77,9 +80,9 @@ class Writer:
         if roll < 0.3 and not depth:
             source, name = rng.choice(["a", "b", "made"]), f"view{len(self.variables)}"
             self.variables[name] = record
-            room = f"ctypes.sizeof({source}) - ctypes.sizeof(C.{record}) + 1"
+            room = self.shapes.sizes[self.shapes.top] - self.shapes.sizes[record] + 1
             maker = rng.choice(["from_buffer", "from_buffer", "from_buffer_copy"])
-            return [f"{name} = C.{record}.{maker}({source}, total % max(1, {room}))"]
+            return [f"{name} = C.{record}.{maker}({source}, total % {room})"]
         if roll < 0.36:
             target = rng.choice(["a", "b", "made"])
             is_stored = self.linked and rng.random() < 0.5
@@ -105,11 +108,7 @@ def program(seed):
 def outcome(function, cls, data, distance, n):
     """The two arguments lie in one buffer, and may overlap."""
     memory = bytearray(data)
-    try:
-        result = function(cls.from_buffer(memory), cls.from_buffer(memory, distance), n)
-    except ValueError:
-        result = ValueError
-    return result, memory
+    return function(cls.from_buffer(memory), cls.from_buffer(memory, distance), n), memory
 
 
 @pytest.mark.parametrize(

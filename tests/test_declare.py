@@ -3,10 +3,12 @@
 import ctypes
 import json
 import random
+import re
 import subprocess
 import sys
 from xml.etree import ElementTree
 
+import llvmlite.binding as llvm
 import pytest
 from oracle import agree
 from test_c_layouts import CLANG, MSVC, TARGETS, X86, clang_layouts
@@ -92,6 +94,7 @@ int grid[2][3] = {1, 2, 3, [1][1] = offsetof(struct S, s1), 6};
 char words[2][4] = {"a\0\377", {"wxyz"}};
 _Bool truths[2] = {2, 0.5};
 unsigned long long large = -1;
+__int128 huge[2] = {-2, (__int128)5 << 70};
 """
 
 
@@ -100,7 +103,7 @@ def test_globals_have_the_bytes_that_clang_gives_them(tmp_path):
     words = [CLANG, "-w", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "globals.so"]
     subprocess.run(words, input=GLOBALS, text=True, check=True)
     library, c = ctypes.CDLL(tmp_path / "globals.so"), unboxed.c.declare(GLOBALS)
-    for name in ("unions", "mixed", "tight", "grid", "words", "truths", "large"):
+    for name in ("unions", "mixed", "tight", "grid", "words", "truths", "large", "huge"):
         ours = getattr(c, name)
         assert bytes(ours) == bytes(type(ours).in_dll(library, name)), name
 
@@ -110,6 +113,46 @@ def test_globals_have_the_bytes_that_clang_gives_them(tmp_path):
         return bytes(made), made.h[0], c.tight.b, c.tight.c
 
     agree(use, (3,), (-1,))
+
+
+NUMBERS = ["0", "1", "-7", "300", "0x7fffffff", "'a'", "2.5", "-0.0", "(1 << 20) + 3", "1e3f"]
+WIDE = ["0.1L", "-1.0L / 3", "1e-4940L", "1e4000L", "0.1", "__builtin_infl()", "-0.0L", "5"]
+
+
+def random_value(rng, text, held):
+    """An initialiser, with some members named, some left out and some without their braces."""
+    if held.endswith("]"):
+        items = [random_value(rng, text, held[:-3]) for _ in range(rng.randint(1, 3))]
+        return f"{{{rng.choice(['', '[0] = ', '[2] = ' * (len(items) == 1)])}{', '.join(items)}}}"
+    if " R" not in held:
+        is_wide, is_real = held == "long double", held in ("float", "double")
+        choices = NUMBERS if is_real else [n for n in NUMBERS if "." not in n and "e3" not in n]
+        return rng.choice(WIDE if is_wide else ["0"] if held[-1] in "*x" else choices)
+    body = re.search(rf"{held} {{ (.*); }}", text)[1]
+    found = (re.fullmatch(r"(.*?) (f\d)(\[3\])?( .*)?", line) for line in body.split("; "))
+    fields = [(m[2], m[1] + (m[3] or "")) for m in found if m and "_Complex" not in m[1]]
+    chosen = rng.sample(fields, rng.randint(0, len(fields)))[: 1 if "union" in held else None]
+    return f"{{{', '.join(f'.{name} = {random_value(rng, text, kind)}' for name, kind in chosen)}}}"
+
+
+@needs_clang
+@pytest.mark.parametrize("triple", [X86, MSVC, "aarch64-linux-gnu", "i686-linux-gnu"])
+def test_random_globals_have_the_bytes_that_clang_gives_them(triple):
+    rng = random.Random(triple)
+    text = random_source(rng, 40)[0]
+    records = re.findall(r"^((?:struct|union) R\d+) {", text, re.MULTILINE)
+    for at, held in enumerate(records):
+        text += (
+            f'{held} g{at} __attribute__((section(".g{at}"))) = {random_value(rng, text, held)};\n'
+        )
+    text += 'struct { char a; long double b; } bare __attribute__((section(".bare"))) = {1, 2};'
+    words = [CLANG, "-w", "-target", triple, "-c", "-xc", "-", "-o", "-"]
+    image = subprocess.run(words, input=text.encode(), stdout=subprocess.PIPE, check=True).stdout
+    sections = llvm.ObjectFileRef.from_data(image).sections()
+    expected = {section.name().decode(): section.data() for section in sections if section.name()}
+    c = unboxed.c.declare(text, triple)
+    for name in ["bare", *(f"g{at}" for at in range(len(records)))]:
+        assert bytes(getattr(c, name)) == expected[f".{name}"], name
 
 
 def test_both_arrays_of_unions():

@@ -73,7 +73,7 @@ class Classes:
         if kind == "RECORD":
             return self._record(held) if size >= 0 else self._shell(held)
         self.reader.type_of(written)  # which refuses what has no layout
-        return ctypes.c_ubyte * size
+        return _bytes_of_number(size)
 
     def _pointer(self, target: Any) -> Any:
         kind = kind_of(target)
@@ -154,6 +154,13 @@ class Classes:
             for member in (*inner, *self._promoted(inner)):
                 if not member.field.anonymous:
                     yield member._replace(position=outer.position + member.position)
+
+
+@functools.cache
+def _bytes_of_number(size: int) -> Any:
+    """The class of a number that ctypes has none for, such as an `__int128`."""
+    plain_bytes: Any = ctypes.c_ubyte * size
+    return type(plain_bytes)(f"number_of_{size}_bytes", (plain_bytes,), {"_is_number_": True})
 
 
 def suits_ctypes(signature: list[Any]) -> bool:

@@ -67,6 +67,9 @@ class Source:
 
         return essence(self.triple) == essence(target_for().triple)
 
+    def is_main(self, file: Any) -> bool:
+        return bool(file.name == _FILE)
+
     def parse(self, more: str = "") -> Any:
         # This machine's system headers would give another target the wrong types.
         words = ["-xc", "-std=gnu17", f"--target={self.triple}", "-ferror-limit=0", "-w"]

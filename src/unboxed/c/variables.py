@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from unboxed.c.classes import Classes
+from unboxed.c.numbers import long_double, wide_integer
 from unboxed.c.parsing import (
     Cursor,
     Kind,
@@ -24,7 +25,7 @@ from unboxed.c.parsing import (
 from unboxed.c.placing import Member
 from unboxed.c.reading import ARRAYS, FUNCTIONS, children_of, kind_of, plain
 from unboxed.layouts.bits import put_bits
-from unboxed.layouts.c import CField, CScalar
+from unboxed.layouts.c import LONG_DOUBLE, CField, CScalar, scalar_on
 from unboxed.layouts.declarations import RECORDS
 from unboxed.layouts.images import ANCHORS
 
@@ -162,11 +163,15 @@ class Variables:
 
     def _bits(self, cls: Any, value: Cursor) -> int:
         code = getattr(cls, "_type_", None)
-        if code in ("f", "d", "g"):
-            if code == "g" and kind_of(plain(bare(value).type)) == "LONGDOUBLE":
-                raise Unsupported("libclang gives a `long double` only rounded to a `double`")
-            return int.from_bytes(bytes(cls(_number(value)))[:10], "little")
-        if kind_of(plain(value.type)) in ("POINTER", *ARRAYS, *FUNCTIONS):
+        reader, kind = self.classes.reader, kind_of(plain(value.type))
+        if code in ("f", "d"):
+            return int.from_bytes(cls(_number(value)), "little")
+        if kind == "LONGDOUBLE":
+            llvm = scalar_on(CScalar(LONG_DOUBLE, LONG_DOUBLE), reader.target)[0]
+            return long_double(reader.source, value, llvm)
+        if kind in ("INT128", "UINT128"):
+            return wide_integer(reader.source, value)
+        if kind in ("POINTER", *ARRAYS, *FUNCTIONS):
             address = self._address(value)
             return bool(address) if code == "?" else address
         return bool(_number(value)) if code == "?" else int(_number(value))
@@ -238,12 +243,12 @@ def _is_operator(value: Cursor, arity: str, number: int) -> bool:
 
 
 def _is_aggregate(place: Member) -> bool:
-    return issubclass(place.cls, (ctypes.Array, *RECORDS))
+    return issubclass(place.cls, (ctypes.Array, *RECORDS)) and not hasattr(place.cls, "_is_number_")
 
 
 def _is_text_for(place: Member, value: Cursor) -> bool:
     item = place.cls._type_ if issubclass(place.cls, ctypes.Array) else None
-    is_text = item in (ctypes.c_char, ctypes.c_byte, ctypes.c_ubyte)
+    is_text = item in (ctypes.c_char, ctypes.c_byte, ctypes.c_ubyte) and _is_aggregate(place)
     return is_text and string_in(value) is not None
 
 

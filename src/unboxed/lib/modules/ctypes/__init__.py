@@ -5,4 +5,4 @@ from C is refused, as are `c_wchar_p` and `py_object` values, and arrays whose l
 constant.
 """
 
-from unboxed.lib.modules.ctypes import functions, pointers, records  # noqa: F401
+from unboxed.lib.modules.ctypes import functions, pointers, records, strings  # noqa: F401

@@ -112,5 +112,6 @@ def _twin(value: Any) -> Any:
 def _python_view(cls: Any, owner: object, address: int, is_pointer: bool) -> object:
     """An object over memory that `owner` keeps alive. A pointer points to that memory."""
     window: Any = (ctypes.c_char * (1 if is_pointer else ctypes.sizeof(cls))).from_address(address)
-    window.owner = owner
+    is_closable = isinstance(owner, memoryview) or type(owner).__module__ == "mmap"
+    window.owner = memoryview(owner) if is_closable else owner  # type: ignore[arg-type]
     return ctypes.cast(window, cls) if is_pointer else cls.from_buffer(window)

@@ -203,7 +203,7 @@ def _word(value: Any, cls: Any) -> Any:
     if isinstance(value, cls):
         return load_bits(cls, value, value._c_data)
     if kind_of(cls) == "string" or kind_of(cls) == "address":
-        return _any_address(value, kind_of(cls) == "string")
+        return any_address(value, kind_of(cls) == "string")
     if _converts_itself(type(value)) and not isinstance(value, int):
         return _wrong(value)
     try:
@@ -232,7 +232,7 @@ def _address_of_item(value: Any, item: Any) -> Any:
 
 
 @inlined
-def _any_address(value: Any, is_text: Known) -> Any:
+def any_address(value: Any, is_text: Known) -> Any:
     if isinstance(value, int) and not is_text:
         return as_index(value)
     if isinstance(value, str) and not is_text:

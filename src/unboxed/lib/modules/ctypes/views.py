@@ -30,7 +30,7 @@ from unboxed.lib.text.views import as_bytes, storage_of
 from unboxed.runtime import c
 from unboxed.runtime.c import TEXT_AT, call_address, extern, python_object
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, allocate_items, keep, load, offset, record, store
+from unboxed.runtime.memory import NULL, allocate_items, keep, load, offset, record, scratch, store
 from unboxed.runtime.reflection import (
     comptime,
     for_each_member,
@@ -41,6 +41,7 @@ from unboxed.runtime.reflection import (
     unroll,
     unsupported,
 )
+from unboxed.runtime.stacks import load_int
 from unboxed.types.machine import I32, Address
 
 # The bytes of a `Memory` follow its length, and run on to the end of a word.
@@ -48,7 +49,13 @@ DATA_AT = 8
 _ZEROED_INLINE = 64
 # Where a ctypes object keeps the address of its bytes, and the number of a class's `tp_new`.
 _BYTES_AT, _NEW_SLOT = 16, 65
+# The size of a `Py_buffer`, two of its fields, and the flags that accept any.
+_BUFFER_SIZE, _LENGTH_AT, _READ_ONLY_AT, _ANY_BUFFER = 80, 16, 32, 0x11C
 
+PyObject_GetBuffer = extern("PyObject_GetBuffer", I32)
+PyBuffer_IsContiguous = extern("PyBuffer_IsContiguous", I32)
+PyBuffer_Release = extern("PyBuffer_Release")
+PyMemoryView_FromObject = extern("PyMemoryView_FromObject", Address)
 memmove = extern("memmove")
 PyType_GetSlot = extern("PyType_GetSlot", Address)
 
@@ -58,7 +65,8 @@ is_c_data = comptime(is_c_class)
 _alignment_of = comptime(lambda cls: ctypes.alignment(classes.usable(cls)))
 _repeated = comptime(lambda cls, count: cls * count)
 _is_array = comptime(lambda cls: (cls.__module__, cls.__name__) == ("numpy", "ndarray"))
-_is_buffer = comptime(lambda cls: cls is memoryview or cls.__module__ in ("numpy", "array"))
+_exports_buffer = comptime(lambda cls: cls is memoryview or cls.__module__ in ("array", "mmap"))
+_is_buffer = comptime(lambda cls: cls.__module__ == "numpy")
 _is_foreign_name = comptime(lambda name: not (name.startswith("__") and name.endswith("__")))
 _signature_for = comptime(lambda cls: signature_for(cls()))
 
@@ -237,6 +245,9 @@ def _laid_over(source: Any, cls: Any, start: int, shares: Known) -> Any:
         size = source.nbytes
         if size and not _is_contiguous(source):
             raise (TypeError if shares else ValueError)("underlying buffer is not C contiguous")
+    elif _exports_buffer(type(source)):
+        owner, data, size = _exported(source, shares)
+        borrowed = True
     elif _is_buffer(type(source)) or hasattr(source, "__buffer__"):
         return unsupported("using a value of type {} as a buffer for ctypes", source)
     else:
@@ -246,6 +257,26 @@ def _laid_over(source: Any, cls: Any, start: int, shares: Known) -> Any:
     if size_of(cls) > size - start:
         raise ValueError("Buffer size too small")
     return make_view(cls, owner, data + start, borrowed)
+
+
+@inlined
+@unchecked
+def _exported(source: Any, shares: Known) -> Any:
+    """The owner, the start and the size of the buffer of a Python object that is used in place."""
+    owner = source._owner
+    # Only an export keeps the bytes still, and only an array or Python itself could move them.
+    if shares and (is_linked() or hasattr(source, "typecode")):
+        owner = own(checked(PyMemoryView_FromObject(source._python)))
+    buffer = scratch(_BUFFER_SIZE)
+    checked(PyObject_GetBuffer(source._python, buffer, _ANY_BUFFER if shares else 0))
+    data, size = load(buffer, Address), load(buffer + _LENGTH_AT, int)
+    is_read_only = load_int(buffer + _READ_ONLY_AT, I32)
+    is_contiguous = cast(PyBuffer_IsContiguous(buffer, ord("C")), int)
+    PyBuffer_Release(buffer)
+    keep(source)
+    if shares and (is_read_only or not is_contiguous):
+        raise TypeError("underlying buffer is not writable, or not C contiguous")
+    return owner, data, size
 
 
 @inlined
