@@ -25,6 +25,8 @@ from unboxed.lib.modules.numpy.views import (
 )
 from unboxed.lib.modules.numpy.walking import row_distance
 from unboxed.lib.numbers.integers import as_index
+from unboxed.lib.text.letters import python_method
+from unboxed.lib.text.views import BYTES
 from unboxed.runtime.machine import position
 from unboxed.runtime.memory import record
 from unboxed.runtime.reflection import DONE, MISSING, is_known, unroll, unsupported
@@ -114,6 +116,9 @@ class ArrayMethods:
         if len(more) + 1 != self._rank_static:
             raise ValueError("incorrect number of indices for array")
         return self[(first, *more)].item()
+
+    def tobytes(self: Any, order: Known = "C") -> Any:
+        return call_python(python_method(np.ndarray, "tobytes"), BYTES, lent(self), order)
 
     def tolist(self: Any) -> Any:
         if self._rank_static == 0:

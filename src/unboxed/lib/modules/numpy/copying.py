@@ -12,6 +12,7 @@ from unboxed.lib.modules.numpy.dtypes import asks_numpy, canonical, dtype_of, it
 from unboxed.lib.modules.numpy.tuples import are_equal, product
 from unboxed.lib.modules.numpy.views import (
     cell_at,
+    dense_strides,
     is_contiguous,
     make_array,
     may_overlap,
@@ -23,7 +24,7 @@ from unboxed.lib.modules.numpy.views import (
 )
 from unboxed.lib.modules.numpy.walking import check_stretches, new_like, value_of, walk
 from unboxed.runtime.memory import field
-from unboxed.runtime.reflection import comptime, unroll, unsupported
+from unboxed.runtime.reflection import comptime, fatal, unroll, unsupported
 
 field_count = comptime(lambda dtype: len(dtype.names))
 
@@ -31,17 +32,17 @@ field_count = comptime(lambda dtype: len(dtype.names))
 @asks_numpy
 def _field(dtype: Any, key: Any) -> Any:
     name = dtype.names[key if isinstance(key, int) else dtype.names.index(key)]
-    return canonical(dtype[name]), dtype.fields[name][1]
+    return canonical(dtype[name].base), dtype.fields[name][1], dtype[name].shape
 
 
 @inlined
 def field_view(array: Any, key: Known) -> Any:
-    """One field of a structured array, by its name or its number."""
-    dtype, start = _field(array._dtype_static, key)
-    data = array._data + start
-    return make_array(
-        array._owner, data, dtype, array.shape, array.strides, False, array._writeable, True
-    )
+    """One field of a structured array, by its name or its number. It may have axes of its own."""
+    dtype, start, extents = _field(array._dtype_static, key)
+    data, shape = array._data + start, (*array.shape, *extents)
+    strides = (*array.strides, *dense_strides(extents, item_size(dtype)))
+    packed = len(extents) > 0
+    return make_array(array._owner, data, dtype, shape, strides, packed, array._writeable, True)
 
 
 @inlined
@@ -59,11 +60,23 @@ def put(target: Any, value: Any, convert: Any = stored) -> None:
     if isinstance(value, tuple) and len(value) != count:
         raise ValueError("could not assign a tuple to a structure with another number of fields")
     for at in unroll(count):
+        place = field_view(target, at)
         if isinstance(value, np.void):
-            put(field_view(target, at), read(field_view(field(value, "_cell"), at)), cast_to)
+            _put_field(place, field_view(field(value, "_cell"), at))
+        elif place._rank_static:
+            place[...] = value[at] if isinstance(value, tuple) else value
         else:
-            part = value[at] if isinstance(value, tuple) else value
-            put(field_view(target, at), part, convert)
+            put(place, value[at] if isinstance(value, tuple) else value, convert)
+
+
+@inlined
+def _put_field(target: Any, source: Any) -> None:
+    if not are_equal(target.shape, source.shape):
+        fatal(NotImplementedError, "converting between fields of different shapes is not supported")
+    if target._rank_static:
+        copy_into(target, source)
+    else:
+        put(target, read(source), cast_to)
 
 
 @inlined

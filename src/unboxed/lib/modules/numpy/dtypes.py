@@ -37,7 +37,7 @@ def supported(dtype: Any) -> Any:
     found = canonical(dtype)
     if found.names and found.type is np.void:
         for name in found.names:
-            supported(found[name])
+            supported(found[name].base)
     elif found.type not in CLASSES or not found.isnative:
         raise CompileError(
             f"the dtype {found} is not supported",
@@ -96,9 +96,15 @@ def rank_in(held: Type) -> int:
 
 def _promoted(*operands: Type) -> Any:
     """Python's own ints and floats are weak, and count only by their kind."""
-    return supported(
-        np.result_type(*(o.cls() if o.cls in (int, float) else dtype_in(o) for o in operands))
-    )
+    return supported(np.result_type(*map(_stand_in, operands)))
+
+
+def _stand_in(held: Type) -> Any:
+    if isinstance(held, Static):
+        return held.value
+    if held.cls not in (bool, int, float, np.ndarray, np.void, *CLASSES):
+        raise CompileError(f"the dtype of {held} is not known", "pass an array or a dtype.")
+    return held.cls() if held.cls in (int, float) else dtype_in(held)
 
 
 as_dtype = asks_numpy(supported)
@@ -114,6 +120,7 @@ limits_of = comptime(lambda cls: (np.iinfo(cls).min, min(np.iinfo(cls).max, sys.
 
 for _function in (np.finfo, np.iinfo, np.issubdtype, np.promote_types, np.can_cast):
     implements(_function)(asks_numpy(_function))
+implements(np.result_type)(promoted)
 
 
 @model(np.dtype)

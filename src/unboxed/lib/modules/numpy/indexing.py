@@ -265,12 +265,16 @@ class StructureMethods:
 
     @inlined
     def __getitem__(self: Any, key: Known) -> Any:
-        return read(_field_of(self, key))
+        return unwrapped(_field_of(self, key))
 
     @inlined
     def __setitem__(self: Any, key: Known, value: Any) -> None:
         check_writeable(self._cell)
-        split(_set_item, _field_of(self, key), value)
+        place = _field_of(self, key)
+        if place._rank_static:
+            place[...] = value
+        else:
+            split(_set_item, place, value)
 
     def __len__(self: Any) -> Any:
         return field_count(self._dtype_static)
@@ -285,6 +289,8 @@ class StructureMethods:
     def item(self: Any) -> Any:
         items: Any = ()
         for at in unroll(len(self)):
+            if isinstance(self[at], np.ndarray):
+                unsupported("`item` of a structure that holds an array")
             items = (*items, self[at].item())
         return items
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ import numpy as np
 from unboxed.frontend.registry import Known, inlined, model
 from unboxed.lib.modules.numpy.casts import is_number
 from unboxed.lib.modules.numpy.copying import copy_into
-from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype, dtype_of, kind_of
+from unboxed.lib.modules.numpy.delegation import delegate
+from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype, by_type, dtype_in, dtype_of, kind_of
 from unboxed.lib.modules.numpy.nesting import as_operand
 from unboxed.lib.modules.numpy.tuples import split
 from unboxed.lib.modules.numpy.ufuncs import COMPARISONS, apply, apply_in_place
 from unboxed.lib.modules.numpy.views import new_array, unwrapped
+from unboxed.runtime.memory import field
 from unboxed.runtime.reflection import comptime, has_special, is_known, operate, unsupported
 
 ARITHMETIC = {
@@ -26,6 +29,10 @@ UNARY = {"neg": np.negative, "pos": np.positive, "abs": np.absolute, "invert": n
 
 _ufunc_for = comptime({**ARITHMETIC, **COMPARISONS}.get)
 _is_comparison = comptime(COMPARISONS.__contains__)
+_python_operator = comptime(lambda name: getattr(operator, name))
+_are_structured = by_type(
+    lambda *operands: all(o.cls is np.ndarray and dtype_in(o).names for o in operands)
+)
 _opts_out = comptime(lambda cls: getattr(cls, "__array_ufunc__", True) is None)
 _is_opaque = comptime(
     lambda cls: (
@@ -37,6 +44,10 @@ _is_opaque = comptime(
 
 @inlined
 def _operate(name: Known, mine: Any, other: Any, reflected: Known) -> Any:
+    if isinstance(other, np.void):
+        return _operate(name, mine, _as_cell(other), reflected)
+    if (name == "eq" or name == "ne") and _are_structured(mine, other):
+        return delegate(_python_operator(name), mine, other)
     if is_number(other) or isinstance(other, np.ndarray):
         return apply(_ufunc_for(name), *((other, mine) if reflected else (mine, other)))
     if name == "mul" and isinstance(other, (list, tuple, str)) and is_number(mine):
@@ -82,6 +93,20 @@ class Operators:
 
     def __rdivmod__(self: Any, other: Any) -> Any:
         return other // self, other % self
+
+
+@model(np.void)
+class StructureOperators:
+    def __eq__(self: Any, other: Any) -> Any:
+        return other is not None and self._cell == _as_cell(other)
+
+    def __ne__(self: Any, other: Any) -> Any:
+        return other is None or self._cell != _as_cell(other)
+
+
+@inlined
+def _as_cell(other: Any) -> Any:
+    return field(other, "_cell") if isinstance(other, np.void) else other
 
 
 @model(np.ndarray)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,14 @@ from unboxed.lib.modules.numpy.creation import zeros
 from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate, is_worth_a_call, run
 from unboxed.lib.modules.numpy.dtypes import item_class, promoted
+from unboxed.lib.modules.numpy.nesting import asarray
 from unboxed.lib.modules.numpy.summation import folded
 from unboxed.lib.modules.numpy.tuples import counting, mapped, paired, repeated
 from unboxed.lib.modules.numpy.views import new_array, read, read_at, view, write_at
 from unboxed.lib.modules.numpy.walking import common_shape, walk
 from unboxed.runtime import machine
 from unboxed.runtime.machine import cast
-from unboxed.runtime.reflection import fatal, unroll, unsupported
+from unboxed.runtime.reflection import comptime, fatal, is_known, unroll, unsupported
 
 # From this many multiplications of floats, BLAS repays the cost of calling NumPy.
 _BLAS_FROM = 2048
@@ -148,7 +150,8 @@ class ProductOperators:
         return np.matmul(other, self)
 
     def __imatmul__(self: Any, other: Any) -> Any:
-        unsupported("`@=` on an array")
+        run(operator.imatmul, self, asarray(other))
+        return self
 
 
 @array_function(np.inner, arrays=2)
@@ -207,6 +210,14 @@ def matrix_power(a: Any, n: Any) -> Any:
 
 
 @implements(np.einsum)
-def einsum(subscripts: Known, first: Any, second: Any, /, *more: Any) -> Any:
-    """With one operand the result may be a view, which is why two are required."""
-    return delegate(np.einsum, subscripts, first, second, *more)
+def einsum(subscripts: Known, /, *operands: Any, optimize: Known = False) -> Any:
+    if len(operands) == 1 and not (is_known(subscripts) and _sums_something(subscripts)):
+        unsupported("`np.einsum` that gives a view")
+    return delegate(np.einsum, subscripts, *operands, optimize=optimize)
+
+
+@comptime
+def _sums_something(subscripts: str) -> bool:
+    given, arrow, kept = subscripts.partition("->")
+    letters = [letter for letter in given if letter.isalpha()]
+    return bool({*letters} - {*kept}) if arrow else len({*letters}) < len(letters)

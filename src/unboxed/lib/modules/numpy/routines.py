@@ -20,17 +20,18 @@ from unboxed.lib.modules.numpy.tuples import mapped
 from unboxed.runtime.reflection import is_fixed
 
 _NAMES = """
-    linalg.cholesky linalg.cond linalg.det linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh
-    linalg.inv linalg.lstsq linalg.matrix_rank linalg.pinv linalg.qr linalg.slogdet linalg.solve
-    linalg.svd argpartition bincount convolve corrcoef correlate cov delete digitize geomspace
-    gradient histogram insert interp intersect1d isin kron lexsort logspace median nan_to_num
-    nanargmax nanargmin nanmax nanmean nanmedian nanmin nanstd nansum nanvar pad partition
-    percentile polyder polyfit polyval quantile resize setdiff1d sinc take_along_axis tensordot
-    trapezoid tri tril tril_indices triu triu_indices union1d unique vander
-    bartlett blackman hamming hanning kaiser compress extract diag_indices diagflat ediff1d fix
-    histogram2d histogram_bin_edges indices isneginf isposinf array_equiv nancumprod nancumsum
-    nanpercentile nanprod nanquantile packbits unpackbits polyadd polyint polymul polysub setxor1d
-    unwrap linalg.tensorsolve linalg.svdvals linalg.matrix_norm linalg.vector_norm
+    argpartition array_equiv bartlett bincount blackman compress convolve corrcoef correlate cov
+    delete diag_indices diag_indices_from diagflat digitize ediff1d extract fix geomspace gradient
+    hamming hanning histogram histogram2d histogram_bin_edges indices insert interp intersect1d isin
+    isneginf isposinf kaiser kron lexsort logspace median nan_to_num nanargmax nanargmin nancumprod
+    nancumsum nanmax nanmean nanmedian nanmin nanpercentile nanprod nanquantile nanstd nansum nanvar
+    packbits pad partition percentile polyadd polyder polyfit polyint polymul polysub polyval
+    quantile resize setdiff1d setxor1d sinc take_along_axis tensordot trapezoid tri tril
+    tril_indices tril_indices_from triu triu_indices triu_indices_from union1d unique unpackbits
+    unwrap vander fft.fftfreq fft.fftshift fft.ifftshift fft.rfftfreq linalg.cholesky linalg.cond
+    linalg.det linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh linalg.inv linalg.lstsq
+    linalg.matrix_norm linalg.matrix_rank linalg.pinv linalg.qr linalg.slogdet linalg.solve
+    linalg.svd linalg.svdvals linalg.tensorsolve linalg.vector_norm
 """
 # Their lists may hold arrays of different shapes.
 _WITH_SEQUENCES = """

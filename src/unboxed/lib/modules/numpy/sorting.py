@@ -65,13 +65,13 @@ def _holds_negative_zero(array: Any) -> Any:
 
 @model(np.ndarray)
 class ArraySorting:
-    def sort(self: Any, axis: Any = -1, kind: Any = None) -> None:
+    def sort(self: Any, axis: Any = -1, kind: Any = None, order: Known = None) -> None:
         at = as_axis(axis, self._rank_static)
         check_writeable(self)
-        if _is_short(self, at, kind) and not _holds_negative_zero(self):
+        if order is None and _is_short(self, at, kind) and not _holds_negative_zero(self):
             along(_insertion_sort, at, (self,))
         else:
-            run("sort", self, at, kind)
+            run("sort", self, at, kind, order)
 
 
 @array_function(np.sort)
