@@ -82,6 +82,15 @@ def test_each_kind_of_buffer(kind):
         assert after(compiled, *case) == after(move, *case), case
 
 
+def test_a_bytearray_is_shared_with_its_views():
+    def shift(data, view):
+        simd.store(data, 0, simd.load(view, 4, 4))
+        return view[0]
+
+    data = bytearray(b"abcdefgh")
+    assert (unboxed.jit(shift)(data, memoryview(data)), data) == (ord("e"), b"efghefgh")
+
+
 def up_to_the_edge(source, count, out):
     at, mask = simd.arange(16), simd.arange(16) < count
     start = len(out) - count

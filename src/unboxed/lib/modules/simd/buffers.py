@@ -7,6 +7,7 @@ import ctypes
 from typing import Any
 
 from unboxed import simd
+from unboxed.errors import CompileError
 from unboxed.frontend.registry import Known, implements, inlined, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
@@ -17,6 +18,7 @@ from unboxed.lib.modules.ctypes.views import size_of
 from unboxed.lib.modules.simd.operations import as_number, cast, fitted, replaces, width_of
 from unboxed.lib.numbers import memory_views
 from unboxed.lib.numbers.buffers import REGION
+from unboxed.lib.text.viewed import ViewedBytearray, items_of
 from unboxed.lib.text.views import storage_of
 from unboxed.runtime.c import TEXT_AT
 from unboxed.runtime.memory import NULL, offset, record
@@ -43,9 +45,11 @@ def item_of(t: Translator, source: Value) -> Value:
         return static(items.item_of_c_class(cls))
     if cls in (array.array, memoryview):
         return static(items.item_of_code(t.known(t.extract(source, "_variant_static"))))
-    if cls in (bytes, bytearray):
+    if cls in (bytes, bytearray, ViewedBytearray):
         return static(simd.uint8)
     if not t.known(_is_numpy.expand(t, static(cls))):
+        if hasattr(cls, "__buffer__"):
+            raise CompileError(f"a {source.type} as a buffer is not supported", "pass an array.")
         t.fail(TypeError, buffers.NOT_A_BUFFER.format(cls.__name__))
     return t.extract(source, "_dtype_static")
 
@@ -79,6 +83,8 @@ def _span_of(source: Any) -> Any:
         start = memory_views.item_address(source, 0)
         step = memory_views.item_address(source, 1) - start if len(source) > 1 else size
         return _span(start, step, len(source), not source.readonly, source._owner, REGION)
+    if type(source) is ViewedBytearray:
+        return _span(items_of(source), 1, len(source), True, source._owner, REGION)
     if isinstance(source, bytes | bytearray):
         text, is_writeable = storage_of(source), isinstance(source, bytearray)
         return _span(offset(text, TEXT_AT), 1, len(source), is_writeable, text, None)
