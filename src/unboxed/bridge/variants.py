@@ -16,6 +16,8 @@ from unboxed.errors import CompileError
 # A variant whose guards fail may be wanted again, if a name goes back to its old value.
 _MOST_STALE = 4
 _MOST_VARIANTS = 128
+# While tasks are being unpickled, methods may be replaced by copies as fast as code is loaded.
+_MOST_LOADS = 8
 _MOST_DEFINITIONS = 512
 
 
@@ -39,11 +41,11 @@ class Variants:
         yield from self._attempts_from_cache(call)
         # Another thread may change a global, or an argument, while this one compiles.
         for general in (True, False, False):
-            boxed, may_load = None, True
+            boxed, loads = None, _MOST_LOADS
             while boxed != len(host.BOXED_CLASSES):  # which trying a variant may add to
                 boxed = len(host.BOXED_CLASSES)
-                while not self._load_or_compile(call, general, may_load):
-                    may_load = False
+                while not self._load_or_compile(call, general, may_load=loads > 0):
+                    loads -= 1
                     yield
                 yield
         raise CompileError(
