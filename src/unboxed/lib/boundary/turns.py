@@ -58,13 +58,15 @@ _FEW_PAIRS = 1024
 def publish() -> None:
     state = context()
     state.report = NULL
-    if not state.overruled:  # or else they were stored before the handler ran, and it came last
+    # Code without the GIL changes no copy, and must not undo what other threads have done.
+    # After a handler has overruled the call, they were stored before it ran, and it came last.
+    if not state.overruled and not len(gathered("nogil")):
         store_variables()
     if len(gathered("loaded")) or len(gathered("exported")):
         # CPython's collector would walk the new objects again and again, and find no garbage.
         was_collecting = cast(c.PyGC_Disable(), int)
         try:
-            write_back(state.settled)
+            write_back(0 if len(gathered("nogil")) else state.settled)
             finish_exports(state.settled)
         finally:
             if was_collecting:
