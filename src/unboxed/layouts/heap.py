@@ -199,8 +199,8 @@ class Context(Struct):
     quiet_until: int
     has_reported: int
     overruled: int
-    # Copied bools that a signal handler may set: a holder, a name and the value, in turn.
-    flags: Stack
+    # How many generators are waiting with something to clean up.
+    unfinished: int
 
 
 class Foreign:

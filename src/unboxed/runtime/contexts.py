@@ -72,7 +72,7 @@ def free_context(context: Context) -> None:
 @outlined
 @unchecked
 def _reset(context: Context) -> None:
-    context.needs_reset = context.flags.size = 0
+    context.needs_reset = 0
     if context.refilled:
         empty_heap(context)
     else:
