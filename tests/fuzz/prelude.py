@@ -12,6 +12,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Generic, NamedTuple, TypeVar
+from unboxed import prange
 
 def gather(first, *rest, last=1):
     return first - sum(rest) * last
