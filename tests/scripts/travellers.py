@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol
 import unboxed
 
 PASSWORD = "not for the pickle"
+Name = str
 SCALE, log = 3, []
 
 
@@ -57,7 +58,12 @@ class Speck:
 @unboxed.jit
 class Bag:
     def __init__(self):
-        self.shapes = [Square(1.0)]
+        self.shapes: list[Shape] = [Square(1.0)]
+        self.weights: dict[Name, float] = {}
+
+    def weigh(self, weight):
+        self.weights = {"all": weight}
+        return self.weights
 
     def area(self):
         return sum(shape.area() for shape in self.shapes)
@@ -105,6 +111,7 @@ if __name__ == "__main__":
         (adder(3), 1),
         (fibonacci, 30),
         (unboxed.jit(Square(3.0).area),),
+        (bag.weigh, 2.5),
         (bag.area,),
     ]
     if sys.argv[1:]:
