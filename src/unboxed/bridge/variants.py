@@ -67,27 +67,30 @@ class Variants:
         home = home_for(call)
         if recall_all(home):
             yield
-        if home is not None and not self._needs_own_heap:
-            for built in home.cached(call):
-                with compiler_lock:
-                    recall_all(home)
-                    home.add_entry(call, self._install, built)
-                yield
-                home.drop_entry()
-            with compiler_lock:
-                from unboxed.bridge import compiler
-
+        if home is None or self._needs_own_heap:
+            return
+        tried: set[bytes] = set()
+        while True:
             try:
-                with compiler.compiling(call.definition):
+                with compiler_lock, home.turn_to_compile(call):
                     recall_all(home)
-                    home.add_entry(call, self._install, home.compile(call, self._learn()))
-            except CompileError:
-                self._needs_own_heap = (
-                    True  # if the call itself is at fault, the next attempt says so
-                )
-            else:
-                yield
-            recall_all(home)
+                    cached = next((b for b in home.cached(call) if b.image not in tried), None)
+                    home.add_entry(call, self._install, cached or self._compile_home(home, call))
+            except CompileError:  # if the call itself is at fault, the next attempt says so
+                self._needs_own_heap = True
+                break
+            yield
+            if not cached:
+                break
+            tried.add(cached.image)
+            home.drop_entry()
+        recall_all(home)
+
+    def _compile_home(self, home: Any, call: Call) -> Built:
+        from unboxed.bridge import compiler
+
+        with compiler.compiling(call.definition):
+            return home.compile(call, self._learn())  # type: ignore[no-any-return]
 
     def _is_new(self, program: Built, call: Call) -> bool:
         """Whether to load a cached program. One that is more general may be needed."""

@@ -39,17 +39,21 @@ class Check(NamedTuple):
     item: Check | None = None
 
 
-def checks_for(cls: type) -> dict[str, tuple[str, Check]]:
-    """For each field that does not accept everything, its annotation as text and its check."""
-    found = {}
+def sealed_fields(cls: type) -> tuple[tuple[Any, ...], ...]:
+    """Each field that does not accept everything: its name, its owner, and the types that fit."""
+    found = []
     with contextlib.suppress(CompileError):  # it has no source, which its first call will report
         for name, field in fields_of(cls).items():
             options = _options(field.annotations, field.owner)
-            shown = " | ".join(map(_shown, options))
-            problem = f"`{cls.__name__}.{name}` holds `{shown}`, so it cannot take a value of type "
-            if check := _check(options, field.owner, problem, _DEEPEST):
-                found[name] = shown, check
-    return found
+            if _check(options, field.owner, "", 1):
+                found.append((name, field.owner, *options))
+    return tuple(found)
+
+
+def check_of(cls: type, name: str, owner: type, *options: Any) -> Check | None:
+    shown = " | ".join(map(_shown, options))
+    problem = f"`{cls.__name__}.{name}` holds `{shown}`, so it cannot take a value of type "
+    return _check(list(options), owner, problem, _DEEPEST)
 
 
 def _shown(annotation: Any) -> str:

@@ -76,18 +76,26 @@ def _can_be_entered(method: FunctionType) -> bool:
 class Assigning(host.Hook):
     """`__setattr__` or `__delattr__`: checks the value, and sends it to wherever the fields are."""
 
-    def __init__(self, cls: type, name: str, own: tuple[Any, ...], annotations: object = None):
+    def __init__(self, cls: type, name: str, own: tuple[Any, ...], fields: Any = None):
         self._cls, self._name, self._own = cls, name, own
         self.hidden = own[0] if own else host.Marker.UNSET
+        if fields is not None:
+            self._fields = fields
+
+    @functools.cached_property
+    def _fields(self) -> Any:
+        from unboxed.types.sealing import sealed_fields
+
+        return sealed_fields(self._cls) if self._name == "__setattr__" else ()
 
     @functools.cached_property
     def _checks(self) -> dict[str, Any]:
-        from unboxed.types.sealing import checks_for
+        from unboxed.types.sealing import check_of
 
-        return checks_for(self._cls) if self._name == "__setattr__" else {}
+        return {field[0]: check_of(self._cls, *field) for field in self._fields}
 
     def check_for(self, name: str) -> Any:
-        return self._checks[name][1] if name in self._checks else None
+        return self._checks.get(name)
 
     def __get__(self, instance: object, cls: Any = None) -> Any:
         return self._inherited(cls or self._cls) if instance is None else MethodType(self, instance)
@@ -109,9 +117,8 @@ class Assigning(host.Hook):
         method(instance, name, *value)
 
     def __reduce__(self) -> Any:
-        """The annotations are for the cache's key, since a method's are not in its code."""
-        annotations = tuple((name, shown) for name, (shown, _) in self._checks.items())
-        return Assigning, (self._cls, self._name, self._own, annotations)
+        """With the fields' types, which no code holds for the cache, and a copy could not find."""
+        return Assigning, (self._cls, self._name, self._own, self._fields)
 
 
 def allow_handles(cls: type) -> None:

@@ -83,20 +83,29 @@ class Home:
         """The programs on disk that may serve the earlier calls and this one."""
         return recipe.programs_for(as_one_call(self._calls_with(call)))
 
+    def turn_to_compile(self, call: Call) -> Any:
+        return recipe.turn_to_compile(as_one_call(self._calls_with(call)))
+
     def compile(self, call: Call, rebound: list[tuple[object, str]]) -> Built:
         from unboxed.bridge.resident.building import build_home
 
         return build_home(self._calls_with(call), rebound)
 
     def _calls_with(self, call: Call) -> list[Call]:
-        return [*(sample for sample, _ in self._entries[-_MOST_ENTRIES:]), call]
+        return [*(sample for sample, _ in self._entries_beside(call)), call]
+
+    def _entries_beside(self, call: Call) -> list[tuple[Call, Install]]:
+        """Each task may bring a new copy of a function, which takes the last one's place."""
+        code = call.definition.__code__
+        codes = ((entry, entry[0].definition.__code__) for entry in self._entries[-_MOST_ENTRIES:])
+        return [entry for entry, other in codes if other is code or other != code]
 
     def add_entry(self, call: Call, install: Install, built: Built) -> None:
         """Change to a program that has one more way in. Nothing may be away."""
         made: dict[object, Any] = {}
         keywords = {name: miniature(value, made) for name, value in call.keywords.items()}
         sample = call._replace(args=tuple(miniature(v, made) for v in call.args), keywords=keywords)
-        self._entries = [*self._entries[-_MOST_ENTRIES:], (sample, install)]
+        self._entries = [*self._entries_beside(call), (sample, install)]
         self._fields, self._settable = {}, {}
         for cls, shown in zip(built.objects[-2::-1], built.objects[-1], strict=False):
             names, settable = shown.split("|")
