@@ -48,6 +48,7 @@ VIEWS = [
 ]
 
 
+@pytest.mark.thorough
 def test_sums_follow_the_layout_that_the_temporary_would_have():
     def totals(a):
         return (a * 3.0 - a[0]).sum() if len(a) else 0.0, -a * 2 + 1, a[a > 0].sum()
@@ -94,7 +95,7 @@ def test_an_operand_is_read_before_a_later_one_writes():
 
     def disturbed(a):
         first = a * 2 + bump(a)
-        second = a * 2 + np.add(a, 1, a)
+        second = a * 2 + np.add(a, 1, a), a * 2 + a.__iadd__(1)
         a[(a.fill(3), slice(None))[1]] = a * 2
         return first, second, a
 
@@ -120,6 +121,7 @@ def test_errors_come_in_numpys_order():
     same_errors(fail, 7, normal(4), normal(3), np.arange(4))
 
 
+@pytest.mark.thorough
 def test_other_classes_are_given_whole_arrays():
     class Holder:
         __array_ufunc__ = None
@@ -138,6 +140,7 @@ def test_other_classes_are_given_whole_arrays():
     same_results(use, lambda: (normal(3), 2))
 
 
+@pytest.mark.thorough
 def test_totals_along_an_axis():
     def totals(a, axis):
         return ((a - a[:1]) ** 2).sum(axis), (a > 0).mean(axis=axis, keepdims=True)

@@ -12,6 +12,7 @@ import unboxed
 BODY = np.dtype([("at", np.float64, (3,)), ("count", np.int32)])
 
 
+@pytest.mark.thorough
 def test_a_keyword_that_native_code_lacks_goes_to_numpy():
     def keywords(a, out):
         assert np.divide(a, a[0], out=out, where=a > 0) is out
@@ -94,4 +95,5 @@ def test_common_numerics_are_native_where_python_is_out_of_reach():
 
     a, b, out = normal(40, 40), normal(40, 40, 1)[:, :, 0].copy(), np.zeros(3)
     unboxed.jit(in_parallel)(a, b, out)
+    assert "Vectorcall" not in unboxed.code(in_parallel, a, b, out, stage="ir")
     np.testing.assert_allclose(out, numerics(a, b), rtol=1e-12)

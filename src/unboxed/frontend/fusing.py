@@ -30,12 +30,14 @@ Form = Callable[..., Value | None]
 
 #: The classes of the values that are worth fusing.
 ARRAYS: set[type] = set()
+#: The library's functions that write to an array, and yet give a result.
+WRITERS: list[Any] = []
 _FORMS: dict[Type, Form] = {}
 _CALLED_AS: set[str] = set()
 
 # Each member of a union of deferred arrays gets a loop of its own.
 _MOST_MEMBERS = 2
-_HARMLESS_MODULES = ("unboxed.lib.", "unboxed.frontend.", "numpy", "math", "builtins")
+_HARMLESS_MODULES = ("unboxed.lib.", "unboxed.frontend.", "numpy.", "math.", "builtins.")
 
 
 def fuses(callee: Any, form: Form, name: str = "") -> None:
@@ -94,13 +96,14 @@ class Fusing(Appending):
         args: list[Value],
         keywords: Keywords,
         plainly: Callable[..., Value],
-        *involved: Value,
+        callee: Value | None = None,
     ) -> Value:
         if self._is_nested:
             return plainly(*args)
         self._waiting = tuple(n for n in self._waiting if self._users[n] is not self.node)
-        if self._waiting and not all(
-            self._is_harmless(value.type) for value in (*involved, *args, *keywords.values())
+        if self._waiting and not (
+            (callee is None or _is_harmless_callee(callee.type))
+            and all(self._is_harmless(value.type) for value in (*args, *keywords.values()))
         ):
             self.may_write_arrays()
         was_deferred = any(map(_holds_deferred, args))
@@ -149,9 +152,8 @@ class Fusing(Appending):
         if len(held.members) != 1:
             return all(map(self._is_harmless, held.members))
         if isinstance(held, Static):
-            owner = held.value if callable(held.value) else held.cls
-            module = getattr(owner, "__module__", None) or held.cls.__module__
-            return module.startswith(_HARMLESS_MODULES) and not hasattr(held.cls, "__unboxed__")
+            is_function = callable(held.value) and not isinstance(held.value, type)
+            return not is_function and _is_harmless_callee(held)
         if held.cls in (list, tuple) and isinstance(self.node, ast.Subscript):
             return not isinstance(held, Record) or all(map(self._is_harmless, held.items))
         if isinstance(held, Record) and held.cls in (tuple, slice, range):
@@ -171,6 +173,15 @@ class Fusing(Appending):
             for operand in operands
             if _is_operation(operand)
         }
+
+
+def _is_harmless_callee(held: Type) -> bool:
+    if not isinstance(held, Static) or hasattr(held.cls, "__unboxed__"):
+        return False
+    owner = held.value if callable(held.value) else held.cls
+    module = getattr(owner, "__module__", None) or held.cls.__module__
+    is_writer = any(held.value is writer for writer in WRITERS)
+    return f"{module}.".startswith(_HARMLESS_MODULES) and not is_writer
 
 
 def _holds_deferred(value: Value) -> bool:

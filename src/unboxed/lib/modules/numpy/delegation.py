@@ -102,7 +102,7 @@ def is_worth_a_call(work: Any, least: int) -> Any:
 def rejected(function: Any, *args: Any) -> Any:
     """Let NumPy raise its own error, for arguments that it is known not to accept."""
     run(function, *args)
-    return fatal(SystemError, "NumPy accepted operands that it rejected when compiling")
+    return fatal(NotImplementedError, "these operands are not supported, though NumPy takes them")
 
 
 @outlined

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.fusing import Form, fuses, is_deferred
+from unboxed.frontend.fusing import WRITERS, Form, fuses, is_deferred
 from unboxed.frontend.registry import inlined
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import NOTHING, Const, Value, boolean, static
@@ -31,7 +31,8 @@ from unboxed.lib.modules.numpy.formulas import (
 )
 from unboxed.lib.modules.numpy.gathering import check_mask
 from unboxed.lib.modules.numpy.indexing import ArrayIndexing
-from unboxed.lib.modules.numpy.operators import ARITHMETIC, UNARY, Operators
+from unboxed.lib.modules.numpy.operators import ARITHMETIC, UNARY, InPlaceOperators, Operators
+from unboxed.lib.modules.numpy.products import ProductOperators
 from unboxed.lib.modules.numpy.streams import evaluated, is_selection, selection
 from unboxed.lib.modules.numpy.tuples import are_equal
 from unboxed.lib.modules.numpy.ufuncs import (
@@ -48,6 +49,8 @@ from unboxed.types import INT, NONE, Record, Type
 
 # Beyond this a loop runs out of registers, and takes long to compile.
 _MOST_NODES = 48
+# Each may be a stage, whose buffers are on the stack.
+_MOST_SLOW_NODES = 4
 _NO = boolean(False)
 
 
@@ -78,8 +81,8 @@ def _parts(t: Translator, *operands: Value, rank: int = 0) -> list[Value]:
         if is_selection(held) or rank_in(held) < rank:
             return False
         nodes = list(formula_in(held))
-        is_slow = any(isinstance(n, Formula) and n.kernel in SLOW_KERNELS for n in nodes)
-        return len(nodes) <= _MOST_NODES and not (is_slow and may_stretch)
+        slow = sum(isinstance(node, Formula) and node.kernel in SLOW_KERNELS for node in nodes)
+        return len(nodes) <= _MOST_NODES and slow <= (0 if may_stretch else _MOST_SLOW_NODES)
 
     return [v if fits(v.type) else t.call(static(evaluated), [v]) for v in operands]
 
@@ -226,6 +229,9 @@ for _name, _one in {**ARITHMETIC, **COMPARISONS}.items():
     fuses(_name, _power if _name == "pow" else _ufunc(_one))
 for _name, _one in ARITHMETIC.items():
     fuses(f"i{_name}", _in_place(_one))
+for _name in (*ARITHMETIC, "matmul"):
+    _model = ProductOperators if _name == "matmul" else InPlaceOperators
+    WRITERS.extend(getattr(cls, f"__i{_name}__") for cls in (np.ndarray, _model))
 for _name, _one in UNARY.items():
     fuses(getattr(Operators, f"__{_name}__"), _ufunc(_one))
 for _name in ("sum", "prod", "max", "min", "any", "all", "mean"):
@@ -235,7 +241,7 @@ fuses(np.count_nonzero, _count_nonzero, "count_nonzero")
 fuses(abs, _ufunc(np.absolute), "abs")
 fuses(np.where, _where, "where")
 fuses(np.clip, _clip, "clip")
-fuses(ArrayFunctions.clip, _clip)
+fuses(vars(ArrayFunctions)["clip"], _clip)
 fuses(ArrayMethods.astype, _astype, "astype")
 fuses(ArrayIndexing.__getitem__, _get_item)
 fuses(ArrayIndexing.__setitem__, _set_item)

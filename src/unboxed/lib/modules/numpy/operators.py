@@ -10,7 +10,7 @@ import numpy as np
 from unboxed.frontend.registry import Known, inlined, model
 from unboxed.lib.modules.numpy.casts import is_number
 from unboxed.lib.modules.numpy.copying import copy_into
-from unboxed.lib.modules.numpy.delegation import delegate
+from unboxed.lib.modules.numpy.delegation import delegate, rejected
 from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype, by_type, dtype_in, dtype_of, kind_of
 from unboxed.lib.modules.numpy.nesting import as_operand
 from unboxed.lib.modules.numpy.tuples import split
@@ -69,6 +69,8 @@ def _with_unrelated(name: Known, mine: Any, other: Any) -> Any:
     if name != "eq" and name != "ne":
         if isinstance(other, str) and name == "add" and is_number(mine):
             return NotImplemented
+        if isinstance(other, str) and isinstance(mine, np.ndarray):
+            rejected(_ufunc_for(name), mine, other)
         raise TypeError("unsupported operand type for a NumPy operator")
     if is_number(mine):
         return name == "ne" if other is None else np.bool_(name == "ne")
