@@ -10,7 +10,7 @@ from dataclasses import KW_ONLY, InitVar, dataclass, field
 from typing import ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import pytest
-from oracle import agree, refusal
+from oracle import agree
 
 import unboxed
 
@@ -418,8 +418,7 @@ def test_subclasses_of_containers():
         return whole, pile.name, pile._size, [*tally.items()], tally.get("c"), tally["c"]
 
     agree(use, ([3, 7],))
-    assert "inherits from a container" in refusal(lambda: Tally()).reason
-    assert "inherits from a container" in refusal(len_of, Tally()).reason
+    agree(len_of, (Tally(),))
 
 
 def len_of(sized):

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import pytest
+from fuzz.residents import history, node_class
 from oracle import shown
 
 import unboxed
@@ -213,3 +214,10 @@ def test_the_program_of_a_class_is_cached(tmp_path, monkeypatch):
         script.write_text(SCRIPT.format(annotation))
         printed.append(subprocess.check_output([sys.executable, script], text=True).strip())
     assert printed == ["2 True", "2 False", "2.0 True"]
+
+
+@pytest.mark.thorough
+def test_random_histories_agree():
+    resident, plain = unboxed.jit(node_class()), node_class()
+    for seed in range(40):
+        assert history(resident, seed, 150) == history(plain, seed, 150), seed

@@ -231,7 +231,7 @@ def is_installed(function: FunctionType) -> bool:
 _STANDARD_LIBRARY = enum.__file__.removesuffix("enum.py")
 
 
-def blank_exception(cls: type[BaseException], _: None) -> BaseException:
+def blank_instance(cls: Any, _: None) -> Any:
     return cls.__new__(cls)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -53,8 +54,10 @@ class Arguments(Names, ABC):
         then: Callable[[list[Value]], Value],
     ) -> Value:
         """Translate `then` for each number of parameters that a spread could fill."""
-        vacant = [name for name in source.positional[len(args) - 1 :] if name not in keywords]
-        takes_rest = source.node.args.vararg is not None
+        named = keywords.keys() - source.positional[: len(source.node.args.posonlyargs)]
+        following = source.positional[len(args) - 1 :]
+        vacant = [*itertools.takewhile(lambda name: name not in named, following)]
+        takes_rest = source.node.args.vararg is not None and len(vacant) == len(following)
         if not has_spread(args) or (takes_rest and not vacant):
             return then(args)
         *leading, spread = args

@@ -34,6 +34,7 @@ from unboxed.types.model import name_of
 _FORMATTING = ("__mod__", "__rmod__", "format")
 _TUPLE_OPERATORS = [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge", "add")]
 _IN_PLACE = ("__iadd__", "__imul__", "__ior__")
+_ACCESSORS = {"fget": "fget", "fset": "fset", "fdel": "fdel", "__set__": "fset"}
 _NAMES = ("__name__", "__qualname__", "__module__", "__doc__")
 
 
@@ -229,7 +230,11 @@ class Attributes(Calls):
                 self.fail(AttributeError, f"module '{value.__name__}' has no attribute '{name}'")
 
             return self.load_binding(Binding(vars(value), name), missing)
+        if isinstance(value, property) and name in _ACCESSORS:
+            return static(getattr(value, _ACCESSORS[name]))
         if name in _NAMES and hasattr(value, name):
+            return self.constant(getattr(value, name))
+        if isinstance(value, type) and name in ("__mro__", "__bases__"):
             return self.constant(getattr(value, name))
         if isinstance(value, enum.EnumType) and name in value.__members__:
             return self.constant(value.__members__[name])
@@ -260,6 +265,8 @@ class Attributes(Calls):
             return self._method(function, static(cls))
         if _is_function(attribute):
             return self._function(found)
+        if isinstance(attribute, property) and not is_builtin(found.owner):
+            return static(attribute)
         if hasattr(type(attribute), "__get__"):
             raise CompileError(
                 f"the descriptor `{cls.__name__}.{name}` is not supported here",

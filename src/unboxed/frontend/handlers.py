@@ -24,7 +24,7 @@ def _has_plain_message(cls: object) -> bool:
         isinstance(cls, type)
         and issubclass(cls, BaseException)
         and cls in vars(builtins).values()
-        and not issubclass(cls, StopIteration | UnicodeError | BaseExceptionGroup)
+        and not issubclass(cls, StopIteration | SystemExit | UnicodeError | BaseExceptionGroup)
     )
 
 

@@ -87,6 +87,8 @@ def stored_attribute(value: object, name: str) -> Any:
     """What the object itself holds under `name`, leaving its class aside."""
     if name == "_args" and isinstance(value, BaseException):
         return value.args
+    if name == CONTENTS:
+        return list.copy(value) if isinstance(value, list) else dict(dict.items(value))  # type: ignore[arg-type]
     if name in LINKS and isinstance(value, BaseException):
         return getattr(value, name)
     slot = getattr(type(value), name, None)
@@ -249,17 +251,14 @@ class Observer:
 
     def _object(self, value: object) -> Type:
         cls = type(value)
-        if wraps_container(cls):
-            raise CompileError(
-                f"a `{cls.__name__}` cannot come from Python, as it inherits from a container",
-                "make it in the compiled function, or keep the items in an attribute.",
-            )
         instance = self.class_instance(cls)
         if id(value) not in self._seen:
             self._seen[id(value)] = value, instance
             self._samples.setdefault(cls, []).append(value)
             for name in list(instance.fields):
                 self._sample(instance, name, [value])
+            if wraps_container(cls):
+                instance.field(CONTENTS)
         return instance
 
     def _sample(self, instance: Instance, name: str, owners: list[object]) -> None:

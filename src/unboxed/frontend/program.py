@@ -97,6 +97,8 @@ class Program:
         self.finished_generators: set[Source] = set()
         #: Not empty if a generator may be made for other than Python, which always closes it.
         self.made_inside: dict[Source, Variable] = defaultdict(lambda: Variable(NEVER))
+        #: Not empty if such a generator yields while it has something to clean up.
+        self.cleans_up: dict[Source, Variable] = defaultdict(lambda: Variable(NEVER))
         #: The type of the box for each of `lessons.indirect`.
         self.boxes: dict[Hashable, Instance] = {}
         #: What library code has asked to have done to the solved program, before any pass.

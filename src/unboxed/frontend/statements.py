@@ -8,11 +8,11 @@ import importlib
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
 from unboxed.frontend.arguments import OTHER_KEYWORDS
+from unboxed.frontend.closing import Closing
 from unboxed.frontend.expressions import refuse_syntax
 from unboxed.frontend.flow import UNBOUND, Join, Scope, Unreachable, attempt, settled
 from unboxed.frontend.operators import BINARY
 from unboxed.frontend.program import Program, Specialisation, instances_in
-from unboxed.frontend.sealing import Sealing
 from unboxed.ir import graph, ops
 from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
 from unboxed.syntax.source import names_bound_by
@@ -22,7 +22,7 @@ from unboxed.types import DONE, NEVER, NONE, STR, Marker, Record, widen
 _MAX_PASTED = 12
 
 
-class Translator(Sealing):
+class Translator(Closing):
     """Translates one specialisation once, from the types that are known so far."""
 
     def statements(self, body: list[ast.stmt]) -> None:

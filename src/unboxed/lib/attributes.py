@@ -21,6 +21,7 @@ from unboxed.frontend.registry import Known, helper, implements, intrinsic
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Const, Fault, Value, boolean, static
+from unboxed.layouts.heap import FAILURE
 from unboxed.syntax.source import Source
 from unboxed.types import BOOL, STR, UNSET, Instance, Record, Static, classes
 from unboxed.types.enums import Enumerated
@@ -87,6 +88,8 @@ def _has(t: Translator, owner: Value, name: str) -> Value:
         elif isinstance(held.value, type) and not is_builtin(held.value):
             t.find(held.value, name)  # which guards against its being added
         return boolean(hasattr(held.value, name))
+    if held is FAILURE and not t.find(held.cls, name):
+        return t.helper("failure_has", owner, Const(STR, name))
     if is_stand_in(held.cls) and not t.source.is_library and not t.find(held.cls, name):
         raise CompileError(
             "`hasattr` cannot tell what this built-in value has",
@@ -155,7 +158,7 @@ def get_attribute(t: Translator, owner: Value, name: Value, default: Value | Non
     def read(one: Value, known: str) -> Value:
         if default is None:
             return t.get_attribute(one, known)
-        if _is_computed(one.type.cls, known):
+        if one.type is not FAILURE and _is_computed(one.type.cls, known):
             return t.call(static(_read_or), [one, Const(STR, known), default])
         return t.choose(_has(t, one, known), lambda: t.get_attribute(one, known), lambda: default)
 

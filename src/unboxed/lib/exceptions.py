@@ -57,6 +57,14 @@ class KeyErrorMethods:
         return repr(self._args[0]) if len(self._args) == 1 else BaseException.__str__(self)
 
 
+@model(SystemExit)
+class SystemExitMethods:
+    @property
+    def code(self: Any) -> Any:
+        args = self._args
+        return None if len(args) == 0 else args[0] if len(args) == 1 else args
+
+
 @model(StopIteration)
 class StopIterationMethods:
     @property
@@ -99,6 +107,12 @@ def failure_is(failure: Any, classes: Any) -> bool:
         if cast(c.PyType_IsSubtype(failure._class, python_object(cls)), int):
             return True
     return False
+
+
+@helper
+@cold
+def failure_has(failure: Any, name: str) -> Any:
+    return call_python(hasattr, bool, own(python_exception(failure)), name)
 
 
 @helper

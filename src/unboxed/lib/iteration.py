@@ -27,6 +27,7 @@ from unboxed.runtime.reflection import (
     DONE,
     MISSING,
     comptime,
+    disowns,
     has_special,
     is_fixed,
     is_walkable,
@@ -171,7 +172,7 @@ def iter_(iterable: Any, sentinel: Any = MISSING, /) -> Any:
         return _walk(iterable, first_cursor(iterable))
     if has_special(iterable, "__iter__"):
         return iterable.__iter__()
-    if has_special(iterable, "__getitem__"):
+    if has_special(iterable, "__getitem__") and not disowns(iterable, "__iter__"):
         return _by_index(iterable)
     return type_error("'{}' object is not iterable", iterable)
 
@@ -251,6 +252,8 @@ class _StartedMethods:
 def contains(container: Any, item: Any) -> Any:
     if has_special(container, "__contains__"):
         return bool(container.__contains__(item))
+    if disowns(container, "__contains__"):
+        type_error("'{}' object is not a container", container)
     for other in container:
         if same_or_equal(other, item):
             return True

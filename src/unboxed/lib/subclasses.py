@@ -1,17 +1,21 @@
 """Subclasses of `list` and `dict`. Such an object holds a plain one, which its inherited methods
-work on. It cannot be copied, or pass between Python and compiled code.
+work on. At the boundary, the two together stand for one Python object.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
+from unboxed import host
 from unboxed.frontend.lookup import CONTENTS
-from unboxed.frontend.registry import helper, intrinsic, model
+from unboxed.frontend.registry import helper, intrinsic, model, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
-from unboxed.lib.boundary.core import ValueConverter, converter
-from unboxed.runtime.reflection import MISSING, unsupported
+from unboxed.lib.boundary.core import DictSubclass, ListSubclass, converter, converter_of, to_python
+from unboxed.lib.boundary.objects import InstanceConverter
+from unboxed.lib.boundary.values import call_host
+from unboxed.runtime.memory import field, initialise
+from unboxed.runtime.reflection import MISSING, field_type, type_of
 from unboxed.types.machine import Address
 
 
@@ -19,17 +23,57 @@ from unboxed.types.machine import Address
 @intrinsic
 def add_contents(t: Translator, made: Value) -> None:
     cls = made.type.cls
-    converter(cls)(_NoCrossing)
     contents = t.call(static(list if issubclass(cls, list) else dict), [])
     t.set_field(made, CONTENTS, contents, initialises=True)
 
 
-class _NoCrossing(ValueConverter):
-    def accepts(kind: Any, python: Address) -> bool:
-        return False
+@unchecked
+def _contents(native: Any) -> Any:
+    """The plain container's converter, and that container."""
+    contents = field(native, CONTENTS)
+    return converter_of(type_of(contents)), contents
 
-    def export(value: Any) -> Any:
-        unsupported("passing a {} to Python, as its class inherits from a container,", value)
+
+@converter(ListSubclass)
+class ListSubclassConverter(InstanceConverter):
+    def fill(native: Any, python: Address) -> None:
+        kind = field_type(type_of(native), CONTENTS)
+        contents = converter_of(kind).create(kind, python)
+        initialise(native, CONTENTS, contents)
+        converter_of(kind).fill(contents, python)
+        InstanceConverter.fill(native, python)
+
+    def reload(native: Any, python: Address) -> None:
+        methods, contents = _contents(native)
+        methods.reload(contents, python)
+        InstanceConverter.reload(native, python)
+
+    def shell(native: Any) -> Any:
+        return call_host(host.blank_instance, type(native), to_python(None))
+
+    def may_change(kind: Any) -> Any:
+        contents = field_type(kind, CONTENTS)
+        return converter_of(contents).may_change(contents) or InstanceConverter.may_change(kind)
+
+    def write_back(native: Any, python: Address) -> None:
+        methods, contents = _contents(native)
+        if methods.may_change(type_of(contents)):
+            methods.write_back(contents, python)
+        InstanceConverter.write_back(native, python)
+
+    def update(native: Any, python: Address) -> None:
+        methods, contents = _contents(native)
+        methods.update(contents, python)
+        InstanceConverter.update(native, python)
+
+
+@converter(DictSubclass)
+class DictSubclassConverter(ListSubclassConverter):
+    hashes = True
+
+    def finish(native: Any) -> None:
+        methods, contents = _contents(native)
+        methods.finish(contents)
 
 
 @helper

@@ -44,9 +44,36 @@ def _run(context: Context, entry: Address, arguments: Address) -> Any:
     context.report = NULL
     context.overruled = context.has_reported = 0
     result = call_address(entry, Address, context, arguments)
+    if context.unfinished:
+        result = _report_unfinished(context, result)
     if result == NULL:
         chain_to_handled()
     return result
+
+
+@cold
+@unchecked
+def _report_unfinished(context: Context, result: Address) -> Any:
+    """Those that a generator of Python's may yet finish are judged when it ends."""
+    if context.table != NULL and context.pinned.size > int(result == NULL):
+        return result
+    context.unfinished = 0
+    if result == NULL and not _has_ended_quietly():
+        return result
+    c.Py_DecRef(result)
+    c.PyErr_SetString(
+        NotImplementedError,
+        "a generator was dropped inside `with` or `try ... finally`, so its clean-up has not run. "
+        "Call its `close()`, or make it in the `for` statement that uses it.",
+    )
+    return NULL
+
+
+@unchecked
+def _has_ended_quietly() -> Any:
+    """Any other error is the one to report."""
+    cls = c.PyErr_Occurred()
+    return cls == c.python_object(StopIteration) or cls == c.python_object(GeneratorExit)
 
 
 @cold

@@ -113,6 +113,13 @@ def has_special(t: Translator, value: Value, name: Value) -> Value:
 
 
 @intrinsic
+def disowns(t: Translator, value: Value, name: Value) -> Value:
+    """Whether the value's class has None for this special method, which rules out any fallback."""
+    found = {member: t.find(member.cls, t.known(name)) for member in value.type.members}
+    return t.holds(value, (m for m, method in found.items() if method and method.value is None))
+
+
+@intrinsic
 def special(t: Translator, value: Value, name: Value, problem: Value, *args: Value) -> Value:
     """Call a special method, or raise TypeError with `problem`, whose `{}` is the class."""
     return t.require_special(value, t.known(name), t.known(problem), *args)

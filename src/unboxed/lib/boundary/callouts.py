@@ -13,7 +13,7 @@ from unboxed.frontend.bindings import Binding, Restart
 from unboxed.frontend.registry import intrinsic, outlined, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
-from unboxed.lib.boundary.core import own, to_python
+from unboxed.lib.boundary.core import own, release, to_python
 from unboxed.lib.boundary.declared import type_declared_by
 from unboxed.lib.boundary.foresight import expect_changes
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
@@ -90,7 +90,7 @@ def _call_out(function: Any, result: Any, values: Any, names: Any) -> Any:
     returned = c.PyObject_Vectorcall(function, vector, count, keywords._object)
     keep(keywords)
     python = take_error() if returned == NULL else returned
-    _release(arguments)
+    release(arguments)
     outcome = own(python)
     if returned == NULL:
         catch_up(type_of(None), python_object(None), True)
@@ -99,16 +99,9 @@ def _call_out(function: Any, result: Any, values: Any, names: Any) -> Any:
         raise_pending()
     context().reading = python_object(_result_of(function))
     value = catch_up(result, returned, True)
-    _release(outcome)
+    release(outcome)
     prune_if_due()
     return value
-
-
-@unchecked
-def _release(foreign: Any) -> None:
-    """Let go now, and not at the next collection, so that it is seen who still holds what."""
-    python, foreign._object = foreign._object, NULL
-    c.Py_DecRef(python)
 
 
 @unchecked

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from unboxed.frontend.lookup import is_builtin
+from unboxed.frontend.lookup import is_builtin, wraps_container
 from unboxed.frontend.observer import hook_for
 from unboxed.frontend.registry import cold, inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
@@ -57,6 +57,14 @@ def converter(*classes: type) -> Callable[[type], Any]:
     return declare
 
 
+class ListSubclass:
+    """Stands for the user's subclasses of `list` in the table of converters."""
+
+
+class DictSubclass:
+    """And for those of `dict`."""
+
+
 def _find(kind: Type) -> Any:
     if isinstance(kind, Static):
         return _CONVERTERS[Static]
@@ -66,6 +74,8 @@ def _find(kind: Type) -> Any:
         ]
     if isinstance(kind, Instance) and kind.cls in RESIDENT_CLASSES:
         return _CONVERTERS[Resident]
+    if wraps_container(kind.cls):
+        return _CONVERTERS[ListSubclass if issubclass(kind.cls, list) else DictSubclass]
     if found := hook_for(_CONVERTERS, kind.cls):
         return found
     ours = kind.cls.__module__.startswith("unboxed.")
@@ -184,6 +194,13 @@ def own(python: Address) -> Any:
     foreign = allocate(Foreign, _object=python)
     adopt(context(), foreign)
     return foreign
+
+
+@unchecked
+def release(foreign: Any) -> None:
+    """Let go now, and not at the next collection."""
+    python, foreign._object = foreign._object, NULL
+    c.Py_DecRef(python)
 
 
 @inlined

@@ -6,6 +6,7 @@ import types
 from typing import Any
 
 from unboxed import host
+from unboxed.frontend.lookup import CONTENTS
 from unboxed.frontend.observer import LINKS, Observer, Place
 from unboxed.frontend.registry import Known, cold, intrinsic, observer_for, unchecked
 from unboxed.frontend.statements import Translator
@@ -97,7 +98,9 @@ def _in_order_of_setting(t: Translator, kind: Value) -> Value:
     if issubclass(held.cls, tuple):
         return t.constant(tuple(held.fields))
     first = (*LINKS, *order_of_setting(held.cls))
-    later = sorted(held.fields.keys() - first, key=lambda n: (held.fields[n].written_at, n))
+    later = sorted(
+        held.fields.keys() - {*first, CONTENTS}, key=lambda n: (held.fields[n].written_at, n)
+    )
     return t.constant(tuple(name for name in (*first, *later) if name in held.fields))
 
 
@@ -142,14 +145,14 @@ class InstanceConverter(ObjectConverter):
 
     def fill(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names, table = field_names(kind), _own_dict(kind, python)
+        names, table = _in_order_of_setting(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
             found = _stored(kind, names[at], at, python, table)
             initialise(native, names[at], from_python(field_type(kind, names[at]), found))
 
     def reload(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names, table = field_names(kind), _own_dict(kind, python)
+        names, table = _in_order_of_setting(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
             found = _stored(kind, names[at], at, python, table)
             if not (_is_link(names[at]) or is_unchanged(field(native, names[at]), found)):
@@ -159,7 +162,7 @@ class InstanceConverter(ObjectConverter):
 
     def shell(native: Any) -> Any:
         if isinstance(native, BaseException):
-            return call_host(host.blank_exception, type(native), to_python(None))
+            return call_host(host.blank_instance, type(native), to_python(None))
         if isinstance(native, tuple):
             return call_host(host.blank_tuple, type(native), to_python(_field_count(type(native))))
         return blank_object(type(native))

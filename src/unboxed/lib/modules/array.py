@@ -167,6 +167,14 @@ class ArrayMethods(Sequence, Shared):
             for item in iterable:
                 self.append(item)
 
+    def fromlist(self: Any, items: Any, /) -> None:
+        if not isinstance(items, list):
+            raise TypeError("arg must be list")
+        self.extend(array.array(self._variant_static, items))  # all of them, or none
+
+    def buffer_info(self: Any) -> Any:
+        return machine.bitcast(_field(self, _ITEMS_AT, Address), int), len(self)
+
     def insert(self: Any, index: Any, item: Any, /) -> None:
         at = as_index(index)
         _insert(self, at, as_float(item) if holds_floats(self._variant_static) else as_index(item))

@@ -1,6 +1,5 @@
-"""`struct`. The types that `unpack` gives follow from the format, so that must be a constant.
-
-`pack` and `calcsize` take any format, and hand one that is not constant to CPython.
+"""`struct`. A constant format is compiled in. Any other goes to CPython, and then the items that
+`unpack` gives may be of any of its types.
 """
 
 from __future__ import annotations
@@ -15,6 +14,7 @@ from unboxed.frontend.registry import Known, constant_for, implements, inlined, 
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.plain import python_list, take_list
 from unboxed.lib.numbers.floats import as_float
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.binary import int_at, put_int
@@ -36,11 +36,13 @@ from unboxed.runtime.reflection import (
     unroll,
     unsupported,
 )
-from unboxed.types.machine import I32
+from unboxed.types import BOOL, FLOAT, INT, union_of
+from unboxed.types.machine import I32, Address
 
 _pack_half, _pack_single = extern("PyFloat_Pack2", I32), extern("PyFloat_Pack4", I32)
 _unpack_half, _unpack_single = extern("PyFloat_Unpack2", float), extern("PyFloat_Unpack4", float)
 _LARGEST_SINGLE = 3.4e38
+_ANY_ITEM = union_of([INT, FLOAT, BOOL, BYTES])
 
 
 @primitive
@@ -133,8 +135,12 @@ def calcsize(format: Known, /) -> Any:
     return _size_of(format) if is_known(format) else call_python(struct.calcsize, int, format)
 
 
-def _pack_in_python(format: str, values: tuple[Any, ...]) -> bytes:
+def _pack_in_python(format: str, values: list[Any]) -> bytes:
     return struct.pack(format, *values)
+
+
+def _plain(value: Any) -> Any:
+    return bytes(value) if isinstance(value, bytearray) else copied(value)
 
 
 @implements(struct.pack)
@@ -144,7 +150,7 @@ def pack_(format: Known, /, *values: Any) -> Any:
 
 def _pack(format: Known, values: Any) -> Any:
     if not is_known(format) or _is_rare(format):
-        return call_python(_pack_in_python, BYTES, format, copied(values))
+        return call_python(_pack_in_python, BYTES, format, python_list(map(_plain, values)))
     text, first = new_text(_size_of(format), 0), 0
     if len(values) != _count(format):
         raise struct.error("pack was given the wrong number of items")
@@ -180,7 +186,10 @@ def pack_into(format: Known, buffer: Any, offset: Any, /, *values: Any) -> None:
 
 @implements(struct.unpack_from)
 def unpack_from(format: Known, /, buffer: Any, offset: Any = 0) -> Any:
-    base = _start(buffer, offset, _size_of(format))
+    base = _start(buffer, offset, calcsize(format))
+    if not is_known(format):
+        data = bytes(buffer[base : base + calcsize(format)])
+        return tuple(take_list(call_python(struct.unpack, Address, format, data), _ANY_ITEM))
     if isinstance(buffer, ViewedBytearray):
         return unpack_from(format, buffer[base : base + _size_of(format)])
     text, is_short = storage_of(buffer), _count(format) <= observer.MAX_TUPLE_LENGTH
@@ -200,8 +209,8 @@ def unpack_from(format: Known, /, buffer: Any, offset: Any = 0) -> Any:
 
 @implements(struct.unpack)
 def unpack(format: Known, buffer: Any, /) -> Any:
-    if is_binary(buffer) and len(buffer) != _size_of(format):
-        raise struct.error(f"unpack requires a buffer of {_size_of(format)} bytes")
+    if is_binary(buffer) and len(buffer) != calcsize(format):
+        raise struct.error(f"unpack requires a buffer of {calcsize(format)} bytes")
     return unpack_from(format, buffer)
 
 

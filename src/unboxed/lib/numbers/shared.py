@@ -11,15 +11,14 @@ from unboxed.frontend.registry import Known, unchecked
 from unboxed.layouts.heap import FOREIGN
 from unboxed.lib.boundary.core import (
     ValueConverter,
-    checked,
     class_of,
     converter,
     new_reference,
     own,
-    to_python,
+    release,
 )
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.runtime import c
+from unboxed.lib.boundary.plain import python_list
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, context, record
 from unboxed.types import NONE, POINTER, Record, Type
@@ -82,13 +81,7 @@ class SharedConverter(ValueConverter):
 @unchecked
 def call_on_numbers(function: Any, result: Any, numbers: Any, *args: Any) -> Any:
     """`function(list(numbers), *args)` in CPython."""
-    items = checked(c.PyList_New(0))
-    try:
-        for number in numbers:
-            item = to_python(number)
-            status = c.PyList_Append(items, item)
-            c.Py_DecRef(item)
-            checked(status)
-        return call_python(function, result, items, *args)
-    finally:
-        c.Py_DecRef(items)
+    items = python_list(numbers)
+    result = call_python(function, result, items, *args)
+    release(items)
+    return result

@@ -1,0 +1,149 @@
+"""Corners of the language's protocols, and the modules that lean on CPython."""
+
+import operator
+import re
+import struct
+
+import pytest
+from oracle import agree
+
+import unboxed
+
+
+def guarded(log):
+    try:
+        yield 1
+        yield 2
+    finally:
+        log.append("closed")
+
+
+def passing_on(log):
+    for item in guarded(log):  # noqa: UP028
+        yield item
+
+
+def test_a_generator_cleans_up_when_it_is_left():
+    def use(log):
+        for item in guarded(log):
+            log.append(item)
+            break
+        held = guarded(log)
+        log.append(next(held))
+        held.close()
+        try:
+            for item in passing_on(log):
+                log.append(1 // (item - 1))
+        except ZeroDivisionError:
+            log.append("caught")
+        return list(guarded(log)), len(log)
+
+    agree(use, ([],))
+    with pytest.raises(NotImplementedError, match="dropped"):
+        unboxed.jit(lambda log: next(guarded(log)))([])
+
+
+class Stack(list):
+    def peek(self):
+        return self[-1]
+
+
+class Tally(dict):
+    def __missing__(self, key):
+        return 0
+
+
+def test_subclasses_of_containers_cross_the_boundary():
+    def change(stack, tally):
+        stack.append(2.5)
+        stack.name += "!"
+        tally["b"] += 1
+        made = Stack([stack])
+        made.table = Tally(inner=tally)
+        return made
+
+    stack, tally = Stack([1]), Tally(a=1)
+    stack.name = "s"
+    made = unboxed.jit(change)(stack, tally)
+    assert (stack, stack.name, tally) == ([1, 2.5], "s!", {"a": 1, "b": 1})
+    assert (type(made), type(made.table)) == (Stack, Tally)
+    assert made.peek() is stack and made.table["inner"] is tally
+
+
+class Opaque:
+    __iter__ = __contains__ = __reversed__ = None
+
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, at):
+        return [1][at]
+
+
+class Base:
+    @property
+    def size(self):
+        return self._size
+
+    @size.setter
+    def size(self, size):
+        self._size = size
+
+
+class Doubling(Base):
+    @Base.size.setter
+    def size(self, size):
+        Base.size.fset(self, 2 * size)
+
+
+def gather(a, /, b=2, *rest, **named):
+    return a, b, rest, named
+
+
+def test_rare_forms():
+    def use(how, items):
+        if how < 3:
+            thing = Opaque()
+            return list(thing) if how == 0 else 1 in thing if how == 1 else list(reversed(thing))
+        if how == 3:
+            return gather(*items, a=5)
+        if how == 4:
+            return gather(*items, b=5)
+        doubled = Doubling()
+        doubled.size = operator.length_hint(items)
+        try:
+            int("x")
+        except ValueError as error:
+            return doubled.size, getattr(error, "code", 5), Doubling.__mro__
+
+    agree(use, *((how, items) for how in range(6) for items in ([1], [1, 2, 3])))
+
+
+def test_a_format_of_struct_may_be_made_when_running():
+    def use(numbers):
+        data = struct.pack(f"<{len(numbers)}h", *numbers)
+        return struct.unpack(f"{len(data)}B", data), struct.unpack_from(
+            f"{len(data) - 1}s", data, 1
+        )
+
+    agree(use, ([1, -2],), ([1 << 20],), ([],))
+
+
+WORD = re.compile(r"(?P<letter>\w)(\d+)(x)?")
+
+
+def test_regular_expressions():
+    def use(text, start):
+        found = WORD.search(text, 1)
+        return (
+            (found and (found[2], found.groups(), found.span(), found.groupdict(), repr(found))),
+            (
+                re.findall(r"\d+", text),
+                WORD.findall(text),
+                re.findall(start + "(.)(.)", text, re.I),
+            ),
+            (re.split("( )|x", text), re.subn(r"(\d)", r"\1!", text, count=2)),
+            re.sub(r"\d*", lambda match: str(len(match.group())), text),
+        )
+
+    agree(use, ("a1 B22 c333", "b"), ("", "b"), ("é7", "("))
