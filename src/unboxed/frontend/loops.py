@@ -13,7 +13,6 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from functools import cached_property
 
-from unboxed.errors import CompileError
 from unboxed.frontend.expressions import Expressions
 from unboxed.frontend.flow import UNBOUND, Join, Scope, Unreachable, attempt, settled
 from unboxed.frontend.lookup import is_builtin, lookup
@@ -302,14 +301,6 @@ class Loops(Expressions):
             self.helper("raise_thrown", generator)
 
     def suspend(self, value: Value) -> None:
-        finishes = self.source.is_library or self.source in self.program.finished_generators
-        finishes |= not self.read(self.program.made_inside[self.source]).members
-        if any(scope.on_exit for scope in self.scopes) and not finishes:
-            raise CompileError(
-                "`yield` inside `with` or `try ... finally` is not supported, because the clean-up "
-                "would not run when the generator is dropped",
-                "collect the items in a list, or move the clean-up to the caller.",
-            )
         widen(self.owner.result, value.type)
         resumed = self.new_block()
         resumed.handler = None  # resuming does not pass through the `try` that was open
