@@ -13,6 +13,7 @@ from unboxed.runtime.machine import exactly, overflows
 from unboxed.runtime.reflection import (
     MISSING,
     comptime,
+    disowns,
     for_each_member,
     has_special,
     is_fixed,
@@ -74,7 +75,8 @@ def _reversed(sequence: Any) -> Any:
         return sequence.__backward__()
     if has_special(sequence, "__reversed__"):
         return sequence.__reversed__()
-    if has_special(sequence, "__len__") and has_special(sequence, "__getitem__"):
+    is_indexed = has_special(sequence, "__len__") and has_special(sequence, "__getitem__")
+    if is_indexed and not disowns(sequence, "__reversed__"):
         return _by_falling_index(sequence, len(sequence))
     return type_error("'{}' object is not reversible", sequence)
 
