@@ -8,7 +8,7 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 
-from fuzz import arrays, grammar, kernels
+from fuzz import arrays, grammar, kernels, parallel
 from fuzz.prelude import PRELUDE
 from fuzz.shrink import without_unused
 
@@ -26,6 +26,7 @@ def generate(seed):
     rng = random.Random(seed)
     draw = rng.random()
     language = kernels if draw < 0.3 else arrays if draw > 0.85 else grammar
+    language = parallel if 0.3 <= draw < 0.38 else language
     while True:
         source = _Generator(rng, language).module()
         if source.count("\n") - PRELUDE.count("\n") > _MOST_LINES:
