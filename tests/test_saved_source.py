@@ -1,8 +1,11 @@
 """Source as people save it compiles the same, and their names and strings stay data."""
 
+import dataclasses
 import importlib
 import os
 import runpy
+import shutil
+import subprocess
 import traceback
 import zipfile
 
@@ -122,3 +125,40 @@ def test_names_strings_and_paths_stay_data(tmp_path, monkeypatch, has_lines):
         fast(-1)
     assert caught.value.args == (AWKWARD,)
     assert traceback.extract_tb(caught.value.__traceback__)[-1].filename == str(path)
+
+
+def test_names_stay_data_in_html():
+    cls = dataclasses.make_dataclass("Plain", [("x", int)], frozen=True)
+    cls.__name__ = cls.__qualname__ = '<script a="b">'
+    page = unboxed.layout(tuple[cls, cls])._repr_html_()
+    assert "&lt;script" in page and "<script" not in page
+
+
+EXPORTED = r'''
+import enum
+from dataclasses import dataclass
+
+Kind = enum.Enum("Kind", [MEMBER])
+
+@dataclass(frozen=True)
+class Record:
+    int: int
+    NULL: float
+
+def pick(register: Record, kind: Kind) -> int:
+    """*/ not C /* ??/ \0 \ud800 \r#error \\"""
+    return register.int
+'''
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs cc")
+def test_names_and_docstrings_stay_data_in_a_header(tmp_path):
+    def build(member):
+        (tmp_path / "odd.py").write_text(EXPORTED.replace("MEMBER", repr(member)))
+        python("-m", "unboxed", "build", "odd.py", cwd=tmp_path)
+
+    build("plain")
+    subprocess.run(["cc", "-Wall", "-Werror", "-fsyntax-only", tmp_path / "odd.h"], check=True)
+    with pytest.raises(AssertionError, match="the C name"):
+        build("a 0\n#error")

@@ -16,9 +16,8 @@ from contextvars import ContextVar
 from typing import Any
 
 from unboxed.bridge import shared
-from unboxed.bridge.function import BoundJit, make_jit
+from unboxed.bridge.function import BoundJit
 from unboxed.bridge.interpreted import Interpreted
-from unboxed.bridge.program import Options
 from unboxed.syntax import texts
 
 FORMAT = 1
@@ -91,7 +90,7 @@ def _made(make: Callable[..., Any], *args: Any) -> Any:
 
 
 def jit(function: Any, options: tuple[tuple[str, Any], ...]) -> Any:
-    return make_jit(function, Options(**dict(options)))
+    return sys.modules["unboxed"].jit(function, **dict(options))
 
 
 def python(function: Any) -> Any:

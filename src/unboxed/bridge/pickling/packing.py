@@ -44,6 +44,7 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         self._program = loading.this_program()
 
     def reducer_override(self, value: Any) -> Any:
+        reduced: Any
         if type(value) is CodeType:
             return marshal.loads, (marshal.dumps(value),)  # which keeps the name of its file
         if saving.is_memoised(value) and not saving.is_importable(value):

@@ -159,7 +159,7 @@ def _calling_module() -> str:
     frame: FrameType | None = sys._getframe()
     while frame and frame.f_globals.get("__name__", "").startswith("unboxed.bridge."):
         frame = frame.f_back
-    return frame.f_globals.get("__name__", "") if frame else ""  # type: ignore[no-any-return]
+    return frame.f_globals.get("__name__", "") if frame else ""
 
 
 def is_wrapper(value: object) -> bool:
