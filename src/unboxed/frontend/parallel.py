@@ -53,10 +53,6 @@ class Unassigned:
 _EMPTY = (Static(Stale), Static(Unassigned))
 
 
-def _is_parallel(value: Value) -> bool:
-    return isinstance(value.type, Record) and "_parallel_static" in value.type.names
-
-
 def _has_value(held: Type) -> bool:
     return held != UNSET and held not in _EMPTY
 
@@ -75,7 +71,7 @@ class Parallel(Loops):
         return value
 
     def for_statement(self, node: ast.For, iterable: Value) -> None:
-        if not _is_parallel(iterable) or not self._can_be_shared(node, iterable):
+        if not self._is_parallel(iterable) or not self._can_be_shared(node, iterable):
             super().for_statement(node, iterable)
             return
         body = body_of(self.source, node, self.liveness.at_head[node])
@@ -91,6 +87,12 @@ class Parallel(Loops):
             return self.each(node, parts, partial(self._fold, body), broken)
 
         self._statement_loop(node, fold)
+
+    def _is_parallel(self, span: Value) -> bool:
+        """To the library's own loops, as in `list(prange(n))`, the user's `prange` is a range."""
+        if not isinstance(span.type, Record) or "_parallel_static" not in span.type.names:
+            return False
+        return not self.source.is_library or self.known(self.extract(span, "_library_static"))
 
     def _can_be_shared(self, node: ast.For, span: Value) -> bool:
         inside = [inner for part in (node.target, *node.body) for inner in walk_scope(part)]

@@ -53,6 +53,7 @@ def _marked(span: Any, kind: Known) -> Any:
         step=span.step,
         _unit_static=span._unit_static,
         _parallel_static=kind,
+        _library_static=kind == TRUSTED_SHARES,
     )
 
 

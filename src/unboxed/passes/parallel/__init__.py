@@ -5,10 +5,12 @@ The loop over the shares stays, for when no team is free. `runtime.team` is the 
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from unboxed.frontend.parallel import ON_ONE_THREAD
 from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import NOTHING, PENDING, Block, Const, Edge, Function, Value, integer
+from unboxed.ir.nodes import NOTHING, PENDING, Block, Const, Edge, Function, Value, boolean, integer
 from unboxed.layouts.heap import CONTEXT, FAILURE, INTERRUPTED, MEMORY, RAISED
 from unboxed.passes.parallel.marks import (
     TRUSTED_SHARES,
@@ -18,9 +20,9 @@ from unboxed.passes.parallel.marks import (
     share_runner,
 )
 from unboxed.passes.parallel.races import Verdict, judge
-from unboxed.passes.parallel.sharing import Fact, Turn, accesses
+from unboxed.passes.parallel.sharing import ROOT, Fact, Path, Turn, accesses
 from unboxed.passes.unit import Unit
-from unboxed.types import INT, NONE, POINTER, Type
+from unboxed.types import BOOL, INT, NONE, POINTER, Instance, Type
 
 _NULL = Const(POINTER, None)
 
@@ -30,7 +32,7 @@ def share_out(function: Function, unit: Unit) -> None:
         return
     runner = share_runner(function)
     # A share's number is the index of its result, as a turn's item is of the user's.
-    found = accesses(runner, [Fact(Turn.OWN), Fact(Turn.FIXED, True)])
+    found = accesses(runner, [Fact(Turn.OWN), Fact(Turn.FIXED, True, ROOT)])
     verdict = judge(found, has_mark(function, TRUSTED_SHARES))
     if verdict.obstacle:
         if verdict.site:
@@ -71,12 +73,17 @@ def _add_team(function: Function, runner: Function, verdict: Verdict, unit: Unit
     builder = Builder(function, start)
 
     def require(condition: Value) -> None:
+        if isinstance(condition, Const) and condition.value:
+            return
         onwards = builder.new_block()
         builder.end(ops.BRANCH, condition, edges=(Edge(onwards), Edge(alone)))
         builder.block = onwards
 
     if any(access.site for access in verdict.pointer_stores):
         require(is_never_negative)  # or two turns could mean the same item
+    for paths in verdict.distinct:
+        ends = [_follow(builder, job, path, require) for path in paths]
+        require(builder.compare("ne", *ends))
     allocates = bool(runner.effects & ops.COLLECTS)
     wanted = runtime_call(builder, "wants_team", INT, count, integer(int(allocates)))
     require(builder.compare("ne", wanted, integer(0)))
@@ -101,6 +108,27 @@ def _add_team(function: Function, runner: Function, verdict: Verdict, unit: Unit
     else:
         builder.end(ops.UNREACHABLE)
     graph.sort_blocks(function)
+
+
+def _follow(builder: Builder, value: Value, path: Path, require: Callable[[Value], None]) -> Value:
+    """The address of the object at the end of a path. If it is not there, there is no team."""
+    for name in path[len(ROOT) :]:
+        assert name is not None
+        holders = [
+            m
+            for m in value.type.members
+            if name in getattr(m, "names", ()) or name in getattr(m, "fields", ())
+        ]
+        if len(holders) != 1:
+            require(boolean(False))
+            return _NULL
+        require(builder.emit(ops.IS, BOOL, value, attr=holders[0]))
+        value = builder.emit(ops.UNWRAP, holders[0], value)
+        if isinstance(value.type, Instance):
+            value = builder.emit(ops.GET, value.type.field(name).type, value, attr=name)
+        else:
+            value = builder.extract(value, name)
+    return builder.emit(ops.BITCAST, POINTER, value)
 
 
 def _member_loop(function: Function, runner: Function) -> Function:

@@ -14,7 +14,7 @@ from unboxed.errors import CompileError, Span
 from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.ir import ops
 from unboxed.ir.nodes import Instr, Site
-from unboxed.passes.parallel.sharing import TAKE_ERROR, Access, Turn, c_function
+from unboxed.passes.parallel.sharing import TAKE_ERROR, Access, Path, Turn, c_function, is_exact
 from unboxed.types import ITEMS, STR, Instance, Record, Scalar, Static, Type
 
 # C functions that any thread may call, by how their names start.
@@ -35,6 +35,8 @@ class Verdict:
     #: The stores of pointers into shared sequences, and where errors are taken from CPython.
     pointer_stores: list[Access] = field(default_factory=list)
     error_takers: list[Access] = field(default_factory=list)
+    #: The paths to each two sequences that must turn out not to be the same one.
+    distinct: dict[tuple[Path, Path], None] = field(default_factory=dict)
 
 
 def span_at(site: Site | None) -> Span | None:
@@ -65,7 +67,7 @@ def judge(found: list[Access], is_trusted: bool) -> Verdict:
         elif is_write(access) and not (is_trusted and _is_plain(access.instr)):
             obstacle = _judge_write(access, reads.get(access.key, []))
             if not obstacle and not _is_plain(access.instr):
-                obstacle = _judge_fragile(access, found)
+                obstacle = _judge_fragile(access, found, verdict)
                 verdict.pointer_stores.append(access)
         if obstacle and not verdict.obstacle:
             verdict.obstacle, verdict.site = obstacle, access.site
@@ -77,7 +79,7 @@ def _judge_call(access: Access, verdict: Verdict) -> str:
     if name == TAKE_ERROR:
         verdict.error_takers.append(access)
     elif not name.startswith(THREAD_SAFE):
-        return "this calls into CPython or C"
+        return f"this may call {f'`{name}`' if name else 'a C function'}, which may need the GIL"
     return ""
 
 
@@ -103,14 +105,17 @@ def _judge_write(write: Access, reads: list[Access]) -> str:
     )
 
 
-def _judge_fragile(write: Access, found: list[Access]) -> str:
+def _judge_fragile(write: Access, found: list[Access], verdict: Verdict) -> str:
     """No other thread may so much as look at such an item, since it would see our own objects."""
     if write.instr.op is not ops.SET_ITEM or write.index.turn is not Turn.OWN:
         return "this changes a shared object, other than at the loop's own index"
     sequence = write.instr.args[0].type
     for other in found:
         if other.instr.args[0].type == sequence and other.index.turn is not Turn.OWN:
-            return "objects are stored here in a list that may also be used at other indexes"
+            paths = write.owner.path, other.owner.path
+            if not (is_exact(write.owner) and is_exact(other.owner)) or paths[0] == paths[1]:
+                return "objects are stored here in a list that may also be used at other indexes"
+            verdict.distinct[paths] = None
     return ""
 
 

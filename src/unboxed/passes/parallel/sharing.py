@@ -29,6 +29,10 @@ _FETCHES = (ops.GET, ops.GET_ITEM, ops.EXTRACT, ops.UNWRAP, ops.BITCAST)
 TAKE_ERROR = "unboxed_take_error"
 
 
+#: The fields that lead to a value, with None for an item of a sequence.
+Path = tuple[str | None, ...]
+
+
 class Turn(enum.IntEnum):
     """How a value depends on the turn."""
 
@@ -44,7 +48,7 @@ class Turn(enum.IntEnum):
 class Fact(NamedTuple):
     turn: Turn
     is_shared: bool = False
-    path: tuple[object, ...] = ()
+    path: Path = ()
     #: For an inline value that was built here, the facts of its fields.
     parts: tuple[tuple[str, Fact], ...] = ()
 
@@ -69,6 +73,8 @@ def join(a: Fact | None, b: Fact | None) -> Fact | None:
     if a is None or b is None or a == b:
         return a or b
     turn = max(a.turn, b.turn) if a.turn == b.turn or max(a.turn, b.turn) <= 1 else Turn.ANY
+    if a.is_shared != b.is_shared and (a if a.is_shared else b).turn is Turn.APART:
+        turn = Turn.APART  # and no other turn can reach what is private
     shared = [fact.path for fact in (a, b) if fact.is_shared]
     path = shared[0] if shared and shared[0] == shared[-1] else ()
     names = sorted({name for fact in (a, b) for name, _ in fact.parts})
@@ -120,6 +126,16 @@ def c_function(instr: Instr) -> str:
     callee = instr.args[0]
     is_named = isinstance(callee, Instr) and callee.op is ops.SYMBOL
     return callee.attr if is_named and isinstance(callee.attr, str) else ""  # type: ignore[attr-defined]
+
+
+#: The path of what the code is given. One that does not start so has been lost on the way.
+ROOT = ("root",)
+
+
+def is_exact(fact: Fact) -> bool:
+    """Whether following its path before the loop starts would give the same object."""
+    is_whole = fact.path[:1] == ROOT and len(fact.path) < _LONGEST_PATH
+    return fact.turn is Turn.FIXED and is_whole and None not in fact.path
 
 
 def accesses(function: Function, arguments: list[Fact]) -> list[Access]:
