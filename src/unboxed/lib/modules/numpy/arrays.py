@@ -12,6 +12,7 @@ from unboxed.lib.modules.numpy.copying import copied_alike, copy_into
 from unboxed.lib.modules.numpy.creation import as_extents, empty
 from unboxed.lib.modules.numpy.crossing import lent
 from unboxed.lib.modules.numpy.declaring import array_function
+from unboxed.lib.modules.numpy.delegation import call_numpy
 from unboxed.lib.modules.numpy.dtypes import as_dtype, item_size, kind_of
 from unboxed.lib.modules.numpy.indexing import is_scalar_at_any_rank
 from unboxed.lib.modules.numpy.tuples import product, replaced
@@ -25,7 +26,6 @@ from unboxed.lib.modules.numpy.views import (
 )
 from unboxed.lib.modules.numpy.walking import row_distance
 from unboxed.lib.numbers.integers import as_index
-from unboxed.lib.text.letters import python_method
 from unboxed.lib.text.views import BYTES
 from unboxed.runtime.machine import position
 from unboxed.runtime.memory import record
@@ -118,7 +118,7 @@ class ArrayMethods:
         return self[(first, *more)].item()
 
     def tobytes(self: Any, order: Known = "C") -> Any:
-        return call_python(python_method(np.ndarray, "tobytes"), BYTES, lent(self), order)
+        return call_numpy("tobytes", BYTES, "", self, order)
 
     def tolist(self: Any) -> Any:
         if self._rank_static == 0:

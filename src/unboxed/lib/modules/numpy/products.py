@@ -10,7 +10,7 @@ import numpy as np
 from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, implements, inlined, model, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to
-from unboxed.lib.modules.numpy.copying import flattened
+from unboxed.lib.modules.numpy.copying import copied, flattened
 from unboxed.lib.modules.numpy.creation import zeros
 from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate, is_worth_a_call, run
@@ -28,7 +28,9 @@ from unboxed.runtime.reflection import comptime, fatal, is_known, unroll, unsupp
 _BLAS_FROM = 2048
 # Two vectors with no gaps are multiplied as fast here, until BLAS would use threads.
 _BLAS_FOR_VECTORS_FROM = 1 << 17
-_LANES = 16
+_LANES, _TILE = 16, 4
+# So many rows of a matrix stay in the cache while all of the result passes by.
+_DEPTH = 64
 
 
 @inlined
@@ -88,9 +90,46 @@ def _product(a: Any, b: Any) -> Any:
     elif b._rank_static == 1:
         for row in range(a.shape[0]):
             write_at(result, row, _inner(a.__item__(row), b, cls))
+    elif is_isolated() and issubclass(cls, np.floating) and work >= _BLAS_FROM:
+        _add_in_tiles(result, a, b if b._packed_static else copied(b, b._dtype_static))
     else:
         _add_product(result, a, b)
     return result
+
+
+@outlined
+@unchecked
+def _add_in_tiles(result: Any, a: Any, b: Any) -> None:
+    """Adding a few rows of `b` to a few rows of the result at once saves loads and stores."""
+    rows, depth = a.shape[0] // _TILE * _TILE, a.shape[1] // _TILE * _TILE
+    for start in range(0, depth, _DEPTH):
+        for row in range(0, rows, _TILE):
+            for at in range(start, min(start + _DEPTH, depth), _TILE):
+                _add_tile(result[row:], a[row:, at:], b[at:])
+    _add_product(result[:rows], a[:rows, depth:], b[depth:])
+    _add_product(result[rows:], a[rows:], b)
+
+
+@inlined
+@unchecked
+def _add_tile(result: Any, a: Any, b: Any) -> None:
+    cls, places = item_class(result._dtype_static), counting(_TILE)
+    weights = mapped(_weights, places, a, cls)
+    for column in range(result.shape[1]):
+        items = mapped(_item_in, places, column, b, cls)
+        for row in unroll(_TILE):
+            target, more = result.__item__(row), folded(paired(machine.mul, weights[row], items))
+            write_at(target, column, read_at(target, column) + more)
+
+
+@inlined
+def _weights(row: int, a: Any, cls: Any) -> Any:
+    return mapped(_item_in, counting(_TILE), row, a.T, cls)
+
+
+@inlined
+def _item_in(row: int, column: int, matrix: Any, cls: Any) -> Any:
+    return cast_to(read_at(matrix.__item__(row), column), cls)
 
 
 @inlined
