@@ -41,6 +41,7 @@ INTRINSICS = {
     **_each("fminimum fmaximum", _OF_OPERAND, "vector.reduce.{}"),
     **_each("masked.load masked.gather", Intrinsic((0, 1))),
     **_each("masked.store masked.scatter", Intrinsic((1, 2))),
+    "experimental.vector.compress": Intrinsic((0,)),
     "masked.expandload": Intrinsic((0,)),
     "masked.compressstore": _OF_OPERAND,
     "memset": Intrinsic((1, 3)),
