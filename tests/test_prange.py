@@ -243,6 +243,24 @@ def test_handlers_inside_and_outside_a_loop():
     agree_in_parallel(guarded, (list(range(-99, 99)),), (list(range(1, 99)),))
 
 
+def test_library_code_that_needs_cpython_takes_the_gil():
+    def described(values, sizes):
+        texts, huge = [""] * len(values), 0
+        for i in prange(len(values)):
+            texts[i] = f"{values[i] / 7} {round(float(values[i]) / 7, 30)} {'ß'.upper()}"
+            try:
+                abs(complex(sizes[i], sizes[i]))
+            except OverflowError:
+                huge += 1
+            if values[i] < 0:
+                texts[i] = str(float("x" * i)) if values[i] == -1 else str(complex("j" * i))
+        return texts, huge
+
+    values, sizes = np.arange(500.0), [1.0, 1.7e308] * 250
+    spoilt = [np.where(values >= at, bad, values) for at, bad in ((3, -1), (499, -1), (300, -2))]
+    agree_in_parallel(described, *((given, sizes) for given in (values, *spoilt, values)))
+
+
 def test_runaway_recursion_in_any_thread():
     def endless(n):
         return endless(n + 1) + 1 if n else 0
@@ -251,6 +269,19 @@ def test_runaway_recursion_in_any_thread():
         return sum(endless(int(i >= start)) for i in prange(64))
 
     agree_in_parallel(run, (0,), (63,), (64,))
+
+
+def test_two_lists_of_objects_are_told_apart_when_the_loop_starts():
+    def smoothed(old, same):
+        new = old if same else old[:]
+        for _ in range(3):
+            for i in prange(len(old)):
+                new[i] = old[i - 1][-4:] + old[i][-4:]
+            old, new = new, old
+        return old, list(prange(3))
+
+    words = [str(n) for n in range(400)]
+    agree_in_parallel(smoothed, (words, False), (words, True))
 
 
 def test_what_cannot_be_shown_safe_runs_on_one_thread():
@@ -387,4 +418,4 @@ def test_a_body_may_use_the_library_on_its_own_and_on_shared_data():
 
     words = [f"w{n}a" for n in range(60)]
     table = {word: n for n, word in enumerate(words)}
-    agree(busy, (table, words, np.arange(240.0).reshape(60, 4), np.zeros((60, 4))))
+    agree_in_parallel(busy, (table, words, np.arange(240.0).reshape(60, 4), np.zeros((60, 4))))

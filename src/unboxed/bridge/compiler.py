@@ -31,8 +31,9 @@ from unboxed.layouts.target import Target, target_for
 from unboxed.lib.boundary.entry import enter, resume
 from unboxed.lib.boundary.functions import CallLessons, stand_ins_are_faithful
 from unboxed.lib.boundary.handles import check_generators, returns_generators
+from unboxed.lib.boundary.nogil import ask_for_nogil
 from unboxed.passes.pipeline import run_passes
-from unboxed.runtime import c, dispatch, team, unwinding  # noqa: F401  (declare the shared functions)
+from unboxed.runtime import c, dispatch, gil, team, unwinding  # noqa: F401  (declare the shared functions)
 from unboxed.syntax.source import source_of
 from unboxed.types import POINTER, Static, classes, tuple_of
 
@@ -131,9 +132,16 @@ def root_for(program: Program, function: Any, call: Call, *place: int) -> Specia
 
 def entry_points(call: Call) -> Any:
     def entries(program: Program) -> list[Specialisation]:
+        if call.options.nogil:
+            ask_for_nogil(program)
         roots = [root_for(program, enter, call)]
         program.solve(roots)
         if returns_generators(program):
+            if call.options.nogil:
+                raise CompileError(
+                    "a `nogil` function cannot return a generator",
+                    "return a list, or leave `nogil` out.",
+                )
             roots.append(root(program, resume))
             program.solve(roots)
             check_generators(program, roots[0].arguments[3].value)  # type: ignore[attr-defined]

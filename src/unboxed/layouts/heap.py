@@ -35,6 +35,8 @@ LARGE = 8192
 
 # How a parallel loop can end, besides well: with the context's exception, or with CPython's.
 RAISED, INTERRUPTED = 1, 2
+# Why a member of a team has to stop.
+CANCELLED, TOO_DEEP = 1, 2
 
 # Each program has a table of its `Kind` records, and one of the 256 narrow one-character strings.
 KINDS_SYMBOL = "unboxed.kinds"
@@ -172,9 +174,9 @@ class Context(Struct):
     remembered: Stack
     grey: Stack
     quarantine: Stack
-    # For a member of a team: its record, and whether its stack has run out.
+    # For a member of a team: its record, and why it has to stop, if it does.
     member: Address
-    is_too_deep: int
+    stopped: int
     # The heap that it borrows from, the lock on that, and both ends of each run of lines it has.
     lender: Address
     lender_lock: Address

@@ -253,6 +253,9 @@ def end_borrowing(heap: Context, lender: Context) -> None:
         while heap.spare.size:
             c.free(pop(heap.spare))
         heap.refilled = heap.spare_bytes = heap.old_size = heap.old_large = heap.loans.size = 0
+    while heap.foreign.size:
+        lender.needs_reset = 1
+        push(lender.foreign, pop(heap.foreign))
     heap.remembered.size = heap.stores.size = heap.old_stores = 0
     heap.lender = NULL
 

@@ -2,6 +2,8 @@
 
 Whatever needs CPython takes the GIL back first, and the next poll lets go of it again. So code that
 seldom needs it seldom holds it, and code that often does is not slowed by handing it over.
+
+The members of a team do the same. The thread that started their loop lets go when one of them asks.
 """
 
 from __future__ import annotations
@@ -12,16 +14,19 @@ from unboxed.runtime import c
 from unboxed.runtime.bells import SECOND, now
 from unboxed.runtime.c import call_address, extern, shared
 from unboxed.runtime.collector import hold_gil
-from unboxed.runtime.machine import cast
-from unboxed.runtime.memory import NULL, symbol
-from unboxed.runtime.unwinding import find_stack_limit
-from unboxed.types.machine import Address
+from unboxed.runtime.crossing import forget_pairs
+from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.memory import NULL, load, symbol
+from unboxed.runtime.team import BEGINS, FAILS, PAUSES, Member, Team, member_at
+from unboxed.runtime.unwinding import find_stack_limit, take_error
+from unboxed.types.machine import I32, Address
 
 # A check for signals may have to wait some milliseconds for the GIL, so there are few.
 _BETWEEN_CHECKS = SECOND // 10
 
 _save_thread = extern("PyEval_SaveThread", Address)
 _restore_thread = extern("PyEval_RestoreThread")
+_ensure, _release = extern("PyGILState_Ensure", I32), extern("PyGILState_Release")
 
 
 @shared
@@ -69,3 +74,66 @@ def poll_without_gil(context: Context) -> int:
         if not context.python_leads:  # or else Python's objects are being read
             _let_go(context)
     return failed
+
+
+@shared
+def lend_gil(member: Member, event: int) -> None:
+    team, caller = member.team, bitcast(member.team.caller, Context)
+    if event == BEGINS:
+        member.context.take_gil = symbol("unboxed_borrow_gil")
+    elif event == PAUSES:
+        _pause(member)
+    elif event == FAILS:
+        has_gil = member.wants_gil if member.number else int(caller.take_gil == NULL)
+        if has_gil and team.limit >= 0 and c.PyErr_Occurred() != NULL:
+            member.error = take_error()
+        elif has_gil and member.number:
+            c.PyErr_Clear()
+        _pause(member)
+    else:
+        _settle(member, caller)
+
+
+@shared
+def borrow_gil(context: Context) -> None:
+    member = bitcast(context.member, Member)
+    if member.number == 0:
+        hold_gil(bitcast(member.team.caller, Context))
+    elif not member.wants_gil:
+        member.wants_gil = 1
+        member.gil_state = cast(_ensure(), int)
+
+
+@unchecked
+def _pause(member: Member) -> None:
+    team, caller = member.team, bitcast(member.team.caller, Context)
+    if member.number == 0:
+        if caller.take_gil == NULL and _is_wanted(team):
+            team.has_let_go = 1
+            _let_go(caller)
+    elif member.wants_gil:
+        _release(member.gil_state)
+        member.wants_gil = 0
+
+
+@unchecked
+def _is_wanted(team: Team) -> bool:
+    for number in range(1, team.size):
+        if member_at(team, number).wants_gil:
+            return True
+    return False
+
+
+@unchecked
+def _settle(member: Member, caller: Context) -> None:
+    """On the calling thread, once the member has stopped."""
+    member.context.take_gil, error, member.error = NULL, member.error, NULL
+    if member.team.has_let_go or member.context.crossed.size or error != NULL:
+        hold_gil(caller)
+        forget_pairs(member.context)
+    if error != NULL and member.share == member.team.limit:
+        cls = load(error + c.TYPE_AT, Address)
+        c.Py_IncRef(cls)
+        c.PyErr_Restore(cls, error, c.PyException_GetTraceback(error))
+    elif error != NULL:
+        c.Py_DecRef(error)

@@ -12,11 +12,11 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import cold, outlined, unchecked
-from unboxed.layouts.heap import INTERRUPTED, RAISED, Context, Process, Stack
+from unboxed.layouts.heap import CANCELLED, INTERRUPTED, RAISED, TOO_DEEP, Context, Process, Stack
 from unboxed.runtime import c
 from unboxed.runtime.bells import SECOND, listen, make_bell, ring, silence
 from unboxed.runtime.c import call_address, extern, shared
-from unboxed.runtime.collector import begin_borrowing, end_borrowing
+from unboxed.runtime.collector import begin_borrowing, end_borrowing, hold_gil
 from unboxed.runtime.contexts import free_context, new_context
 from unboxed.runtime.machine import bitcast, cast, llvm
 from unboxed.runtime.memory import NULL, atomic, atomic_load, load, scratch, store, symbol
@@ -30,6 +30,9 @@ from unboxed.types.machine import I32, U8, Address, Struct
 _NEXT_AT, _START_AT, _DONE_AT, _MEMBER_SIZE = 128, 256, 384, 512
 _HOLDER_AT = WORD * list(annotations_of(Process)).index("team_holder")
 _STACK_SIZE = 16 << 20
+#: What a loop that may need CPython tells its `lend_gil`: that a member begins, is at a point where
+#: it needs no GIL, or has failed, and that the loop has ended.
+BEGINS, PAUSES, FAILS, ENDED = range(4)
 _ROOM_FOR_A_C_STRUCT, _SET_MASK = 128, 2
 
 _getenv, _getpid = extern("getenv", Address), extern("getpid", I32)
@@ -52,6 +55,9 @@ class Team(Struct):
     caller: Address
     shares: int
     size: int
+    # For `runtime.gil`: its hook, if the loop needs one, and whether it has made the caller let go.
+    lend_gil: Address
+    has_let_go: int
 
 
 class Member(Struct):
@@ -66,10 +72,14 @@ class Member(Struct):
     #: The counter of the run that it is taking from, and where that run ends.
     counter: Address
     end: int
+    # For `runtime.gil`: whether it wants or has the GIL, what it was given, and CPython's error.
+    wants_gil: int
+    gil_state: int
+    error: Address
 
 
 @unchecked
-def _member(team: Team, number: int) -> Any:
+def member_at(team: Team, number: int) -> Any:
     return bitcast(peek(team.members, number), Member)
 
 
@@ -93,7 +103,9 @@ def wants_team(context: Context, shares: int, must_collect: int) -> int:
 
 
 @shared
-def start_team(context: Context, shares: int, work: Address, job: Address) -> Address:
+def start_team(
+    context: Context, shares: int, work: Address, job: Address, lend_gil: Address
+) -> Address:
     """Have the others call `work`. Gives the context for this thread to call it with, or null."""
     process, pid = bitcast(context.process, Process), _pid()
     if atomic("exchange", _holder(process), pid) == pid:
@@ -107,11 +119,12 @@ def start_team(context: Context, shares: int, work: Address, job: Address) -> Ad
     size = min(size, team.members.size)
     team.work, team.job, team.caller = work, job, bitcast(context, Address)
     team.shares, team.limit, team.size = shares, shares, size
+    team.lend_gil, team.has_let_go = lend_gil, 0
     for number in range(size):
-        store(_part(_member(team, number), _NEXT_AT), number * shares // size)
+        store(_part(member_at(team, number), _NEXT_AT), number * shares // size)
     for number in range(1, size):
-        ring(_part(_member(team, number), _START_AT))
-    first = _member(team, 0)
+        ring(_part(member_at(team, number), _START_AT))
+    first = member_at(team, 0)
     _begin(first)
     find_stack_limit(context)
     first.context.stack_limit = context.stack_limit
@@ -212,8 +225,15 @@ def serve(member: Member) -> Address:
 def _begin(member: Member) -> None:
     context, caller = member.context, bitcast(member.team.caller, Context)
     context.kinds, context.globals, context.traced = caller.kinds, caller.globals, NULL
-    member.share = member.has_failed = member.visited = member.end = context.is_too_deep = 0
+    member.share = member.has_failed = member.visited = member.end = context.stopped = 0
     begin_borrowing(context, caller, member.team.lock)
+    _tell(member, BEGINS)
+
+
+@unchecked
+def _tell(member: Member, event: int) -> None:
+    if member.team.lend_gil != NULL:
+        call_address(member.team.lend_gil, None, member, event)
 
 
 @shared
@@ -221,6 +241,7 @@ def next_share(context: Context) -> int:
     """The number of a share for this member to run, or -1."""
     member = bitcast(context.member, Member)
     team = member.team
+    _tell(member, PAUSES)
     context.stores_in_share = context.stores.size
     while True:
         if member.end:
@@ -230,7 +251,7 @@ def next_share(context: Context) -> int:
         if member.visited == team.size:
             return -1
         other = (member.number + member.visited) % team.size
-        member.counter = _part(_member(team, other), _NEXT_AT)
+        member.counter = _part(member_at(team, other), _NEXT_AT)
         member.end, member.visited = (other + 1) * team.shares // team.size, member.visited + 1
 
 
@@ -238,6 +259,7 @@ def next_share(context: Context) -> int:
 def give_up(context: Context) -> None:
     member = bitcast(context.member, Member)
     member.has_failed = 1
+    _tell(member, FAILS)
     atomic("min", bitcast(member.team, Address), member.share)
 
 
@@ -246,7 +268,10 @@ def poll_member(context: Context) -> int:
     member = bitcast(context.member, Member)
     if member.number == 0:
         _heed_signals(member.team)
-    return int(member.share >= atomic_load(bitcast(member.team, Address), int))
+    _tell(member, PAUSES)
+    if member.share >= atomic_load(bitcast(member.team, Address), int):
+        context.stopped = CANCELLED
+    return int(context.stopped == CANCELLED)
 
 
 @outlined
@@ -255,6 +280,8 @@ def _heed_signals(team: Team) -> None:
     """A handler cannot be shown the copied objects, since other threads may be changing them."""
     caller, limit = bitcast(team.caller, Context), bitcast(team, Address)
     if atomic_load(limit, int) >= 0:
+        if team.has_let_go:
+            hold_gil(caller)
         report, caller.report = caller.report, NULL
         if poll_signals(caller):
             atomic("store", limit, -1)
@@ -266,15 +293,18 @@ def finish_team(context: Context) -> int:
     """Wait for the others, and take over what they have made, and the earliest exception."""
     process = bitcast(context.process, Process)
     team = bitcast(process.team, Team)
+    patience = SECOND // (50 if team.lend_gil == NULL else 2000)
     for number in range(1, team.size):
-        member = _member(team, number)
+        member = member_at(team, number)
         if not silence(_part(member, _START_AT)):  # or it has missed this loop altogether
-            while not listen(_part(member, _DONE_AT), SECOND // 50):
+            while not listen(_part(member, _DONE_AT), patience):
                 _heed_signals(team)
+                _tell(member_at(team, 0), PAUSES)
     outcome = INTERRUPTED if team.limit < 0 else 0
     for number in range(team.size):
-        member = _member(team, number)
+        member = member_at(team, number)
         if member.context.lender != NULL:
+            _tell(member, ENDED)
             if member.has_failed and member.share == team.limit:
                 _take_error(context, member.context)
                 outcome = RAISED
@@ -289,7 +319,7 @@ def _take_error(context: Context, failed: Context) -> None:
     context.exception, context.traced, context.trace.size = failed.exception, failed.traced, 0
     for at in range(failed.trace.size):
         push(context.trace, peek(failed.trace, at))
-    if failed.is_too_deep:
+    if failed.stopped == TOO_DEEP:
         too_deep(context)
 
 

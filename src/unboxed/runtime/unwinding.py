@@ -6,7 +6,7 @@ from typing import Any
 
 from unboxed import host
 from unboxed.frontend.registry import cold, unchecked
-from unboxed.layouts.heap import FLAGS_AT, MARKS, WIDTH_AT, Context, Failure, Origin
+from unboxed.layouts.heap import FLAGS_AT, MARKS, TOO_DEEP, WIDTH_AT, Context, Failure, Origin
 from unboxed.runtime import c
 from unboxed.runtime.c import shared
 from unboxed.runtime.collector import hold_gil
@@ -63,9 +63,9 @@ def poll_signals(context: Context) -> int:
 
 @unchecked
 def too_deep(context: Context) -> None:
-    """A member of a team cannot call CPython, so the thread that started the loop does it later."""
+    """For a member of a team, the thread that started the loop sets the error later."""
     if context.member != NULL:
-        context.is_too_deep = 1
+        context.stopped = TOO_DEEP
     else:
         hold_gil(context)
         c.PyErr_SetString(RecursionError, "maximum recursion depth exceeded")

@@ -12,6 +12,7 @@ from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import NOTHING, PENDING, Block, Const, Edge, Function, Value, boolean, integer
 from unboxed.layouts.heap import CONTEXT, FAILURE, INTERRUPTED, MEMORY, RAISED
+from unboxed.passes.parallel.gil import runtime_call, take_gil_where_needed
 from unboxed.passes.parallel.marks import (
     TRUSTED_SHARES,
     has_mark,
@@ -22,7 +23,7 @@ from unboxed.passes.parallel.marks import (
 from unboxed.passes.parallel.races import Verdict, judge
 from unboxed.passes.parallel.sharing import ROOT, Fact, Path, Turn, accesses
 from unboxed.passes.unit import Unit
-from unboxed.types import BOOL, INT, NONE, POINTER, Instance, Type
+from unboxed.types import BOOL, INT, NONE, POINTER, Instance
 
 _NULL = Const(POINTER, None)
 
@@ -39,13 +40,9 @@ def share_out(function: Function, unit: Unit) -> None:
             function.remarks.append((verdict.site, ON_ONE_THREAD + verdict.obstacle))
         return
     _prepare_body(runner, verdict, unit)
+    if verdict.needs_gil:
+        take_gil_where_needed(runner)
     _add_team(function, runner, verdict, unit)
-
-
-def runtime_call(builder: Builder, name: str, result: Type, *args: Value) -> Value:
-    """Call a function of the shared runtime, which takes the context first."""
-    address = builder.emit(ops.SYMBOL, POINTER, attr=f"unboxed_{name}")
-    return builder.emit(ops.CALL_C, result, address, builder.emit(ops.CONTEXT, CONTEXT), *args)
 
 
 def _prepare_body(runner: Function, verdict: Verdict, unit: Unit) -> None:
@@ -54,10 +51,9 @@ def _prepare_body(runner: Function, verdict: Verdict, unit: Unit) -> None:
     for instr, block in places.items():
         builder = Builder(runner, Block(), instr.site)
         if instr.op is ops.CALL_C:
-            member = builder.emit(
-                ops.GET, POINTER, builder.emit(ops.CONTEXT, CONTEXT), attr="member"
-            )
-            builder.emit(ops.CHECK, NONE, builder.compare("eq", member, _NULL), attr=PENDING)
+            # CPython has no error to give a member that has been stopped.
+            why = builder.emit(ops.GET, INT, builder.emit(ops.CONTEXT, CONTEXT), attr="stopped")
+            builder.emit(ops.CHECK, NONE, builder.compare("eq", why, integer(0)), attr=PENDING)
         elif unit.layouts.of(instr.args[2].type).pointer_offsets:
             runtime_call(builder, "note_store", NONE, *instr.args[:2])
         at = block.instrs.index(instr)
@@ -93,7 +89,10 @@ def _add_team(function: Function, runner: Function, verdict: Verdict, unit: Unit
     builder.emit(ops.STORE, NONE, stored, job, NOTHING)
     work = _member_loop(function, runner)
     address = builder.emit(ops.SYMBOL, POINTER, attr=f"unboxed_{work.name}")
-    member = runtime_call(builder, "start_team", POINTER, count, address, stored)
+    lender = (
+        builder.emit(ops.SYMBOL, POINTER, attr="unboxed_lend_gil") if verdict.needs_gil else _NULL
+    )
+    member = runtime_call(builder, "start_team", POINTER, count, address, stored, lender)
     require(builder.compare("ne", member, _NULL))
     builder.emit(ops.CALL, NONE, builder.emit(ops.BITCAST, CONTEXT, member), stored, attr=work)
     outcome = runtime_call(builder, "finish_team", INT)

@@ -1,22 +1,28 @@
-"""Readies the code under `jit(nogil=True)` for other Python threads to run beside it."""
+"""Readies code to run without the GIL, under `jit(nogil=True)` or on a team's threads."""
 
 from __future__ import annotations
 
 from unboxed.errors import CompileError
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import Function, Instr
-from unboxed.passes.parallel import runtime_call
+from unboxed.ir.nodes import Function, Instr, Value
+from unboxed.layouts.heap import CONTEXT
 from unboxed.passes.parallel.marks import NO_GIL, has_mark
 from unboxed.passes.parallel.races import THREAD_SAFE, is_write, span_at
 from unboxed.passes.parallel.sharing import Access, Fact, Turn, accesses, c_function
 from unboxed.passes.unit import Unit
-from unboxed.types import NONE, Instance
+from unboxed.types import NONE, POINTER, Instance, Type
 
-_TEAM = ("wants_team", "start_team", "next_share", "give_up", "finish_team")
+_TEAM = ("wants_team", "start_team", "next_share", "give_up", "finish_team", "need_gil")
 _NEEDS_NO_GIL = (*THREAD_SAFE, *(f"unboxed_{name}" for name in _TEAM))
 # Raw memory that is a copy, or that CPython changes too and expects the GIL to guard.
 _GUARDED_REGIONS = ("bytes", "slots", "random", "array fields")
+
+
+def runtime_call(builder: Builder, name: str, result: Type, *args: Value) -> Value:
+    """Call a function of the shared runtime, which takes the context first."""
+    address = builder.emit(ops.SYMBOL, POINTER, attr=f"unboxed_{name}")
+    return builder.emit(ops.CALL_C, result, address, builder.emit(ops.CONTEXT, CONTEXT), *args)
 
 
 def guard_gil(function: Function, unit: Unit) -> None:
@@ -30,6 +36,10 @@ def guard_gil(function: Function, unit: Unit) -> None:
                 "write to an array, or return a new object, or leave `nogil` out.",
                 span_at(access.site),
             )
+    take_gil_where_needed(function)
+
+
+def take_gil_where_needed(function: Function) -> None:
     for reached in graph.postorder([function], Function.callees):
         edit.rewrite(reached, _take_gil_first)
 

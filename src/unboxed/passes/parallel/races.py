@@ -14,7 +14,7 @@ from unboxed.errors import CompileError, Span
 from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.ir import ops
 from unboxed.ir.nodes import Instr, Site
-from unboxed.passes.parallel.sharing import TAKE_ERROR, Access, Path, Turn, c_function, is_exact
+from unboxed.passes.parallel.sharing import Access, Path, Turn, c_function, is_exact
 from unboxed.types import ITEMS, STR, Instance, Record, Scalar, Static, Type
 
 # C functions that any thread may call, by how their names start.
@@ -23,8 +23,21 @@ THREAD_SAFE = (
     *("newlocale", "uselocale", "freelocale"),
     *("_PyUnicode_Is", "_PyUnicode_To", "PyType_IsSubtype", "unboxed_note_store"),
 )
+# Those that any thread may call once it has the GIL, in any order.
+TAKE_ERROR = "unboxed_take_error"
+_WITH_THE_GIL = (
+    *(TAKE_ERROR, "unboxed_adopt", "unboxed_python_exception", "unboxed_need_gil", "Py_DecRef"),
+    *(
+        "PyOS_double_to_string",
+        "PyOS_string_to_double",
+        "PyMem_Free",
+        "PyFloat_Pack",
+        "PyFloat_Unpack",
+    ),
+)
 # The regions of raw memory that hold only numbers.
 _NUMBERS = ("array", "bytes", None)
+_CALLS = (ops.CALL, ops.CALL_C)
 
 
 @dataclass
@@ -35,6 +48,7 @@ class Verdict:
     #: The stores of pointers into shared sequences, and where errors are taken from CPython.
     pointer_stores: list[Access] = field(default_factory=list)
     error_takers: list[Access] = field(default_factory=list)
+    needs_gil: bool = False
     #: The paths to each two sequences that must turn out not to be the same one.
     distinct: dict[tuple[Path, Path], None] = field(default_factory=dict)
 
@@ -51,18 +65,18 @@ def is_write(access: Access) -> bool:
     instr = access.instr
     if instr.attr == "header" and instr.args[-1].type is STR:
         return False  # it only notes the string's hash
-    return bool(instr.effects & ops.WRITES) and instr.op not in (ops.CALL_C, ops.ATOMIC)
+    return bool(instr.effects & ops.WRITES) and instr.op not in (*_CALLS, ops.ATOMIC)
 
 
 def judge(found: list[Access], is_trusted: bool) -> Verdict:
     verdict = Verdict()
     reads: dict[object, list[Access]] = {}
     for access in found:
-        if access.instr.op is not ops.CALL_C and not access.instr.effects & ops.WRITES:
+        if access.instr.op not in _CALLS and not access.instr.effects & ops.WRITES:
             reads.setdefault(access.key, []).append(access)
     for access in found:
         obstacle = ""
-        if access.instr.op is ops.CALL_C:
+        if access.instr.op in _CALLS:
             obstacle = _judge_call(access, verdict)
         elif is_write(access) and not (is_trusted and _is_plain(access.instr)):
             obstacle = _judge_write(access, reads.get(access.key, []))
@@ -75,11 +89,16 @@ def judge(found: list[Access], is_trusted: bool) -> Verdict:
 
 
 def _judge_call(access: Access, verdict: Verdict) -> str:
+    if access.instr.op is ops.CALL:
+        verdict.needs_gil = True
+        return "CPython works on a shared object here" if access.owner.is_shared else ""
     name = c_function(access.instr)
     if name == TAKE_ERROR:
         verdict.error_takers.append(access)
+    if name.startswith(_WITH_THE_GIL):
+        verdict.needs_gil = True
     elif not name.startswith(THREAD_SAFE):
-        return f"this may call {f'`{name}`' if name else 'a C function'}, which may need the GIL"
+        return "this calls Python or C code, whose order may matter"
     return ""
 
 
@@ -111,6 +130,8 @@ def _judge_fragile(write: Access, found: list[Access], verdict: Verdict) -> str:
         return "this changes a shared object, other than at the loop's own index"
     sequence = write.instr.args[0].type
     for other in found:
+        if other.instr.op in _CALLS:
+            continue
         if other.instr.args[0].type == sequence and other.index.turn is not Turn.OWN:
             paths = write.owner.path, other.owner.path
             if not (is_exact(write.owner) and is_exact(other.owner)) or paths[0] == paths[1]:

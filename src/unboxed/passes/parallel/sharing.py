@@ -23,10 +23,9 @@ _LONGEST_PATH = 8
 _MOST_CONTEXTS = 12
 # This function copies in what Python has changed, so its writes are not the program's.
 _READS_BACK = "catch_up"
+# This one has CPython work on values, and can change only what it is given.
+_ASKS_PYTHON = "call_python"
 _FETCHES = (ops.GET, ops.GET_ITEM, ops.EXTRACT, ops.UNWRAP, ops.BITCAST)
-
-#: With this, CPython gives up an error that it holds. A team's member gets no further than that.
-TAKE_ERROR = "unboxed_take_error"
 
 
 #: The fields that lead to a value, with None for an item of a sequence.
@@ -84,7 +83,7 @@ def join(a: Fact | None, b: Fact | None) -> Fact | None:
 
 @dataclass(frozen=True)
 class Access:
-    """A read or a write of memory that may be shared, or a call of a C function."""
+    """A read or a write of memory that may be shared, or a call of C or of CPython."""
 
     instr: Instr
     block: Block
@@ -112,8 +111,6 @@ class _Context:
     facts: dict[Value, Fact]
     result: Fact | None = None
     callees: dict[Instr, _Context] = field(default_factory=dict)
-    #: The instructions that can be reached, by block.
-    reached: dict[Block, list[Instr]] = field(default_factory=dict)
 
     def fact(self, value: Value) -> Fact | None:
         if isinstance(value, Const) or isinstance(value.type, Static):
@@ -174,25 +171,17 @@ class _Analysis:
 
     def _sweep(self, context: _Context) -> bool:
         function, before = context.function, dict(context.facts)
-        shape, open_blocks = self._shape(function), {function.entry}
+        shape = self._shape(function)
         for block in function.blocks:
-            if block not in open_blocks:
-                continue
             least = shape.choice(block, context)
             for at, param in enumerate(block.params if block is not function.entry else ()):
                 given = (context.fact(edge.args[at]) for _, edge in shape.edges[block])
                 fact = functools.reduce(join, given, None)
                 self._set(context, param, fact and fact.blurred(least))
-            context.reached[block] = instrs = []
             for instr in block.instrs:
-                instrs.append(instr)
-                if instr.op is ops.CALL_C and c_function(instr) == TAKE_ERROR:
-                    break
                 args = [context.fact(value) for value in instr.args]
                 if None not in args:
                     self._set(context, instr, self._result(context, instr, *args))  # type: ignore[arg-type]
-            else:
-                open_blocks.update(block.successors)
         return context.facts != before and graph.has_cycle(function)
 
     def _set(self, context: _Context, value: Value, fact: Fact | None) -> None:
@@ -204,6 +193,8 @@ class _Analysis:
             fact = Fact(Turn.ANY if fact.turn is Turn.APART else fact.turn)
         elif value.type is STR and _is_immutable(value):
             fact = Fact(fact.turn)
+        elif fact.is_shared and _holds_no_address(value.type):
+            fact = Fact(Turn.ANY if fact.turn is Turn.APART else fact.turn, parts=fact.parts)
         context.facts[value] = join(context.facts.get(value), fact) or fact
 
     def _result(self, context: _Context, instr: Instr, *args: Fact) -> Fact | None:
@@ -263,8 +254,10 @@ class _Analysis:
         return Fact(turn if turn <= Turn.COMMON else Turn.ANY, is_shared)
 
     def _call(self, context: _Context, instr: Instr, args: tuple[Fact, ...]) -> Fact | None:
-        if instr.attr.name.partition(".")[0] == _READS_BACK:
+        if _calls(instr, _READS_BACK):
             return _UNKNOWN
+        if _calls(instr, _ASKS_PYTHON):
+            return Fact(Turn.ANY, any(map(_has_shared, args)))
         if runs_shares(instr.attr):
             inner = share_runner(instr.attr), (Fact(Turn.COMMON), args[2]), True
             context.callees[instr] = self.enter(*inner)
@@ -293,6 +286,14 @@ class _Analysis:
         self._held[key] = held
 
 
+def _holds_no_address(held: Type) -> bool:
+    return all(
+        isinstance(member, Scalar | Static)
+        or (isinstance(member, Record) and all(map(_holds_no_address, member.items)))
+        for member in held.members
+    )
+
+
 def _is_immutable(text: Value) -> bool:
     """Sharing a string does not matter, but a `bytearray` keeps its bytes in one."""
     return isinstance(text, Instr) and text.op in _FETCHES and text.attr != "_buffer"
@@ -305,6 +306,14 @@ def _field(instr: Instr) -> object:
 def _sharing(fact: Fact) -> Fact:
     """Only which parts are shared."""
     return Fact(Turn.ANY, fact.is_shared, (), tuple((n, _sharing(part)) for n, part in fact.parts))
+
+
+def _has_shared(fact: Fact) -> bool:
+    return fact.is_shared or any(_has_shared(part) for _, part in fact.parts)
+
+
+def _calls(instr: Instr, name: str) -> bool:
+    return instr.op is ops.CALL and instr.attr.name.partition(".")[0] == name
 
 
 def _overall(fact: Fact) -> Turn:
@@ -368,13 +377,17 @@ def _collect(
     context: _Context, caller: Site | None, conditional: bool, singled: bool, seen: set[object]
 ) -> Iterator[Access]:
     shape = _Shape(context.function)
-    for block in filter(context.reached.__contains__, context.function.blocks):
-        for instr in context.reached[block]:
+    for block in context.function.blocks:
+        for instr in block.instrs:
             site = instr.site or caller
             if callee := context.callees.get(instr):
                 if (callee, conditional, singled) not in seen:
                     seen.add((callee, conditional, singled))
                     yield from _collect(callee, site, conditional, singled, seen)
+            elif _calls(instr, _ASKS_PYTHON):
+                facts = [context.fact(value) or _UNKNOWN for value in instr.args]
+                given = _UNKNOWN if any(map(_has_shared, facts)) else PRIVATE
+                yield Access(instr, block, site, given, CONSTANT, conditional, singled)
             elif instr.args and instr.op.effects & (ops.READS | ops.WRITES):
                 if instr.op in (ops.KEEP, ops.RAISE, ops.CALL):
                     continue
