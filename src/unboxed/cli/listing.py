@@ -33,6 +33,10 @@ def listing(
         raise UsageError(f"--after takes one of {', '.join(POINTS)}, not {after!r}")
     if wrong := [name for name in skip if name not in OPTIONAL]:
         raise UsageError(f"--skip takes one of {', '.join(OPTIONAL)}, not {wrong[0]!r}")
+    if form == "ptx" or (triple or "").startswith("nvptx"):
+        if form not in ("ptx", "asm") or skip:
+            raise UsageError("for a GPU there is only --stage ptx, which takes no --skip")
+        return _ptx(place, words, cpu or "sm_90")
     target = target_for(triple, cpu)
     target.machine()  # refuses an unknown target before any of the user's code can be blamed
     file, name = script.split_place(place, "FUNCTION")
@@ -46,6 +50,20 @@ def listing(
         if form == "object":
             return compilation.object_code().image
         return compilation.native().text() if form == "llvm" else compilation.native().assembly()
+
+
+def _ptx(place: str, words: list[str], arch: str) -> str:
+    """A kernel's first argument is its index, which has the form that the launch's size has."""
+    from unboxed import cuda
+    from unboxed.cuda.protocol import ARCHITECTURES
+
+    if arch not in ARCHITECTURES:
+        raise UsageError(f"for PTX, --cpu takes one of {', '.join(ARCHITECTURES)}, not {arch!r}")
+    file, name = script.split_place(place, "FUNCTION")
+    function, arguments = chosen_function(script.load(file), name, words)
+    if not arguments:
+        raise UsageError(f"`{name}` is not a kernel, as it takes no index")
+    return cuda.ptx(function, *(values[0] for values in arguments), arch=arch)
 
 
 def chosen_function(
