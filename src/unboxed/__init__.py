@@ -18,7 +18,7 @@ from unboxed.errors import CompileError, IntegerOverflow
 from unboxed.threads import get_num_threads, prange, set_num_threads
 
 if TYPE_CHECKING:
-    from unboxed import c, lowering, simd
+    from unboxed import c, cuda, lowering, simd
     from unboxed.layouts.report import TypeLayout
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "IntegerOverflow",
     "c",
     "code",
+    "cuda",
     "get_num_threads",
     "jit",
     "layout",
@@ -39,7 +40,7 @@ __version__ = "0.1.0"
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_SUBMODULES = ("c", "lowering", "simd")
+_SUBMODULES = ("c", "cuda", "lowering", "simd")
 
 
 def __getattr__(name: str) -> Any:

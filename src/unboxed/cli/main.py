@@ -72,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     ir = command(_ir, "ir", "print a function's IR, LLVM IR or assembly")
     ir.add_argument("place", metavar="FILE:FUNCTION")
     ir.add_argument("words", metavar="EXAMPLE", nargs="*", default=[], help=examples)
-    ir.add_argument("--stage", choices=("ir", "llvm", "asm", "object"), default="ir")
+    ir.add_argument("--stage", choices=("ir", "llvm", "asm", "object", "ptx"), default="ir")
     ir.add_argument("--after", metavar="PASS", help="stop after this pass or stage of passes")
     ir.add_argument("--skip", metavar="PASS", action="append", default=[], help="leave a pass out")
     ir.add_argument("--cpu", help="an LLVM processor name such as skylake")
