@@ -365,7 +365,7 @@ def test_attribute_names_that_are_known_only_when_running():
         return visitor.left, visitor.right
 
     agree(use, ([1, [-2, [3]], -4],))
-    with pytest.raises(NotImplementedError, match="holds that name as a string"):
+    with pytest.raises(AttributeError):
         unboxed.jit(use)([1.5])
 
 

@@ -2,7 +2,7 @@ import contextlib
 import functools
 
 import pytest
-from oracle import agree, refusal
+from oracle import agree
 
 import unboxed
 
@@ -143,16 +143,6 @@ def test_context_managers():
         return -depth
 
     agree(use, ([], 0), ([], 1), ([], 2), ([], 3))
-
-
-def test_a_generator_that_may_be_dropped_cannot_clean_up():
-    def source():
-        try:
-            yield 1
-        finally:
-            print("left")
-
-    assert "`yield` inside" in refusal(lambda: next(source())).reason
 
 
 def test_walking_a_union_of_sequences():

@@ -1,11 +1,13 @@
 """Corners of the language's protocols, and the modules that lean on CPython."""
 
+import copy
 import operator
 import re
 import struct
+from types import SimpleNamespace
 
 import pytest
-from oracle import agree
+from oracle import agree, refusal
 
 import unboxed
 
@@ -147,3 +149,65 @@ def test_regular_expressions():
         )
 
     agree(use, ("a1 B22 c333", "b"), ("", "b"), ("é7", "("))
+
+
+class Spot:
+    def __init__(self, x, y):
+        self.x, self.y = x, y
+
+    def __eq__(self, other):
+        return self.__dict__ == other.__dict__
+
+    def __repr__(self):
+        return ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+
+
+def test_an_objects_dict_can_be_read():
+    def use(spot):
+        spot.z = None
+        return spot == Spot(1, "y"), repr(spot), Spot(**vars(Spot(2, 3.5))), "z" in vars(spot)
+
+    turned = Spot(1, "y")
+    del turned.x
+    turned.x = 1
+    agree(use, (Spot(1, "y"),), (turned,))
+    assert "only be read" in refusal(lambda spot: vars(spot).update(x=2), turned).reason
+
+
+def test_a_simple_namespace_is_a_plain_object():
+    def use(given):
+        given.rate *= 2
+        made = SimpleNamespace(rate=given.rate, steps=[given])
+        made.steps.append(memoryview(b"abc")[1:] == b"bc")
+        return made, repr(made), made != given, copy.copy(given) == given
+
+    agree(use, (SimpleNamespace(rate=0.5, name="a"),))
+
+
+class Kept:
+    def __set_name__(self, owner, name):
+        self.name = "_" + name
+
+    def __get__(self, owner, cls=None):
+        return getattr(owner, self.name)
+
+    def __set__(self, owner, value):
+        setattr(owner, self.name, value)
+
+
+class Visitor:
+    depth = Kept()
+
+    def __init__(self, **settings):
+        for name, value in settings.items():
+            setattr(self, name, value)
+
+    def visit(self, node):
+        return getattr(self, f"visit_{type(node).__name__}", lambda _: self.otherwise)(node)
+
+    def visit_int(self, node):
+        return node + self.depth
+
+
+def test_names_that_are_made_when_running():
+    agree(lambda nodes: [Visitor(otherwise=0, depth=1).visit(n) for n in nodes], ([1, "a"],))

@@ -151,6 +151,8 @@ class Attributes(Calls):
                 return self.get_attribute(self.get_field(owner, CONTENTS), name)
         if name == "__class__":
             return self.call(static(type), [owner])
+        if name == "__dict__":
+            return self.helper("attributes_of", owner)
         if name == "__name__" and isinstance(held, Record) and held.cls is types.FunctionType:
             if "_name_static" in held.names:
                 return self.extract(owner, "_name_static")

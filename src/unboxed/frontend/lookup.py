@@ -28,6 +28,8 @@ class Found(NamedTuple):
 
 def is_builtin(cls: type) -> bool:
     """Whether the class's own methods cannot be compiled, so that only a model can supply them."""
+    if cls is types.SimpleNamespace:  # its model leaves the attributes to be a plain object's
+        return False
     flags = cls.__flags__
     return cls in registry.MODELS or not flags & _HEAP_TYPE or bool(flags & _IMMUTABLE_TYPE)
 
@@ -55,6 +57,8 @@ def lookup(cls: type, name: str, after: type | None = None) -> Found | None:
         value = vars(base).get(name, Marker.UNSET)
         value = value.hidden if isinstance(value, Hook) else value
         if value is Marker.UNSET or _is_inherited_in_effect(base, name):
+            continue
+        if base is types.SimpleNamespace:
             continue
         if isinstance(value, _NATIVE_METHODS) and not is_builtin(base):
             return lookup(value.__objclass__, value.__name__)  # as in `__str__ = int.__repr__`

@@ -109,7 +109,7 @@ def check_class(cls: type) -> None:
     for base in cls.__mro__[:-1]:
         if base.__module__ == "builtins" and issubclass(base, BaseException):
             continue
-        if base is tuple and classes.is_named_tuple(cls):
+        if base is types.SimpleNamespace or (base is tuple and classes.is_named_tuple(cls)):
             continue
         if base.__module__ == "typing" or (base in (list, dict) and wraps_container(cls)):
             continue
@@ -181,6 +181,9 @@ class Observer:
             for name in classes.field_names(cls):
                 instance.field(name)
         return instance
+
+    def samples_of(self, cls: type) -> list[object]:
+        return self._samples.get(cls, [])
 
     def observe(self, value: object, place: Place) -> Type:
         found = self.type_of(value, place)

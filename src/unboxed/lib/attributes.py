@@ -1,7 +1,8 @@
 """`getattr`, `hasattr`, `setattr` and `delattr`.
 
 A name that is known only when running is compared with each name that it might be: an attribute
-that the calling file spells out as a string, or that extends a string in the calling function.
+that the calling file spells out as a string, or that extends a string in the calling function, a
+keyword that the class is called with, or a name that one of its descriptors keeps.
 """
 
 from __future__ import annotations
@@ -10,21 +11,28 @@ import ast
 import functools
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.bindings import Binding
 from unboxed.frontend.flow import UNBOUND
+from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.frontend.registry import Known, helper, implements, intrinsic
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Const, Fault, Value, boolean, static
 from unboxed.layouts.heap import FAILURE
+from unboxed.lib.boundary.cpython import call_python
+from unboxed.runtime.crossing import partner
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import NULL, context
+from unboxed.runtime.reflection import field_names, has_identity, has_special, type_of, unroll
 from unboxed.syntax.source import Source
 from unboxed.types import BOOL, STR, UNSET, Instance, Record, Static, classes
 from unboxed.types.enums import Enumerated
+from unboxed.types.machine import Address
 
 # From 3.12, an empty slot or a property that raises still counts as an attribute.
 _PROTOCOLS_TRUST_CLASSES = sys.version_info >= (3, 12)
@@ -47,13 +55,43 @@ def _possible_names(source: Source, cls: type) -> list[str]:
     used = declared | {node.attr for node in nodes if isinstance(node, ast.Attribute)}
     stems = tuple(_strings_in(source.node))
     built = {name for name in declared if name.startswith(stems) and not name.startswith("__")}
-    return sorted(used & _strings_in(source.file.tree) | built | set(classes.annotations_of(cls)))
+    spelt = used & _strings_in(source.file.tree)
+    others = *classes.annotations_of(cls), *_keywords_for(cls, nodes), *_kept_by_descriptors(cls)
+    return sorted({*spelt, *built, *others})
+
+
+def _keywords_for(cls: type, nodes: list[ast.AST]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == cls.__name__:
+            yield from (keyword.arg for keyword in node.keywords if keyword.arg)
+
+
+def _kept_by_descriptors(cls: type) -> Iterator[str]:
+    for member in (member for base in cls.__mro__ for member in vars(base).values()):
+        if hasattr(type(member), "__set_name__") and not is_builtin(type(member)):
+            kept = getattr(member, "__dict__", {}).values()
+            yield from (name for name in kept if isinstance(name, str) and name.isidentifier())
+
+
+def _may_have(owner: Any, name: str) -> bool:
+    """For a name that was not foreseen."""
+    if has_special(owner, "__getattr__") or call_python(hasattr, bool, type(owner), name):
+        return True
+    for known in unroll(field_names(type_of(owner))):
+        if name == known:
+            return True
+    python = partner(context(), bitcast(owner, Address)) if has_identity(owner) else NULL
+    return python != NULL and call_python(hasattr, bool, python, name)
 
 
 def _by_name(
-    t: Translator, owner: Value, name: Value, then: Callable[[Value, str], Value]
+    t: Translator,
+    owner: Value,
+    name: Value,
+    then: Callable[[Value, str], Value],
+    absent: Callable[[], Value] | None = None,
 ) -> Value:
-    """Translate `then` for each member of the owner and each name."""
+    """Translate `then` for each member of the owner and each name, and `absent` for the rest."""
 
     def each(one: Value, text: Value) -> Value:
         if text.type is not STR:
@@ -68,7 +106,11 @@ def _by_name(
 
         def among(names: list[str]) -> Value:
             if not names:
-                t.stop(ops.FAIL, attr=_UNFORESEEN)
+                is_object = isinstance(one.type, Instance | Record)
+                if absent is None or not is_object or t.known(is_isolated.expand(t)):
+                    t.stop(ops.FAIL, attr=_UNFORESEEN)
+                may_have = t.call(static(_may_have), [one, text])
+                return t.choose(may_have, lambda: t.stop(ops.FAIL, attr=_UNFORESEEN), absent)
             is_first = t.binary("eq", text, Const(STR, names[0]))
             return t.choose(is_first, lambda: then(one, names[0]), lambda: among(names[1:]))
 
@@ -135,7 +177,7 @@ def _read_or(owner: Any, name: Known, default: Any) -> Any:
 @implements(hasattr)
 @intrinsic
 def has_attribute(t: Translator, owner: Value, name: Value) -> Value:
-    return _by_name(t, owner, name, functools.partial(_has, t))
+    return _by_name(t, owner, name, functools.partial(_has, t), lambda: boolean(False))
 
 
 @helper
@@ -162,7 +204,10 @@ def get_attribute(t: Translator, owner: Value, name: Value, default: Value | Non
             return t.call(static(_read_or), [one, Const(STR, known), default])
         return t.choose(_has(t, one, known), lambda: t.get_attribute(one, known), lambda: default)
 
-    return _by_name(t, owner, name, read)
+    def absent() -> Value:
+        return default or t.fail(AttributeError, "the object has no attribute of this name")
+
+    return _by_name(t, owner, name, read, absent)
 
 
 @implements(setattr)

@@ -91,7 +91,7 @@ _attribute = comptime(lambda kind, name: f"`{kind}.{name}`")
 
 
 @intrinsic
-def _in_order_of_setting(t: Translator, kind: Value) -> Value:
+def in_order_of_setting(t: Translator, kind: Value) -> Value:
     """Python shows attributes in that order: the constructor's, and then the program's."""
     held = t.known(kind)
     t.read(held.root.shape)
@@ -145,14 +145,14 @@ class InstanceConverter(ObjectConverter):
 
     def fill(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names, table = _in_order_of_setting(kind), _own_dict(kind, python)
+        names, table = in_order_of_setting(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
             found = _stored(kind, names[at], at, python, table)
             initialise(native, names[at], from_python(field_type(kind, names[at]), found))
 
     def reload(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names, table = _in_order_of_setting(kind), _own_dict(kind, python)
+        names, table = in_order_of_setting(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
             found = _stored(kind, names[at], at, python, table)
             if not (_is_link(names[at]) or is_unchanged(field(native, names[at]), found)):
@@ -161,7 +161,7 @@ class InstanceConverter(ObjectConverter):
                 context().reading = NULL
 
     def shell(native: Any) -> Any:
-        if isinstance(native, BaseException):
+        if isinstance(native, BaseException | types.SimpleNamespace):
             return call_host(host.blank_instance, type(native), to_python(None))
         if isinstance(native, tuple):
             return call_host(host.blank_tuple, type(native), to_python(_field_count(type(native))))
@@ -175,7 +175,7 @@ class InstanceConverter(ObjectConverter):
 
     def write_back(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names, table = _in_order_of_setting(kind), dict_of(kind, python)
+        names, table = in_order_of_setting(kind), dict_of(kind, python)
         for at in unroll(len(names)):
             if is_written(kind, names[at]):
                 value, name = field(native, names[at]), python_name(kind, names[at])
@@ -188,7 +188,7 @@ class InstanceConverter(ObjectConverter):
 
     def update(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names = _in_order_of_setting(kind)
+        names = in_order_of_setting(kind)
         for at in unroll(len(names)):
             value = field(native, names[at])
             if value is UNSET:

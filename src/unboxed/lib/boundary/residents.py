@@ -107,8 +107,7 @@ class ResidentConverter(InstanceConverter):
             _bring_back(python)
             return True
         gather("residents", kind)
-        home = _home_of(python)
-        return home == NULL or home == _home()
+        return _look_up("natives", python) != NULL or _home_of(python) == NULL
 
     def reload(native: Any, python: Address) -> None:
         _bring_back(python)

@@ -13,22 +13,16 @@ from collections import deque
 from typing import Any
 
 from unboxed.frontend.lookup import is_builtin
-from unboxed.frontend.registry import Known, implements, inlined, intrinsic
-from unboxed.frontend.statements import Translator
-from unboxed.ir.nodes import Value
-from unboxed.lib.boundary.core import checked
+from unboxed.frontend.registry import Known, implements, inlined
 from unboxed.lib.containers import tables
 from unboxed.lib.containers.sets import new_frozenset
 from unboxed.lib.containers.walks import entries_of
+from unboxed.lib.namespaces import every_field, may_be_copy, python_attributes
 from unboxed.runtime import c
-from unboxed.runtime.c import python_object
-from unboxed.runtime.crossing import partner
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import (
-    NULL,
     allocate,
     allocate_items,
-    context,
     copy_items,
     field,
     get_item,
@@ -40,7 +34,6 @@ from unboxed.runtime.memory import (
 from unboxed.runtime.reflection import (
     build,
     comptime,
-    fatal,
     field_names,
     for_each_member,
     gathered,
@@ -51,7 +44,6 @@ from unboxed.runtime.reflection import (
     unsupported,
 )
 from unboxed.types import Record, Scalar, Static, Type, classes
-from unboxed.types.machine import Address
 
 _ATOMS = (str, bytes, complex, range, enum.Enum, types.FunctionType)
 _CONTAINERS = (list, dict, set, frozenset, deque, bytearray)
@@ -76,7 +68,8 @@ def _sort_of(kind: Type) -> str:
 
 
 def _has_hooks(cls: type) -> bool:
-    hooks = (vars(base).get(name) for base in cls.__mro__[:-1] for name in _HOOKS)
+    bases = [base for base in cls.__mro__[:-1] if base is not types.SimpleNamespace]
+    hooks = (vars(base).get(name) for base in bases for name in _HOOKS)
     return any(hook and getattr(hook, "__module__", "") not in _STOCK for hook in hooks)
 
 
@@ -99,45 +92,15 @@ def _shallow(value: Any) -> Any:
     return _twin_of(value) if sort == "object" else value
 
 
-@intrinsic
-def _every_field(t: Translator, value: Value) -> Value:
-    """The fields of an object, with those from Python that the program has not named."""
-    held: Any = value.type
-    t.read(held.root.shape)
-    for base in held.cls.__mro__:
-        for name, slot in vars(base).items():
-            if isinstance(slot, types.MemberDescriptorType) and not is_builtin(base):
-                held.field(name)
-    for sample in t.program.observer._samples.get(held.cls, ()):
-        for name in getattr(sample, "__dict__", ()):
-            held.field(name)
-    return t.constant(tuple(held.fields))
-
-
 _has_dict = comptime(lambda cls: cls.__dictoffset__ != 0 and not classes.is_named_tuple(cls))
-_is_among = comptime(lambda kind, kinds: kind in kinds)
-
-
-def _check_complete(value: Any) -> None:
-    """An object from a later call may have attributes that the first did not."""
-    python = partner(context(), bitcast(value, Address))
-    if python == NULL:
-        return
-    attributes = checked(c.PyObject_GenericGetDict(python, NULL))
-    unknown = c.PyDict_Size(attributes)
-    for name in unroll(field_names(type_of(value))):
-        unknown -= int(c.PyDict_GetItem(attributes, python_object(name)) != NULL)
-    c.Py_DecRef(attributes)
-    if unknown:
-        fatal(TypeError, "an object to copy has an attribute that the compiled code has never seen")
 
 
 def _twin_of(value: Any) -> Any:
     twin = allocate(value)
-    for name in unroll(_every_field(value)):
+    for name in unroll(every_field(value)):
         initialise(twin, name, field(value, name))
-    if _has_dict(type(value)) and _is_among(type_of(value), gathered("loaded")):
-        _check_complete(value)
+    if _has_dict(type(value)) and may_be_copy(type_of(value), gathered("loaded")):
+        c.Py_DecRef(python_attributes(value))
     return twin
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
-from unboxed.frontend.registry import inlined, model, observer_for
+from unboxed.frontend.registry import implements, inlined, model, observer_for
 from unboxed.lib.boundary.core import class_at, converter, new_reference
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.containers.ranges import Sequence
@@ -23,6 +23,7 @@ from unboxed.lib.numbers.buffers import (
 )
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.shared import Shared, SharedConverter, adopted, held, shared_type
+from unboxed.lib.text.views import exports_buffer
 from unboxed.runtime import machine
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import position
@@ -130,3 +131,20 @@ class ViewMethods(Sequence, Shared):
 
     def tobytes(self: Any) -> Any:
         return call_python(bytes, bytes, self)
+
+    __bytes__ = tobytes
+
+    def __eq__(self: Any, other: Any) -> Any:
+        if isinstance(other, bytes | memoryview):
+            return call_python(operator.eq, bool, self, other)
+        if exports_buffer(type(other)) or isinstance(other, bytearray):
+            unsupported("comparing a `memoryview` with a {}", other)
+        return NotImplemented
+
+
+@implements(memoryview)
+def new_view(source: Any, /) -> Any:
+    if not isinstance(source, bytes | memoryview):  # the view would die late, and bar resizing
+        unsupported("making a `memoryview` of a {}", source)
+    code = "B" if isinstance(source, bytes) else source.format
+    return adopted(memoryview, call_python(memoryview, Address, source), len(source), code)
