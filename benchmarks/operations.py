@@ -196,6 +196,9 @@ GROUPS = {
         np.zeros(n % 2 + 10_000)
         vector.copy()
         vector * x + vector
+        vector * x + vector[vector > 0.5].sum()
+        np.exp(-vector * vector) * x
+        ((matrix - matrix[0]) ** 2).sum(axis=1)
         np.sqrt(vector)
         np.exp(vector)
         np.sin(vector)

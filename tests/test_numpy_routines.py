@@ -97,3 +97,21 @@ def test_common_numerics_are_native_where_python_is_out_of_reach():
     unboxed.jit(in_parallel)(a, b, out)
     assert "Vectorcall" not in unboxed.code(in_parallel, a, b, out, stage="ir")
     np.testing.assert_allclose(out, numerics(a, b), rtol=1e-12)
+
+
+@pytest.mark.thorough
+def test_sorting_is_native_where_python_is_out_of_reach():
+    def order(a):
+        ordered = np.sort(a, axis=0)
+        return ordered, a.argsort(kind="stable"), np.searchsorted(ordered[:, 0], a, side="right")
+
+    def in_parallel(a):
+        for _ in unboxed.prange(1):
+            pass
+        return order(a)
+
+    def ties(*shape):
+        return np.where(normal(*shape) > 1, np.nan, abs(normal(*shape) * 9).round())
+
+    same_results(in_parallel, *(lambda n=n: (ties(n, n + 1),) for n in (0, 1, 5, 70)))
+    assert "Vectorcall" not in unboxed.code(in_parallel, ties(2, 2), stage="ir")

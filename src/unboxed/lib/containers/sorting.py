@@ -149,7 +149,7 @@ def _sort(items: Any, size: int, descending: bool, less: Any) -> None:
         if not _has_plain_type(type_of(key)):
             sort_like_cpython(items, size, less)
         else:
-            _sort_at_least(items, allocate_items(items, 0), size, 0, size, less)
+            merge_sort(items, size, less)
     finally:
         reverse_items(items, 0, turned)
 
@@ -165,6 +165,12 @@ def _are_plain(kinds: Iterable[Type]) -> bool:
 
 
 _has_plain_type = comptime(lambda kind: _are_plain([kind]))
+
+
+@inlined
+def merge_sort(items: Any, size: int, less: Any) -> None:
+    """For two items or more."""
+    _sort_at_least(items, allocate_items(items, 0), size, 0, size, less)
 
 
 @unchecked

@@ -1,4 +1,4 @@
-"""Sorting and binary search. Short runs are sorted here, and long ones by NumPy. NaNs go last."""
+"""Sorting and binary search. Long runs are left to NumPy, where it can be called. NaNs go last."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, inlined, model, unchecked
+from unboxed.lib.containers.sorting import merge_sort
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.copying import copied_alike, flattened
 from unboxed.lib.modules.numpy.declaring import array_function
@@ -22,10 +23,14 @@ from unboxed.lib.modules.numpy.views import (
     new_array,
     read,
     read_at,
+    write,
     write_at,
 )
+from unboxed.lib.modules.numpy.walking import walk
 from unboxed.runtime.machine import cast, compare
+from unboxed.runtime.memory import allocate_items, get_item, initialise_item
 from unboxed.runtime.reflection import is_known
+from unboxed.types.machine import Buffer
 
 _LONGEST_SORTED_HERE = 16
 
@@ -44,6 +49,29 @@ def _insertion_sort(lanes: Any) -> None:
             write_at(row, at, read_at(row, at - 1))
             at -= 1
         write_at(row, at, item)
+
+
+@unchecked
+def _merge_sort(lanes: Any) -> None:
+    """Sorts the first lane. If there is a second, that gets the order in its place."""
+    row, count = lanes[0], lanes[0].shape[0]
+    entries = allocate_items(Buffer, count)
+    for at in range(count):
+        initialise_item(entries, at, (read_at(row, at), at if len(lanes) > 1 else None))
+    if count > 1:
+        merge_sort(entries, count, _has_lesser_item)
+    for at in range(count):
+        write_at(lanes[-1], at, get_item(entries, at)[len(lanes) - 1])
+
+
+@inlined
+def _has_lesser_item(a: Any, b: Any) -> Any:
+    return _precedes(a[0], b[0])
+
+
+@inlined
+def _must_be_native(array: Any) -> Any:
+    return is_isolated() and item_class(array._dtype_static) is not np.void
 
 
 @inlined
@@ -65,17 +93,19 @@ def _holds_negative_zero(array: Any) -> Any:
 
 @model(np.ndarray)
 class ArraySorting:
-    def sort(self: Any, axis: Any = -1, kind: Any = None, order: Known = None) -> None:
+    def sort(self: Any, axis: Any = -1, kind: Known = None, order: Known = None) -> None:
         at = as_axis(axis, self._rank_static)
         check_writeable(self)
         if order is None and _is_short(self, at, kind) and not _holds_negative_zero(self):
             along(_insertion_sort, at, (self,))
+        elif order is None and _must_be_native(self) and (kind is None or kind == "stable"):
+            along(_merge_sort, at, (self,))
         else:
             run("sort", self, at, kind, order)
 
 
 @array_function(np.sort)
-def sort(a: Any, axis: Any = -1, kind: Any = None) -> Any:
+def sort(a: Any, axis: Any = -1, kind: Known = None) -> Any:
     result = a.flatten() if axis is None else copied_alike(a, a._dtype_static)
     result.sort(-1 if axis is None else axis, kind)
     return result
@@ -99,6 +129,10 @@ def _rank_distinct(row: Any, order: Any) -> bool:
 def argsort(a: Any, axis: Any = -1, kind: Known = None) -> Any:
     if axis is None:
         return argsort(flattened(a), -1, kind)
+    if a._rank_static > 0 and _must_be_native(a) and kind == "stable":
+        order = new_array(a.shape, as_dtype(np.intp))
+        along(_merge_sort, as_axis(axis, a._rank_static), (a, order))
+        return order
     if a._rank_static == 1 and _is_short(a, as_axis(axis, 1), kind):
         order = new_array(a.shape, as_dtype(np.intp))
         if _rank_distinct(a, order):
@@ -109,14 +143,29 @@ def argsort(a: Any, axis: Any = -1, kind: Known = None) -> Any:
 @array_function(np.searchsorted, arrays=2, method="searchsorted")
 def searchsorted(a: Any, v: Any, side: Known = "left") -> Any:
     is_plain = is_known(side) and (side == "left" or side == "right")
-    if not is_plain or a._rank_static != 1 or v._rank_static != 0:
+    if not is_plain or a._rank_static != 1 or np.void in (a.dtype.type, v.dtype.type):
         return delegate(np.searchsorted, a, v, side)
-    cls = item_class(promoted(a, v))
-    wanted, low, high = cast_to(read(v), cls), 0, len(a)
+    if v._rank_static == 0:
+        return _place_of(read(v), a, side == "left")
+    if not is_isolated():
+        return delegate(np.searchsorted, a, v, side)
+    places = new_array(v.shape, as_dtype(np.intp))
+    walk(_store_place, v.shape, (places, v), a, side == "left")
+    return places
+
+
+def _store_place(cells: Any, a: Any, goes_left: bool) -> None:
+    write(cells[0], _place_of(read(cells[1]), a, goes_left))
+
+
+@inlined
+def _place_of(value: Any, a: Any, goes_left: bool) -> Any:
+    cls = item_class(promoted(a, value))
+    wanted, low, high = cast_to(value, cls), 0, len(a)
     while low < high:
         middle = low + (high - low) // 2
         item = cast_to(read_at(a, middle), cls)
-        if _precedes(item, wanted) if side == "left" else not _precedes(wanted, item):
+        if _precedes(item, wanted) if goes_left else not _precedes(wanted, item):
             low = middle + 1
         else:
             high = middle
