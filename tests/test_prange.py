@@ -85,6 +85,7 @@ def test_totals_of_every_kind():
     agree_in_parallel(totals, *spans)
 
 
+@pytest.mark.thorough
 def test_a_float_total_is_the_same_on_any_number_of_threads():
     @unboxed.jit
     def harmonic(n):
@@ -101,6 +102,7 @@ def test_a_float_total_is_the_same_on_any_number_of_threads():
     assert results.pop() == pytest.approx(harmonic.__wrapped__(100_000), rel=1e-13)
 
 
+@pytest.mark.thorough
 def test_an_int_total_is_exact_or_overflows():
     @unboxed.jit
     def total_of(values):
@@ -114,6 +116,7 @@ def test_an_int_total_is_exact_or_overflows():
         total_of([2**53] * 1024)
 
 
+@pytest.mark.thorough
 def test_totals_that_are_not_plain_numbers():
     def totals(rows, sums):
         where, text, small, positive = Vec(0.0, 1.0), "", np.int64(0), 0
@@ -160,6 +163,7 @@ def test_bodies_allocate_and_keep_what_they_store():
     agree_in_parallel(forest, (40, 6, 2), (300, 0, 3))
 
 
+@pytest.mark.thorough
 def test_comprehensions_and_generator_expressions():
     def gathered(n):
         rows = [[i] * (i % 3) for i in unboxed.prange(n) if i % 5]
@@ -176,6 +180,7 @@ def test_comprehensions_and_generator_expressions():
     agree_in_parallel(gathered, (700,), (0,), (3,), loops=6)
 
 
+@pytest.mark.thorough
 def test_nested_loops():
     def table(n):
         total, rows = 0, [None] * n
@@ -212,6 +217,7 @@ def test_the_earliest_turns_exception_wins():
     assert teams(scan, out, 0) == 1
 
 
+@pytest.mark.thorough
 def test_an_exception_stops_later_turns_that_would_never_end():
     def stuck(n, divisor):
         total = 0
@@ -225,6 +231,7 @@ def test_an_exception_stops_later_turns_that_would_never_end():
     agree_in_parallel(stuck, (8, 0))
 
 
+@pytest.mark.thorough
 def test_handlers_inside_and_outside_a_loop():
     def guarded(values):
         total, errors = 0, 0
@@ -243,6 +250,7 @@ def test_handlers_inside_and_outside_a_loop():
     agree_in_parallel(guarded, (list(range(-99, 99)),), (list(range(1, 99)),))
 
 
+@pytest.mark.thorough
 def test_library_code_that_needs_cpython_takes_the_gil():
     def described(values, sizes):
         texts, huge = [""] * len(values), 0
@@ -261,6 +269,7 @@ def test_library_code_that_needs_cpython_takes_the_gil():
     agree_in_parallel(described, *((given, sizes) for given in (values, *spoilt, values)))
 
 
+@pytest.mark.thorough
 def test_runaway_recursion_in_any_thread():
     def endless(n):
         return endless(n + 1) + 1 if n else 0
@@ -271,6 +280,7 @@ def test_runaway_recursion_in_any_thread():
     agree_in_parallel(run, (0,), (63,), (64,))
 
 
+@pytest.mark.thorough
 def test_two_lists_of_objects_are_told_apart_when_the_loop_starts():
     def smoothed(old, same):
         new = old if same else old[:]
@@ -419,3 +429,37 @@ def test_a_body_may_use_the_library_on_its_own_and_on_shared_data():
     words = [f"w{n}a" for n in range(60)]
     table = {word: n for n, word in enumerate(words)}
     agree_in_parallel(busy, (table, words, np.arange(240.0).reshape(60, 4), np.zeros((60, 4))))
+
+
+@pytest.mark.thorough
+def test_loops_in_heaps_that_outlive_a_call():
+    @unboxed.jit
+    class Forest:
+        def __init__(self, n):
+            self.trees = [tree(0, 0)] * n
+
+        def grow(self, depth):
+            for i in prange(len(self.trees)):
+                self.trees[i] = Node(self.trees[i], tree(depth, i), 1)
+            return sum(one.total() for one in self.trees)
+
+    def batches(n):
+        for depth in range(3):
+            yield [tree(depth, i).total() for i in prange(n)]
+
+    forest, expected = Forest(50), 0
+    for depth in range(5):
+        expected += sum(1 + tree(depth, i).total() for i in range(50))
+        assert forest.grow(depth) == expected
+    assert list(unboxed.jit(batches)(40)) == list(batches(40))
+
+
+@pytest.mark.thorough
+def test_loops_in_a_body_are_vectorised():
+    def scaled(grid, out):
+        for i in prange(len(grid)):
+            for j in range(grid.shape[1]):
+                out[i, j] = 1000 // grid[i, j]
+
+    grid = np.ones((3, 40), int)
+    assert " x i64>" in unboxed.code(scaled, grid, grid, cpu="skylake-avx512")

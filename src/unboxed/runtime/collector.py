@@ -1,15 +1,11 @@
 """The collector: precise, generational and non-moving.
 
-Small objects are bump-allocated into the free lines of 32 KB blocks, which start with a mark byte
-for each of their 128-byte lines. Large objects have memory of their own. Marks are sticky: a minor
-collection traces only from the roots and the remembered objects, and stops at whatever is marked.
-A major one swaps the meaning of the mark bits, which unmarks everything at once.
+Small objects are bump-allocated into the free lines of blocks, and large ones have memory of their
+own. Marks are sticky: a minor collection traces only from the roots and the remembered objects, and
+stops at whatever is marked. A major one swaps the meaning of the mark bits, which unmarks
+everything at once.
 
 A heap that outlives its call is sparse: there may be thousands, so it has only large objects.
-
-A member of a team borrows free lines from the heap of the call, and collects only what it has made.
-That heap is collected just before the loop, so all that is shared is marked, and is never entered.
-When the loop ends, the members' objects become that heap's young ones.
 
 If a table cannot grow, the marks no longer say what is alive. The allocation fails, and until the
 heap is next emptied it is *stuck*: it frees nothing, and takes only fresh memory.
@@ -39,6 +35,16 @@ from unboxed.layouts.heap import (
     Stack,
 )
 from unboxed.runtime import c
+from unboxed.runtime.blocks import (
+    BLOCK,
+    BLOCKS_IN_A_CHUNK,
+    FIRST_LINE,
+    LINE,
+    clear_lines,
+    clear_loans,
+    next_borrowed_hole,
+    next_hole,
+)
 from unboxed.runtime.c import shared
 from unboxed.runtime.crossing import close_gaps
 from unboxed.runtime.large import free_large, take_large
@@ -47,17 +53,10 @@ from unboxed.runtime.memory import NULL, load, store
 from unboxed.runtime.stacks import WORD, has_room, load_int, peek, pop, push, put, size_of
 from unboxed.types.machine import U8, U16, Address
 
-LINE, LINES = 128, 256
-BLOCK = LINE * LINES
-# The marks fill the first two lines, whose own marks are spare. The first says "nothing free here".
-FIRST_LINE = LINES // LINE
-BLOCKS_IN_A_CHUNK = 32
-
 NURSERY, SPARSE_NURSERY = 4 << 20, 64 << 10
 # Large objects are collected sooner, so that their memory is reused while it is still in the cache.
 LARGE_WEIGHT = 12
 SMALLEST_OLD_BUDGET, OLD_GROWTH, GROWTH_FOR_EFFORT = 16 << 10, 32 << 20, 8
-_STORES_SEARCHED = 16
 _ENDLESS = 1 << 62
 POISON = 0xE0  # has no mark bit
 POISONED_KIND = POISON << 8 | POISON
@@ -81,36 +80,16 @@ def refill(heap: Context, frames: Address, size: int) -> Address:
 @shared
 def remember(heap: Context, target: Address) -> None:
     """The slow path of the write barrier."""
-    if _flags(target) & heap.mark:
+    if flags_of(target) & heap.mark:
         _set_flags(target, heap.mark)
-        _note(heap, heap.remembered, target)
+        note(heap, heap.remembered, target)
     elif heap.lender == NULL:
         _set_flags(target, 0)  # it was old only in the heap of the member that made it
 
 
-@shared
-def note_store(heap: Context, sequence: Address, at: int) -> None:
-    """A member's barrier for a shared sequence. Between a share's indexes, none is another's."""
-    if heap.lender == NULL or _flags(sequence) & MARKS == 0:
-        return
-    stores, entry = heap.stores, heap.stores.size - 3
-    while entry >= max(heap.stores_in_share, stores.size - 3 * _STORES_SEARCHED):
-        if peek(stores, entry) == sequence:
-            put(stores, entry + 1, bitcast(min(at, _index(stores, entry + 1)), Address))
-            put(stores, entry + 2, bitcast(max(at, _index(stores, entry + 2)), Address))
-            return
-        entry -= 3
-    if not has_room(stores, 3):
-        heap.is_stuck = bitcast(heap.lender, Context).is_stuck = 1
-        return
-    push(stores, sequence)
-    push(stores, bitcast(at, Address))
-    push(stores, bitcast(at, Address))
-
-
 @inlined
 @unchecked
-def _note(heap: Context, table: Stack, target: Address) -> None:
+def note(heap: Context, table: Stack, target: Address) -> None:
     if has_room(table, 1):
         push(table, target)
     else:
@@ -122,13 +101,13 @@ def _note(heap: Context, table: Stack, target: Address) -> None:
 def _stop_collecting(heap: Context) -> None:
     heap.grey.size = heap.remembered.size = heap.pruning = 0
     heap.old_size += LINE  # so that emptying it clears the lines
-    _restart(heap, 0)
+    restart(heap, 0)
     heap.block = heap.chunks.size * BLOCKS_IN_A_CHUNK + heap.loans.size // 2
     heap.budget = _ENDLESS
 
 
 @unchecked
-def _index(stores: Stack, at: int) -> Any:
+def index_at(stores: Stack, at: int) -> Any:
     return bitcast(peek(stores, at), int)
 
 
@@ -148,7 +127,7 @@ def _take(heap: Context, size: int) -> Any:
             heap.allocated += size * LARGE_WEIGHT if size > LARGE else size
             push(heap.large, start + HEADER)
         return start
-    while _next_hole(heap) if heap.lender == NULL else _next_borrowed_hole(heap):
+    while next_hole(heap) if heap.lender == NULL else next_borrowed_hole(heap):
         start = heap.cursor
         if start + size <= heap.limit:
             heap.cursor = start + size
@@ -157,131 +136,7 @@ def _take(heap: Context, size: int) -> Any:
 
 
 @unchecked
-def _block(heap: Context, number: int) -> Any:
-    return peek(heap.chunks, number // BLOCKS_IN_A_CHUNK) + number % BLOCKS_IN_A_CHUNK * BLOCK
-
-
-@outlined
-@unchecked
-def _next_hole(heap: Context) -> bool:
-    """Move the cursor to the next run of free lines, growing the heap if there is none."""
-    while heap.block < heap.chunks.size * BLOCKS_IN_A_CHUNK or _add_chunk(heap):
-        block = _block(heap, heap.block)
-        if load_int(block, U8) == 0 and _find_hole(heap, block, LINES):
-            return True
-        if heap.line == FIRST_LINE:
-            store(block, cast(1, U8))
-        heap.block, heap.line = heap.block + 1, FIRST_LINE
-    return False
-
-
-@unchecked
-def _find_hole(heap: Context, block: Address, end: int) -> bool:
-    """Look from the current line of a block up to `end`."""
-    first = c.memchr(block + heap.line, 0, end - heap.line)
-    if first == NULL:
-        return False
-    after = c.memchr(first, 1, end - (first - block))
-    heap.line = end if after == NULL else after - block
-    heap.cursor, heap.limit = block + (first - block) * LINE, block + heap.line * LINE
-    heap.allocated += heap.limit - heap.cursor
-    return True
-
-
-@unchecked
-def _loan(heap: Context, number: int) -> Any:
-    """Its block, its first line, and the line after its last."""
-    start, end = peek(heap.loans, 2 * number), peek(heap.loans, 2 * number + 1)
-    block = bitcast(bitcast(start, int) & -BLOCK, Address)
-    return block, (start - block) // LINE, (end - block) // LINE
-
-
-@outlined
-@unchecked
-def _next_borrowed_hole(heap: Context) -> bool:
-    while 2 * heap.block < heap.loans.size or _borrow(heap):
-        block, first, end = _loan(heap, heap.block)
-        heap.line = max(heap.line, first)
-        if _find_hole(heap, block, end):
-            return True
-        heap.block, heap.line = heap.block + 1, FIRST_LINE
-    return False
-
-
-@unchecked
-def _borrow(heap: Context) -> bool:
-    lender = bitcast(heap.lender, Context)
-    c.pthread_mutex_lock(heap.lender_lock)
-    found = has_room(heap.loans, 2) and _next_hole(lender)
-    if found:
-        push(heap.loans, lender.cursor)
-        push(heap.loans, lender.limit)
-        lender.cursor = lender.limit = NULL
-    c.pthread_mutex_unlock(heap.lender_lock)
-    return found
-
-
-@outlined
-@unchecked
-def _clear_loans(heap: Context) -> None:
-    for number in range(heap.loans.size // 2):
-        block, first, end = _loan(heap, number)
-        c.memset(block + first, 0, end - first)
-
-
-@unchecked
-def begin_borrowing(heap: Context, lender: Context, lock: Address) -> None:
-    heap.lender, heap.lender_lock = bitcast(lender, Address), lock
-    heap.is_stuck = lender.is_stuck
-    heap.large_size, heap.mark = lender.large_size, MEMBER_MARKS & -MEMBER_MARKS
-    heap.reached, heap.old_budget = heap.mark | MARKS, 0 if heap.stress else SMALLEST_OLD_BUDGET
-    _restart(heap, 0)
-
-
-@unchecked
-def end_borrowing(heap: Context, lender: Context) -> None:
-    """The member's marks stay in its objects, where they mean nothing to the lender."""
-    for entry in range(heap.stores.size // 3):
-        if _flags(peek(heap.stores, 3 * entry)) & WATCHED:
-            remember(lender, peek(heap.stores, 3 * entry))
-    if heap.refilled:
-        _clear_loans(heap)
-        _empty_quarantine(heap)
-        lender.allocated += heap.allocated + heap.old_size if heap.large.size else 0
-        while heap.large.size:
-            _note(lender, lender.large, pop(heap.large))
-        while heap.spare.size:
-            c.free(pop(heap.spare))
-        heap.refilled = heap.spare_bytes = heap.old_size = heap.old_large = heap.loans.size = 0
-    while heap.foreign.size:
-        lender.needs_reset = 1
-        push(lender.foreign, pop(heap.foreign))
-    heap.remembered.size = heap.stores.size = heap.old_stores = 0
-    heap.lender = NULL
-
-
-@unchecked
-def _add_chunk(heap: Context) -> bool:
-    if not has_room(heap.chunks, 1):
-        return False
-    chunk = c.aligned_alloc(BLOCK, BLOCKS_IN_A_CHUNK * BLOCK)
-    if chunk == NULL:
-        return False
-    push(heap.chunks, chunk)
-    _clear_lines(heap, heap.block)
-    return True
-
-
-@outlined
-@unchecked
-def _clear_lines(heap: Context, number: int) -> None:
-    while number < heap.chunks.size * BLOCKS_IN_A_CHUNK:
-        c.memset(_block(heap, number), 0, LINES)
-        number += 1
-
-
-@unchecked
-def _flags(target: Address) -> Any:
+def flags_of(target: Address) -> Any:
     return load_int(target + FLAGS_AT, U8)
 
 
@@ -300,8 +155,8 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
         swapped = MARKS if heap.lender == NULL else MEMBER_MARKS
         heap.mark, heap.reached = heap.mark ^ swapped, heap.reached ^ swapped
         heap.old_size = heap.old_large = heap.remembered.size = heap.old_stores = 0
-        _clear_lines(heap, 0)
-        _clear_loans(heap)
+        clear_lines(heap, 0)
+        clear_loans(heap)
     work = _visit_roots(heap, frames) + _visit_stores(heap)
     while heap.remembered.size:
         target = pop(heap.remembered)
@@ -319,7 +174,7 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
         # Where tracing is cheap, dead arrays are freed while they are still in the cache.
         growth = min(heap.old_size + OLD_GROWTH, GROWTH_FOR_EFFORT * effort + SMALLEST_OLD_BUDGET)
         heap.old_budget = heap.old_size + growth
-        _empty_quarantine(heap)
+        empty_quarantine(heap)
     young = heap.old_large
     _visit_frames(heap, frames, _spare)
     if heap.pruning:
@@ -330,7 +185,7 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
         hold_gil(heap)
         c.Py_DecRef(pop(heap.grey))
     # Rescanning roots and remembered objects must not come round faster than it is paid for.
-    _restart(heap, 2 * work)
+    restart(heap, 2 * work)
     if heap.stress:
         heap.old_budget = heap.old_size + (heap.old_size >> 2) if major else heap.old_budget - LINE
 
@@ -339,7 +194,7 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
 def _drop_dead_pairs(heap: Context) -> None:
     """Python's objects wait in the grey stack, since one may own memory that is yet to be swept."""
     for at in range(heap.crossed.size // 2):
-        if _flags(peek(heap.crossed, 2 * at)) & heap.mark == 0:
+        if flags_of(peek(heap.crossed, 2 * at)) & heap.mark == 0:
             push(heap.grey, peek(heap.crossed, 2 * at + 1))
             put(heap.crossed, 2 * at, NULL)
     close_gaps(heap)
@@ -347,7 +202,7 @@ def _drop_dead_pairs(heap: Context) -> None:
 
 
 @unchecked
-def _restart(heap: Context, extra: int) -> None:
+def restart(heap: Context, extra: int) -> None:
     budget = extra + (SPARSE_NURSERY if heap.sparse else NURSERY)
     heap.cursor = heap.limit = NULL
     heap.block, heap.line = 0, FIRST_LINE
@@ -371,8 +226,8 @@ def _visit_stores(heap: Context) -> int:
     """What earlier shares have stored cannot change, and is old after one collection."""
     stores, work = heap.stores, 0
     for entry in range(heap.old_stores // 3, stores.size // 3):
-        sequence, first = peek(stores, 3 * entry), _index(stores, 3 * entry + 1)
-        kind, count = _kind(heap, sequence), _index(stores, 3 * entry + 2) + 1 - first
+        sequence, first = peek(stores, 3 * entry), index_at(stores, 3 * entry + 1)
+        kind, count = _kind(heap, sequence), index_at(stores, 3 * entry + 2) + 1 - first
         _scan_items(heap, kind, sequence + (WORD + first * kind.stride), count)
         work += count * kind.stride
     heap.old_stores = heap.stores_in_share
@@ -387,7 +242,7 @@ def _visit_frames(heap: Context, frames: Address, visit: Any) -> int:
         slot = frames + size_of(Frame)
         for number in range(frame.roots):
             target = load(slot + number * WORD, Address)
-            if target != NULL and _flags(target) & heap.reached == 0:
+            if target != NULL and flags_of(target) & heap.reached == 0:
                 visit(heap, target)
         frames, count = frame.parent, count + frame.roots
     return count
@@ -412,7 +267,7 @@ def _keep_young(heap: Context, first: int) -> None:
     heap.old_large = first
     for at in range(first, heap.large.size):
         target = peek(heap.large, at)
-        if _flags(target) & WATCHED:
+        if flags_of(target) & WATCHED:
             put(heap.large, at, peek(heap.large, heap.old_large))
             put(heap.large, heap.old_large, target)
             heap.old_large += 1
@@ -423,9 +278,9 @@ def _keep_young(heap: Context, first: int) -> None:
 @inlined
 @unchecked
 def _visit(heap: Context, target: Address) -> None:
-    if target != NULL and _flags(target) & heap.reached == 0:
+    if target != NULL and flags_of(target) & heap.reached == 0:
         _set_flags(target, heap.mark | WATCHED)
-        _note(heap, heap.grey, target)
+        note(heap, heap.grey, target)
 
 
 @unchecked
@@ -478,7 +333,7 @@ def _mark_lines(heap: Context, target: Address, size: int) -> None:
 def _keep_marked(heap: Context, objects: Stack, kept: int, release: Any) -> None:
     for at in range(kept, objects.size):
         target = peek(objects, at)
-        if _flags(target) & heap.mark:
+        if flags_of(target) & heap.mark:
             put(objects, kept, target)
             kept += 1
         else:
@@ -520,7 +375,7 @@ def _release_large(heap: Context, target: Address) -> None:
 
 
 @unchecked
-def _empty_quarantine(heap: Context) -> None:
+def empty_quarantine(heap: Context) -> None:
     while heap.quarantine.size:
         c.free(pop(heap.quarantine) + -HEADER)
 
@@ -548,14 +403,14 @@ def empty_heap(heap: Context) -> None:
     """Free every object, as a call ends. Some memory is kept for the next."""
     heap.mark = heap.old_large = heap.refilled = heap.pruning = heap.is_stuck = 0
     _sweep(heap)
-    _empty_quarantine(heap)
+    empty_quarantine(heap)
     while heap.chunks.size > heap.kept_chunks:
         c.free(pop(heap.chunks))
     if heap.old_size:
-        _clear_lines(heap, 0)
+        clear_lines(heap, 0)
     heap.mark, heap.reached, heap.old_size, heap.remembered.size = 1, 1, 0, 0
     heap.old_budget = 0 if heap.stress else SMALLEST_OLD_BUDGET
     heap.large_size = 0 if heap.stress or heap.sparse else LARGE
-    _restart(heap, 0)
+    restart(heap, 0)
     if heap.chunks.size:
-        _next_hole(heap)
+        next_hole(heap)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from unboxed.errors import CompileError
+from unboxed.frontend.program import instances_in
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Function, Instr, Value
-from unboxed.layouts.heap import CONTEXT
+from unboxed.layouts.heap import CONTEXT, FIXED_KINDS
 from unboxed.passes.parallel.marks import NO_GIL, has_mark
 from unboxed.passes.parallel.races import THREAD_SAFE, is_write, span_at
-from unboxed.passes.parallel.sharing import Access, Fact, Turn, accesses, c_function
+from unboxed.passes.parallel.sharing import Access, Fact, Turn, accesses, c_function, calls
 from unboxed.passes.unit import Unit
 from unboxed.types import NONE, POINTER, Instance, Type
 
+_CALLS_OUT = "_call_out"
 _TEAM = ("wants_team", "start_team", "next_share", "give_up", "finish_team", "need_gil")
 _NEEDS_NO_GIL = (*THREAD_SAFE, *(f"unboxed_{name}" for name in _TEAM))
 # Raw memory that is a copy, or that CPython changes too and expects the GIL to guard.
@@ -36,7 +38,24 @@ def guard_gil(function: Function, unit: Unit) -> None:
                 "write to an array, or return a new object, or leave `nogil` out.",
                 span_at(access.site),
             )
+    for caller in graph.postorder([function], Function.callees):
+        for instr in caller.instrs():
+            if calls(instr, _CALLS_OUT) and any(_can_change(value.type) for value in instr.args):
+                raise CompileError(
+                    "a `nogil` function cannot pass Python a container or an object, since "
+                    "nothing is written back without the GIL",
+                    "pass numbers, strings, tuples or arrays, or leave `nogil` out.",
+                    span_at(instr.site),
+                )
     take_gil_where_needed(function)
+
+
+def _can_change(held: Type) -> bool:
+    def parts(whole: Instance) -> list[Instance]:
+        return [part for field in whole.fields.values() for part in instances_in(field.type)]
+
+    found = graph.postorder(instances_in(held), parts)
+    return any(not instance.frozen and instance not in FIXED_KINDS for instance in found)
 
 
 def take_gil_where_needed(function: Function) -> None:

@@ -156,8 +156,8 @@ class _Analysis:
     def enter(self, function: Function, arguments: tuple[Fact, ...], nested: bool) -> _Context:
         key: object = function, arguments, nested
         if key not in self._contexts and self._counts[function] >= _MOST_CONTEXTS:
-            sharing = tuple(map(_sharing, arguments))
-            key, arguments = (function, sharing, True), sharing
+            arguments, nested = tuple(map(_sharing, arguments)), True
+            key = function, arguments, nested
         if key not in self._contexts:
             self._counts[function] += 1
             facts = dict(zip(function.params, arguments, strict=True))
@@ -254,9 +254,9 @@ class _Analysis:
         return Fact(turn if turn <= Turn.COMMON else Turn.ANY, is_shared)
 
     def _call(self, context: _Context, instr: Instr, args: tuple[Fact, ...]) -> Fact | None:
-        if _calls(instr, _READS_BACK):
+        if calls(instr, _READS_BACK):
             return _UNKNOWN
-        if _calls(instr, _ASKS_PYTHON):
+        if calls(instr, _ASKS_PYTHON):
             return Fact(Turn.ANY, any(map(_has_shared, args)))
         if runs_shares(instr.attr):
             inner = share_runner(instr.attr), (Fact(Turn.COMMON), args[2]), True
@@ -312,7 +312,7 @@ def _has_shared(fact: Fact) -> bool:
     return fact.is_shared or any(_has_shared(part) for _, part in fact.parts)
 
 
-def _calls(instr: Instr, name: str) -> bool:
+def calls(instr: Instr, name: str) -> bool:
     return instr.op is ops.CALL and instr.attr.name.partition(".")[0] == name
 
 
@@ -380,18 +380,19 @@ def _collect(
     for block in context.function.blocks:
         for instr in block.instrs:
             site = instr.site or caller
+            facts = [fact for fact in map(context.fact, instr.args) if fact]
+            if len(facts) < len(instr.args):
+                continue  # it comes after a call that never returns
             if callee := context.callees.get(instr):
                 if (callee, conditional, singled) not in seen:
                     seen.add((callee, conditional, singled))
                     yield from _collect(callee, site, conditional, singled, seen)
-            elif _calls(instr, _ASKS_PYTHON):
-                facts = [context.fact(value) or _UNKNOWN for value in instr.args]
+            elif calls(instr, _ASKS_PYTHON):
                 given = _UNKNOWN if any(map(_has_shared, facts)) else PRIVATE
                 yield Access(instr, block, site, given, CONSTANT, conditional, singled)
             elif instr.args and instr.op.effects & (ops.READS | ops.WRITES):
                 if instr.op in (ops.KEEP, ops.RAISE, ops.CALL):
                     continue
-                facts = [context.fact(value) or _UNKNOWN for value in instr.args]
                 index = facts[1] if instr.op in _INDEXED else CONSTANT
                 if facts[0].is_shared or instr.op is ops.CALL_C:
                     yield Access(instr, block, site, facts[0], index, conditional, singled)
