@@ -84,8 +84,9 @@ def write_header(prefix: str, exports: list[Export]) -> str:
     named += [(f"{name}_release", _release(prefix, name)) for name in handles]
     named += [(export.name, _prototype(prefix, export)) for export in exports]
     for name, text in named:
-        if not name.isascii() or declared.setdefault(name, text) != text:
-            problem = "has two meanings" if name.isascii() else "is not ASCII"
+        is_name = name.isascii() and f"_{name}".isidentifier()
+        if not is_name or declared.setdefault(name, text) != text:
+            problem = "has two meanings" if is_name else "is not ASCII letters, digits and `_`"
             raise CompileError(
                 f"the C name `{prefix}_{name}` {problem}",
                 "rename the function or the class, or leave it out with `--export`.",
@@ -211,6 +212,7 @@ def _prototype(prefix: str, export: Export) -> str:
     if export.result:
         pairs.append((f"{c_type(prefix, export.result)} *", "result"))
     summary = inspect.cleandoc(export.definition.__doc__ or "").partition("\n")[0]
+    summary = "".join(letter if letter.isprintable() else " " for letter in summary)
     safe = summary.replace("*/", "* /").replace("/*", "/ *").replace("??", "? ?")
     comment = f"/* {safe} */\n" if safe else ""
     return f"{comment}{prefix}_status {prefix}_{export.name}({', '.join(_declarations(pairs))});"
