@@ -22,12 +22,16 @@ from unboxed.runtime.contexts import free_context, new_context
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, scratch, symbol
 from unboxed.runtime.stacks import load_int, new_struct, pop
+from unboxed.runtime.team import dismiss_team
 from unboxed.standalone.state import State, free_results, state_of
 from unboxed.syntax.source import source_of
 from unboxed.types.machine import I32, U8, Address
 
 #: The functions of the shared runtime that a built program may call.
-KEPT = ("refill", "remember", "unwind", "interrupt")
+KEPT = (
+    *("refill", "remember", "unwind", "interrupt"),
+    *("wants_team", "start_team", "next_share", "give_up", "finish_team", "note_store"),
+)
 #: Those of this file that it may call.
 OWN = ("open_context", "close_context", "forget_objects")
 _KEPT_CHUNKS = 32
@@ -61,6 +65,7 @@ def close_context(library: Context) -> None:
     while library.spare.size:
         c.free(pop(library.spare))
     free_context(library)
+    dismiss_team(bitcast(process, Process))
     c.free(process)
 
 
