@@ -257,16 +257,6 @@ def blank_tuple(cls: type, length: int) -> Any:
     return new_tuple(cls, (None,) * length)
 
 
-class NativeMemory:
-    """Owns memory that compiled code allocated, for as long as an array uses it."""
-
-    def __init__(self, allocation: int) -> None:
-        self._allocation = ctypes.c_void_p(allocation)
-
-    def __del__(self, free: Any = ctypes.pythonapi.free) -> None:
-        free(self._allocation)
-
-
 def drive(step: Callable[[Any], Any]) -> Generator[Any, Any, Any]:
     """A real generator over the handle of a native one, which takes None, an exception to throw,
     or a tuple of one value to send."""
