@@ -2,7 +2,9 @@
 
 import ctypes
 import mmap
+import platform
 import random
+import types
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +14,7 @@ from oracle import agree
 import unboxed
 from unboxed.bridge.compiler import Call, compile_call
 
-SIZES = (0, 5, 16, 33, 100, 300)
+SIZES = (0, 5, 9, 16, 33, 100, 600)
 
 
 def vectorised(function, *args):
@@ -114,6 +116,77 @@ def rescale(samples):
             samples[i] = Sample(samples[i].weight * 0.5, samples[i].count + 1, i % 2 == 0)
 
 
+def adjoint(out, xs):
+    for j in range(len(xs) - 2, 0, -1):
+        out[j + 1] += xs[j]
+        out[j] -= 2.0 * xs[j]
+        out[j - 1] += xs[j]
+
+
+def closing_in(xs, step):
+    low, high, count = 0, len(xs) - 1, 0
+    while low <= high:
+        count += xs[low] > xs[high]
+        low += step
+    return count
+
+
+def differences(out, xs):
+    before, last, at = 0.5, 0.0, -1
+    for i, x in enumerate(xs):
+        out[i] = x - before
+        before = x
+        if x > 1.0:
+            last, at = x, i
+    return before, last, at
+
+
+def pack(out, xs):
+    kept = 0
+    for x in xs:
+        if x > 0:
+            out[kept] = x
+            kept += 1
+    return kept
+
+
+def comprehensions(xs, ys):
+    return [x * y for x, y in zip(xs, ys, strict=True)], [x + 1 for x in reversed(xs) if x % 3]
+
+
+def builtin_extremes(xs):
+    return min(xs), max(abs(x) for x in xs)
+
+
+def rectify(out, xs):
+    total = 0
+    for i in range(len(xs)):
+        out[i] = max(xs[i], 0.0)
+        if xs[i] > 2:
+            total += xs[i]
+    return total
+
+
+def transpose(out, grid):
+    for i in range(len(grid)):
+        for j in range(grid.shape[1]):
+            out[i, j] += grid[j, i]
+
+
+class Tally:
+    def __init__(self):
+        self.total = 0
+
+    def add(self, xs):
+        for x in xs:
+            self.total += 100 // x
+
+
+def squares(rng, size):
+    grid = np.array(floats(rng, min(size, 40) ** 2)).reshape(min(size, 40), min(size, 40))
+    return [(grid + 1, grid), (grid, grid)]
+
+
 def aliased(rng, size):
     return [(xs := ints(rng, size + 80), xs, shift) for shift in (-33, -16, -3, -1, 0, 1, 7)]
 
@@ -139,6 +212,17 @@ KERNELS = {
     twice: lambda r, n: [(ints(r, n), ints(r, n)), (xs := ints(r, n), xs)],
     backwards: lambda r, n: [([0] * n, ints(r, n)), (xs := ints(r, n), xs)],
     rescale: lambda r, n: [([Sample(x, 3, x > 0) for x in floats(r, n)],)],
+    adjoint: lambda r, n: (
+        [(floats(r, n - k), floats(r, n)) for k in (0, 1)] + [(xs := floats(r, n), xs)]
+    ),
+    closing_in: lambda r, n: [(ints(r, n), step) for step in (1, 3, -1, 2**62)],
+    differences: lambda r, n: [([0.0] * (n - k), floats(r, n)) for k in (0, 1)],
+    pack: lambda r, n: [([0] * size, ints(r, n)) for size in (n, n // 2, n // 3)],
+    comprehensions: lambda r, n: [(ints(r, n), ints(r, n + extra)) for extra in (0, 1, -1)],
+    builtin_extremes: lambda r, n: [(ints(r, n),), (sorted(ints(r, n)),)],
+    rectify: lambda r, n: [(np.zeros(n), np.array(ints(r, n, -9, top), int)) for top in (3, 9)],
+    transpose: squares,
+    Tally.add: lambda r, n: [(Tally(), [*ints(r, n, 1), last, *ints(r, n, 1)]) for last in (0, 1)],
 }
 
 
@@ -148,6 +232,40 @@ def test_kernel(kernel):
     calls = [call for size in reversed(SIZES) for call in KERNELS[kernel](rng, size)]
     assert vectorised(kernel, *calls[0])
     agree(kernel, *calls)
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it names x86-64 processors")
+@pytest.mark.parametrize("cpu", ["x86-64", "haswell"])
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.__name__)
+def test_kernel_without_masks(kernel, cpu, monkeypatch):
+    monkeypatch.setenv("UNBOXED_CPU", cpu)
+    rng = random.Random(6)
+    fresh = types.FunctionType(kernel.__code__, kernel.__globals__)
+    agree(fresh, *(call for size in reversed(SIZES) for call in KERNELS[kernel](rng, size)))
+
+
+def test_long_loops_that_mostly_skip_their_gathers_and_scatters():
+    rng, size = random.Random(7), 20_000
+    index = [ints(rng, size, 0, 50), [3] * size, [1] * size]
+    index.append([*index[0][:9_000], -1, *index[0][:999], 50, *index[0][:9_999]])
+    agree(gather, *(([0] * size, ints(rng, 50), each) for each in index))
+    agree(scatter, *(([0] * 50, ints(rng, size), each) for each in index))
+    agree(scatter, (xs := ints(rng, size), xs, ints(rng, size, 0, size)))
+
+
+def scaled_gather(out, table, index):
+    for i in range(len(index)):
+        out[i] = 2 * table[index[i]]
+
+
+def test_a_loop_over_more_than_the_caches_hold():
+    table, index = np.arange(1000.0), np.arange(1 << 22) * 7 % 1000
+    out, expected = np.zeros(len(index) + 1)[1:], 2 * table[index]
+    index[-100], expected[-100:] = 1000, 0
+    with pytest.raises(IndexError):
+        unboxed.jit(scaled_gather)(out, table, index)
+    assert np.array_equal(out, expected)
 
 
 def test_a_store_before_an_overflow_happens_and_none_after():
@@ -164,6 +282,11 @@ def copy_marked(out, source, marks):
             out[i] = source[i]
 
 
+def double(out, source):
+    for i in range(len(out)):
+        out[i] = 2 * source[i]
+
+
 def test_a_lane_that_is_masked_off_touches_no_memory():
     pages = mmap.mmap(-1, 2 * mmap.PAGESIZE)
     whole = np.frombuffer(pages, np.float64)
@@ -176,6 +299,11 @@ def test_a_lane_that_is_masked_off_touches_no_memory():
     compiled(whole[3:], np.ones(len(marks)), marks)
     compiled(out, whole[3:], marks)
     assert out.sum() == readable
+    compiled = unboxed.jit(double)
+    for size in range(8, 80):  # the last, partial turn ends at the guard
+        last = whole[: len(whole) // 2][-size:]
+        compiled(last, last)
+    assert whole[len(whole) // 2 - 1] == 2.0**72
 
 
 def running(xs):

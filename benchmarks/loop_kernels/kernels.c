@@ -61,3 +61,26 @@ KERNEL(gather) { EACH a[i] = b[index[i]] + c[i]; return 0; }
 KERNEL(masked_gather) { EACH if (y[i] > 0) a[i] = b[index[i]] + 0.5; return 0; }
 KERNEL(masked_scatter) { EACH if (y[i] > 0) a[index[i]] = b[i] + 0.5; return 0; }
 KERNEL(record_fields) { EACH if (records[i].left > 0.0) a[i] = records[i].right + 0.5; return 0; }
+KERNEL(count_down) { for (int64_t i = n - 1; i > 0; i--) a[i] = b[i - 1] + c[i]; return 0; }
+KERNEL(in_place) { EACH a[i] = 0.5 * a[i] + b[i]; return 0; }
+KERNEL(neighbours) { for (int64_t i = 1; i < n; i++) a[i] = b[i], a[i - 1] += c[i]; return 0; }
+KERNEL(previous) {
+  double before = b[0];
+  EACH {
+    double value = b[i];
+    a[i] = 0.5 * (value + before);
+    before = value;
+  }
+  return 0;
+}
+KERNEL(conditional_sum) { int64_t total = 0; EACH if (b[i] > 0.0) total += y[i]; return total; }
+KERNEL(last_match) { int64_t found = -1; EACH if (b[i] < 0.0) found = i; return found; }
+KERNEL(store_until) {
+  EACH {
+    a[i] = b[i] * c[i];
+    if (c[i] > 5.0) break;
+  }
+  return 0;
+}
+KERNEL(pack) { int64_t kept = 0; EACH if (b[i] > 0.0) a[kept++] = b[i]; return kept; }
+KERNEL(unpack) { int64_t taken = 0; EACH if (b[i] > 0.0) a[i] = c[taken++]; return taken; }

@@ -172,3 +172,73 @@ def record_fields(a, b, c, x, y, z, index, records):
         if records[i]["left"] > 0.0:
             a[i] = records[i]["right"] + 0.5
     return 0
+
+
+def count_down(a, b, c, x, y, z, index, records):
+    for i in range(len(a) - 1, 0, -1):
+        a[i] = b[i - 1] + c[i]
+    return 0
+
+
+def in_place(a, b, c, x, y, z, index, records):
+    for i in range(len(a)):
+        a[i] = 0.5 * a[i] + b[i]
+    return 0
+
+
+def neighbours(a, b, c, x, y, z, index, records):
+    for i in range(1, len(a)):
+        a[i] = b[i]
+        a[i - 1] += c[i]
+    return 0
+
+
+def previous(a, b, c, x, y, z, index, records):
+    before = b[0]
+    for i in range(len(a)):
+        value = b[i]
+        a[i] = 0.5 * (value + before)
+        before = value
+    return 0
+
+
+def conditional_sum(a, b, c, x, y, z, index, records):
+    total = 0
+    for i in range(len(y)):
+        if b[i] > 0.0:
+            total += y[i]
+    return total
+
+
+def last_match(a, b, c, x, y, z, index, records):
+    found = -1
+    for i in range(len(b)):
+        if b[i] < 0.0:
+            found = i
+    return found
+
+
+def store_until(a, b, c, x, y, z, index, records):
+    for i in range(len(a)):
+        a[i] = b[i] * c[i]
+        if c[i] > 5.0:
+            break
+    return 0
+
+
+def pack(a, b, c, x, y, z, index, records):
+    kept = 0
+    for i in range(len(b)):
+        if b[i] > 0.0:
+            a[kept] = b[i]
+            kept += 1
+    return kept
+
+
+def unpack(a, b, c, x, y, z, index, records):
+    taken = 0
+    for i in range(len(a)):
+        if b[i] > 0.0:
+            a[i] = c[taken]
+            taken += 1
+    return taken

@@ -47,8 +47,8 @@ class Target:
         return self.vector_bits == 512
 
     @property
-    def streams(self) -> bool:
-        """Whether one core is faster storing past the caches. On Intel's servers it is not."""
+    def is_zen(self) -> bool:
+        """AMD's cores gain from storing past the caches, and have slow gathers and scatters."""
         return self.cpu.startswith("znver")
 
     @functools.cached_property

@@ -18,6 +18,7 @@ from unboxed.ir.graph import Loop
 from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Function, Instr, Value, boolean, integer
 from unboxed.passes import bodies
 from unboxed.passes.guards import ARITHMETIC, UNSIGNED, Guards, Increments, operation, origin_of
+from unboxed.passes.settling import settle
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
 from unboxed.types import INT, NONE
@@ -39,9 +40,13 @@ def version_loops(function: Function, unit: Unit) -> None:
     if not function.interruptible:
         return
     loops, changed = graph.innermost_loops(function), False
+    unsettled = {loop.header for loop in reversed(loops) if settle(function, loop)}
+    if unsettled:
+        simplify(function)
+        loops = [loop for loop in graph.innermost_loops(function) if loop.header not in unsettled]
     rank = {block: at for at, block in enumerate(function.blocks)}
     headers = {to for block in rank for to in block.successors if rank[to] <= rank[block]}
-    for header in headers - {loop.header for loop in loops}:
+    for header in headers - unsettled - {loop.header for loop in loops}:
         remark(function, header, "it contains another loop")
     for loop in reversed(loops):  # since copying a loop copies its edges to the next one
         try:

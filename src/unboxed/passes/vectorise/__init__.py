@@ -14,7 +14,6 @@ from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.graph import Loop
 from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Value, integer
-from unboxed.passes.fastmath import is_inexact
 from unboxed.passes.loops import Obstacle, counted_loops, remark
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
@@ -32,6 +31,13 @@ from unboxed.passes.vectorise.overlap import (
     later_turns,
 )
 from unboxed.passes.vectorise.plan import Plan
+from unboxed.passes.vectorise.sifting import (
+    FEWEST_SIFTED,
+    MOST_SIFTED,
+    SIFTED_LANES,
+    Sifter,
+    idle_edge,
+)
 from unboxed.types import BOOL, INT, NONE, Scalar
 from unboxed.types.vectors import Vector
 
@@ -73,6 +79,7 @@ class _Vectoriser:
         self.lanes = self.target.vector_bits // 32
         self.lanes = self._best_lanes()
         self.carried = Carried(self.builder, self.plan, self.lanes)
+        self.has_stack = function not in unit.recursive
         is_small = len(self.plan.instrs) <= _SMALL
         self.has_partial_turn = self.target.has_masks and is_small and not self.plan.delayed
 
@@ -121,6 +128,7 @@ class _Vectoriser:
 
         builder.block = setup
         builder.block, scalar = builder.fork(self._is_safe(body))
+        self._sift(body, outer)
         initial = carried.flat(carried.initial(body.accesses))
         leading = self._leading(body.accesses)
         if leading and (streams := self._streams(leading, body.accesses)):
@@ -133,6 +141,42 @@ class _Vectoriser:
         builder.end(ops.JUMP, attr="outer", edges=(Edge(outer, [*plan.header.params, plan.stop]),))
         self._wrap_scalar_loop(outer, setup, scalar, leading)
         return True
+
+    def _sift(self, body: Body, outer: Block) -> None:
+        """Go on to the vector loop only if there are few turns, or most of them are busy."""
+        builder, plan = self.builder, self.plan
+        is_scattered = any(a.place.indexed and not a.place.indexed.packed for a in body.accesses)
+        if not (self.target.is_zen and self.target.has_masks and is_scattered and self.has_stack):
+            return
+        if (idle := idle_edge(plan)) is None or plan.is_inexact or self._has_checked_test():
+            return
+        tested = [a for a in body.accesses if a.stored or a.instr in plan.body[0].instrs]
+        try:
+            pairs = [p for p in conflicts(tested, plan, MOST_SIFTED) if not p[1].stored]
+        except (Obstacle, Replan):
+            return
+        sifts = independent(builder, pairs, plan, MOST_SIFTED)
+        sifts = builder.emit(ops.AND, BOOL, self._has_room(plan.counter, FEWEST_SIFTED), sifts)
+        builder.block, onwards = builder.fork(sifts)
+        turns = builder.emit(ops.AND, INT, self._left(plan.counter), integer(-SIFTED_LANES))
+        turns = builder.emit(ops.INTRINSIC, INT, turns, integer(MOST_SIFTED), attr="smin")
+        sifter = Sifter(builder, plan, idle)
+        count = sifter.list_turns(Body(builder, plan, SIFTED_LANES, onwards, self.layouts), turns)
+        quarter = builder.emit(ops.SHR, INT, turns, integer(2))
+        is_sparse = builder.compare("lt", count, builder.emit(ops.SUB, INT, turns, quarter))
+        sparse = builder.new_block()
+        builder.end(ops.BRANCH, is_sparse, edges=(Edge(sparse), Edge(onwards)))
+        builder.block = sparse
+        self._scalar_turns(outer, sifter.do_turns(count, turns), integer(0))
+        builder.block = onwards
+
+    def _has_checked_test(self) -> bool:
+        """Whether the vector form of the first condition holds only for some operands."""
+        builder = Builder(self.builder.function, self.builder.new_block())
+        body = Body(builder, self.plan, self.lanes, builder.block, self.layouts)
+        body.first_test({param: param for param in self.plan.steps})
+        body.test_checks()
+        return body.has_checks or bool(body.assumed)
 
     def _way_out(self, target: Block, state: State, fence: bool = False) -> Block:
         builder = Builder(self.builder.function, self.builder.new_block(), self.builder.site)
@@ -151,6 +195,7 @@ class _Vectoriser:
         has_room = self._has_room(state[self.plan.counter][0], self.lanes)
         builder.end(ops.BRANCH, has_room, edges=(Edge(first), Edge(finished)))
         builder.block, body = first, self._body(failed)
+        body.is_far = bool(streamed)
         again = self.carried.flat(body.emit(state))
         body.store_all(streamed)
         builder.end(ops.JUMP, attr="vector", edges=(Edge(turn, again),))
@@ -183,8 +228,8 @@ class _Vectoriser:
         return safe
 
     def _leading(self, accesses: list[Access]) -> Access | None:
-        """The access that is worth aligning. Inexact results must not depend on an address."""
-        if any(map(is_inexact, self.plan.instrs)):
+        """The access that is worth aligning."""
+        if self.plan.is_inexact:
             return None
         candidates = [access for access in accesses if is_contiguous(access)]
         return min(candidates, key=lambda a: (not a.stored, -a.size), default=None)
@@ -195,7 +240,7 @@ class _Vectoriser:
         is_alone = sum(access.place.base is store.place.base for access in accesses) == 1
         is_whole = store.stored and isinstance(store.mask, Const)
         fills_lines = store.size * self.lanes % _LINE == 0
-        if not (self.target.streams and self.has_partial_turn and total):
+        if not (self.target.is_zen and self.has_partial_turn and total):
             return None
         if not (is_alone and is_whole and fills_lines):
             return None

@@ -11,16 +11,14 @@ from unboxed.passes.guards import UNSIGNED, operation
 from unboxed.passes.loops import TURNS_IN_A_BLOCK, Obstacle
 from unboxed.passes.vectorise.carried import SHARE_BITS, State
 from unboxed.passes.vectorise.functions import FUNCTIONS, approximate
-from unboxed.passes.vectorise.lanes import ADDEND_BITS, NOT_NUMBERS
+from unboxed.passes.vectorise.lanes import ADDEND_BITS, BYTE, NOT_NUMBERS, shuffled
 from unboxed.passes.vectorise.linear import Linear
-from unboxed.passes.vectorise.memory import Memory, shuffled
+from unboxed.passes.vectorise.memory import Memory
 from unboxed.passes.vectorise.overlap import later_turns
 from unboxed.passes.vectorise.plan import MOST_TERMS, unwrapped
 from unboxed.passes.vectorise.shapes import Indexed, Packed, Shape, Tagged
 from unboxed.types import INT, Record, Scalar, Static
-from unboxed.types.machine import U8
 
-_BYTE = Scalar.by_class[U8]
 _LANEWISE = (
     *(ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.AND, ops.OR, ops.XOR, ops.SHL, ops.SHR, ops.NEG),
     *(ops.COMPARE, ops.CAST, ops.BITCAST, ops.INTRINSIC),
@@ -38,8 +36,7 @@ class Body(Memory):
         self._moved: dict[Value, Indexed] = {}
         self.current = {param: state[param][0] for param in (*plan.steps, *plan.cursors)}
         if turns:
-            numbers, limit = (self.cast(v, _BYTE) for v in (self.numbers(), self.as_vector(turns)))
-            self.live = self.compare("lt", numbers, limit)
+            self.live = self.first_lanes(turns)
         for param in plan.header.params:
             if param in plan.totals:
                 self.shapes[param] = state[param][0]
@@ -58,6 +55,14 @@ class Body(Memory):
         after = {value: self._next(value, turns or integer(self.count)) for value in state}
         self.test_checks()
         return after
+
+    def first_test(self, inductions: dict[Value, Value]) -> Value:
+        """Emit only what leads to a turn's first branch, and give its condition."""
+        self.current, first = inductions, self.plan.body[0]
+        self.shapes = {param: Linear.of(param) for param in inductions}
+        for instr in first.instrs[:-1]:
+            self.shapes[instr] = self._translate(instr)
+        return self.vector(first.last.args[0])
 
     def _next(self, value: Value, turns: Value) -> list[Value]:
         plan, builder, before = self.plan, self.builder, self._state[value]
@@ -80,11 +85,12 @@ class Body(Memory):
         self.shapes[value] = self.relayed[value] = lanes
 
     def _result(self, param: Value, value: Value) -> list[Value]:
-        """For each lane, the last turn that set a result, and what it set."""
+        """For each lane, the last vector turn that set a result, and what it set."""
         if value in self._results:
             return self._results[value]
         if value not in self.plan.results[param]:
-            return [self.vector(self.plan.counter), self.vector(unwrapped(value))]
+            turn = self.as_vector(self.current[self.plan.counter])
+            return [turn, self.vector(unwrapped(value))][: len(self._state[param])]
         if isinstance(value, Instr):
             choices = [(self.every, value.args[2]), (self.vector(value.args[0]), value.args[1])]
         else:
@@ -110,7 +116,7 @@ class Body(Memory):
 
     def _positions_of(self, cursor: Linear) -> Indexed:
         """A cursor in each lane, if it steps in those that are active."""
-        before = self.cast(self.mask, _BYTE)
+        before = self.cast(self.mask, BYTE)
         for power in range(-1, (self.count - 1).bit_length()):
             by = 1 << max(power, 0)
             picks = [self.count] * by + list(range(self.count - by))
@@ -123,7 +129,7 @@ class Body(Memory):
     def _steps_taken(self, cursor: Value) -> Value:
         packed = self._moved[cursor].packed
         assert packed
-        return self.builder.emit(ops.REDUCE, INT, self.cast(packed.mask, INT), attr="add")
+        return self.count_of(packed.mask)
 
     def _enter(self, block: Block, waiting: dict[Edge, Value]) -> None:
         incoming = [(edge, waiting.pop(edge)) for edge in list(waiting) if edge.target is block]
@@ -238,9 +244,15 @@ class Body(Memory):
         """A negative index is right, but rare, so the scalar loop deals with it."""
         if not isinstance(length, Linear) or self.step(length).terms:
             raise Obstacle("it indexes a different sequence on each turn")
-        lanes = self.as_vector(index)
-        unsigned = (self.cast(vector, UNSIGNED) for vector in (lanes, self.as_vector(length)))
-        self.require(self.compare("lt", *unsigned))
+        lanes, packed = self.as_vector(index), getattr(index, "packed", None)
+        if packed and packed.mask is self.mask and packed.stride.constant == 1:
+            first, builder = self.first_lane(packed.first), self.builder
+            last = builder.emit(ops.SUB, INT, self.first_lane(length), self.count_of(self.mask))
+            self.refuse(builder.compare("lt", first, integer(0)))
+            self.refuse(builder.compare("gt", first, last))
+        else:
+            unsigned = (self.cast(vector, UNSIGNED) for vector in (lanes, self.as_vector(length)))
+            self.require(self.compare("lt", *unsigned))
         ends = Linear.of(0), length - Linear.of(1)
         if isinstance(index, Indexed):
             return replace(index, ends=ends)

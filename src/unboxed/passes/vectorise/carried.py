@@ -33,10 +33,17 @@ class Carried:
             if not isinstance(value.type, Scalar):
                 raise Obstacle(NOT_NUMBERS)
             self.types[value] = [Vector(value.type, lanes)]
-        # Each lane keeps the last turn that set a result, and what it set.
+        # Each lane keeps the last vector turn that set a result, and what it set, unless that
+        # is an induction, which follows from the turn.
+        self._inductions: dict[Value, Value] = {}
         for param, chain in plan.results.items():
-            for value in plan.settings(chain, plan.again[param], plan.vector_edges())[:1]:
-                self.types[param] = [Vector(INT, lanes), Vector(unwrapped(value).type, lanes)]
+            settings = plan.settings(chain, plan.again[param], plan.vector_edges())
+            numbers = [*map(unwrapped, settings)]
+            if len(numbers) == 1 and numbers[0] in plan.steps:
+                self._inductions[param] = numbers[0]
+                self.types[param] = [Vector(INT, lanes)]
+            elif numbers:
+                self.types[param] = [Vector(INT, lanes), Vector(numbers[0].type, lanes)]
 
     def new_state(self) -> State:
         """Parameters of the current block."""
@@ -55,7 +62,7 @@ class Carried:
     def _initial(self, value: Value, accesses: list[Access]) -> list[Value]:
         held, how = self.types[value][-1], self.plan.totals.get(value)
         if value in self.plan.results:
-            return [Const(Vector(INT, self.lanes), -1), Const(held, 0)]
+            return [Const(Vector(INT, self.lanes), -1), Const(held, 0)][: len(self.types[value])]
         if isinstance(value, Instr):
             return [self._stored_before(next(a for a in accesses if a.instr is value))]
         if getattr(value.type, "kind", "") == "float" and how:
@@ -92,7 +99,7 @@ class Carried:
             share = builder.emit(ops.SUB, INT, share, integer(bias * self.lanes))
         return builder.emit(ops.BY_NAME[how], param.type, param, share)
 
-    def _latest(self, param: Value, turns: Value, values: Value) -> Value:
+    def _latest(self, param: Value, turns: Value, *values: Value) -> Value:
         builder = self.builder
         last = builder.emit(ops.REDUCE, INT, turns, attr="max")
         is_last = builder.emit(
@@ -105,7 +112,11 @@ class Carried:
         numbers = Const(turns.type, tuple(range(self.lanes)))
         lane = builder.emit(ops.SELECT, turns.type, is_last, numbers, Const(turns.type, 0))
         lane = builder.emit(ops.REDUCE, INT, lane, attr="max")
-        value = builder.emit(ops.GET_LANE, lane_of(values.type), values, lane)
+        if induction := self._inductions.get(param):
+            later = Linear.of(last) + Linear.of(lane) - Linear.of(self.plan.counter)
+            value = (Linear.of(induction) + self.plan.steps[induction] * later).emit(builder)
+        else:
+            value = builder.emit(ops.GET_LANE, lane_of(values[0].type), values[0], lane)
         if value.type != param.type:
             value = builder.emit(ops.WRAP, param.type, value)
         return builder.emit(

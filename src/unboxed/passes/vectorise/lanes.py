@@ -9,11 +9,12 @@ from __future__ import annotations
 from unboxed.ir import ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Block, Const, Edge, Instr, Value
+from unboxed.layouts.engine import Layouts
 from unboxed.passes.guards import UNSIGNED
 from unboxed.passes.loops import Obstacle
 from unboxed.passes.vectorise.linear import Linear
 from unboxed.types import BOOL, FLOAT, INT, Scalar, Type
-from unboxed.types.machine import I32
+from unboxed.types.machine import I32, U8
 from unboxed.types.vectors import Vector, lane_of, shaped_like
 
 NOT_NUMBERS = "it works on objects, strings or unions, and not only on numbers"
@@ -23,7 +24,7 @@ ADDEND_BITS, _FACTOR_BITS, _DIVISION_BITS = 62, 30, 51
 # A bound on a multiple of an int moves to that int, if the constant has no more bits than this.
 _SMALL_FACTOR_BITS = 4
 _DEEPEST = 6
-_HALF = Scalar.by_class[I32]
+BYTE, _HALF = Scalar.by_class[U8], Scalar.by_class[I32]
 
 
 def _biased(builder: Builder, value: Value, bits: int) -> Value:
@@ -36,9 +37,19 @@ def within(builder: Builder, value: Value, bits: int) -> Value:
     return builder.compare("lt", _biased(builder, value, bits), Const(UNSIGNED, 2 << bits))
 
 
+def shuffled(builder: Builder, vector: Value, picks: list[int]) -> Value:
+    """The chosen lanes. One past the last chooses zero."""
+    assert isinstance(vector.type, Vector)
+    if picks == list(range(vector.type.count)):
+        return vector
+    result = Vector(vector.type.lane, len(picks))
+    return builder.emit(ops.SHUFFLE, result, vector, Const(vector.type, 0), attr=tuple(picks))
+
+
 class Lanes:
-    def __init__(self, builder: Builder, count: int, leave: Block) -> None:
+    def __init__(self, builder: Builder, count: int, leave: Block, layouts: Layouts) -> None:
         self.builder, self.count, self.leave = builder, count, leave
+        self.layouts, self.target = layouts, layouts.target
         self.every = Const(Vector(BOOL, count), True)
         #: The lanes that have a turn to do, and those of them that are on the current path.
         self.live: Value = self.every
@@ -50,6 +61,7 @@ class Lanes:
         self.linear: dict[Value, Linear] = {}
         self.assumed: dict[Value, int] = {}
         self._failing: list[Value] = []
+        self._refusals: list[Value] = []
         self._sizes: dict[int, list[Value]] = {}
         self._bits: dict[tuple[Value, Value], int] = {}
         self._untested: dict[tuple[Value, Value], None] = {}
@@ -79,6 +91,20 @@ class Lanes:
     def numbers(self) -> Value:
         return Const(self.wide(INT), tuple(range(self.count)))
 
+    def count_of(self, mask: Value) -> Value:
+        return self.builder.emit(ops.REDUCE, INT, self.cast(mask, INT), attr="add")
+
+    def first_lanes(self, count: Value) -> Value:
+        """A mask that is on in this many lanes."""
+        limit = self.builder.emit(ops.CAST, BYTE, count)
+        limit = self.builder.emit(ops.SPLAT, self.wide(BYTE), limit)
+        return self.compare("lt", Const(limit.type, tuple(range(self.count))), limit)
+
+    def refuse(self, condition: Value) -> None:
+        """This turn goes to the scalar loop if a scalar condition holds."""
+        self._refusals.append(condition)
+        self.may_have_left = True
+
     def require(self, condition: Value) -> None:
         """This turn goes to the scalar loop unless the condition holds in every active lane."""
         self._failing.append(self.apply(ops.AND, self.mask, self.invert(condition)))
@@ -94,16 +120,30 @@ class Lanes:
         for vector, mask in self._untested:
             bits = self._bits[vector, mask]
             self.require_below(_biased(self.builder, vector, bits), bits + 1, mask)
-        for bits, sizes in self._sizes.items():
-            largest = self._either(sizes)
-            self._failing.append(self.compare("ge", largest, Const(largest.type, 1 << bits)))
-        if self._failing:
-            failing = self.builder.emit(ops.REDUCE, BOOL, self._either(self._failing), attr="or")
+        masks = [self._either(self._failing)] if self._failing else []
+        if too_large := [self._too_large(sizes, bits) for bits, sizes in self._sizes.items()]:
+            masks.append(self._either(too_large))
+        self._refusals += [self.builder.emit(ops.REDUCE, BOOL, mask, attr="or") for mask in masks]
+        if self._refusals:
+            failing = self._either(self._refusals)
             passed = self.builder.new_block()
             edges = Edge(self.leave), Edge(passed)
             self.builder.end(ops.BRANCH, failing, attr="rarely", edges=edges)
             self.builder.block, self.has_checks = passed, True
-        self._failing, self._sizes, self._untested, self.may_have_left = [], {}, {}, False
+        self._failing, self._refusals, self._sizes, self._untested = [], [], {}, {}
+        self.may_have_left = False
+
+    def _too_large(self, sizes: list[Value], bits: int) -> Value:
+        """Comparing costs more than combining, so this first folds the lanes into one register."""
+        largest, count = self._either(sizes), self.count
+        while count * UNSIGNED.bits > self.target.vector_bits:
+            count //= 2
+            halves = (
+                shuffled(self.builder, largest, [*range(at, at + count)]) for at in (0, count)
+            )
+            largest = self.apply(ops.OR, *halves)
+        limit = Const(largest.type, 1 << bits)
+        return self.builder.emit(ops.COMPARE, Vector(BOOL, count), largest, limit, attr="ge")
 
     def _either(self, vectors: list[Value]) -> Value:
         result, *others = vectors
@@ -168,7 +208,8 @@ class Lanes:
             self.bound(a, max(0, 2 * _FACTOR_BITS - second))
             if second > ADDEND_BITS:
                 raise Obstacle("it multiplies by a very large constant")
-        factors = map(self._halved, (a, b)) if how == "mul" else (a, b)
+        is_plain = not any(isinstance(v, Const) or v in self._sources for v in (a, b))
+        factors = map(self._halved, (a, b)) if how == "mul" and is_plain else (a, b)
         result = self.apply(ops.BY_NAME[how], *factors)
         self._sources[result] = how, a, b
         self._depths[result] = 1 + max(self._depths.get(a, 0), self._depths.get(b, 0))
@@ -179,7 +220,7 @@ class Lanes:
 
     def _halved(self, factor: Value) -> Value:
         """Most processors multiply 32-bit ints much faster, if they can see that they are."""
-        if isinstance(factor, Const) or self.known_bits(factor) >= _HALF.bits:
+        if self.known_bits(factor) >= _HALF.bits:
             return factor
         return self.cast(self.cast(factor, _HALF), INT)
 

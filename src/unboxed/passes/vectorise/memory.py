@@ -9,15 +9,14 @@ from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import NOTHING, Block, Const, Instr, Value, integer
 from unboxed.layouts.engine import Layouts
 from unboxed.passes.loops import Obstacle
+from unboxed.passes.vectorise.lanes import BYTE, shuffled
 from unboxed.passes.vectorise.linear import Linear
 from unboxed.passes.vectorise.overlap import Access, is_same_place
 from unboxed.passes.vectorise.plan import Plan
 from unboxed.passes.vectorise.shapes import Indexed, Place, Shape, Shapes
-from unboxed.types import INT, NONE, Instance, Pointer, Record, Scalar, Static
-from unboxed.types.machine import U8
+from unboxed.types import INT, NONE, Instance, Pointer, Record, Static
 from unboxed.types.vectors import Vector
 
-_BYTE = Scalar.by_class[U8]
 # Items up to this many apart are reached by one wide masked access and a shuffle, not by a gather.
 _WIDEST_STRIDE = 4
 
@@ -26,8 +25,9 @@ class Memory(Shapes):
     def __init__(
         self, builder: Builder, plan: Plan, lanes: int, leave: Block, layouts: Layouts
     ) -> None:
-        super().__init__(builder, plan, lanes, leave)
-        self.layouts = layouts
+        super().__init__(builder, plan, lanes, leave, layouts)
+        #: Whether this is the copy for data that no cache holds.
+        self.is_far = False
         self.accesses: list[Access] = []
         #: Whether any access is masked, strided or indexed.
         self.is_irregular = False
@@ -81,7 +81,7 @@ class Memory(Shapes):
     def _in_memory(self, access: Access) -> Access:
         """A bool is stored as a byte."""
         self.wide(access.lane)
-        lane = _BYTE if getattr(access.lane, "kind", "") == "bool" else access.lane
+        lane = BYTE if getattr(access.lane, "kind", "") == "bool" else access.lane
         return replace(access, lane=lane, size=self.layouts.of(lane).size, forwarded=[])
 
     def _load(self, access: Access) -> Shape:
@@ -157,9 +157,31 @@ class Memory(Shapes):
         if place.indexed:
             offsets = self.apply(ops.ADD, offsets, place.indexed.lanes)
         origin = _pointer(builder, access, start)
+        if access.mask is self.every and self.target.is_zen and (self.is_far or not place.indexed):
+            return self._one_by_one(access, origin, offsets)
         addresses = Vector(origin.type, self.count)
         each = builder.emit(ops.OFFSET, addresses, origin, offsets, attr="anywhere")
         return _emit(builder, (ops.LOAD_LANES, ops.STORE_LANES), access, each)
+
+    def _one_by_one(self, access: Access, origin: Value, offsets: Value) -> Value:
+        """Zen's gathers and scatters are slower than this, above all when they miss the cache."""
+        builder, step = self.builder, access.step.emit(self.builder)
+        lanes: Value = Const(self.wide(access.lane), 0)
+        for at in map(integer, range(self.count)):
+            if access.place.indexed:
+                offset = builder.emit(ops.GET_LANE, INT, offsets, at)
+            else:
+                offset = builder.emit(ops.MUL, INT, step, at)
+            address = builder.emit(ops.OFFSET, origin.type, origin, offset, attr="anywhere")
+            if access.stored:
+                item = builder.emit(ops.GET_LANE, access.lane, access.stored, at)
+                builder.emit(ops.STORE, NONE, address, item, access.owner, attr=access.region)
+            else:
+                item = builder.emit(
+                    ops.LOAD, access.lane, address, access.owner, attr=access.region
+                )
+                lanes = builder.emit(ops.SET_LANE, lanes.type, lanes, at, item)
+        return lanes
 
 
 def _lag(store: Access) -> int:
@@ -208,12 +230,3 @@ def _emit(builder: Builder, pair: tuple[ops.Op, ops.Op], access: Access, address
         return builder.emit(pair[1], NONE, address, access.stored, *rest, attr=access.region)
     result = Vector(access.lane, access.mask.type.count)
     return builder.emit(pair[0], result, address, *rest, attr=access.region)
-
-
-def shuffled(builder: Builder, vector: Value, picks: list[int]) -> Value:
-    """The chosen lanes. One past the last chooses zero."""
-    assert isinstance(vector.type, Vector)
-    if picks == list(range(vector.type.count)):
-        return vector
-    result = Vector(vector.type.lane, len(picks))
-    return builder.emit(ops.SHUFFLE, result, vector, Const(vector.type, 0), attr=tuple(picks))

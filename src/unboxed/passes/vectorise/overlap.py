@@ -145,7 +145,7 @@ def independent(builder: Builder, pairs: list[Pair], plan: Plan, lanes: int) -> 
             distance = builder.emit(ops.SUB, INT, *starts)
         if in_step and store.step.constant:
             tests.append(_outside(builder, distance, *_unsafe_distances(store, other, lanes)))
-        else:
+        if not tests or plan.is_inexact:
             (low, high), (other_low, other_high) = (
                 _extent(builder, a, plan) for a in (store, other)
             )

@@ -17,6 +17,7 @@ from unboxed.ir import graph, ops
 from unboxed.ir.graph import Loop
 from unboxed.ir.nodes import Block, Const, Edge, Instr, Value
 from unboxed.passes.bodies import form_of
+from unboxed.passes.fastmath import is_inexact
 from unboxed.passes.guards import operation, origin_of, place_of
 from unboxed.passes.loops import Obstacle
 from unboxed.passes.vectorise.linear import Linear
@@ -47,6 +48,8 @@ class Plan:
         self.scalar_outcomes: dict[Instr, bool] = {}
         #: For each operation that must leave a held value as it is, that value.
         self.unchanging: dict[Instr, Value] = {}
+        #: If so, which turns are vector ones must not depend on where in memory the data lies.
+        self.is_inexact = any(map(is_inexact, self.instrs))
         self.searches = bool(self.scalar_edges)
         #: What a vector turn leaves out, because what it carries stands for them.
         self.skipped: set[Value] = set()
@@ -230,6 +233,8 @@ class Plan:
         for block in reversed(self.body):
             calls = [instr.attr for instr in block.instrs if instr.op is ops.CALL]
             cold = any(callee.inline in ("cold", "never") for callee in calls)
+            # The library works out the usual remainders itself, and leaves only the rest to libm.
+            cold |= any(i.op is ops.CALL_MATH and i.attr == "fmod" for i in block.instrs)
             if cold or self.scalar_edges.issuperset(block.last.edges):
                 if block is self.body[0]:
                     raise Obstacle("every turn calls a function, or needs the turn before")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from unboxed.ir import edit, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Block, Const, Value
+from unboxed.layouts.engine import Layouts
 from unboxed.passes.loops import Obstacle
 from unboxed.passes.vectorise.lanes import NOT_NUMBERS, Lanes
 from unboxed.passes.vectorise.linear import Linear
@@ -57,8 +58,10 @@ Shape = Value | Linear | Indexed | Place | Tagged | tuple["Shape", ...]
 
 
 class Shapes(Lanes):
-    def __init__(self, builder: Builder, plan: Plan, lanes: int, leave: Block) -> None:
-        super().__init__(builder, lanes, leave)
+    def __init__(
+        self, builder: Builder, plan: Plan, lanes: int, leave: Block, layouts: Layouts
+    ) -> None:
+        super().__init__(builder, lanes, leave, layouts)
         self.plan = plan
         self.shapes: dict[Value, Shape] = {}
         #: Each induction and cursor, as the first lane has it.
