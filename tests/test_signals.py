@@ -1,6 +1,7 @@
 """Python code that runs in the middle of a compiled call: signal handlers and streams."""
 
 import contextlib
+import re
 import signal
 
 import numpy as np
@@ -124,3 +125,19 @@ def test_a_stream_of_the_users_sees_and_changes_the_calls_data():
     with contextlib.redirect_stdout(stream):
         talk(stream.lines)
     assert stream.lines == [-1, 1, -2]
+
+
+def test_a_handler_is_noticed_while_the_library_is_in_cpython():
+    @unboxed.jit
+    def match(state):
+        while not state.stop:
+            state.turns += bool(re.search("b$", "a" * 100))
+            print(end="")
+
+    state = State()
+    state.stop = 1
+    match(state)
+    state.stop = 0
+    with handling(lambda: setattr(state, "stop", 2)), pytest.raises(RuntimeError, match="handler"):
+        match(state)
+    assert state.stop == 2

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import enum
+import os
 import sys
 import weakref
 from collections.abc import Callable, Generator, Iterator
@@ -222,13 +223,16 @@ def _contexts_from(error: BaseException | None) -> list[BaseException]:
     return list(found.values())
 
 
+#: Code whose file has one of these in its name knows nothing of the user's data.
+INSTALLED = (
+    *(os.path.dirname(file) + os.sep for file in (__file__, enum.__file__)),
+    "-packages/",
+    "<frozen ",
+)
+
+
 def is_installed(function: FunctionType) -> bool:
-    """Whether it is part of Python or of a package, and so knows nothing of the user's data."""
-    file = function.__code__.co_filename
-    return file.startswith(("<frozen ", _STANDARD_LIBRARY)) or "-packages/" in file
-
-
-_STANDARD_LIBRARY = enum.__file__.removesuffix("enum.py")
+    return any(place in function.__code__.co_filename for place in INSTALLED)
 
 
 def blank_instance(cls: Any, _: None) -> Any:

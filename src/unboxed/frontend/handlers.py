@@ -265,10 +265,15 @@ class Handlers(Parallel):
         if self.source.is_library:
             body()
             return
+        first = len(self.function.blocks)
         ended, caught = self._try_block(body, live)
+        instrs = (instr for block in self.function.blocks[first:] for instr in block.instrs)
+        may_raise = any(i.op.effects & ops.FAILS and i.op is not ops.CHECKED for i in instrs)
         with attempt():
             caught.finish(live)
             error = self.emit(ops.CAUGHT, self.read(self.program.thrown))
+            if not may_raise:  # but for an overflow, which ends the call
+                self.throw(error, new=False)
             error = self.helper("accept", error, boolean(False))
             self.throw(self.helper("with_context", error, handled), new=False)
         ended.finish(live)

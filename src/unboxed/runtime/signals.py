@@ -24,7 +24,7 @@ from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, scratch, store, symbol
 from unboxed.runtime.reflection import unroll
 from unboxed.runtime.snapshots import CHANGED, Snapshot
-from unboxed.runtime.stacks import load_int, peek, size_of
+from unboxed.runtime.stacks import WORD, load_int, peek, size_of
 from unboxed.types import POINTER, Static
 from unboxed.types.machine import I32, U8, Address, Struct
 
@@ -34,11 +34,16 @@ OVERRULED = PAIRED | 0x20
 BEFORE, AFTER = 1, 2
 _MONOTONIC_CLOCK = 1
 _NEVER = sys.maxsize
+# Where CPython keeps a running frame's code, whose low bits may be a tag, and that code's file.
+_CODE_AT = 32 if sys.version_info < (3, 12) else 0
+_FILE_AT = host.offsets_in(host.chain.__code__, "co_filename")["co_filename"]
 
 _interpreter = extern("PyInterpreterState_Get", Address)
 _evaluator = extern("_PyInterpreterState_GetEvalFrameFunc", Address)
 _set_evaluator = extern("_PyInterpreterState_SetEvalFrameFunc")
 _handled_error = extern("PyErr_GetHandledException", Address)
+_is_main_thread = extern("_PyOS_IsMainThread", I32)
+_contains = extern("PyUnicode_Contains", I32)
 _clock_gettime = extern("clock_gettime")
 
 
@@ -48,6 +53,8 @@ class Listener(Struct):
     interpreter: Address
     evaluator: Address
     has_heard: int
+    #: Whether to let the frames of installed code pass.
+    is_choosy: int
     snapshot: Address
 
 
@@ -62,7 +69,7 @@ def start_listening(context: Context, listener: Listener) -> None:
     """`context.report` is called before Python next runs, unless an outer call is listening."""
     listener.context, listener.thread = bitcast(context, Address), c.PyThreadState_Get()
     listener.interpreter, listener.has_heard, listener.snapshot = _interpreter(), 0, NULL
-    listener.evaluator = _evaluator(listener.interpreter)
+    listener.evaluator, listener.is_choosy = _evaluator(listener.interpreter), 0
     if listener.evaluator != symbol("unboxed_hear_frame"):
         store(_listening() + c.BYTES_AT, bitcast(listener, Address))
         _set_evaluator(listener.interpreter, symbol("unboxed_hear_frame"))
@@ -84,7 +91,26 @@ def check_signals(context: Context) -> int:
     context.quiet_until = 0
     listener = bitcast(scratch(size_of(Listener)), Listener)
     start_listening(context, listener)
-    failed: int = cast(c.PyErr_CheckSignals(), int)
+    return _conclude(context, listener, cast(c.PyErr_CheckSignals(), int))
+
+
+@shared
+def call_listening(context: Context, function: Address, vector: Address, count: int) -> Address:
+    """A call that the library makes, during which CPython may run a handler."""
+    if context.report == NULL or context.overruled or not cast(_is_main_thread(), int):
+        return c.PyObject_Vectorcall(function, vector, count, NULL)  # type: ignore[no-any-return]
+    listener = bitcast(scratch(size_of(Listener)), Listener)
+    start_listening(context, listener)
+    listener.is_choosy = 1
+    result: Address = c.PyObject_Vectorcall(function, vector, count, NULL)
+    if _conclude(context, listener, int(result == NULL)):
+        c.Py_DecRef(result)
+        return NULL  # type: ignore[no-any-return]
+    return result
+
+
+@unchecked
+def _conclude(context: Context, listener: Listener, failed: int) -> int:
     if not listener.has_heard:
         stop_listening(listener)
         return failed
@@ -103,11 +129,22 @@ def hear_frame(thread: Address, frame: Address, throws: I32) -> Address:
     listener = load(_listening() + c.BYTES_AT, Address)
     heard = bitcast(listener, Listener)
     evaluator = heard.evaluator
-    if thread == heard.thread:
+    if thread == heard.thread and not (heard.is_choosy and _is_installed(frame)):
         _set_evaluator(_interpreter(), evaluator)
         heard.has_heard = 1
         heard.snapshot = _take_snapshot(bitcast(heard.context, Context))
     return call_address(evaluator, Address, thread, frame, throws)  # type: ignore[no-any-return]
+
+
+@unchecked
+def _is_installed(frame: Address) -> bool:
+    code = bitcast(load(frame + _CODE_AT, int) & -WORD, Address)
+    places, is_found = c.PyObject_GetAttr(_listening(), python_object("installed")), False
+    for at in range(load(places + c.SIZE_AT, int)):
+        place = load(places + (c.TUPLE_ITEMS_AT + WORD * at), Address)
+        is_found = is_found or cast(_contains(load(code + _FILE_AT, Address), place), int) > 0
+    c.Py_DecRef(places)
+    return is_found
 
 
 @shared

@@ -25,6 +25,8 @@ CHANGED = (
 
 
 class _Word(bytes):
+    installed = (*host.INSTALLED, "<string>")  # which is where `dataclass` says its methods are
+
     def __reduce__(self) -> str:
         return "LISTENING"
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import outlined, unchecked
 from unboxed.layouts.heap import Foreign, machine_type
 from unboxed.lib.boundary.core import checked, from_python, new_reference, to_python
 from unboxed.runtime import c
-from unboxed.runtime.memory import NULL, load, scratch, store
+from unboxed.runtime.c import python_object
+from unboxed.runtime.memory import NULL, context, load, scratch, store
 from unboxed.runtime.reflection import comptime, unroll
+from unboxed.runtime.signals import call_listening
+from unboxed.runtime.unwinding import python_text
 from unboxed.types import Type
 from unboxed.types.machine import Address
 
@@ -27,7 +31,7 @@ def call_python(function: Any, result: Any, *args: Any) -> Any:
     vector = scratch(8 * len(args) + 8)
     for at in unroll(len(args)):
         store(vector + 8 * at, _argument(args[at]))
-    returned = c.PyObject_Vectorcall(function, vector, len(args), NULL)
+    returned = _call(function, vector, len(args))
     for at in unroll(len(args)):
         c.Py_DecRef(load(vector + 8 * at, Address))
     if result is Address:
@@ -38,7 +42,17 @@ def call_python(function: Any, result: Any, *args: Any) -> Any:
 
 
 @unchecked
+def _call(function: Any, vector: Address, count: int) -> Any:
+    if is_isolated():
+        return c.PyObject_Vectorcall(function, vector, count, NULL)
+    callee = function if isinstance(function, Address) else python_object(function)
+    return call_listening(context(), callee, vector, count)
+
+
+@unchecked
 def _argument(value: Any) -> Any:
     if isinstance(value, Foreign):
         return new_reference(value._object)
+    if type(value) is str:  # a long one would be paired, and so be kept until the call ends
+        return checked(python_text(value))
     return new_reference(value) if isinstance(value, Address) else to_python(value)

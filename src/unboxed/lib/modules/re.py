@@ -10,7 +10,14 @@ from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
 from unboxed.frontend.registry import Known, implements, model, observer_for, unchecked
 from unboxed.host import call_method
-from unboxed.lib.boundary.core import class_at, converter, from_python, new_reference, own
+from unboxed.lib.boundary.core import (
+    class_at,
+    converter,
+    from_python,
+    new_reference,
+    own,
+    to_python,
+)
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.plain import list_from, take_list
 from unboxed.lib.numbers.integers import as_index
@@ -99,7 +106,10 @@ def _match_or_none(python: Address) -> Any:
 
 def _ask(pattern: Any, name: Known, string: Any, pos: Any, endpos: Any) -> Any:
     bounds = as_index(pos), as_index(endpos)
-    return call_python(call_method, Address, pattern, name, _text(string), *bounds)
+    if bounds[0] == 0:
+        return call_python(call_method, Address, pattern, name, _text(string), *bounds)
+    kept = own(to_python(_text(string)))  # a scanner comes back, and Python's copy is remembered
+    return call_python(call_method, Address, pattern, name, kept, *bounds)
 
 
 @unchecked
