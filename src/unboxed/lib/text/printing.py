@@ -34,8 +34,8 @@ from unboxed.lib.boundary.variables import output_is_users, users_writer
 from unboxed.lib.text.strings import concatenate
 from unboxed.lib.text.views import as_str
 from unboxed.runtime import c
-from unboxed.runtime.c import extern, python_object
-from unboxed.runtime.memory import keep, record
+from unboxed.runtime.c import python_object
+from unboxed.runtime.memory import NULL, keep, record
 from unboxed.runtime.reflection import (
     comptime,
     gather,
@@ -45,12 +45,9 @@ from unboxed.runtime.reflection import (
     unroll,
     unsupported,
 )
-from unboxed.runtime.unwinding import python_text
 from unboxed.types import INT, NONE, Record, Type, join
-from unboxed.types.machine import I32, Address
+from unboxed.types.machine import Address
 
-PyFile_WriteObject = extern("PyFile_WriteObject", I32)
-Py_PRINT_RAW = 1
 # What `write` gives. Streams that are written in Python often give nothing.
 _COUNT = join(INT, NONE)
 
@@ -126,11 +123,14 @@ class _StandardOutputMethods:
         stream = c.PySys_GetObject("stdout")
         if output_is_users():
             _write_in_python(text)
+        elif stream == NULL:
+            raise RuntimeError("lost sys.stdout")
         elif stream != python_object(None):
-            python = checked(python_text(text))
-            status = PyFile_WriteObject(python, stream, Py_PRINT_RAW)
-            c.Py_DecRef(python)
-            checked(status)
+            write = checked(c.PyObject_GetAttr(stream, python_object("write")))
+            try:
+                c.Py_DecRef(call_python(write, Address, text))
+            finally:
+                c.Py_DecRef(write)
 
     def flush(self: Any) -> None:
         call_python(_flush_standard_output, None)
