@@ -303,6 +303,10 @@ def test_what_cannot_be_shown_safe_runs_on_one_thread():
             rows[i].append(i)
         for i in prange(1, len(words)):
             words[i] = words[i // 2] + "x"
+        for i in prange(len(keys)):
+            if keys[i] != 3:
+                continue
+            counts[0] = i
         for i in prange(3):
             print(i, 1 / (i + 1))
         return counts
@@ -322,6 +326,22 @@ def appends(a, node):
 def adds_to_an_item(a, node):
     for i in prange(9):
         a[0] += i  # here
+
+
+def sets_an_item(a, node):
+    for i in prange(9):
+        a[0] = i % -3 if a[i] else 2  # here
+
+
+def adds_to_a_nonlocal(a, node):
+    total = 0
+
+    def add():
+        nonlocal total
+        for i in prange(9):
+            total += i  # here
+
+    add()
 
 
 def adds_to_a_row(a, node):
@@ -381,7 +401,15 @@ def breaks(a, node):
     "function",
     [
         *(appends, adds_to_an_item, adds_to_a_row, sets_a_field, fills_a_dict, adds_to_a_global),
-        *(draws, reads_a_neighbour, carries, reads_a_total, breaks),
+        *(
+            draws,
+            reads_a_neighbour,
+            carries,
+            reads_a_total,
+            breaks,
+            sets_an_item,
+            adds_to_a_nonlocal,
+        ),
     ],
 )
 def test_a_plain_race_is_refused_at_its_line(function):

@@ -132,7 +132,8 @@ class Parallel(Loops):
             if isinstance(node, ast.Try | ast.With) and loop in ast.walk(node):
                 handlers = getattr(node, "handlers", [])
                 for part in (*handlers, *getattr(node, "finalbody", [])):
-                    names.update(n.id for n in ast.walk(part) if isinstance(n, ast.Name))
+                    named = {inner.id for inner in ast.walk(part) if isinstance(inner, ast.Name)}
+                    names |= named - {getattr(part, "name", None)}
                 leave = (isinstance(h.body[-1], ast.Raise | ast.Return) for h in handlers)
                 if isinstance(node, ast.With) or not all(leave):
                     names |= self.liveness.after.get(node, frozenset())

@@ -49,16 +49,21 @@ class BeginShare(ast.stmt):
     """Starts each reduction afresh."""
 
 
-class BeginTurn(ast.stmt):
+class _Uses(ast.stmt):
+    """A statement that lists the variables which it reads and assigns, for liveness to see."""
+
+    _fields = ("names",)
+
+    def __init__(self, names: list[ast.Name]) -> None:
+        self.names = names
+
+
+class BeginTurn(_Uses):
     """Notes what the last turn left in the private variables, and empties them."""
 
-    _fields = ("names",)
 
-
-class EndShare(ast.stmt):
+class EndShare(_Uses):
     """Returns the reductions, and the last value of each private variable that is wanted."""
-
-    _fields = ("names",)
 
 
 class Body(Source):
@@ -88,7 +93,7 @@ class Body(Source):
         blank: Any = ast.parse("def body(): pass").body[0]
         blank.body, self.node = self.body, ast.copy_location(blank, node)
 
-        own = assigned_in(inside) - set(self.reductions)
+        own = assigned_in(inside) & outer.locals - set(self.reductions)
         visible = {*outer.locals, *outer.captures, *outer.cells, *outer.parameters}
         visible |= {outer.name} if outer.calls_itself_by_name else set()
         named = {name.id for name in ast.walk(inside) if isinstance(name, ast.Name)}

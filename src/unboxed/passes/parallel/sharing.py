@@ -242,7 +242,7 @@ class _Analysis:
                 return None
             case ops.CAUGHT:
                 return self._held.get(ops.RAISE, PRIVATE)
-            case ops.CALL_C:
+            case ops.CALL_C | ops.ATOMIC:
                 return _UNKNOWN
         if len(args) == 2 and how in ("add", "sub", "mul", "shl"):
             return Fact(_arithmetic(how, *turns))
@@ -358,6 +358,22 @@ class _Shape:
             return block.last.op is ops.TRY
         return (context.fact(block.last.args[0]) or CONSTANT).turn > Turn.COMMON
 
+    def skipped(self, context: _Context) -> set[Block]:
+        """The blocks that some turns run and others go round, leaving aside the turns that fail."""
+        rank, found = self.dominators.rank, set()
+        start = until = 0
+        for at, block in enumerate(self.blocks):
+            if at < until:
+                found.add(block)
+            elif self.splits_turns(block, context):
+                start = at
+            else:
+                continue
+            onwards = [rank[b] for b in block.successors if b.last.edges or b.last.op is ops.RETURN]
+            leaves = block.last.op is ops.RETURN or min(onwards, default=start) < start
+            until = len(self.blocks) if leaves else max([until, *onwards])
+        return found
+
     def choice(self, block: Block, context: _Context) -> Turn:
         """What decides which edge a block's parameters come by."""
         if not block.params or not self.edges[block]:
@@ -374,10 +390,12 @@ class _Shape:
 
 
 def _collect(
-    context: _Context, caller: Site | None, conditional: bool, singled: bool, seen: set[object]
+    context: _Context, caller: Site | None, within: bool, singled: bool, seen: set[object]
 ) -> Iterator[Access]:
     shape = _Shape(context.function)
+    skipped = shape.skipped(context)
     for block in context.function.blocks:
+        conditional = within or block in skipped
         for instr in block.instrs:
             site = instr.site or caller
             facts = [fact for fact in map(context.fact, instr.args) if fact]
@@ -399,15 +417,14 @@ def _collect(
                 if instr.op is ops.COPY_ITEMS and facts[2].is_shared:
                     read = Instr(ops.GET_ITEM, instr.type, instr.args[2:4])
                     yield Access(read, block, site, facts[2], PRIVATE, conditional, singled)
-        if shape.splits_turns(block, context):
-            conditional, singled = True, singled or _tests_the_turn(block.last, context)
+        singled = singled or _tests_the_turn(block.last, context)
 
 
 _INDEXED = (ops.GET_ITEM, ops.SET_ITEM, ops.COPY_ITEMS, ops.CLEAR_ITEMS)
 
 
 def _tests_the_turn(branch: Instr, context: _Context) -> bool:
-    test = branch.args[0] if branch.args else None
+    test = branch.args[0] if branch.op is ops.BRANCH else None
     if not isinstance(test, Instr) or test.op is not ops.COMPARE or test.attr not in ("eq", "ne"):
         return False
     turns = sorted((context.fact(value) or PRIVATE).turn for value in test.args)
