@@ -167,7 +167,7 @@ def test_lists_written_in_the_call_give_a_rank_or_a_dtype():
 
 
 def test_what_leaves_the_rank_unknown_is_refused():
-    assert "shape" in refusal(lambda shape: np.zeros(shape), [1, 2]).reason
+    assert "axes" in refusal(lambda axes: np.eye(2).transpose(axes), [1, 0]).reason
 
 
 def ever_deeper(n):

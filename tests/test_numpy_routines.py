@@ -115,3 +115,16 @@ def test_sorting_is_native_where_python_is_out_of_reach():
 
     same_results(in_parallel, *(lambda n=n: (ties(n, n + 1),) for n in (0, 1, 5, 70)))
     assert "Vectorcall" not in unboxed.code(in_parallel, ties(2, 2), stage="ir")
+
+
+def test_shapes_and_indexes_of_unknown_length():
+    def mark(sizes, at):
+        grid = np.zeros(sizes, int)
+        grid[tuple(at)] += 7
+        return grid, grid[tuple(at)]
+
+    calls = [([3], [1]), ([2, 3], [1, -1]), ([1, 2, 2], [0, 1, 0]), ([2, 3], [2, 0]), ([-1], [0])]
+    same(mark, *(lambda call=call: call for call in calls))
+    for call in (([2, 3], [1]), ([1] * 4, [0] * 4)):
+        with pytest.raises(NotImplementedError):
+            unboxed.jit(mark)(*call)

@@ -11,7 +11,7 @@ from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.numpy.copying import copied_alike, copy_into
 from unboxed.lib.modules.numpy.creation import as_extents, empty
 from unboxed.lib.modules.numpy.crossing import lent
-from unboxed.lib.modules.numpy.declaring import array_function
+from unboxed.lib.modules.numpy.declaring import array_function, converting
 from unboxed.lib.modules.numpy.delegation import call_numpy
 from unboxed.lib.modules.numpy.dtypes import as_dtype, item_size, kind_of
 from unboxed.lib.modules.numpy.indexing import is_scalar_at_any_rank
@@ -76,6 +76,7 @@ class ArrayMethods:
 
     conj = conjugate
 
+    @converting
     def astype(self: Any, dtype: Known, order: Known = "K", *, copy: Known = True) -> Any:
         if not is_known(order) or order != "K":
             if not copy:

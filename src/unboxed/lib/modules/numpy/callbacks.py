@@ -30,7 +30,7 @@ from unboxed.runtime.reflection import fatal, unroll, unsupported
 
 @array_function(np.fromfunction, arrays=0)
 def fromfunction(function: Any, shape: Any, *, dtype: Known = float) -> Any:
-    if not isinstance(shape, tuple):
+    if is_number(shape):
         raise TypeError("the shape is not iterable")
     extents = as_extents(shape)
     return function(*mapped(_coordinates, counting(len(extents)), extents, dtype))

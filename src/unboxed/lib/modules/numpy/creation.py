@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import builtins
 import math
 from typing import Any
 
 import numpy as np
 
 from unboxed.frontend.registry import Known, implements, inlined
+from unboxed.lib import iteration
 from unboxed.lib.modules.numpy.casts import cast_to, is_number, stored, weakened
 from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, fill_new, fitted
 from unboxed.lib.modules.numpy.declaring import array_function
@@ -38,7 +40,7 @@ from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime import c, machine
 from unboxed.runtime.machine import cast, llvm
 from unboxed.runtime.memory import length
-from unboxed.runtime.reflection import is_fixed, is_known, unsupported
+from unboxed.runtime.reflection import DONE, is_fixed, is_known, unsupported
 
 
 @inlined
@@ -151,8 +153,14 @@ def asfortranarray(a: Any) -> Any:
 
 
 @implements(np.fromiter)
-def fromiter(iter: Any, dtype: Known) -> Any:
-    return asarray(list(iter), dtype)
+def fromiter(iter: Any, dtype: Known, count: Any = -1) -> Any:
+    wanted, source = as_index(count), builtins.iter(iter)
+    items: Any = []
+    while len(items) != wanted and (item := iteration.step(source)) is not DONE:
+        items.append(item)
+    if len(items) < wanted:
+        raise ValueError("iterator too short")
+    return asarray(items, dtype)
 
 
 _range_dtype = by_type(lambda *bounds: supported(np.result_type(np.intp, *map(dtype_in, bounds))))

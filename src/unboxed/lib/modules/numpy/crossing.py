@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy._core import multiarray
 
+from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
 from unboxed.frontend.registry import inlined, model, observer_for, unchecked
 from unboxed.layouts.heap import FOREIGN, KIND_AT, MEMORY, Foreign, Memory
@@ -263,14 +264,22 @@ class StructureConverter(ValueConverter):
 
 
 #: A random generator stays a Python object, which compiled code only holds.
-GENERATOR = Record(np.random.Generator, ("_held",), (FOREIGN,))
-observer_for(np.random.Generator)(lambda observer, generator, place: GENERATOR)
+GENERATORS = {
+    cls: Record(cls, ("_held",), (FOREIGN,)) for cls in (np.random.Generator, np.random.RandomState)
+}
+observer_for(*GENERATORS)(lambda observer, generator, place: _generator_type(generator))
 
 
-@converter(np.random.Generator)
+def _generator_type(generator: Any) -> Type:
+    if type(generator) not in GENERATORS:
+        raise CompileError("a subclass of a random generator is not supported", "pass a plain one.")
+    return GENERATORS[type(generator)]
+
+
+@converter(*GENERATORS)
 class GeneratorConverter(ValueConverter):
     def load(kind: Any, python: Address) -> Any:
-        return record(np.random.Generator, _held=own(new_reference(python)))
+        return record(class_of(kind), _held=own(new_reference(python)))
 
     def is_same(generator: Any, python: Address) -> Any:
         return generator._held._object == python

@@ -13,9 +13,10 @@ import numpy as np
 
 from unboxed.frontend.registry import Known, implements, intrinsic, model
 from unboxed.frontend.statements import Translator
-from unboxed.ir.nodes import Value, integer, static
+from unboxed.ir import ops
+from unboxed.ir.nodes import Fault, Value, integer, static
 from unboxed.lib.modules.numpy.delegation import delegate_call
-from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype
+from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype, rank_in
 from unboxed.lib.modules.numpy.nesting import (
     array,
     as_array_argument,
@@ -23,9 +24,12 @@ from unboxed.lib.modules.numpy.nesting import (
     asarray,
     holds_arrays,
 )
+from unboxed.lib.modules.numpy.tuples import leading
+from unboxed.types import Record, Type
 
 # The parameters for which the length of a list is a rank.
 _EXTENTS = ("shape", "axes", "reps")
+_HIGHEST_OPEN_RANK = 3
 _PURE = operator.attrgetter(
     *"""
     all any argmax argmin argsort average clip concatenate count_nonzero cross cumprod cumsum diff
@@ -55,6 +59,25 @@ def _fields(t: Translator, display: ast.List) -> Value:
     """A list of a structure's fields as a dtype. They are constants, so a second look is free."""
     fields = [t.known(t.expression(field)) for field in display.elts]
     return t.call(static(as_dtype), [static(fields)])
+
+
+def _has_open_length(held: Type) -> bool:
+    is_vector = held.cls is np.ndarray and rank_in(held) == 1
+    return is_vector or (held.cls in (list, tuple) and not isinstance(held, Record))
+
+
+def _for_each_rank(
+    t: Translator, shape: Value, then: Callable[[Value], Value], rank: int = 1
+) -> Value:
+    """A shape whose length is not known gives a union of arrays."""
+    if rank > _HIGHEST_OPEN_RANK:
+        problem = f"a shape that is not a fixed tuple must have 1 to {_HIGHEST_OPEN_RANK} items"
+        t.stop(ops.FAIL, attr=Fault(NotImplementedError, problem, fatal=True))
+    return t.choose(
+        t.compare("eq", t.call(static(len), [shape]), integer(rank)),
+        lambda: then(t.call(static(leading), [shape, integer(rank)])),
+        lambda: _for_each_rank(t, shape, then, rank + 1),
+    )
 
 
 def displays_as_tuples(t: Translator, args: tuple[Value, ...]) -> list[Value]:
@@ -99,6 +122,10 @@ def converting(
             return t.split(value, lambda one: t.call(static(convert), [one]))
 
         def call(*members: Value) -> Value:
+            for at, (name, _) in enumerate(given):
+                if name == "shape" and _has_open_length(members[at].type):
+                    before, after = members[:at], members[at + 1 :]
+                    return _for_each_rank(t, members[at], lambda s: call(*before, s, *after))  # noqa: B023
             named = dict(zip(keywords, members[len(args) :], strict=True))
             return t.call(static(function), list(members[: len(args)]), named)
 

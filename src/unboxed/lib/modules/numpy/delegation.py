@@ -23,7 +23,7 @@ from unboxed.layouts.heap import Memory
 from unboxed.lib.boundary.core import class_at, class_of, from_python, to_python
 from unboxed.lib.modules.numpy.copying import copied, copied_alike
 from unboxed.lib.modules.numpy.crossing import (
-    GENERATOR,
+    GENERATORS,
     ArrayConverter,
     array_over,
     array_type,
@@ -168,8 +168,8 @@ def _sample(t: Translator, value: Value, extent: int, numbers: Iterator[int]) ->
             "passing a sequence of several types to this function of NumPy is not supported",
             "write it as a tuple.",
         )
-    if held.cls is np.random.Generator:
-        return np.random.default_rng(0)
+    if held.cls in GENERATORS:
+        return held.cls(np.random.PCG64(0))
     if isinstance(held, Scalar) and held.cls is not bool:  # a flag may change the result's type
         return _scalar(held.cls, next(numbers))
     if held.cls is np.ndarray:
@@ -194,8 +194,8 @@ def _type_of(result: Any, from_packed: bool) -> Type:
     if isinstance(result, tuple):
         items = tuple(_type_of(item, from_packed) for item in result)
         return tuple_of(items) if cls is tuple else Record(cls, cls._fields, items)
-    if cls is np.random.Generator:
-        return GENERATOR
+    if cls in GENERATORS:
+        return GENERATORS[cls]
     if result is None or cls is str:
         return NONE if result is None else STR
     if cls not in Scalar.by_class:

@@ -15,14 +15,14 @@ import numpy as np
 from unboxed.errors import CompileError
 from unboxed.frontend.registry import Known, inlined, intrinsic, model
 from unboxed.frontend.statements import Translator
-from unboxed.ir.nodes import Value, static
+from unboxed.ir.nodes import Value, integer, static
 from unboxed.lib.containers.ranges import Sequence, slice_bounds
 from unboxed.lib.modules.numpy.casts import cast_to, is_number
 from unboxed.lib.modules.numpy.copying import assign, copy_into, field_count, field_view, put
 from unboxed.lib.modules.numpy.dtypes import by_type, dtype_in, item_class, rank_in
 from unboxed.lib.modules.numpy.gathering import OUT_OF_BOUNDS, as_index_array, gather, scatter
 from unboxed.lib.modules.numpy.nesting import as_items
-from unboxed.lib.modules.numpy.tuples import product, split
+from unboxed.lib.modules.numpy.tuples import leading, product, split
 from unboxed.lib.modules.numpy.views import (
     cell,
     check_writeable,
@@ -35,7 +35,7 @@ from unboxed.lib.modules.numpy.views import (
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime import machine
 from unboxed.runtime.machine import exactly, position
-from unboxed.runtime.reflection import comptime, is_known, unroll, unsupported
+from unboxed.runtime.reflection import comptime, fatal, is_known, unroll, unsupported
 from unboxed.types import STR, Record, Type
 
 
@@ -44,6 +44,14 @@ def _is_integer(held: Type) -> bool:
         issubclass(member.cls, int | np.integer) and member.cls is not bool
         for member in held.members
     )
+
+
+@inlined
+def _one_for_each_axis(index: Any, rank: Known) -> Any:
+    """The length of the tuple decides the type of the result, and is nearly always the rank."""
+    if len(index) != rank:
+        fatal(NotImplementedError, "a tuple of unknown length must have one index for each axis")
+    return leading(index, rank)
 
 
 def _dispatch(t: Translator, function: Any, array: Value, index: Value, *rest: Value) -> Value:
@@ -68,10 +76,7 @@ def _dispatch(t: Translator, function: Any, array: Value, index: Value, *rest: V
         if not issubclass(one.type.cls, tuple):
             return with_parts([], [one])
         if not isinstance(one.type, Record):
-            raise CompileError(
-                "indexing an array with a tuple of unknown length is not supported",
-                "name each index, as in `a[i, j]`.",
-            )
+            one = t.call(static(_one_for_each_axis), [one, integer(rank_in(array.type))])
         return with_parts([], list(t.parts(one)))
 
     return with_parts([], [index]) if _is_integer(index.type) else t.split(index, with_index)

@@ -10,12 +10,14 @@ from unboxed.errors import CompileError
 from unboxed.frontend.registry import implements, intrinsic, model
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
+from unboxed.lib.modules.numpy.crossing import GENERATORS
 from unboxed.lib.modules.numpy.delegation import delegate_call
 
 _DRAWS = """
     beta binomial chisquare choice dirichlet exponential gamma geometric integers laplace lognormal
     multinomial multivariate_normal normal permutation poisson rand randint randn random
-    random_sample seed shuffle standard_normal triangular uniform
+    random_sample seed shuffle standard_normal triangular uniform logistic negative_binomial pareto
+    rayleigh standard_cauchy standard_exponential standard_gamma standard_t vonmises weibull zipf
 """
 
 
@@ -32,16 +34,16 @@ def _draw(name: str, function: Any, trial: Any) -> Any:
     return intrinsic(expand)
 
 
-@model(np.random.Generator)
+@model(*GENERATORS)
 class GeneratorMethods:
     pass
 
 
-implements(np.random.default_rng)(_draw("default_rng", *[np.random.default_rng] * 2))
+for _maker in (np.random.default_rng, np.random.RandomState):
+    implements(_maker)(_draw(_maker.__name__, _maker, _maker))
 
 _spare = np.random.RandomState(0)  # trial calls must not move the global state
 for _name in _DRAWS.split():
-    if hasattr(np.random.Generator, _name):
-        setattr(GeneratorMethods, _name, _draw(_name, _name, _name))
+    setattr(GeneratorMethods, _name, _draw(_name, _name, _name))
     if _function := getattr(np.random, _name, None):
         implements(_function)(_draw(_name, _function, getattr(_spare, _name)))

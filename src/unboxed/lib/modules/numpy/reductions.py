@@ -15,6 +15,7 @@ from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate, is_worth_a_call, run
 from unboxed.lib.modules.numpy.dtypes import as_dtype, asks_numpy, item_class
 from unboxed.lib.modules.numpy.formulas import is_deferred
+from unboxed.lib.modules.numpy.gathering import as_index_array
 from unboxed.lib.modules.numpy.nesting import as_operand, asarray
 from unboxed.lib.modules.numpy.settings import BUFFER_SIZE
 from unboxed.lib.modules.numpy.shapes import as_axes
@@ -34,7 +35,7 @@ from unboxed.lib.modules.numpy.tuples import (
     replaced,
     split,
 )
-from unboxed.lib.modules.numpy.ufuncs import apply, combine_into, combined
+from unboxed.lib.modules.numpy.ufuncs import apply, combine_into, combined, has_kernel
 from unboxed.lib.modules.numpy.views import (
     as_axis,
     cell,
@@ -51,7 +52,7 @@ from unboxed.lib.modules.numpy.views import (
 )
 from unboxed.lib.modules.numpy.walking import new_like, plan, row_distance, steps_of, walk
 from unboxed.runtime.machine import cast, select
-from unboxed.runtime.reflection import MISSING, comptime, is_known, unroll, unsupported
+from unboxed.runtime.reflection import MISSING, comptime, is_fixed, is_known, unroll, unsupported
 
 # From this many items, NumPy finds an extreme faster, the cost of the call included.
 _VECTORISED_FROM = 16384
@@ -332,10 +333,18 @@ def _outer(ufunc: Any, a: Any, b: Any) -> Any:
     return apply(ufunc, columns, b)
 
 
+def _as_index(part: Any) -> Any:
+    return as_index_array(part) if isinstance(part, list) else part
+
+
 @model(np.ufunc)
 class UfuncMethods:
-    def reduce(self: Any, array: Any, axis: Any = 0, *, keepdims: Known = False) -> Any:
-        return split(reduce, self, asarray(array), axis, None, keepdims)
+    def reduce(
+        self: Any, array: Any, axis: Any = 0, dtype: Known = None, *, keepdims: Known = False
+    ) -> Any:
+        if not has_kernel(self) or (_identity(self) is None and not _is_idempotent(self)):
+            return delegate("reduce", self, asarray(array), axis, dtype, None, keepdims)
+        return split(reduce, self, asarray(array), axis, dtype, keepdims)
 
     def accumulate(self: Any, array: Any, axis: int = 0) -> Any:
         if np.ndim(array) == 0:
@@ -343,11 +352,10 @@ class UfuncMethods:
         return split(accumulate, self, asarray(array), as_extents(axis)[0])
 
     def at(self: Any, a: Any, indices: Any, b: Any, /) -> None:
-        if not isinstance(indices, (int, list, np.integer, np.ndarray)):
+        if not isinstance(indices, (int, list, np.integer, np.ndarray)) and not is_fixed(indices):
             unsupported("`at` with an index of type {}", indices)
-        run(
-            "at", self, a, asarray(indices) if isinstance(indices, list) else indices, as_operand(b)
-        )
+        parts = mapped(_as_index, indices) if is_fixed(indices) else _as_index(indices)
+        run("at", self, a, parts, as_operand(b))
 
     def outer(self: Any, a: Any, b: Any, /) -> Any:
         return split(_outer, self, asarray(a), asarray(b))

@@ -9,7 +9,7 @@ import numpy as np
 
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
-from unboxed.frontend.registry import Known, implements, inlined, intrinsic, model
+from unboxed.frontend.registry import Known, implements, inlined, intrinsic, model, replacement_for
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.lib.modules.numpy.declaring import displays_as_tuples
@@ -124,3 +124,14 @@ def _target(array: Any) -> Any:
 @inlined
 def _items_for(array: Any, values: Any) -> Any:
     return asarray(values, array.dtype) if isinstance(values, (list, range)) else values
+
+
+@model(np.ndarray)
+class RoutineMethods:
+    argpartition, choose, put = map(replacement_for, (np.argpartition, np.choose, np.put))
+
+    def compress(self: Any, condition: Any, axis: Any = None) -> Any:
+        return np.compress(condition, self, axis)
+
+    def partition(self: Any, kth: Any, axis: Any = -1) -> None:
+        run("partition", self, _without_list(kth), axis)

@@ -49,6 +49,9 @@ class ScalarMethods:
     def astype(self: Any, dtype: Known, *, copy: Any = True) -> Any:
         return cast_to(self, item_class(as_dtype(dtype)))
 
+    def view(self: Any, dtype: Known) -> Any:
+        return asarray(self).view(dtype)[()]
+
     def __bool__(self: Any) -> Any:
         return cast(self, bool)
 
@@ -83,6 +86,13 @@ class NumberMethods:
 @model(*_INTEGERS)
 class IntegerMethods:
     __index__ = ScalarMethods.item
+    numerator, denominator = property(lambda self: self), property(lambda self: 1)
+
+
+@model(np.float32, np.float64)
+class FloatMethods:
+    def as_integer_ratio(self: Any) -> Any:
+        return self.item().as_integer_ratio()
 
 
 @inlined

@@ -148,7 +148,9 @@ def _restrided(old_shape: Any, old_strides: Any, shape: Any, size: int) -> Any:
 
 
 @array_function(np.reshape)
-def reshape(a: Any, /, shape: Any) -> Any:
+def reshape(a: Any, /, shape: Any, order: Known = "C") -> Any:
+    if not is_known(order) or order != "C":
+        return transpose(reshape(_in_order(a, order), as_extents(shape)[::-1]))
     wanted, size = _resolved(as_extents(shape), product(a.shape)), item_size(a._dtype_static)
     if is_contiguous(a):
         return view(a, a._data, wanted, dense_strides(wanted, size), a._packed_static)
@@ -189,8 +191,8 @@ class ArrayShapes:
         return result
 
     @converting
-    def reshape(self: Any, shape: Any, *more: Any) -> Any:
-        return reshape(self, (shape, *more) if len(more) else shape)
+    def reshape(self: Any, shape: Any, *more: Any, order: Known = "C") -> Any:
+        return reshape(self, (shape, *more) if len(more) else shape, order)
 
     @converting
     def transpose(self: Any, axes: Any = None, *more: Any) -> Any:

@@ -103,3 +103,12 @@ def counting(count: Known) -> Any:
     for place in unroll(count):
         result = (*result, place)
     return result
+
+
+@inlined
+def leading(sequence: Any, count: Known) -> Any:
+    """The first items of any sequence, as a fixed tuple."""
+    result: Any = ()
+    for place in unroll(count):
+        result = pack(*result, sequence[place])
+    return result

@@ -53,6 +53,7 @@ SLOW_KERNELS: set[Any] = set()
 #: For a ufunc that NumPy has vectorised and libm has not, the size from which NumPy's loop runs.
 _HANDED_OVER: dict[Any, int] = {}
 
+has_kernel = comptime(KERNELS.__contains__)
 _hands_over_from = comptime(_HANDED_OVER.get)
 _can_store = comptime(lambda cls, dtype: np.can_cast(cls, dtype, "same_kind"))
 
