@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import unboxed
-from unboxed import cuda
+from unboxed import cuda, simd
 
 from .support import agree, refusal
 
@@ -156,3 +156,21 @@ def test_blocks_must_be_asked_for(device):
     assert "cuda.shuffle_xor" in caught.value.span.text
     with pytest.raises(unboxed.CompileError, match="block="):
         unboxed.jit(warp_sum)(1)
+
+
+@thorough
+def test_a_pointer_names_the_memory_of_its_array(device):
+    def kernel(at, table, out):
+        tile = simd.pointer(cuda.shared(4), space=cuda.SHARED)
+        mine = simd.pointer(cuda.local(2), space=cuda.LOCAL)
+        tile[at] = mine[at % 2] = simd.pointer(table, space=cuda.CONSTANT)[at]
+        cuda.barrier()
+        simd.pointer(out, space=cuda.GLOBAL)[at] = tile[3 - at] + mine[0]
+
+    def mistaken(at, out):
+        simd.pointer(out, space=cuda.SHARED)[at] = 1.0
+
+    out = np.zeros(4)
+    cuda.launch(kernel, 4, cuda.constant(np.arange(4.0)), out, device=device, block=4)
+    assert out.tolist() == [3, 2, 3, 0]
+    assert refusal(mistaken, 4, out).fix == "pass `space=cuda.GLOBAL`."

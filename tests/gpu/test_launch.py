@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from oracle import ROOT
 
+import unboxed
 from unboxed import cuda
 from unboxed.cuda import driver
 
@@ -234,3 +235,23 @@ def test_in_a_new_process_with_no_gpu(tmp_path):
     assert run("doubling.py") == "[2. 2. 2.] True\n[2. 2. 2.] True False\n"
     words = "doubling.py:double", "0", "np.ones(3)", "--stage", "ptx", "--cpu", "sm_80"
     assert ".target sm_80" in run("-m", "unboxed", "ir", *words)
+
+
+@thorough
+def test_fastmath_is_the_kernels_own_choice():
+    x = np.ones(4)
+    assert "fma." not in cuda.ptx(axpy, 4, 2.0, x, x)
+    assert "fma." in cuda.ptx(unboxed.jit(fastmath=True)(axpy), 4, 2.0, x, x)
+
+
+def test_a_plain_kernel_has_threads_and_vectors_on_the_cpu():
+    def run(x, y):
+        cuda.launch(axpy, len(y), 2.0, x, y, device="cpu")
+
+    text = unboxed.code(run, np.ones(4), np.ones(4))
+    assert re.search(r"fadd <\d+ x double>", text) and "start_team" in text
+    x, y = np.ones(70_001), np.zeros(100_000)
+    with pytest.raises(IndexError) as caught:
+        cuda.launch(axpy, len(y), 2.0, x, y, device="cpu")
+    assert caught.value.thread_index == 70_001
+    assert (y[:70_001] == 2).all()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from unboxed.bridge.function import make_jit, options_of
+from unboxed.bridge.function import make_jit
 from unboxed.cuda import arrays, driver
 from unboxed.cuda.protocol import ARCHITECTURES, STACK
 from unboxed.errors import CompileError, Span
@@ -22,17 +22,17 @@ def run_on_gpu(kernel: Any, size: Any, block: Any, where: Any, *args: Any) -> No
 def ptx_for(kernel: Any, size: Any, architecture: type, *args: Any) -> None: ...
 
 
-_entries: dict[tuple[Any, int, bool], tuple[object, Any]] = {}
+_entries: dict[tuple[Any, int], tuple[object, Any]] = {}
 
 
 def _call(entry: Any, kernel: Any, *args: Any) -> Any:
     """Each kernel has its own table of variants, so that a launch need not search the others'."""
-    code, options = getattr(kernel, "__code__", type(kernel)), options_of(kernel)
-    key = entry, id(code), options.fastmath
+    code = getattr(kernel, "__code__", type(kernel))
+    key = entry, id(code)
     if key not in _entries:
         if not callable(kernel):
             raise TypeError(f"a kernel must be a function, not {type(kernel).__name__}")
-        _entries[key] = code, make_jit(entry, options._replace(nogil=False))
+        _entries[key] = code, make_jit(entry)
     try:
         return _entries[key][1](kernel, *args)
     except CompileError as refusal:

@@ -106,6 +106,9 @@ class _Answers:
         match instr.attr.what:
             case "no_blocks" if kernel.block_use:
                 raise _needs_block([kernel.block_use])
+            case "no_blocks" if not instr.attr.architecture:
+                for called in instr.attr.thread.function.callees():
+                    called.inline = called.inline or "always"  # into the loop over the indexes
             case "shared_size":
                 return integer(kernel.shared_size)
             case "frame_size":

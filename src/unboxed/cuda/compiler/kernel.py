@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Any
 
-from unboxed.cuda.compiler import rare, refusals, stack
+from unboxed.cuda.compiler import rare, refusals, spaces, stack
 from unboxed.cuda.compiler.cargo import Cargo
 from unboxed.cuda.compiler.operations import OF_BLOCKS, PLACE, SHARED_AT
 from unboxed.cuda.compiler.raising import drop_handlers, outline_raises
@@ -28,16 +29,18 @@ def reached_from(*roots: Function) -> list[Function]:
 
 def copy_of(root: Function, suffix: str) -> dict[Function, Function]:
     """Copies of a function and all that it calls, each with its original. The first is exported."""
-    copies = {
-        function: dataclasses.replace(
+    copies = {}
+    for function in reached_from(root):
+        values: dict[Value, Any] = {}
+        copies[function] = dataclasses.replace(
             function,
             name=f"{function.name}.{suffix}",
-            blocks=list(edit.copy_blocks(function.blocks, {}).values()),
+            blocks=list(edit.copy_blocks(function.blocks, values).values()),
             exported=function is root,
+            operators={values[value] for value in function.operators if value in values},
+            fastmath={values[i]: asked for i, asked in function.fastmath.items() if i in values},
             remarks=[],
         )
-        for function in reached_from(root)
-    }
     for copy in copies.values():
         for instr in copy.instrs():
             if instr.op is ops.CALL:
@@ -59,7 +62,10 @@ class Kernel:
         module = Module(list(originals))
         # The copy of a generator must gain the same fields as its original, so this comes first.
         run_passes(module, layouts, until="expand")
+        by_name = {copy.name: original for copy, original in originals.items()}
+        originals = {f: by_name[f.name.removesuffix(".fast")] for f in module.functions}
         for function in module.functions:
+            function.fastmath = {}  # which has been applied
             drop_handlers(function)
             rare.set_aside(function, originals, layouts)
             outline_raises(function, originals, layouts)
@@ -73,6 +79,7 @@ class Kernel:
         refusals.check(self.root, on_stack)
         self.cargo = Cargo(self.root, program.globals, layouts)
         refusals.check_writes(self.root, self.cargo.kinds, on_stack)
+        spaces.check(self.root, self.cargo.kinds)
         #: The first thing that needs the threads to be grouped.
         self.block_use = next((i for i in self.root.instrs() if i.op in OF_BLOCKS), None)
         self.shared_size = 0
@@ -111,10 +118,8 @@ def _choose_inlining(functions: list[Function]) -> None:
     of_blocks: set[Function] = set()
 
     for function in reversed(functions):
-        if any(
-            i.op in OF_BLOCKS or (i.op is ops.CALL and i.attr in of_blocks)
-            for i in function.instrs()
-        ):
+        is_direct = any(i.op in OF_BLOCKS or spaces.names_a_space(i) for i in function.instrs())
+        if is_direct or not of_blocks.isdisjoint(function.callees()):
             of_blocks.add(function)
         given = {kind for param in function.params for kind in instances_in(param.type)} - {MEMORY}
         has_object = not made.isdisjoint({*given, *instances_in(function.result)})

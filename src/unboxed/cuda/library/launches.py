@@ -20,16 +20,16 @@ from unboxed.cuda.library.tasks import (
     task_for,
     thread,
 )
-from unboxed.frontend.registry import Known, implements, inlined, unchecked
+from unboxed.frontend.registry import Known, implements, inlined, outlined, unchecked
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.parallel import kernel_range
+from unboxed.runtime.machine import bitcast, exactly
 from unboxed.runtime.memory import NULL, atomic, keep, load, scratch, store
 from unboxed.runtime.reflection import is_known
-from unboxed.types.machine import Address
+from unboxed.types.machine import Address, Struct
 
-# A row is cut into pieces of this many turns, so that a few long rows still suit many threads.
-_PIECE = 4096
+_FEWEST_PIECES, _LONGEST_PIECE, _LANES = 128, 1 << 14, 16
 
 
 @implements(launching.launch)
@@ -89,25 +89,40 @@ def _run_and_blame(task: Any, constants: Address, block: Any) -> None:
 
 
 def _run_plainly(task: Any, constants: Address, failed: Address) -> None:
+    """Each row is cut into pieces, so that the innermost loop can be vectorised."""
     ask("no_blocks", None, task)
     size = task.size
-    if len(size) == 1:
-        for at in kernel_range(size[0]):
-            _turn(task, (at,), constants, failed)
-        return
-    pieces = -(-size[-1] // _PIECE)
-    for number in kernel_range(product(size[:-1]) * pieces):
-        position = position_of(number, (*size[:-1], pieces))
-        first = position[-1] * _PIECE
-        for at in range(first, min(first + _PIECE, size[-1])):
-            _turn(task, (*position[:-1], at), constants, failed)
+    step = min(_LONGEST_PIECE, product(size) // _FEWEST_PIECES + 1)
+    step += -step % _LANES if step > _LANES else 0
+    pieces = (*size[:-1], -(-size[-1] // step))
+    for number in kernel_range(product(pieces)):
+        position = position_of(number, pieces)
+        first = position[-1] * step
+        _run_piece(task, constants, position[:-1], first, min(step, size[-1] - first), failed)
+
+
+class _Progress(Struct):
+    next: int
 
 
 @inlined
 @unchecked
-def _turn(task: Any, position: Any, constants: Address, failed: Address) -> None:
+def _run_piece(
+    task: Any, constants: Address, row: Any, first: int, count: int, failed: Address
+) -> None:
+    """A loop with a handler inside is not vectorised, so this one leaves word of where it is."""
+    progress = bitcast(scratch(8), _Progress)
+    progress.next = first
     try:
-        thread(task, position, constants, None)
+        _run_turns(task, constants, row, first, first + count, progress)
     except BaseException:
-        atomic("min", failed, number_of(position, task.size))
+        atomic("min", failed, number_of((*row, progress.next), task.size))
         raise
+
+
+@outlined
+def _run_turns(task: Any, constants: Address, row: Any, at: int, end: int, progress: Any) -> None:
+    while at < end:
+        thread(task, (*row, at), constants, None)
+        at = exactly("add", at, 1)
+        progress.next = at
