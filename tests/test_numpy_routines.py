@@ -23,6 +23,7 @@ def test_a_keyword_that_native_code_lacks_goes_to_numpy():
     )
 
 
+@pytest.mark.thorough
 def test_results_from_numpy_keep_their_order_in_memory():
     def routines(a):
         return np.pad(a, 1), np.frexp(a), np.r_[a[0], 0.0], np.select([a > 1, a > 0], [a, -a])
