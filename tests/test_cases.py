@@ -5,7 +5,6 @@ from oracle import ROOT, agree, load, refusal
 
 REFUSED = {
     "case_frozen_dataclass_identity": "`is` cannot compare two Version values",
-    "case_abandoned_generator_runs_finally": "`yield` inside",
 }
 CASES = {
     name: function

@@ -211,3 +211,24 @@ class Visitor:
 
 def test_names_that_are_made_when_running():
     agree(lambda nodes: [Visitor(otherwise=0, depth=1).visit(n) for n in nodes], ([1, "a"],))
+
+
+class Cached:
+    def __init__(self, rows):
+        self.rows, self.scratch = rows, [0]
+
+    def __deepcopy__(self, memo):
+        memo[id(self)] = made = Cached(None)
+        made.rows = copy.deepcopy(self.rows, memo)
+        return made
+
+
+def test_a_class_may_copy_itself():
+    def use(size):
+        one = Cached([[size]])
+        one.rows.append(one)
+        one.scratch.append(1)
+        a, b, row = copy.deepcopy((one, one, one.rows[0]))
+        return a is b is a.rows[1], a.rows[0] is row, row is one.rows[0], a.scratch
+
+    agree(use, (3,))

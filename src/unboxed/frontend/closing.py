@@ -20,8 +20,8 @@ from unboxed.types import INT, widen
 class Closing(Sealing):
     def for_statement(self, node: ast.For, iterable: Value) -> None:
         loop, source = super().for_statement, getattr(iterable.type, "variant", None)
-        is_own = source and self.owner.instances.get((node.iter, source)) == iterable.type
-        if not is_own or source.is_library or not self.read(self.program.cleans_up[source]).members:
+        is_own = self.owner.instances.get((node.iter, source)) == iterable.type
+        if not (source and is_own and self.read(self.program.cleans_up[source]).members):
             return loop(node, iterable)
 
         def close() -> None:

@@ -73,7 +73,7 @@ def _kept_by_descriptors(cls: type) -> Iterator[str]:
             yield from (name for name in kept if isinstance(name, str) and name.isidentifier())
 
 
-def _may_have(owner: Any, name: str) -> bool:
+def _may_have(owner: Any, name: str) -> Any:
     """For a name that was not foreseen."""
     if has_special(owner, "__getattr__") or call_python(hasattr, bool, type(owner), name):
         return True

@@ -118,7 +118,7 @@ def _never(value: Any) -> bool:
     return False
 
 
-def _always(value: Any) -> bool:
+def _always(value: Any) -> Any:
     return True
 
 

@@ -87,7 +87,7 @@ def take_lead() -> None:
 
 @intrinsic
 def _attribute_names(t: Translator, *groups: Value) -> Value:
-    names = []
+    names: list[str] = []
     for kind in (kind for group in groups for kind in t.known(group)):
         t.read(kind.root.shape)
         names += [] if is_builtin(kind.cls) else kind.fields

@@ -1,7 +1,7 @@
 """`copy` and `deepcopy`.
 
-Refused: exceptions and generators; a class with `__deepcopy__`, or with the hooks of `pickle`; and
-a deep copy of something that holds an array, since an array has no identity to keep shared.
+Refused: exceptions and generators; a class with the hooks of `pickle`; and a deep copy
+of something that holds an array, since an array has no identity to keep shared.
 """
 
 from __future__ import annotations
@@ -14,6 +14,8 @@ from typing import Any
 
 from unboxed.frontend.lookup import is_builtin
 from unboxed.frontend.registry import Known, implements, inlined
+from unboxed.layouts.heap import Foreign
+from unboxed.lib.boundary.core import has_kind
 from unboxed.lib.containers import tables
 from unboxed.lib.containers.sets import new_frozenset
 from unboxed.lib.containers.walks import entries_of
@@ -34,8 +36,10 @@ from unboxed.runtime.memory import (
 from unboxed.runtime.reflection import (
     build,
     comptime,
+    fatal,
     field_names,
     for_each_member,
+    gather,
     gathered,
     has_identity,
     has_special,
@@ -44,6 +48,7 @@ from unboxed.runtime.reflection import (
     unsupported,
 )
 from unboxed.types import Record, Scalar, Static, Type, classes
+from unboxed.types.machine import Address
 
 _ATOMS = (str, bytes, complex, range, enum.Enum, types.FunctionType)
 _CONTAINERS = (list, dict, set, frozenset, deque, bytearray)
@@ -107,7 +112,8 @@ def _twin_of(value: Any) -> Any:
 @implements(copy.deepcopy)
 def deepcopy(x: Any, memo: Any = None) -> Any:
     if memo is not None:
-        unsupported("passing `memo` to `deepcopy`")
+        gather("memos", type_of(None))
+        return _deep(x, memo)
     return for_each_member(_deep_root, x)
 
 
@@ -129,16 +135,47 @@ def _deep_member(value: Any, copies: Any) -> Any:
     sort = _sort_of(type_of(value))
     if sort == "atom":
         return value
-    if sort == "other" or sort == "array" or has_special(value, "__deepcopy__"):
+    if sort != "array" and has_special(value, "__deepcopy__"):
+        return _by_own_method(value, copies)
+    if sort == "other" or sort == "array":
         unsupported("a deep copy of something that holds a {}", value)
     if not has_identity(value):
         return build(type_of(value), _deep_part, value, copies)
-    if known := copies.get(bitcast(value, int), 0):
-        return bitcast(known, type_of(value))
+    if (known := copies.get(bitcast(value, int))) is not None:
+        return for_each_member(_as_copy_of, known, value)
     twin = _outline(value, sort)
-    copies[bitcast(value, int)] = bitcast(twin, int)
+    _remember(copies, value, twin)
     _fill(twin, value, sort, copies)
     return twin
+
+
+def _by_own_method(value: Any, copies: Any) -> Any:
+    gather("memos", type_of(None))
+    if has_identity(value) and (known := copies.get(bitcast(value, int))) is not None:
+        return for_each_member(_as_copy_of, known, value)
+    twin = value.__deepcopy__(copies)
+    if has_identity(value):
+        _remember(copies, value, twin if has_identity(twin) else None)
+    return twin
+
+
+def _remember(copies: Any, value: Any, twin: Any) -> None:
+    """The user's code may drop either object, so once it has the table, that keeps them alive."""
+    key = bitcast(value, int)
+    if twin is None:
+        copies[key] = False
+    elif len(gathered("memos")):
+        copies[key], copies[~key] = bitcast(twin, Foreign), bitcast(value, Foreign)
+    else:
+        copies[key] = bitcast(twin, int)
+
+
+def _as_copy_of(known: Any, value: Any) -> Any:
+    if type(known) is int and not len(gathered("memos")):
+        return bitcast(known, type_of(value))
+    if has_identity(known) and has_kind(bitcast(known, Address), type_of(value)):
+        return bitcast(known, type_of(value))
+    return fatal(TypeError, "an object was met twice, and its `__deepcopy__` gave another type")
 
 
 def _deep_part(kind: Any, name: Known, at: int, whole: Any, copies: Any) -> Any:

@@ -30,6 +30,7 @@ from unboxed.types import INT, NONE, STR, Static, Type, join, tuple_of
 from unboxed.types.machine import Address
 
 _GROUP, _SPAN = join(STR, NONE), tuple_of([INT, INT])
+_LAST_INDEX, _REPLACED = join(INT, NONE), tuple_of([STR, INT])
 _END = sys.maxsize
 
 
@@ -181,9 +182,6 @@ class PatternMethods(Shared):
         return "".join(pieces) + text[done:], total
 
 
-_REPLACED = tuple_of([STR, INT])
-
-
 def _group_name(group: Any) -> Any:
     return as_str(group) if isinstance(group, str) else as_index(group)
 
@@ -227,9 +225,6 @@ class MatchMethods(Shared):
 
     def expand(self: Any, template: Any) -> Any:
         return call_python(call_method, str, self, "expand", _text(template))
-
-
-_LAST_INDEX = join(INT, NONE)
 
 
 def _searching(name: str) -> Any:

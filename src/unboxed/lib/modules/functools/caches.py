@@ -239,7 +239,8 @@ def _recall(wrapper: Any, key: Any, limit: int) -> Any:
 def _remember(wrapper: Any, key: Any, result: Any, limit: int) -> None:
     if not wrapper._indexed:
         if _is_lazy(wrapper):
-            return call_python(wrappers.add, None, wrapper._python, pack(key, result))
+            call_python(wrappers.add, None, wrapper._python, pack(key, result))
+            return
         _index(wrapper)
     if key in wrapper._places:  # the function has called itself with the same arguments
         return
