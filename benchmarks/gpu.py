@@ -117,11 +117,11 @@ def _cpp(name: str, size: tuple[int, ...], args: list[Any]) -> Prepared:
     addresses = (array.__cuda_array_interface__["data"][0] for array in arrays)
     values = (*(1, *size)[-2:], *addresses)
     parameters, (grid, block) = (values, (ctypes.c_int64,) * len(values)), _geometry(size)
-    with device.current():
+    with device:
         _, function = device.function(-1 - KERNELS.index(name), _cpp_ptx(), name, 256)
 
     def launch(held: Any = arrays) -> None:
-        with device.current():
+        with device:
             driver.call("cuLaunchKernel", function, *grid, 1, *block, 1, 0, 0, parameters, 0)
             driver.call("cuStreamSynchronize", 0)
 

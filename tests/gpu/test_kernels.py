@@ -203,24 +203,23 @@ def test_any_callable_is_a_kernel(device):
     agree(device, unboxed.jit(number_cell), (2, 2), np.zeros((2, 2)))
 
 
-def halve(at, values):
-    values[at] /= 2
+def halve(at, values, divisors=(2,)):
+    values[at] /= divisors[0]
 
 
 @thorough
 def test_compiled_code_can_launch(device):
     @unboxed.jit
-    def twice_halved(count, device):
-        values = np.arange(count) * 1.0
+    def halved(count, device):
+        values = np.arange(count) + 4.0
         for _ in range(2):
-            cuda.launch(halve, count, values, device=device)
+            cuda.launch(halve, count, values, cuda.constant(np.full(1, 2)), device=device)
         try:
             cuda.launch(halve, count + 1, values[:], device=device)
         except IndexError:
-            return values[:2].tolist()
+            return values.tolist()
 
-    assert twice_halved(4, device)[0] == 0.0
-    assert twice_halved(1, device) == [0.0]
+    assert halved(3, device) == [0.5, 0.625, 0.75]
 
 
 class OutOfRange(Exception):
@@ -334,6 +333,7 @@ _KEY = Tally()
         (_writes_list, [[0, 0]], "cannot change a list"),
         (_writes_field, [Tally()], "cannot change a list"),
         (_writes_list, [bytearray(2)], "cannot be given a `bytearray`"),
+        (_writes_list, [[cuda.constant(np.zeros(2))]], "an argument of `cuda.launch` itself"),
         (_handles, [np.zeros(2)], "cannot handle an exception"),
         (_hashes, [{_KEY: 1}, _KEY], "default hash"),
         (_calls_python, [np.zeros(2)], "needs Python"),

@@ -67,14 +67,14 @@ class ByOldDLPack(ByDLPack):
 
 
 def new_stream():
-    with driver.device_at(0).current():
+    with driver.device_at(0):
         return int(driver.call("cuStreamCreate", 1))  # it does not wait for the default stream
 
 
 def test_device_arrays_are_used_in_place_and_in_stream_order(gpu):
     x, y = cuda.to_device(np.zeros(300)), cuda.to_device(np.zeros(300))
     ours, theirs, ones = new_stream(), new_stream(), np.ones(300)
-    with (gpu := driver.device_at(0)).current():
+    with (gpu := driver.device_at(0)):
         gpu.send(x.__cuda_array_interface__["data"][0], ones.ctypes.data, ones.nbytes, theirs)
     cuda.launch(axpy, 300, 2.0, ByInterface(x, stream=theirs), y, stream=ours)
     new, old = ByDLPack(x), ByOldDLPack(y)

@@ -28,7 +28,14 @@ class DeviceView(NamedTuple):
     writeable: bool
 
 
-class Constant(NamedTuple):
+class Constant:
+    def __init__(self, array: Any) -> None:
+        self.array = array
+
+
+class ConstantView(NamedTuple):
+    """A `Constant` as it crosses to compiled code, which only an argument of `launch` does."""
+
     array: Any
 
 
@@ -45,7 +52,7 @@ class DeviceArray:
     def __init__(self, shape: tuple[int, ...], dtype: Any, nbytes: int, ordinal: int) -> None:
         self.shape, self.dtype, self.nbytes = shape, dtype, nbytes
         self._device = device = driver.device_at(ordinal)
-        with device.current():
+        with device:
             address = device.allocate(nbytes) if nbytes else 0
         weakref.finalize(self, _release, device, address, os.getpid()).atexit = False
         strides = _dense_strides(shape, dtype.itemsize)
@@ -60,7 +67,7 @@ class DeviceArray:
         """A NumPy array that holds a copy of the items."""
         array = sys.modules["numpy"].empty(self.shape, self.dtype)
         if self.nbytes:
-            with self._device.current():
+            with self._device:
                 address, stream = self._view.address, driver.LEGACY_STREAM
                 self._device.fetch_into(array.ctypes.data, address, self.nbytes, stream)
         return array
@@ -74,7 +81,7 @@ class DeviceArray:
 
 def _release(device: driver.Device, address: int, owner: int) -> None:
     if address and os.getpid() == owner:
-        with device.current():
+        with device:
             device.free(address)
 
 
@@ -87,7 +94,7 @@ def to_device(array: Any, device: str = "cuda") -> DeviceArray:
         raise TypeError("an array of Python objects cannot be copied to a GPU")
     made = DeviceArray(items.shape, items.dtype, items.nbytes, max(driver.ordinal_in(device), 0))
     if items.nbytes:
-        with made._device.current():
+        with made._device:
             stream = driver.LEGACY_STREAM
             made._device.send(made._view.address, items.ctypes.data, items.nbytes, stream)
             driver.call("cuStreamSynchronize", stream)
@@ -116,6 +123,8 @@ def for_cpu(value: Any) -> Any:
     """An argument, or NumPy's view of it if it is another library's array."""
     if _is_plain(value):
         return value
+    if type(value) is Constant:
+        return ConstantView(value.array)
     place = _dlpack_device(value)
     if place in (_DL_CPU, _DL_PINNED):
         import numpy as np
@@ -178,7 +187,7 @@ class Loans:
         if self.stream and address:
             self._ordinals.add(ordinal := driver.ordinal_of(address))
             if described.get("stream") not in (None, self.stream):
-                with driver.device_at(ordinal).current():
+                with driver.device_at(ordinal):
                     driver.call("cuStreamSynchronize", described["stream"])
         strides = described.get("strides") or _dense_strides(shape, dtype.itemsize)
         return _view(dtype, address or 0, shape, strides, not is_read_only)

@@ -6,12 +6,10 @@ use. It is pushed for the length of a launch, so the caller's own context is lef
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import functools
 import os
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 from unboxed.cuda.protocol import (
@@ -92,10 +90,12 @@ def ordinal_in(device: str) -> int:
 
 def stream_handle(stream: Any) -> int:
     """The `CUstream` of an int, or of a stream of cuda.core, CuPy, Numba or PyTorch."""
+    if stream is None:
+        return LEGACY_STREAM
     if hasattr(stream, "__cuda_stream__"):
         stream = stream.__cuda_stream__()[1]
     handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
-    if handle is not None and (type(handle) is not int or not 0 <= handle < 1 << 63):
+    if type(handle) is not int or not 0 <= handle < 1 << 63:
         raise TypeError(f"`stream` must be a CUDA stream or its handle, not {stream!r}")
     return handle or LEGACY_STREAM
 
@@ -107,7 +107,7 @@ def ordinal_of(address: int) -> int:
 
 
 class Device:
-    """One GPU, and the little memory that every launch on it uses."""
+    """One GPU, and the little memory that every launch uses. `with` makes it this thread's."""
 
     def __init__(self, ordinal: int) -> None:
         self.api = start()
@@ -128,7 +128,7 @@ class Device:
         self._functions: dict[tuple[int, int], tuple[Any, Any]] = {}
         #: The bytes that the arena holds now.
         self.resident = b""
-        with self.current():
+        with self:
             self.arena = self.allocate(ARENA_SIZE + RECORD_SIZE)
             self.record = self.arena + ARENA_SIZE
             alarm = call("cuMemHostAlloc", 8, self.api.CU_MEMHOSTALLOC_DEVICEMAP)
@@ -136,14 +136,19 @@ class Device:
             self.alarm_address = int(call("cuMemHostGetDevicePointer", alarm, 0))
             self.clear_record(LEGACY_STREAM)
 
-    @contextlib.contextmanager
-    def current(self) -> Iterator[None]:
-        with self._lock:
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        try:
             call("cuCtxPushCurrent", self._context)
-            try:
-                yield
-            finally:
-                self.api.cuCtxPopCurrent()
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self.api.cuCtxPopCurrent()
+        finally:
+            self._lock.release()
 
     def allocate(self, size: int) -> int:
         return int(call("cuMemAlloc", size))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import array
-import contextlib
 import ctypes
+import functools
 import itertools
 import json
 import math
@@ -17,7 +17,7 @@ from unboxed.cuda.driver import Device
 from unboxed.cuda.protocol import Manifest
 from unboxed.cuda.upload import Upload
 
-_THREADS = 256
+_THREADS, _MOST_INDEXES = 256, 1 << 48
 _MOST_BLOCKS = ((1 << 31) - 1, 65535, 65535)
 # A thread checks its stack before a recursive call. This is room for what it calls after that.
 _STACK_RESERVE = 4 << 10
@@ -43,25 +43,26 @@ def run(
     (manifest, table), device = _manifests[key], driver.device_at(max(ordinal, 0))
     if 0 in size:
         return None
-    block = block or block_for(size)
-    with device.current(), contextlib.ExitStack() as cleanup:
-        module, function = device.function(key, manifest.ptx, manifest.entry, math.prod(block))
+    if math.prod(size) > _MOST_INDEXES:
+        raise ValueError(f"a launch on a GPU can have at most 2**48 indexes, not {size}")
+    threads, grids = _geometry(size, block)
+    with device, Upload(device, stream) as upload:
+        module, function = device.function(key, manifest.ptx, manifest.entry, math.prod(threads))
         if manifest.is_recursive:
             device.reserve_stack(stack + 2 * manifest.local_size + _STACK_RESERVE)
         if device.alarm.value:  # a launch was interrupted before it could report
             device.clear_record(stream)
         if constants[1]:
             device.send(device.constants_in(module), *constants, stream)
-        upload = Upload(device, stream, cleanup)
         words = upload.send(table, packet, manifest.packet_size)
         words[protocol.RECORD_WORD], words[protocol.ALARM_WORD] = (
             device.record,
             device.alarm_address,
         )
         words[protocol.STACK_WORD] = stack + manifest.local_size
-        parameters, threads = ctypes.c_void_p(words.buffer_info()[0]), (*block[::-1], 1, 1)[:3]
+        parameters = ctypes.c_void_p(words.buffer_info()[0])
         try:
-            for words[:3], blocks in _grids(size, block):
+            for words[:3], blocks in grids:
                 given = ctypes.addressof(parameters)
                 driver.call("cuLaunchKernel", function, *blocks, *threads, 0, stream, given, 0)
         finally:
@@ -70,7 +71,14 @@ def run(
         return _failure(device, manifest, stream) if device.alarm.value else None
 
 
-def block_for(size: tuple[int, ...]) -> tuple[int, ...]:
+@functools.lru_cache(maxsize=256)
+def _geometry(size: tuple[int, ...], block: tuple[int, ...] | None) -> tuple[Any, list[Any]]:
+    """The threads of a block along x, y and z, and the grids."""
+    block = block or _block_for(size)
+    return (*block[::-1], 1, 1)[:3], list(_grids(size, block))
+
+
+def _block_for(size: tuple[int, ...]) -> tuple[int, ...]:
     """A block that suits an index space, and is as long as it usefully can be on the last axis."""
     block: list[int] = []
     room = _THREADS

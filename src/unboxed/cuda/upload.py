@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import array
 import bisect
-import contextlib
 import ctypes
 from typing import Any, NamedTuple
 
@@ -41,13 +40,21 @@ class _Span(NamedTuple):
 
 
 class Upload:
-    """One launch's arguments on a device. `cleanup` is given the memory to free."""
+    """One launch's arguments on a device. Their memory is freed at the end of `with`."""
 
-    def __init__(self, device: Device, stream: int, cleanup: contextlib.ExitStack) -> None:
-        self._device, self._stream, self._cleanup = device, stream, cleanup
+    def __init__(self, device: Device, stream: int) -> None:
+        self._device, self._stream = device, stream
+        self._allocations: list[int] = []
         self._spans: dict[int, _Span] = {}
         #: The runs of host memory that have a copy, in order, each with the distance to it.
         self._runs: list[list[int]] = []
+
+    def __enter__(self) -> Upload:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for address in self._allocations:
+            self._device.free(address)
 
     def send(self, table: Any, packet: int, packet_size: int) -> Any:
         """Gives the packet as the device must see it."""
@@ -87,9 +94,8 @@ class Upload:
         return image, pointers
 
     def _allocate(self, size: int) -> int:
-        address = self._device.allocate(size)
-        self._cleanup.callback(self._device.free, address)
-        return address
+        self._allocations.append(self._device.allocate(size))
+        return self._allocations[-1]
 
     def _send_arrays(self) -> None:
         runs, size = self._runs, 0

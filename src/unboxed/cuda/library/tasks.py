@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from typing import Any, NoReturn
 
 from unboxed.cuda import launching, protocol
-from unboxed.cuda.arrays import Constant, DeviceView
+from unboxed.cuda.arrays import Constant, ConstantView, DeviceArray, DeviceView, constant
 from unboxed.cuda.compiler.finishing import finish
 from unboxed.cuda.compiler.operations import ASK, Request
+from unboxed.errors import CompileError
 from unboxed.frontend.isolation import isolate
+from unboxed.frontend.observer import Observer
 from unboxed.frontend.program import Specialisation
-from unboxed.frontend.registry import cold, inlined, intrinsic, unchecked
+from unboxed.frontend.registry import cold, implements, inlined, intrinsic, observer_for, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.layouts.heap import Failure, machine_type
@@ -46,6 +48,20 @@ PLACE = Record(
     ("thread", "block", "extents", "blocks", "shared"),
     (*[TRIPLE] * 4, Pointer(protocol.SHARED)),
 )
+
+
+@implements(constant)
+@inlined
+def _constant(array: Any) -> Any:
+    return record(Constant, array=array)
+
+
+@observer_for(DeviceArray, Constant)
+def _refuse_inside(observer: Observer, array: object, place: object) -> NoReturn:
+    raise CompileError(
+        "a device array or a constant one can only be an argument of `cuda.launch` itself",
+        "pass it beside the object that holds it, and not inside.",
+    )
 
 
 def in_arrays(name: str) -> Any:
@@ -117,7 +133,7 @@ def task_for(kernel: Any, size: Any, args: Any) -> Any:
     for value in unroll(args):
         if isinstance(value, DeviceView):
             value = _on_device(value)
-        elif isinstance(value, Constant):
+        elif isinstance(value, Constant | ConstantView):
             value, used = _in_constants(value.array, used)
         given = pack(*given, value)
     extents = extents_of(size)
