@@ -123,6 +123,11 @@ def adjoint(out, xs):
         out[j - 1] += xs[j]
 
 
+def edges(out, xs):
+    for i in range(len(out)):
+        out[i] = xs[i - 1] + (xs[i + 2] if i < len(out) - 2 else 0)
+
+
 def closing_in(xs, step):
     low, high, count = 0, len(xs) - 1, 0
     while low <= high:
@@ -215,6 +220,7 @@ KERNELS = {
     adjoint: lambda r, n: (
         [(floats(r, n - k), floats(r, n)) for k in (0, 1)] + [(xs := floats(r, n), xs)]
     ),
+    edges: lambda r, n: [([0] * n, ints(r, n - k)) for k in (0, 1, 7, n // 2)],
     closing_in: lambda r, n: [(ints(r, n), step) for step in (1, 3, -1, 2**62)],
     differences: lambda r, n: [([0.0] * (n - k), floats(r, n)) for k in (0, 1)],
     pack: lambda r, n: [([0] * size, ints(r, n)) for size in (n, n // 2, n // 3)],
@@ -287,11 +293,51 @@ def double(out, source):
         out[i] = 2 * source[i]
 
 
-def test_a_lane_that_is_masked_off_touches_no_memory():
-    pages = mmap.mmap(-1, 2 * mmap.PAGESIZE)
-    whole = np.frombuffer(pages, np.float64)
+def half_guarded():
+    """An array of two pages, of which the second cannot be touched."""
+    whole = np.frombuffer(mmap.mmap(-1, 2 * mmap.PAGESIZE), np.float64)
     guard = ctypes.c_void_p(whole.ctypes.data + mmap.PAGESIZE)
     assert ctypes.CDLL(None).mprotect(guard, mmap.PAGESIZE, 0) == 0
+    return whole
+
+
+def length_before_zero(pointer):
+    for i in range(1_000_000):
+        if pointer[i] == 0:
+            return i
+    return -1
+
+
+def test_a_search_through_a_raw_pointer_does_not_read_past_its_end():
+    whole, compiled = half_guarded(), unboxed.jit(length_before_zero)
+    whole[: len(whole) // 2 - 1] = 1.0
+    for start in range(40):
+        rest = whole[start:]
+        for pointer in (
+            unboxed.simd.pointer(rest),
+            rest.ctypes.data_as(ctypes.POINTER(ctypes.c_double)),
+        ):
+            assert compiled(pointer) == len(whole) // 2 - 1 - start
+
+
+def raw_gather(out, pointer, index):
+    for i in range(len(index)):
+        out[i] = pointer[index[i]] + 1.0
+
+
+def test_a_gather_through_a_raw_pointer_sees_earlier_stores():
+    index, compiled = ints(random.Random(8), 200, 0, 300), unboxed.jit(raw_gather)
+    for start in (0, 290, 300):
+        got, expected = np.arange(500.0), np.arange(500.0)
+        pointer = got.ctypes.data_as(ctypes.POINTER(ctypes.c_double))
+        compiled(got[start:], pointer, index)
+        raw_gather(expected[start:], expected, index)
+        assert np.array_equal(got, expected)
+    assert vectorised(raw_gather, got, pointer, index)
+
+
+def test_a_lane_that_is_masked_off_touches_no_memory():
+    whole = half_guarded()
     readable = len(whole) // 2 - 3
     marks = np.arange(len(whole) - 3) < readable
     assert vectorised(copy_marked, whole, whole, marks)

@@ -64,6 +64,8 @@ class Guards:
         #: What the loop's parameters are at the point that is being built.
         self.state: dict[Value, Value] = {}
         self.count = 0
+        #: Where a guard that fails leads.
+        self.fallback = loop.header
         #: For each value that does not change, its copy before the loop.
         self.hoisted: dict[Value, Value] = {}
         #: For each induction, what a turn adds to it, and those that a test keeps in range.
@@ -110,9 +112,9 @@ class Guards:
         return instr.effects == ops.PURE
 
     def unless(self, condition: Value) -> None:
-        """Leave for the original loop unless the condition holds."""
+        """Leave unless the condition holds."""
         passed = self.builder.new_block()
-        failed = Edge(self.header, [*self.state.values()])
+        failed = Edge(self.fallback, [*self.state.values()])
         self.builder.end(ops.BRANCH, condition, edges=(Edge(passed), failed))
         self.builder.block = passed
 

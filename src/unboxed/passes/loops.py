@@ -25,7 +25,7 @@ from unboxed.types import INT, NONE
 
 TURNS_IN_A_BLOCK = 1 << 16
 _MOST_TURNS = 1 << 62
-_FEW_TURNS = 15
+_FEW_TURNS, _EDGE_TURNS = 15, 4
 _LARGEST_LOOP, _LARGEST_WITH_DETOURS = 600, 150
 OPPOSITE = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
 
@@ -169,9 +169,8 @@ class _Versioning:
         spine = self._spine()
         exits = [b.last for b in spine if b.last.op is ops.BRANCH and self._may_leave(b)]
         checks = (instr for block in spine for instr in block.instrs if instr.op is ops.CHECK)
-        limits = [*filter(None, map(self._limit, exits))] or [
-            *filter(None, map(self._limit, checks))
-        ]
+        limits = [*filter(None, map(self._limit, exits))]
+        limits = limits or [*filter(None, map(self._limit, checks))]
         if not limits:
             raise Obstacle(_UNCOUNTED)
         known = self._known_turns(limits[0]) if len(limits) == len(loop.entries) == 1 else None
@@ -179,6 +178,7 @@ class _Versioning:
         if is_short and len(self.blocks) < len(loop.blocks):  # a detour would start the count again
             raise Obstacle("it has few turns")
 
+        patience = None if is_short else self._add_patience()
         before = guards.enter()
         for _, entry in loop.entries:
             entry.target = before
@@ -190,11 +190,13 @@ class _Versioning:
             guards.fixed(instr)
         opener, state = builder.block, [*guards.state.values()]
         start = guards.enter()
-        done = start.add_param(INT)
-        Builder(self.function, opener).jump(start, [*state, integer(0)])
-        left = builder.emit(ops.EXACT, INT, total, done, attr="sub")
+        done, goal = start.add_param(INT), start.add_param(INT)
+        Builder(self.function, opener).jump(start, [*state, integer(0), total])
+        left = builder.emit(ops.EXACT, INT, goal, done, attr="sub")
         turns = total if is_short else self._least(left, integer(TURNS_IN_A_BLOCK))
         builder.emit(ops.POLL, NONE, turns)
+        if patience:
+            guards.fallback = self._spare_last_turns(start, total)
         guards.prove(turns)
         counted = [limit.test for limit in limits]
         passing = [branch for branch in exits if branch in counted or self._never_leaves(branch)]
@@ -203,14 +205,54 @@ class _Versioning:
         carried = header.params[: len(state)]
         if not is_short:
             done = builder.emit(ops.EXACT, INT, done, turns, attr="add")
-            builder.block, finished = builder.fork(builder.compare("lt", done, total))
-            builder.end(ops.JUMP, attr="outer", edges=(Edge(start, [*carried, done]),))
+            builder.block, finished = builder.fork(builder.compare("lt", done, goal))
+            builder.end(ops.JUMP, attr="outer", edges=(Edge(start, [*carried, done, goal]),))
             builder.block = finished
         builder.jump(loop.header, carried)
         self._add_detours(variants, before)
         if not guards.count:  # so the original is reached only to leave the loop
             _decide(counted[-1], not self._stays_if(counted[-1]))
+        elif patience:
+            self._try_again(patience, before)
         return variants
+
+    def _add_patience(self) -> Value | None:
+        """A loop that looks at neighbours, as `x[i - 1]` does, may fail its guards only because of
+        its first or last few turns. It gets a count of the times that it may try them again."""
+        guards, loop = self.guards, self.loop
+        indexes = (instr.args[0] for instr in guards.instrs if instr.op is ops.INDEX)
+        shifted = (origin_of(index, lambda by: isinstance(by, Const)) for index in indexes)
+        if not any(by and origin in guards.steps for origin, by in shifted):
+            return None
+        patience = loop.header.add_param(INT)
+        guards.inside.add(patience)
+        loop.latches[0][1].args.append(patience)
+        for _, entry in loop.entries:
+            entry.args.append(integer(_EDGE_TURNS))
+        return patience
+
+    def _spare_last_turns(self, start: Block, total: Value) -> Block:
+        """A block that tries the guards once more, with the last turns left to the original."""
+        builder = Builder(self.function, self.builder.new_block(), self.builder.site)
+        retry, (done, goal) = builder.block, start.params[-2:]
+        state = [retry.add_param(param.type) for param in self.loop.header.params]
+        sooner = builder.emit(ops.EXACT, INT, total, integer(_EDGE_TURNS), attr="sub")
+        left = builder.emit(ops.EXACT, INT, total, done, attr="sub")
+        builder.block, few = builder.fork(builder.compare("gt", left, integer(_FEW_TURNS)))
+        Builder(self.function, few).jump(self.loop.header, [*state[:-1], integer(0)])
+        builder.block, hopeless = builder.fork(builder.compare("gt", goal, sooner))
+        builder.end(ops.JUMP, attr="outer", edges=(Edge(start, [*state, done, sooner]),))
+        Builder(self.function, hopeless).jump(self.loop.header, [*state])
+        return retry
+
+    def _try_again(self, patience: Value, before: Block) -> None:
+        """After each of its first few turns, the original goes back to the guards."""
+        latch, back = self.loop.latches[0]
+        builder = Builder(self.function, latch, latch.instrs.pop().site)
+        builder.block, onwards = builder.fork(builder.compare("gt", patience, integer(0)))
+        less = builder.emit(ops.EXACT, INT, patience, integer(1), attr="sub")
+        builder.end(ops.JUMP, attr="outer", edges=(Edge(before, [*back.args[:-1], less]),))
+        Builder(self.function, onwards, builder.site).jump(back.target, back.args)
 
     def _spine(self) -> list[Block]:
         """The blocks that every turn passes through."""

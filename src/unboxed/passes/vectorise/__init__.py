@@ -91,8 +91,8 @@ class _Vectoriser:
         out shows what those are, and which loads need earlier stores."""
         block = self.builder.block = self.builder.new_block()
         body = self._body(block)
-        body.emit(Carried(self.builder, self.plan, self.lanes).new_state())
         try:
+            body.emit(Carried(self.builder, self.plan, self.lanes).new_state())
             conflicts(body.accesses, self.plan, self.lanes)
         except Replan as found:
             self.plan.delayed[found.load] = found.source, found.turns
@@ -151,6 +151,8 @@ class _Vectoriser:
         if (idle := idle_edge(plan)) is None or plan.is_inexact or self._has_checked_test():
             return
         tested = [a for a in body.accesses if a.stored or a.instr in plan.body[0].instrs]
+        if not all(access.place.is_bounded for access in tested):
+            return
         try:
             pairs = [p for p in conflicts(tested, plan, MOST_SIFTED) if not p[1].stored]
         except (Obstacle, Replan):
@@ -207,8 +209,8 @@ class _Vectoriser:
         state, first = self.carried.new_state(), builder.new_block()
         unchanged = self._way_out(leave, state)
         left = self._left(state[self.plan.counter][0])
-        has_any = builder.compare("gt", left, integer(0))
-        builder.end(ops.BRANCH, has_any, edges=(Edge(first), Edge(unchanged)))
+        is_worth_it = builder.compare("ge", left, integer(_FEWEST_TURNS // 2))
+        builder.end(ops.BRANCH, is_worth_it, edges=(Edge(first), Edge(unchanged)))
         builder.block, body = first, self._body(unchanged)
         after = self.carried.flat(body.emit(state, left))
         body.store_all(None)
@@ -297,18 +299,20 @@ class _Vectoriser:
         entry = self.loop.entries[0][1]
         entry.target = builder.block = builder.new_block()
         state = [entry.target.add_param(param.type) for param in header.params]
+        fewest = _FEWEST_TURNS if self.has_partial_turn else self.lanes
+        builder.block, few = builder.fork(builder.compare("ge", plan.stop, integer(fewest)))
         self._scalar_turns(outer, state, self._first_turns(state, leading))
+        builder.block = few
+        builder.end(ops.JUMP, attr="outer", edges=(Edge(outer, [*state, plan.stop]),))
 
         onwards, out = header.instrs.pop().edges
-        builder.block, paused, short = header, builder.new_block(), builder.new_block()
-        builder.end(
-            ops.BRANCH, builder.compare("lt", plan.counter, limit), edges=(onwards, Edge(paused))
-        )
-        builder.block = paused
-        fewest = _FEWEST_TURNS if self.has_partial_turn else self.lanes
+        paused, unfinished = builder.new_block(), builder.new_block()
+        for block, bound, edges in (
+            (header, limit, (onwards, Edge(paused))),
+            (paused, plan.stop, (Edge(unfinished), out)),
+        ):
+            builder.block = block
+            builder.end(ops.BRANCH, builder.compare("lt", plan.counter, bound), edges=edges)
+        builder.block = unfinished
         has_room = self._has_room(plan.counter, fewest)
-        builder.end(ops.BRANCH, has_room, edges=(Edge(setup), Edge(short)))
-        builder.block = short
-        builder.end(
-            ops.BRANCH, builder.compare("lt", plan.counter, plan.stop), edges=(Edge(scalar), out)
-        )
+        builder.end(ops.BRANCH, has_room, edges=(Edge(setup), Edge(scalar)))

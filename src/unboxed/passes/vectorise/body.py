@@ -17,7 +17,7 @@ from unboxed.passes.vectorise.memory import Memory
 from unboxed.passes.vectorise.overlap import later_turns
 from unboxed.passes.vectorise.plan import MOST_TERMS, unwrapped
 from unboxed.passes.vectorise.shapes import Indexed, Packed, Shape, Tagged
-from unboxed.types import INT, Record, Scalar, Static
+from unboxed.types import INT, Pointer, Record, Scalar, Static
 
 _LANEWISE = (
     *(ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.AND, ops.OR, ops.XOR, ops.SHL, ops.SHR, ops.NEG),
@@ -53,6 +53,7 @@ class Body(Memory):
             self._leave_block(block, waiting)
             self._masks |= waiting
         after = {value: self._next(value, turns or integer(self.count)) for value in state}
+        self.keep_apart()
         self.test_checks()
         return after
 
@@ -177,6 +178,8 @@ class Body(Memory):
                 return self.holds(args[0], instr.attr)
             case ops.UNWRAP:
                 return self.unwrap(args[0], instr.type)
+            case ops.BITCAST if isinstance(instr.type, Pointer):
+                return self.raw_place(instr.args[0])
             case ops.OFFSET:
                 return self.offset(instr, args[1])
             case ops.LOAD | ops.STORE | ops.GET_ITEM | ops.SET_ITEM:

@@ -11,7 +11,7 @@ from unboxed.layouts.engine import Layouts
 from unboxed.passes.loops import Obstacle
 from unboxed.passes.vectorise.lanes import BYTE, shuffled
 from unboxed.passes.vectorise.linear import Linear
-from unboxed.passes.vectorise.overlap import Access, is_same_place
+from unboxed.passes.vectorise.overlap import Access, address_of, conflicts, extent, is_same_place
 from unboxed.passes.vectorise.plan import Plan
 from unboxed.passes.vectorise.shapes import Indexed, Place, Shape, Shapes
 from unboxed.types import INT, NONE, Instance, Pointer, Record, Static
@@ -19,6 +19,7 @@ from unboxed.types.vectors import Vector
 
 # Items up to this many apart are reached by one wide masked access and a shuffle, not by a gather.
 _WIDEST_STRIDE = 4
+_NEW_POINTER = "it follows a different pointer on each turn"
 
 
 class Memory(Shapes):
@@ -39,18 +40,48 @@ class Memory(Shapes):
         """The place some way from an instruction's first operand."""
         first = instr.args[0]
         base = self.shape(first) if first in self.plan.inside else Place(first, Linear.of(0))
-        if not isinstance(base, Place) or not isinstance(distance, Linear | Indexed):
-            raise Obstacle("it reaches memory through a pointer or an index that has no bounds")
+        if not isinstance(base, Place):
+            raise Obstacle(_NEW_POINTER)
+        if instr.op is ops.OFFSET and instr.attr:
+            base = replace(base, is_raw=True)
         if isinstance(distance, Linear):
             return replace(base, offset=base.offset + distance)
-        return replace(
-            base, indexed=self._sum(base.indexed, distance) if base.indexed else distance
-        )
+        if not isinstance(distance, Indexed):
+            distance = Indexed(self.as_vector(distance), ())
+        if other := base.indexed:
+            ends = tuple(a + b for a in other.ends for b in distance.ends)
+            distance = Indexed(self.apply(ops.ADD, other.lanes, distance.lanes), ends)
+        return replace(base, indexed=distance)
 
-    def _sum(self, a: Indexed, b: Indexed) -> Indexed:
-        return Indexed(
-            self.apply(ops.ADD, a.lanes, b.lanes), tuple(x + y for x in a.ends for y in b.ends)
-        )
+    def raw_place(self, address: Value) -> Place:
+        """The place that an int names, if it is some way from a pointer that does not change."""
+        match address:
+            case Instr(op=ops.ADD, args=[Instr(op=ops.BITCAST) as start, distance]):
+                if isinstance(start.args[0].type, Pointer):
+                    return replace(self.offset(start, self.shape(distance)), is_raw=True)
+        raise Obstacle(_NEW_POINTER)
+
+    def keep_apart(self) -> None:
+        """No check bounds an index into a raw pointer, so each turn compares its addresses."""
+        if all(access.place.is_bounded for access in self.accesses):
+            return
+        for store, other, _ in conflicts(self.accesses, self.plan, self.count):
+            free, bounded = (other, store) if store.place.is_bounded else (store, other)
+            if not bounded.place.is_bounded:
+                raise Obstacle(
+                    "it takes indexes from the data for two raw pointers that may overlap"
+                )
+            if free.place.indexed and not free.place.is_bounded:
+                low, high = extent(self.builder, bounded, self.plan)
+                start = address_of(self.builder, free, free.place.offset, self.current)
+                lanes = self.apply(ops.ADD, self.ramp(free.place.offset), free.place.indexed.lanes)
+                lanes = self.apply(ops.ADD, lanes, self.as_vector(start))
+                low = self.builder.emit(ops.SUB, INT, low, integer(free.size))
+                below = self.compare("le", lanes, self.as_vector(low))
+                self.mask = free.mask
+                self.require(
+                    self.apply(ops.OR, below, self.compare("ge", lanes, self.as_vector(high)))
+                )
 
     def access(self, instr: Instr) -> Shape:
         """Load now, or keep a store for the end of the turn."""
@@ -90,6 +121,8 @@ class Memory(Shapes):
         if isinstance(access.lane, Record):
             return tuple(map(self._load, self._fields(access)))
         load = self._in_memory(access)
+        if load.place.is_raw and self.plan.may_stop:
+            raise Obstacle("it may stop early, so it cannot read ahead through a raw pointer")
         if self.may_have_left:
             self.test_checks()
         lanes = self.relayed.get(access.instr) or self._touch(load)

@@ -138,6 +138,8 @@ def independent(builder: Builder, pairs: list[Pair], plan: Plan, lanes: int) -> 
     """Whether, from this turn to the end of the block, vector order gives the sequential answer."""
     safe: Value = boolean(True)
     for store, other, may_meet in pairs:
+        if not (store.place.is_bounded and other.place.is_bounded):
+            continue  # each turn tests these
         tests = []
         in_step = store.step == other.step and not (store.place.indexed or other.place.indexed)
         if in_step:
@@ -147,7 +149,7 @@ def independent(builder: Builder, pairs: list[Pair], plan: Plan, lanes: int) -> 
             tests.append(_outside(builder, distance, *_unsafe_distances(store, other, lanes)))
         if not tests or plan.is_inexact:
             (low, high), (other_low, other_high) = (
-                _extent(builder, a, plan) for a in (store, other)
+                extent(builder, a, plan) for a in (store, other)
             )
             tests += [
                 builder.compare("le", high, other_low),
@@ -182,7 +184,7 @@ def later_turns(plan: Plan) -> Linear:
     return Linear.of(plan.stop) - Linear.of(plan.counter) - Linear.of(1)
 
 
-def _extent(builder: Builder, access: Access, plan: Plan) -> tuple[Value, Value]:
+def extent(builder: Builder, access: Access, plan: Plan) -> tuple[Value, Value]:
     """The lowest address that an access can touch, and the one after the highest."""
     place = access.place
     offsets = [place.offset, place.offset + access.step * later_turns(plan)]

@@ -51,6 +51,9 @@ class Plan:
         #: If so, which turns are vector ones must not depend on where in memory the data lies.
         self.is_inexact = any(map(is_inexact, self.instrs))
         self.searches = bool(self.scalar_edges)
+        #: Whether it may stop on purpose, by leaving or by raising.
+        faults = (instr.attr.cls for instr in self.instrs if instr.op is ops.CHECK)
+        self.may_stop = self.searches or any(cls is not ZeroDivisionError for cls in faults)
         #: What a vector turn leaves out, because what it carries stands for them.
         self.skipped: set[Value] = set()
         #: For each parameter that a field mirrors, the instruction that writes it there.

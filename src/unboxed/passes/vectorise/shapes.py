@@ -27,7 +27,7 @@ class Packed:
 
 @dataclass(frozen=True)
 class Indexed:
-    """Ints that come from the data, and that are known to lie between two of the `ends`."""
+    """Ints that come from the data, and that are known to lie among the `ends`, if there are any."""
 
     lanes: Value
     ends: tuple[Linear, ...]
@@ -41,6 +41,12 @@ class Place:
     base: Value
     offset: Linear
     indexed: Indexed | None = None
+    #: Whether nothing but the program's own logic keeps it in bounds.
+    is_raw: bool = False
+
+    @property
+    def is_bounded(self) -> bool:
+        return not self.indexed or bool(self.indexed.ends)
 
     def moved(self, by: int) -> Place:
         return replace(self, offset=self.offset + Linear.of(by))
