@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import dataclasses
 import statistics
 import tempfile
 from collections.abc import Callable
@@ -18,6 +19,7 @@ FOLDER = Path(__file__).parent / "loop_kernels"
 _PYTHON = vars(harness.load(FOLDER / "kernels.py"))
 KERNELS = {name: kernel for name, kernel in _PYTHON.items() if hasattr(kernel, "__code__")}
 _C_FLAGS = ["-x", "c", "-O3", "-march=native", "-ffp-contract=off", "-shared", "-fPIC", "-lm"]
+_BATCH_SECONDS = 0.01
 _SIZES = {"in cache": 1 << 13, "out of cache": 1 << 22}
 
 
@@ -54,10 +56,16 @@ def _time(name: str, repeaters: dict[str, Any], arrays: list[Any], run: Run) -> 
         arrays[0][:], arrays[3][:] = 0, 0
         outcomes.add((repeat(1, *arrays), arrays[0].tobytes(), arrays[3].tobytes()))
         batch = lambda turns: harness.timed(repeat, turns, *arrays)[0]  # noqa: B023, E731
-        seconds[contender] = harness.seconds_each(batch, run) / len(arrays[0])
+        seconds[contender] = harness.seconds_each(batch, dataclasses.replace(run, repeat=1))
     if len(outcomes) > 1:
         raise Failed("the results differ")
-    return seconds
+    # They take turns, so that a slow spell of the machine does not fall on one of them alone.
+    for _ in range(0 if run.small else 2 * run.repeat):
+        for contender, repeat in repeaters.items():
+            turns = max(2, round(_BATCH_SECONDS / seconds[contender]))
+            again = harness.timed(repeat, turns, *arrays)[0] / turns
+            seconds[contender] = min(seconds[contender], again)
+    return {contender: each / len(arrays[0]) for contender, each in seconds.items()}
 
 
 def loops(run: Run) -> None:

@@ -232,7 +232,14 @@ KERNELS = {
 }
 
 
-@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: kernel.__name__)
+RARER = (closing_in, edges, builtin_extremes, transpose, Tally.add)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [pytest.param(kernel, marks=[pytest.mark.thorough] * (kernel in RARER)) for kernel in KERNELS],
+    ids=lambda kernel: kernel.__name__,
+)
 def test_kernel(kernel):
     rng = random.Random(5)
     calls = [call for size in reversed(SIZES) for call in KERNELS[kernel](rng, size)]

@@ -27,7 +27,7 @@ class Packed:
 
 @dataclass(frozen=True)
 class Indexed:
-    """Ints that come from the data, and that are known to lie among the `ends`, if there are any."""
+    """Ints that come from the data, and that lie among the `ends`, if there are any."""
 
     lanes: Value
     ends: tuple[Linear, ...]
