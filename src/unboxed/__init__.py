@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import os
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 if "t" in getattr(sys, "abiflags", ""):  # before anything reads the layout of an object
     raise ImportError("unboxed does not support free-threaded Python. Use the build with the GIL.")
 
-from unboxed.bridge.function import make_jit, options_of, plain_function
+from unboxed.bridge.function import is_disabled, make_jit, options_of, plain_function
 from unboxed.bridge.interpreted import Interpreted
 from unboxed.bridge.program import Call, Options
 from unboxed.errors import CompileError, IntegerOverflow
@@ -68,13 +67,9 @@ def jit(function: Any = ..., *, fastmath: bool = False, nogil: bool = False) -> 
             raise TypeError(f"`{name}` must be True or False, not {value!r}")
 
     def decorate(plain: Any) -> Any:
-        return plain if _is_disabled() else make_jit(plain, options)
+        return plain if is_disabled() else make_jit(plain, options)
 
     return decorate if function is ... else decorate(function)
-
-
-def _is_disabled() -> bool:
-    return os.environ.get("UNBOXED_DISABLE", "0") not in ("", "0")
 
 
 def python(function: _Function) -> _Function:

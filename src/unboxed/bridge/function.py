@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Iterator
 from types import MethodType
 from typing import Any
@@ -111,6 +112,11 @@ def pickled_as(compiled: Any, maker: Any, function: Any, *args: Any) -> Any:
     """Have a `jit` function pickle as the public call that made it. The `args` must be hashable."""
     compiled._maker = maker, function, *args
     return compiled
+
+
+def is_disabled() -> bool:
+    """Whether the user wants their code run by CPython, for a debugger or for coverage."""
+    return os.environ.get("UNBOXED_DISABLE", "0") not in ("", "0")
 
 
 def make_jit(function: Any, options: Options = DEFAULTS) -> Any:
