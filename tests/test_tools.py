@@ -30,6 +30,14 @@ def test_disabling_leaves_functions_and_classes_as_they_are(monkeypatch):
     assert unboxed.jit(double) is not double
 
 
+def test_disabling_has_cpython_run_a_kernel(monkeypatch):
+    seen = []
+    monkeypatch.setenv("UNBOXED_DISABLE", "1")
+    for size in (2, (1, 2)):
+        unboxed.cuda.launch(lambda index, _: seen.append(eval("index")), size, 0, device="cpu")
+    assert seen == [0, 1, (0, 0), (0, 1)]
+
+
 def test_a_free_threaded_build_is_refused_at_import():
     with pytest.raises(AssertionError, match=r"ImportError: .* free-threaded"):
         python("-c", "import sys; sys.abiflags = 't'; import unboxed")
