@@ -68,6 +68,13 @@ def test_a_product_in_tiles(device):
     with pytest.raises(ValueError, match=r"-66 in block 0, 1") as caught:
         cuda.launch(multiply, (8, 8), a, b, product, device=device, block=(TILE, TILE))
     assert caught.value.thread_index == (0, 6)
+    a[3] *= -1
+    with pytest.raises(ValueError) as caught:
+        cuda.launch(multiply, (8, 8), a, b, product, device=device, block=(TILE, TILE))
+    row, column = caught.value.thread_index
+    assert f"{(a @ b)[row, column]:.0f} in block {row // TILE}, {column // TILE}" in str(
+        caught.value
+    )
     for block in (16, (0, 1), (-1, -1), (33, 32)):
         with pytest.raises(ValueError, match="block"):
             cuda.launch(multiply, (8, 8), a, b, product, device=device, block=block)

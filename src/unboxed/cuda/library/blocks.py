@@ -173,6 +173,13 @@ def run_blocks(task: Any, constants: Address, extents: Any, failed: Address) -> 
         _run_block(task, constants, position_of(number, counts), extents, failed)
 
 
+@inlined
+def failed_position(number: int, size: Any, extents: Any) -> Any:
+    """The error that wins is the earliest block's, so these threads are numbered block by block."""
+    both = position_of(number, (*blocks_in(size, extents), *extents))
+    return locate(size, both[len(size) :], both[: len(size)], extents)[0]
+
+
 @outlined
 def _run_block(task: Any, constants: Address, block: Any, extents: Any, failed: Address) -> None:
     """Each warp runs until all of its threads are at a barrier, and then the next one does."""
@@ -224,7 +231,8 @@ def _resume(
     try:
         why = ask("resume", int, task, task, position, constants, here, slot + _FRAME_AT)
     except BaseException:
-        atomic("min", failed, number_of(position, task.size))
+        counts = blocks_in(task.size, extents)
+        atomic("min", failed, number_of((*block, *thread), (*counts, *extents)))
         raise
     store(slot + _WHY_AT, why)
 

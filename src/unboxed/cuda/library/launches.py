@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.cuda import driver, launching, protocol
-from unboxed.cuda.library.blocks import block_of, run_blocks
+from unboxed.cuda.library.blocks import block_of, failed_position, run_blocks
 from unboxed.cuda.library.gpu import run_on_device
 from unboxed.cuda.library.tasks import (
     ask,
@@ -83,9 +83,11 @@ def _run_and_blame(task: Any, constants: Address, block: Any) -> None:
         else:
             run_blocks(task, constants, block, failed)
     except BaseException as error:
-        if load(failed, int) == protocol.NO_THREAD:
+        number, size = load(failed, int), task.size
+        if number == protocol.NO_THREAD:
             raise
-        raise_from_thread(error, index_in(task, position_of(load(failed, int), task.size)))
+        at = position_of(number, size) if block is None else failed_position(number, size, block)
+        raise_from_thread(error, index_in(task, at))
 
 
 def _run_plainly(task: Any, constants: Address, failed: Address) -> None:
