@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import linecache
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from unboxed.bridge.function import make_jit
+from unboxed.bridge.function import is_disabled, make_jit
 from unboxed.cuda import arrays, driver
 from unboxed.cuda.protocol import ARCHITECTURES, STACK
 from unboxed.errors import CompileError, Span
@@ -22,6 +23,7 @@ def run_on_gpu(kernel: Any, size: Any, block: Any, where: Any, *args: Any) -> No
 def ptx_for(kernel: Any, size: Any, architecture: type, *args: Any) -> None: ...
 
 
+_MOST_KERNELS = 512
 _entries: dict[tuple[Any, int], tuple[object, Any]] = {}
 
 
@@ -32,6 +34,8 @@ def _call(entry: Any, kernel: Any, *args: Any) -> Any:
     if key not in _entries:
         if not callable(kernel):
             raise TypeError(f"a kernel must be a function, not {type(kernel).__name__}")
+        for old in list(_entries)[:-_MOST_KERNELS]:  # each unpickled kernel has code of its own
+            _entries.pop(old, None)
         _entries[key] = code, make_jit(entry)
     try:
         return _entries[key][1](kernel, *args)
@@ -45,6 +49,15 @@ def _call(entry: Any, kernel: Any, *args: Any) -> Any:
 def _first_line(code: CodeType) -> Span:
     text = linecache.getline(code.co_filename, code.co_firstlineno).strip()
     return Span(code.co_filename, code.co_firstlineno, code.co_name, text, 0, len(text))
+
+
+def _interpret(kernel: Any, size: Extents, *views: Any) -> None:
+    args = [view.array if type(view) is arrays.ConstantView else view for view in views]
+    extents = size if isinstance(size, tuple) else (size,)
+    if not 1 <= len(extents) <= 3 or min(extents) < 0:
+        raise ValueError("a launch has 1, 2 or 3 dimensions, and none is negative")
+    for index in itertools.product(*map(range, extents)):
+        kernel(index if isinstance(size, tuple) else index[0], *args)
 
 
 def launch(
@@ -64,7 +77,10 @@ def launch(
     that a thread may use for recursion.
     """
     if device == "cpu":
-        _call(run_on_cpu, kernel, size, block, *map(arrays.for_cpu, args))
+        if block is None and is_disabled():
+            _interpret(kernel, size, *map(arrays.for_cpu, args))
+        else:
+            _call(run_on_cpu, kernel, size, block, *map(arrays.for_cpu, args))
         return
     asked = driver.ordinal_in(device)
     driver.start()
