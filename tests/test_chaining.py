@@ -181,6 +181,7 @@ def rows(count):
         yield [str(at)] * 3
 
 
+@pytest.mark.thorough
 def test_a_generator_outlives_its_function_and_changes_threads():
     compiled = unboxed.jit(rows)
     generators, seen = [compiled(50) for _ in range(4)], []

@@ -4,12 +4,16 @@ import copy
 import operator
 import re
 import struct
+from collections import namedtuple
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import pytest
 from oracle import agree, refusal
 
 import unboxed
+
+pytestmark = pytest.mark.thorough
 
 
 def guarded(log):
@@ -232,3 +236,14 @@ def test_a_class_may_copy_itself():
         return a is b is a.rows[1], a.rows[0] is row, row is one.rows[0], a.scratch
 
     agree(use, (3,))
+
+
+@dataclass
+class Pair:
+    x: int
+    y: int
+
+
+@pytest.mark.skipif(not hasattr(copy, "replace"), reason="it came with Python 3.13")
+def test_copy_replace():
+    agree(lambda old: copy.replace(old, y=2.5), (Pair(1, 2),), (namedtuple("Row", "y")(1),), (1,))

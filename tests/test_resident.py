@@ -190,6 +190,10 @@ def test_a_field_holds_what_it_is_declared_to():
     with pytest.raises(TypeError, match=r"`Body.mass` holds `float`.*`str`"):
         body.grow("heavy")
     assert repr(body.mass) == "3.0"
+    body.grow(1)
+    object.__setattr__(body, "path", [[]])
+    body.grow(4)
+    assert body.path == [[4.0], [4.0]]
 
 
 SCRIPT = """

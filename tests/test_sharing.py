@@ -34,7 +34,7 @@ def test_a_bytearray_is_shared_with_its_views():
     assert len(compiled(alone, memoryview(bytearray(2)), 1)[0]) == 5
 
 
-@pytest.mark.parametrize("limit", [None, 40])
+@pytest.mark.parametrize("limit", [None, pytest.param(40, marks=pytest.mark.thorough)])
 def test_a_call_reads_only_the_entries_of_a_cache_that_it_needs(limit):
     def history(compile):
         @functools.lru_cache(limit)

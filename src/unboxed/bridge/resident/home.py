@@ -211,12 +211,15 @@ class Home:
             del host.Resident.homes[key]
         self.natives.clear()
         self.handles.clear()
+        written = [*map(attributes_of, instances)]
         try:
             self._ports["recall"](instances, list(away.values()))
         finally:
-            for instance in instances:
+            for instance, own in zip(instances, written, strict=True):
                 for name, value in attributes_of(instance).items():
-                    if value is _UNSET:
+                    if own.get(name, _UNSET) is not _UNSET:  # by `object.__setattr__`, perhaps
+                        object.__setattr__(instance, name, own[name])
+                    elif value is _UNSET:
                         object.__delattr__(instance, name)
             self._free_heap()
 

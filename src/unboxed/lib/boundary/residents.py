@@ -34,7 +34,7 @@ from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.entry import abandon, call_with, hand_over, load_argument, raise_error
 from unboxed.lib.boundary.objects import InstanceConverter
 from unboxed.lib.boundary.turns import catch_up, is_time_to_prune, prune, take_lead
-from unboxed.lib.boundary.values import borrowed_attribute
+from unboxed.lib.boundary.values import borrowed_attribute, dict_of, has_dict
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.collector import use_separate_memory
@@ -44,6 +44,7 @@ from unboxed.runtime.memory import NULL, context, field, load, symbol
 from unboxed.runtime.reflection import (
     UNSET,
     build,
+    comptime,
     field_names,
     field_type,
     gather,
@@ -52,6 +53,7 @@ from unboxed.runtime.reflection import (
     unroll,
 )
 from unboxed.runtime.stacks import load_int, peek, put, size_of
+from unboxed.types import Static
 from unboxed.types.machine import U8, Address
 
 # A value of `python_leads`: reading back has failed half way.
@@ -98,6 +100,21 @@ def _bring_back(python: Address) -> None:
         call_python(host.recall, None, python)
 
 
+_is_settable = comptime(lambda kind: kind != Static(UNSET))
+
+
+@unchecked
+def _has_only_markers(kind: Any, python: Address) -> bool:
+    """`object.__setattr__` writes to the handle itself. A recall then keeps that value."""
+    table = dict_of(kind, python)
+    for name in unroll(field_names(kind)):
+        if has_dict(kind) and _is_settable(field_type(kind, name)):
+            found = c.PyDict_GetItem(table, python_object(name))
+            if found != NULL and found != python_object(UNSET):
+                return False
+    return True
+
+
 @converter(host.Resident)
 class ResidentConverter(InstanceConverter):
     def accepts(kind: Any, python: Address) -> Any:
@@ -107,7 +124,9 @@ class ResidentConverter(InstanceConverter):
             _bring_back(python)
             return True
         gather("residents", kind)
-        return _look_up("natives", python) != NULL or _home_of(python) == NULL
+        if _look_up("natives", python) == NULL:
+            return _home_of(python) == NULL
+        return _has_only_markers(kind, python)
 
     def reload(native: Any, python: Address) -> None:
         _bring_back(python)

@@ -169,7 +169,3 @@ def _store(name: Known, python: Address) -> None:
         status = c.PyDict_SetItem(_holder(name), _key(name), python)
     c.Py_DecRef(python)
     checked(status)
-
-
-#: The name by which `print` knows it.
-output_shares_globals = output_is_users

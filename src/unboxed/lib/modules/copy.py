@@ -7,6 +7,7 @@ of something that holds an array, since an array has no identity to keep shared.
 from __future__ import annotations
 
 import copy
+import dataclasses
 import enum
 import types
 from collections import deque
@@ -43,6 +44,7 @@ from unboxed.runtime.reflection import (
     gathered,
     has_identity,
     has_special,
+    type_error,
     type_of,
     unroll,
     unsupported,
@@ -212,3 +214,19 @@ def _fill(twin: Any, value: Any, sort: Known, copies: Any) -> None:
         for _, key, item in entries_of(value):
             new_item, new_key = _deep(item, copies), _deep(key, copies)
             tables.put(twin, new_key, tables.spread(new_key), new_item)
+
+
+def replace(obj: Any, /, **changes: Any) -> Any:
+    if dataclasses.is_dataclass(obj) and not _has_own_replace(type(obj)):
+        return dataclasses.replace(obj, **changes)  # type: ignore[type-var]
+    if _is_named_tuple(type(obj)):
+        return obj._replace(**changes)
+    if not has_special(obj, "__replace__"):
+        return type_error("replace() does not support {} objects", obj)
+    return obj.__replace__(**changes)
+
+
+_has_own_replace = comptime(lambda cls: cls.__replace__.__module__ != "dataclasses")
+_is_named_tuple = comptime(classes.is_named_tuple)
+if hasattr(copy, "replace"):
+    implements(copy.replace)(replace)
