@@ -11,8 +11,6 @@ With no limit, `_table` maps keys to results. With one, it maps them to places i
 from __future__ import annotations
 
 import functools
-import sys
-from types import FunctionType, MethodType
 from typing import Any
 
 from unboxed.errors import CompileError
@@ -25,7 +23,6 @@ from unboxed.frontend.registry import (
     intrinsic,
     model,
     observer_for,
-    outlined,
     unchecked,
 )
 from unboxed.frontend.statements import Translator
@@ -37,27 +34,30 @@ from unboxed.lib.boundary.core import (
     converter,
     converter_of,
     from_python,
-    own,
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.containers.crossing import listed_count, listed_item
 from unboxed.lib.modules.functools import wrappers
+from unboxed.lib.modules.functools.lazy import (
+    add_new_entries,
+    bring_in,
+    fetch,
+    is_lazy,
+    python_table,
+    recall_in_python,
+)
 from unboxed.lib.modules.functools.wrappers import (
     HITS_AT,
     KEYWORD_MARK,
     MISSES_AT,
-    TABLE_AT,
     Wrapper,
 )
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime import c
-from unboxed.runtime.c import extern, python_object
-from unboxed.runtime.memory import NULL, allocate, initialise, keep, load, store
+from unboxed.runtime.memory import allocate, initialise, load, store
 from unboxed.runtime.reflection import (
     DONE,
     comptime,
-    fatal,
     field_type,
     is_fixed,
     is_known,
@@ -69,12 +69,9 @@ from unboxed.runtime.reflection import (
 from unboxed.types import (
     BOOL,
     INT,
-    ITEMS,
     NONE,
     POINTER,
-    STR,
     Instance,
-    Record,
     Static,
     Type,
     widen,
@@ -83,13 +80,6 @@ from unboxed.types.machine import Address
 
 _CacheInfo: Any = functools._CacheInfo
 _DEFAULT_LIMIT = 128
-# One use of a bounded cache in place takes as long as copying this many of its entries.
-_COST_OF_A_USE = 4
-_UNEXPECTED = (
-    "a cached function has a result from Python that is not of a type that it gives when compiled. "
-    "Call its `cache_clear()` first."
-)
-PyDict_SetDefault = extern("PyDict_SetDefault", Address)
 _is_copied = comptime(functools.WRAPPER_ASSIGNMENTS.__contains__)
 
 
@@ -173,8 +163,8 @@ class WrapperMethods:
         self = _as_object(self)
         key, limit = _key(self._typed, args, *_flattened(**keywords)), self._limit
         found = self._table.get(key, DONE) if limit is None else _recall(self, key, limit)
-        if limit is None and _is_lazy(self) and found is DONE:
-            found = _fetch(self, key)
+        if limit is None and is_lazy(self) and found is DONE:
+            found = fetch(self, key)
         if found is not DONE:
             self._hits += 1
             return found
@@ -187,20 +177,20 @@ class WrapperMethods:
         return result
 
     def cache_info(self: Any) -> Any:
-        if not _is_lazy(self) or (self._limit is not None and self._indexed):
+        if not is_lazy(self) or (self._limit is not None and self._indexed):
             size = len(self._table) if self._limit is None else len(self._entries)
         else:
             if self._limit is None:
-                _add_new_entries(self)
-            size = c.PyDict_Size(_python_table(self))
+                add_new_entries(self)
+            size = c.PyDict_Size(python_table(self))
         return _CacheInfo(self._hits, self._misses, self._limit, size)
 
     def cache_clear(self: Any) -> None:
         self._hits = self._misses = 0
         if self._limit is None:
             self._table.clear()
-            if _is_lazy(self):
-                c.PyDict_Clear(_python_table(self))
+            if is_lazy(self):
+                c.PyDict_Clear(python_table(self))
         else:
             self._entries.clear()
             _index(self)
@@ -226,8 +216,8 @@ def _make_newest(wrapper: Any, number: int) -> None:
 
 def _recall(wrapper: Any, key: Any, limit: int) -> Any:
     if not wrapper._indexed:
-        if _is_lazy(wrapper) and not _bring_in(wrapper):
-            return _recall_in_python(wrapper, key)
+        if is_lazy(wrapper) and not bring_in(wrapper):
+            return recall_in_python(wrapper, key)
         _index(wrapper)
     at = wrapper._places.get(key, -1) if limit else -1
     if at < 0:
@@ -238,7 +228,7 @@ def _recall(wrapper: Any, key: Any, limit: int) -> Any:
 
 def _remember(wrapper: Any, key: Any, result: Any, limit: int) -> None:
     if not wrapper._indexed:
-        if _is_lazy(wrapper):
+        if is_lazy(wrapper):
             call_python(wrappers.add, None, wrapper._python, pack(key, result))
             return
         _index(wrapper)
@@ -255,108 +245,6 @@ def _remember(wrapper: Any, key: Any, result: Any, limit: int) -> None:
         wrapper._entries[at] = pack(key, result)
     wrapper._places[key] = at
     _make_newest(wrapper, at + 1)
-
-
-@intrinsic
-def _is_lazy(t: Translator, wrapper: Value) -> Value:
-    """Whether it was made in Python, and holds nothing that has an identity."""
-    kind = wrapper.type
-    assert isinstance(kind, Instance)
-    if t.read(kind.field("_python")) != POINTER:
-        return t.constant(False)
-    return t.constant(_is_plain(_entry_type(t, kind)))
-
-
-def _entry_type(t: Translator, kind: Any) -> Type:
-    """A key and a result. A dict's entries have a hash before those."""
-    for name in ("_table", "_entries") if "_table" in kind.fields else ("_entries", "_items"):
-        kind = t.read(kind.field(name))
-    return t.read(kind.field(ITEMS))
-
-
-def _is_plain(held: Type) -> bool:
-    return all(
-        member.cls not in (FunctionType, MethodType) and all(map(_is_plain, member.items))
-        if isinstance(member, Record)
-        else member is STR or not isinstance(member, Instance)
-        for member in held.members
-    )
-
-
-@intrinsic
-def _entry_kind(t: Translator, wrapper: Value) -> Value:
-    return static(_entry_type(t, wrapper.type))
-
-
-_result_kind = comptime(lambda entry: entry.items[-1] if entry.members else entry)
-
-
-def _python_table(wrapper: Any) -> Any:
-    return load(wrapper._python + TABLE_AT, Address)
-
-
-@unchecked
-def _read_result(wrapper: Any, python: Address) -> Any:
-    try:
-        return from_python(_result_kind(_entry_kind(wrapper)), python)
-    except BaseException:
-        return fatal(TypeError, _UNEXPECTED)
-
-
-@outlined
-@unchecked
-def _fetch(wrapper: Any, key: Any) -> Any:
-    """With no limit, `_table` holds only what this call has fetched or computed."""
-    if c.PyDict_Size(_python_table(wrapper)) == 0:
-        return DONE
-    python = to_python(key)
-    found = c.PyDict_GetItem(_python_table(wrapper), python)
-    c.Py_DecRef(python)
-    if found == NULL:
-        return DONE
-    wrapper._table[key] = result = _read_result(wrapper, found)
-    return result
-
-
-@cold
-@unchecked
-def _add_new_entries(wrapper: Any) -> None:
-    for key, result in wrapper._table.items():
-        python_key, python_result = to_python(key), to_python(result)
-        found = PyDict_SetDefault(_python_table(wrapper), python_key, python_result)
-        c.Py_DecRef(python_key)
-        c.Py_DecRef(python_result)
-        checked(found)
-
-
-@cold
-@unchecked
-def _bring_in(wrapper: Any) -> bool:
-    """Copy a bounded cache, once using it in place has cost about as much as that will."""
-    wrapper._uses += 1
-    if wrapper._uses * _COST_OF_A_USE <= c.PyDict_Size(_python_table(wrapper)) or wrapper._uses < 0:
-        return False
-    entries = own(call_python(wrappers.entries_of, Address, wrapper._python))
-    try:
-        for at in range(listed_count(entries._object)):
-            entry = from_python(_entry_kind(wrapper), listed_item(entries._object, at))
-            wrapper._entries.append(entry)
-    except BaseException:  # Python has called it with other types
-        wrapper._entries.clear()
-        wrapper._uses = -sys.maxsize
-    keep(entries)
-    return wrapper._uses > 0  # type: ignore[no-any-return]
-
-
-@cold
-@unchecked
-def _recall_in_python(wrapper: Any, key: Any) -> Any:
-    found = own(call_python(wrappers.recall, Address, wrapper._python, key))
-    if found._object == python_object(DONE):
-        return DONE
-    result = _read_result(wrapper, found._object)
-    keep(found)
-    return result
 
 
 @observer_for(Wrapper)
@@ -428,8 +316,8 @@ class WrapperConverter(ObjectConverter):
     def update(native: Any, python: Address) -> None:
         if native._limit is not None and native._indexed:
             _refill(native, python)
-        elif native._limit is None and _is_lazy(native):
-            _add_new_entries(native)
+        elif native._limit is None and is_lazy(native):
+            add_new_entries(native)
         store(python + HITS_AT, native._hits)
         store(python + MISSES_AT, native._misses)
 
@@ -449,13 +337,13 @@ def _load(native: Any, name: Known, settings: Address, at: Known) -> None:
 
 @unchecked
 def _load_contents(native: Any, name: Known, python: Address) -> None:
-    if _is_lazy(native):
+    if is_lazy(native):
         contents = checked(c.PyDict_New() if name == "_table" else c.PyList_New(0))
     else:
         contents = call_python(_contents_of, Address, python)
     kind = field_type(type_of(native), name)
     try:
-        if _is_lazy(native):  # an empty container that is in no pair
+        if is_lazy(native):  # an empty container that is in no pair
             initialise(native, name, converter_of(kind).create(kind, contents))
         else:
             initialise(native, name, from_python(kind, contents))
