@@ -138,4 +138,4 @@ def test_struct_errors():
             return "caught"
 
     agree(use, *((choice, format) for choice in range(4) for format in ("<hh", "h")))
-    assert "constant" in refusal(lambda f: struct.unpack(f, b"a"), "b").reason
+    agree(lambda f: struct.unpack(f, b"a"), ("b",), ("?",), ("h",))
