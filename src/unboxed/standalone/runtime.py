@@ -106,22 +106,6 @@ def PyErr_SetString(cls: Address, message: Address) -> None:
 
 
 @unchecked
-def PyDict_GetItemWithError(table: Address, key: Address) -> Any:
-    """Only guards look names up, and a built program has none."""
-    return NULL
-
-
-@unchecked
-def PyObject_GenericGetDict(python: Address, unused: Address) -> Any:
-    return NULL
-
-
-@unchecked
-def _PyType_Lookup(cls: Address, name: Address) -> Any:
-    return NULL
-
-
-@unchecked
 def PyThreadState_Get() -> Any:
     return bitcast(c.pthread_self(), Address)
 
@@ -137,9 +121,6 @@ def PyThreadState_GetID(thread: Address) -> Any:
 _STAND_INS = (
     Py_DecRef,
     Py_FatalError,
-    PyDict_GetItemWithError,
-    PyObject_GenericGetDict,
-    _PyType_Lookup,
     PyErr_CheckSignals,
     PyErr_SetString,
     PyThreadState_Get,
