@@ -288,3 +288,17 @@ def test_c_globals_keep_their_pointers_into_each_other():
         assert result.value == python[name]() == expected
         assert unboxed.jit(runpy.run_path(HERE / "unions.py")[name])() == expected
     library.unions_close(opened)
+
+
+@needs("cc")
+@pytest.mark.skipif(not importlib.util.find_spec("clang"), reason="needs libclang")
+def test_stored_pointers_keep_their_targets_alive(monkeypatch):
+    monkeypatch.setenv("UNBOXED_GC_STRESS", "1")
+    assert build(HERE / "linked.py") == 0
+    library, python = ctypes.CDLL("./liblinked.so"), runpy.run_path(HERE / "linked.py")
+    library.linked_open.restype = ctypes.c_void_p
+    opened, result = ctypes.c_void_p(library.linked_open()), ctypes.c_int64()
+    for name in ("grow", "addresses", "grow", "grow"):
+        assert getattr(library, f"linked_{name}")(opened, ctypes.byref(result)) == 0
+        assert result.value == python[name]()
+    library.linked_close(opened)

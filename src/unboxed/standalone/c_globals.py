@@ -21,17 +21,17 @@ from unboxed.lib.modules.ctypes.views import DATA_AT, function_view, is_linked, 
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import (
-    NULL,
     allocate_items,
-    context,
     length,
     load,
     offset,
     store,
     symbol,
 )
-from unboxed.runtime.stacks import WORD, push
-from unboxed.standalone.state import Unbuildable, state_of
+from unboxed.runtime.stacks import WORD
+from unboxed.standalone.handles import pin
+from unboxed.standalone.links import holder_of
+from unboxed.standalone.state import Unbuildable
 from unboxed.types.machine import Address
 
 
@@ -100,25 +100,24 @@ class CGlobals:
 @cold
 @unchecked
 def _copy(image: str) -> Any:
-    """It is pinned, with no handle, since C's pointers to it keep nothing alive."""
+    """Its owner, which is pinned since C's pointers to it keep nothing alive, and its bytes."""
     memory = allocate_items(Memory, length(image))
     c.memcpy(offset(memory, DATA_AT), offset(image, c.TEXT_AT), length(image))
-    push(context().pinned, bitcast(memory, Address))
-    push(state_of(context()).handles, NULL)
-    return memory
+    owner = holder_of(memory) if is_linked() else memory
+    pin(bitcast(owner, Address))
+    return owner, offset(memory, DATA_AT)
 
 
 @cold
 @unchecked
-def _point(memory: Any, at: int, target: Any, distance: int) -> None:
-    address = bitcast(target, int) + DATA_AT + distance  # which may lie outside its target
-    store(offset(memory, DATA_AT + at), address)
+def _point(copy: Any, at: int, target: Any, distance: int) -> None:
+    store(copy[1] + at, bitcast(target[1], int) + distance)  # which may lie outside its target
 
 
 @inlined
 @unchecked
-def _view(cls: Any, memory: Any, distance: int) -> Any:
-    data = offset(memory, DATA_AT + distance)
+def _view(cls: Any, copy: Any, distance: int) -> Any:
+    memory, data = copy[0], copy[1] + distance
     is_value = issubclass(cls, classes.Pointer) and not is_linked()
     return make_view(cls, memory, load(data, Address) if is_value else data, False)
 

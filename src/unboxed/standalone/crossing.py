@@ -17,7 +17,6 @@ from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import (
     NULL,
-    context,
     keep,
     kind_number,
     length,
@@ -28,8 +27,9 @@ from unboxed.runtime.memory import (
     store,
 )
 from unboxed.runtime.reflection import comptime, for_each_member, unroll
-from unboxed.runtime.stacks import WORD, load_int, peek, pop, push, put
-from unboxed.standalone.state import result_memory, state_of
+from unboxed.runtime.stacks import WORD, load_int
+from unboxed.standalone.handles import new_handle, object_of
+from unboxed.standalone.state import result_memory
 from unboxed.types.machine import U8, U16, Address
 
 #: An attribute of something that is known when compiling.
@@ -45,10 +45,6 @@ _choices = comptime(lambda shape: tuple(shape.stored.choices))
 _no_member = comptime(lambda shape: f"a number is not that of a member of {shape.name}")
 _not_a = comptime(lambda shape: f"a value is not of its annotated type, {shape.name}")
 _bad_handle = comptime(lambda shape: f"the handle is not that of a live {shape.name}")
-
-# A handle is its place among the pinned objects, from one, under a count of that place's uses.
-_PLACE_BITS = 32
-_PLACE = (1 << _PLACE_BITS) - 1
 
 
 def _function(verb: str, shape: Any) -> Any:
@@ -346,44 +342,12 @@ def _check_object(t: Translator, shape: Value, value: Value) -> None:
         )
 
 
-@outlined
-@unchecked
-def _place_of(handle: int) -> Any:
-    """Where a live handle's object is pinned, or -1."""
-    place, handles = (handle & _PLACE) - 1, state_of(context()).handles
-    is_live = 0 <= place < handles.size and bitcast(peek(handles, place), int) == handle
-    return place if is_live and peek(context().pinned, place) != NULL else -1
-
-
-@outlined
-@unchecked
-def _new_handle(target: Address) -> Any:
-    state, pinned = state_of(context()), context().pinned
-    if state.free_handles.size == 0:
-        push(pinned, target)
-        push(state.handles, bitcast(pinned.size, Address))
-        return pinned.size
-    place = bitcast(pop(state.free_handles), int)
-    handle = bitcast(peek(state.handles, place), int) + (1 << _PLACE_BITS)
-    put(pinned, place, target)
-    put(state.handles, place, bitcast(handle, Address))
-    return handle
-
-
-@unchecked
-def release_handle(handle: int) -> None:
-    if (place := _place_of(handle)) >= 0:
-        put(context().pinned, place, NULL)
-        push(state_of(context()).free_handles, bitcast(place, Address))
-
-
 @unchecked
 def _read_handle(shape: Any, address: Address) -> Any:
     handle = load(address, int)
     if _count(shape) and handle == 0:
         return None
-    if (place := _place_of(handle)) >= 0:
-        target = peek(context().pinned, place)
+    if (target := object_of(handle)) != NULL:
         if load_int(target + KIND_AT, U16) == kind_number(_object_type(shape)):
             return bitcast(target, _object_type(shape))
     raise ValueError(_bad_handle(shape))
@@ -395,7 +359,7 @@ def _write_handle(shape: Any, address: Address, value: Any) -> bool:
         store(address, 0)
     elif type(value) is fact(shape, "cls"):
         _check_object(shape, value)
-        store(address, _new_handle(bitcast(value, Address)))
+        store(address, new_handle(bitcast(value, Address)))
     else:
         return False
     return True

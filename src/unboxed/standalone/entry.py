@@ -19,9 +19,10 @@ from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, offset, scratch, store, symbol
 from unboxed.runtime.reflection import build, comptime, type_of, unroll
 from unboxed.standalone import protocols  # noqa: F401  (declares their methods)
-from unboxed.standalone.crossing import fact, read, release_handle, text_at, write, write_back
+from unboxed.standalone.crossing import fact, read, text_at, write, write_back
 from unboxed.standalone.exports import is_by_pointer
 from unboxed.standalone.failures import Status, report
+from unboxed.standalone.handles import release_handle
 from unboxed.standalone.state import free_results, state_of
 from unboxed.standalone.variables import make_variables
 from unboxed.types import Instance
@@ -100,6 +101,9 @@ def call(library: Context, export: Any, arguments: Any, result: Any) -> Any:
         return cast(_BUSY, I32)
     state.running = 1
     status = _run(library, export, arguments, result)
+    if state.held:
+        release_handle(state.held)
+        state.held = 0
     if not has_variables():
         forget_objects(library)
     state.running = 0

@@ -20,7 +20,7 @@ from unboxed.ir import ops
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.heap import CONTEXT
 from unboxed.layouts.target import Target, target_for
-from unboxed.standalone import entry
+from unboxed.standalone import entry, links
 from unboxed.standalone.exports import Export, find_exports, passed_as
 from unboxed.standalone.extension import check_for_python
 from unboxed.standalone.failures import PRINTING, REPLACEMENTS
@@ -87,7 +87,7 @@ def build_library(
     names = {f"unboxed_export.{name}": f"{prefix}_{name}" for name in functions}
     with compiling(exports[0].definition):
         runtime = optimised_runtime(targets[0])
-        with _replacing([*REPLACEMENTS, *([] if for_python else [PRINTING])]):
+        with _replacing([*REPLACEMENTS, *links.REPLACEMENTS, *([] if for_python else [PRINTING])]):
             programs = [_compile(functions, target) for target in targets]
         copies = [program.part for program in programs]
         errors = exception_classes(cls for _, objects in (runtime, *copies) for cls in objects)

@@ -9,7 +9,7 @@ from unboxed.layouts.heap import Context, Stack
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, context
-from unboxed.runtime.stacks import pop, push
+from unboxed.runtime.stacks import has_room, pop, push
 from unboxed.types.machine import Address, Struct
 
 
@@ -30,6 +30,8 @@ class State(Struct):
     #: The latest handle for each place among the pinned objects, and the places that are empty.
     handles: Stack
     free_handles: Stack
+    #: The handle of what keeps alive the ctypes objects whose addresses this call has taken.
+    held: int
     #: Whether a call has begun and not ended, as it has when C's methods of a Protocol run.
     running: int
 
@@ -43,10 +45,11 @@ def state_of(library: Context) -> Any:
 @unchecked
 def result_memory(size: int) -> Any:
     """Zeroed memory that C may read until its next call."""
-    memory = c.calloc(1, size + 1)
+    results = state_of(context()).results
+    memory = c.calloc(1, size + 1) if has_room(results, 1) else NULL
     if memory == NULL:
         raise MemoryError("there is no memory for the result")
-    push(state_of(context()).results, memory)
+    push(results, memory)
     return memory
 
 

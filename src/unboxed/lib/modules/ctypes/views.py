@@ -128,9 +128,26 @@ def new_python_object(cls: Any) -> Any:
 @inlined
 @unchecked
 def blank(cls: Any) -> Any:
-    if is_linked():
-        python = new_python_object(cls)
-        return make_view(cls, own(python), bytes_of(python), False)
+    return linked_blank(cls) if is_linked() else native_blank(cls)
+
+
+@inlined
+@unchecked
+def linked_blank(cls: Any) -> Any:
+    python = new_python_object(cls)
+    return make_view(cls, own(python), bytes_of(python), False)
+
+
+@inlined
+@unchecked
+def linked_at_address(cls: Any, address: int) -> Any:
+    python = call_python(at_address, Address, cls, address)
+    return make_view(cls, own(python), bytes_of(python), False)
+
+
+@inlined
+@unchecked
+def native_blank(cls: Any) -> Any:
     memory = allocate_items(Memory, size_of(cls))
     data = offset(memory, DATA_AT)
     if size_of(cls) > _ZEROED_INLINE:
@@ -205,8 +222,7 @@ class ClassMethods:
         if not is_linked():
             nothing = allocate_items(Memory, 0)
             return make_view(cls, nothing, bitcast(as_index(address), Address), False)
-        python = call_python(at_address, Address, cls, as_index(address))
-        return make_view(cls, own(python), bytes_of(python), False)
+        return linked_at_address(cls, as_index(address))
 
     @inlined
     def from_buffer(cls: Any, source: Any, start: Any = 0, /) -> Any:

@@ -1,0 +1,45 @@
+"""When memory runs out inside the collector, the call raises and the process goes on."""
+
+import os
+import subprocess
+import sys
+
+PROGRAM = """
+import ctypes, resource, unboxed
+
+libc = ctypes.CDLL("libc.so.6")
+libc.setrlimit.argtypes = (ctypes.c_int, ctypes.c_void_p)
+
+class Cell:
+    def __init__(self, inside):
+        self.inside = inside
+
+@unboxed.jit
+def crowd(count, limit):
+    cells = [Cell(None)] * count
+    for at in range(count):
+        cells[at] = Cell(cells[0])
+    libc.setrlimit(resource.RLIMIT_AS, limit)
+    try:
+        # These stores and the collections after them need tables of megabytes.
+        for cell in cells:
+            cell.inside = Cell(None)
+        for at in range(4 * count):
+            cells[at % count] = Cell(cells[0])
+    except MemoryError:
+        return -sum(cell.inside is not None for cell in cells)
+    return count
+
+free, none = ((ctypes.c_long * 2)(size, -1) for size in (-1, 0))
+print(crowd(10, free), crowd(1_000_000, none))
+resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+print(crowd(1_000_000, free))
+"""
+
+
+def test_tables_that_cannot_grow_are_a_memory_error(tmp_path):
+    (tmp_path / "crowd.py").write_text(PROGRAM)
+    environment = os.environ | {"UNBOXED_GC_STRESS": "0"}
+    command = [sys.executable, tmp_path / "crowd.py"]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
+    assert done.stdout.split() == ["10", "-1000000", "1000000"], done.stderr
