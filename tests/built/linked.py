@@ -18,13 +18,15 @@ HEAD = _Node(1, b"head")
 
 
 def grow() -> int:
-    """What earlier calls have linked is still there."""
-    for value in range(20):
-        HEAD.next = ctypes.pointer(_Node(value, b"n" * value, HEAD.next))
+    """What the last call linked is still there."""
     total, link = 0, ctypes.pointer(HEAD)
     while link:
         total += link[0].value + len(link[0].name)
         link = link[0].next
+    chain = POINTER(_Node)()
+    for value in range(20):
+        chain = ctypes.pointer(_Node(total + value, b"n" * value, chain))
+    HEAD.next = chain
     return total
 
 
