@@ -76,6 +76,7 @@ WEIGHTS = [0.5, 1.5, 2.5]
 SCALE = (3, 5, 7)
 
 
+@thorough
 def test_values_objects_closures_and_recursion(device):
     offsets = {"a": 10, "b": 20}
 

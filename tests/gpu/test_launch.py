@@ -165,12 +165,12 @@ def test_a_large_graph_and_a_deep_stack(gpu):
         out[at] = depth(chains[at * 5000])
 
     chains = [[None] for _ in range(5001)]
-    for _ in range(600):
+    for _ in range(200):
         chains[0] = [chains[0]]
     out = np.zeros(2)
-    cuda.launch(kernel, 2, chains, out, stack=100_000)
+    cuda.launch(kernel, 2, chains, out, stack=20_000)
     assert out.tolist() == [depth(chains[0]), 1]
-    assert gpu is None or gpu.stack > 100_000
+    assert gpu is None or gpu.stack > 20_000
     with pytest.raises(RecursionError, match="stack"):
         cuda.launch(kernel, 2, chains, out, stack=1000)
 

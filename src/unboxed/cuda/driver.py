@@ -26,7 +26,8 @@ ARENA_SIZE = 64 << 10
 #: How the two exchange protocols, and the driver too, name the default stream.
 LEGACY_STREAM = 1
 
-_REGISTERS_IN_A_BLOCK, _REGISTERS_IN_A_THREAD = 64 << 10, 255
+# Left alone, ptxas gives a recursive kernel nearly all 255, which halves the threads that can run.
+_REGISTERS_IN_A_BLOCK, _REGISTERS_IN_A_THREAD = 64 << 10, 128
 _LOG_SIZE = 4096
 _TRY_THE_CPU = 'Pass device="cpu" to run the kernel on this machine\'s threads.'
 

@@ -45,6 +45,7 @@ class Upload:
     def __init__(self, device: Device, stream: int) -> None:
         self._device, self._stream = device, stream
         self._allocations: list[int] = []
+        self._objects = b""
         self._spans: dict[int, _Span] = {}
         #: The runs of host memory that have a copy, in order, each with the distance to it.
         self._runs: list[list[int]] = []
@@ -67,7 +68,7 @@ class Upload:
             self._send_arrays()
             for word in pointers:
                 image[word] = self._moved(image[word])
-        objects = image[words:].tobytes()
+        objects = self._objects = image[words:].tobytes()  # the copy may not be made at once
         if base != device.arena:
             device.send(base, objects, len(objects), self._stream)
         elif objects and objects != device.resident:

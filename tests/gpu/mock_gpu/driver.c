@@ -160,7 +160,7 @@ static CUresult enqueue(Work work, const void *staged, size_t size) {
     Work **link = &queue;
     while (*link) link = &(*link)->next;
     work.stream = work.stream ? work.stream : CU_STREAM_LEGACY;
-    if (staged) work.from = work.staged = memcpy(malloc(size), staged, size);
+    if (staged) work.staged = memcpy(malloc(size), staged, size);
     *(*link = malloc(sizeof work)) = work;
     return CUDA_SUCCESS;
 }
@@ -229,7 +229,7 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute name, CUdevicept
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
     IN_CONTEXT; NEEDS(on_device((void *)to, size), INVALID_VALUE);
     mock_sent++;
-    return enqueue((Work){.stream = stream, .to = (void *)to, .size = size}, from, size);
+    return enqueue((Work){.stream = stream, .to = (void *)to, .from = (void *)from, .size = size}, NULL, 0);
 }
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream) {
     IN_CONTEXT; NEEDS(on_device((void *)from, size), INVALID_VALUE);
