@@ -55,6 +55,7 @@ def mark_fastmath(module: Module, is_default: bool) -> None:
             if call.op is ops.CALL and asked.get(call, is_fast):
                 call.attr = twins.get(call.attr, call.attr)
         _mark(function, is_fast)
+        function.fastmath = {}  # so that running the passes again marks no more
 
 
 def _follows_option(function: Function) -> bool:

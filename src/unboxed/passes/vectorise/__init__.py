@@ -31,13 +31,7 @@ from unboxed.passes.vectorise.overlap import (
     later_turns,
 )
 from unboxed.passes.vectorise.plan import Plan
-from unboxed.passes.vectorise.sifting import (
-    FEWEST_SIFTED,
-    MOST_SIFTED,
-    SIFTED_LANES,
-    Sifter,
-    idle_edge,
-)
+from unboxed.passes.vectorise.sifting import sift
 from unboxed.types import BOOL, INT, NONE, Scalar
 from unboxed.types.vectors import Vector
 
@@ -48,8 +42,8 @@ _WARM_UP = 8
 # Fewer turns than this are not worth a partial vector turn, or reaching the start of a cache line.
 _FEWEST_TURNS, _FEWEST_TO_ALIGN = 8, 512
 _LINE = 64
-# A body of up to this many instructions takes twice the lanes, and may have copies that differ.
-_LIGHT, _SMALL = 14, 80
+# A body of up to this many instructions may have more than one vector form.
+_SMALL = 80
 # A loop that touches more bytes than this would leave none of its first stores in any cache.
 _BEYOND_CACHES = 48 << 20
 # A step within 2**bits cannot wrap in a block of turns.
@@ -79,7 +73,10 @@ class _Vectoriser:
         self.lanes = self.target.vector_bits // 32
         self.lanes = self._best_lanes()
         self.carried = Carried(self.builder, self.plan, self.lanes)
-        self.has_stack = function not in unit.recursive
+        # Its list of turns would make each level of a recursion take much more stack.
+        self.may_sift = (
+            self.target.is_zen and self.target.has_masks and function not in unit.recursive
+        )
         is_small = len(self.plan.instrs) <= _SMALL
         self.has_partial_turn = self.target.has_masks and is_small and not self.plan.delayed
 
@@ -87,8 +84,8 @@ class _Vectoriser:
         return Body(self.builder, self.plan, self.lanes, leave, self.layouts)
 
     def _best_lanes(self) -> int:
-        """Two registers of the widest numbers, or four if there is little to do. Trying the body
-        out shows what those are, and which loads need earlier stores."""
+        """Two registers of the widest numbers, or four where each float total waits for the last
+        turn's. Trying the body out shows what they are, and which loads need earlier stores."""
         block = self.builder.block = self.builder.new_block()
         body = self._body(block)
         try:
@@ -102,8 +99,8 @@ class _Vectoriser:
         lanes = [held.lane for held in vectors if isinstance(held, Vector)]
         lanes += [access.lane for access in body.accesses]
         widest = max([8, *(lane.bits for lane in lanes if isinstance(lane, Scalar))])
-        is_light = len(vectors) <= 2 * _LIGHT and not body.is_irregular and self.target.has_masks
-        best = min(_BURST, self.target.vector_bits * (4 if is_light else 2) // widest)
+        waits = self.plan.is_inexact and self.plan.totals and len(vectors) <= _SMALL // 2
+        best = min(_BURST, self.target.vector_bits * (4 if waits else 2) // widest)
         best = max(best, self.lanes)
         try:
             conflicts(body.accesses, self.plan, best)
@@ -128,7 +125,10 @@ class _Vectoriser:
 
         builder.block = setup
         builder.block, scalar = builder.fork(self._is_safe(body))
-        self._sift(body, outer)
+        if self.may_sift and (sifted := sift(builder, body)):
+            onwards, builder.block = builder.block, sifted.block
+            self._scalar_turns(outer, sifted.state, integer(0))
+            builder.block = onwards
         initial = carried.flat(carried.initial(body.accesses))
         leading = self._leading(body.accesses)
         if leading and (streams := self._streams(leading, body.accesses)):
@@ -141,44 +141,6 @@ class _Vectoriser:
         builder.end(ops.JUMP, attr="outer", edges=(Edge(outer, [*plan.header.params, plan.stop]),))
         self._wrap_scalar_loop(outer, setup, scalar, leading)
         return True
-
-    def _sift(self, body: Body, outer: Block) -> None:
-        """Go on to the vector loop only if there are few turns, or most of them are busy."""
-        builder, plan = self.builder, self.plan
-        is_scattered = any(a.place.indexed and not a.place.indexed.packed for a in body.accesses)
-        if not (self.target.is_zen and self.target.has_masks and is_scattered and self.has_stack):
-            return
-        if (idle := idle_edge(plan)) is None or plan.is_inexact or self._has_checked_test():
-            return
-        tested = [a for a in body.accesses if a.stored or a.instr in plan.body[0].instrs]
-        if not all(access.place.is_bounded for access in tested):
-            return
-        try:
-            pairs = [p for p in conflicts(tested, plan, MOST_SIFTED) if not p[1].stored]
-        except (Obstacle, Replan):
-            return
-        sifts = independent(builder, pairs, plan, MOST_SIFTED)
-        sifts = builder.emit(ops.AND, BOOL, self._has_room(plan.counter, FEWEST_SIFTED), sifts)
-        builder.block, onwards = builder.fork(sifts)
-        turns = builder.emit(ops.AND, INT, self._left(plan.counter), integer(-SIFTED_LANES))
-        turns = builder.emit(ops.INTRINSIC, INT, turns, integer(MOST_SIFTED), attr="smin")
-        sifter = Sifter(builder, plan, idle)
-        count = sifter.list_turns(Body(builder, plan, SIFTED_LANES, onwards, self.layouts), turns)
-        quarter = builder.emit(ops.SHR, INT, turns, integer(2))
-        is_sparse = builder.compare("lt", count, builder.emit(ops.SUB, INT, turns, quarter))
-        sparse = builder.new_block()
-        builder.end(ops.BRANCH, is_sparse, edges=(Edge(sparse), Edge(onwards)))
-        builder.block = sparse
-        self._scalar_turns(outer, sifter.do_turns(count, turns), integer(0))
-        builder.block = onwards
-
-    def _has_checked_test(self) -> bool:
-        """Whether the vector form of the first condition holds only for some operands."""
-        builder = Builder(self.builder.function, self.builder.new_block())
-        body = Body(builder, self.plan, self.lanes, builder.block, self.layouts)
-        body.first_test({param: param for param in self.plan.steps})
-        body.test_checks()
-        return body.has_checks or bool(body.assumed)
 
     def _way_out(self, target: Block, state: State, fence: bool = False) -> Block:
         builder = Builder(self.builder.function, self.builder.new_block(), self.builder.site)
@@ -230,17 +192,17 @@ class _Vectoriser:
         return safe
 
     def _leading(self, accesses: list[Access]) -> Access | None:
-        """The access that is worth aligning."""
+        """The store that is worth aligning."""
         if self.plan.is_inexact:
             return None
-        candidates = [access for access in accesses if is_contiguous(access)]
-        return min(candidates, key=lambda a: (not a.stored, -a.size), default=None)
+        stores = [access for access in accesses if access.stored and is_contiguous(access)]
+        return max(stores, key=lambda store: store.size, default=None)
 
     def _streams(self, store: Access, accesses: list[Access]) -> Value | None:
         """Whether to store past the caches, which saves reading what will only be overwritten."""
         builder, total = self.builder, self.plan.total
         is_alone = sum(access.place.base is store.place.base for access in accesses) == 1
-        is_whole = store.stored and isinstance(store.mask, Const)
+        is_whole = isinstance(store.mask, Const)
         fills_lines = store.size * self.lanes % _LINE == 0
         if not (self.target.is_zen and self.has_partial_turn and total):
             return None
@@ -271,7 +233,7 @@ class _Vectoriser:
 
     def _first_turns(self, state: list[Value], leading: Access | None) -> Value:
         """How many turns are scalar at the start. What a vector turn takes from the turns before
-        it must be there, and its leading access should start at a cache line."""
+        it must be there, and its leading store should start at a cache line."""
         builder, plan = self.builder, self.plan
         delays = [turns for value, (_, turns) in plan.delayed.items() if isinstance(value, Instr)]
         least = max([_WARM_UP * plan.searches, bool(plan.fields), *delays])

@@ -6,25 +6,76 @@ the body does the listed turns, with no branch to mispredict and no lane wasted.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from unboxed.ir import edit, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Value, integer
+from unboxed.passes.loops import Obstacle
 from unboxed.passes.vectorise.body import Body
 from unboxed.passes.vectorise.linear import Linear
+from unboxed.passes.vectorise.overlap import Replan, conflicts, independent
 from unboxed.passes.vectorise.plan import Plan
-from unboxed.types import INT, NONE, POINTER, Scalar
+from unboxed.types import BOOL, INT, NONE, POINTER, Scalar
 from unboxed.types.machine import U16
 
-#: Changing step costs as much as a few hundred turns, so fewer than these are not worth it.
-FEWEST_SIFTED, MOST_SIFTED = 2048, 8192
-#: Their entries fill exactly one register. LLVM miscompiles a compress of more.
-SIFTED_LANES = 32
+# Changing step costs as much as a few hundred turns, so fewer than these are not worth it.
+_FEWEST_TURNS, _MOST_TURNS = 2048, 8192
+# Their entries fill exactly one register. LLVM miscompiles a compress of more.
+_LANES = 32
 _COMPRESS = "experimental.vector.compress"
 _ENTRY = Scalar.by_class[U16]
 _ENTRY_SIZE = _ENTRY.bits // 8
 
 
-def idle_edge(plan: Plan) -> Edge | None:
+class Sifted(NamedTuple):
+    """Where the listed turns are done, and what the loop's parameters are by then."""
+
+    block: Block
+    state: list[Value]
+
+
+def sift(builder: Builder, body: Body) -> Sifted | None:
+    """If that suits the loop, do some turns so. Carries on where they were too few or too busy."""
+    plan = body.plan
+    is_scattered = any(a.place.indexed and not a.place.indexed.packed for a in body.accesses)
+    tested = [a for a in body.accesses if a.stored or a.instr in plan.body[0].instrs]
+    if not is_scattered or plan.is_inexact or not all(a.place.is_bounded for a in tested):
+        return None
+    if (idle := _idle_edge(plan)) is None or _has_checked_test(body):
+        return None
+    try:
+        pairs = [pair for pair in conflicts(tested, plan, _MOST_TURNS) if not pair[1].stored]
+    except (Obstacle, Replan):
+        return None
+    left = builder.emit(ops.EXACT, INT, plan.stop, plan.counter, attr="sub")
+    is_long = builder.compare("ge", left, integer(_FEWEST_TURNS))
+    is_safe = independent(builder, pairs, plan, _MOST_TURNS)
+    builder.block, onwards = builder.fork(builder.emit(ops.AND, BOOL, is_long, is_safe))
+
+    turns = builder.emit(ops.AND, INT, left, integer(-_LANES))
+    turns = builder.emit(ops.INTRINSIC, INT, turns, integer(_MOST_TURNS), attr="smin")
+    sifter = _Sifter(builder, plan, idle)
+    count = sifter.list_turns(Body(builder, plan, _LANES, onwards, body.layouts), turns)
+    most = builder.emit(ops.SUB, INT, turns, builder.emit(ops.SHR, INT, turns, integer(2)))
+    sparse = builder.new_block()
+    builder.end(ops.BRANCH, builder.compare("lt", count, most), edges=(Edge(sparse), Edge(onwards)))
+    builder.block = sparse
+    state = sifter.do_turns(count, turns)
+    finished, builder.block = builder.block, onwards
+    return Sifted(finished, state)
+
+
+def _has_checked_test(body: Body) -> bool:
+    """Whether the vector form of the first condition holds only for some operands."""
+    builder = Builder(body.builder.function, body.builder.new_block())
+    trial = Body(builder, body.plan, _LANES, builder.block, body.layouts)
+    trial.first_test({param: param for param in body.plan.steps})
+    trial.test_checks()
+    return trial.has_checks or bool(trial.assumed)
+
+
+def _idle_edge(plan: Plan) -> Edge | None:
     """The way from a turn's first test straight to its end, if nothing but inductions change."""
     first, last = plan.body[0], plan.body[-1]
     if first.last.op is not ops.BRANCH or plan.searches or plan.delayed or plan.fields:
@@ -41,10 +92,10 @@ def idle_edge(plan: Plan) -> Edge | None:
     return None
 
 
-class Sifter:
+class _Sifter:
     def __init__(self, builder: Builder, plan: Plan, idle: Edge) -> None:
         self.builder, self.plan, self.idle = builder, plan, idle
-        self.list = builder.emit(ops.SCRATCH, POINTER, attr=MOST_SIFTED * _ENTRY_SIZE)
+        self.list = builder.emit(ops.SCRATCH, POINTER, attr=_MOST_TURNS * _ENTRY_SIZE)
 
     def _after(self, turns: Value) -> dict[Value, Value]:
         """Each induction, some turns on."""
