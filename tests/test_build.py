@@ -154,6 +154,7 @@ def test_enums_unions_dicts_sets_and_arrays_cross():
 
 @needs("cc", "qemu-x86_64")
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+@pytest.mark.thorough
 def test_one_library_has_code_for_old_and_new_processors():
     Path("wide.py").write_text(
         "def squares(n: int) -> float:\n    return sum([0.5 * x * x for x in range(n)][-1:])"
@@ -292,6 +293,7 @@ def test_c_globals_keep_their_pointers_into_each_other():
 
 @needs("cc")
 @pytest.mark.skipif(not importlib.util.find_spec("clang"), reason="needs libclang")
+@pytest.mark.thorough
 def test_stored_pointers_keep_their_targets_alive(monkeypatch):
     monkeypatch.setenv("UNBOXED_GC_STRESS", "1")
     assert build(HERE / "linked.py") == 0

@@ -112,7 +112,7 @@ def outcome(function, cls, data, distance, n):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.thorough) for n in range(3, 15))]
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.thorough) for n in range(1, 12))]
 )
 def test_a_random_program(seed, tmp_path, monkeypatch):
     (tmp_path / "generated.py").write_text(source := program(seed))

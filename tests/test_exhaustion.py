@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
 import ctypes, resource, unboxed
 
@@ -37,6 +39,7 @@ print(crowd(1_000_000, free))
 """
 
 
+@pytest.mark.thorough
 def test_tables_that_cannot_grow_are_a_memory_error(tmp_path):
     (tmp_path / "crowd.py").write_text(PROGRAM)
     environment = os.environ | {"UNBOXED_GC_STRESS": "0"}

@@ -14,6 +14,7 @@ from unboxed.bridge.function import make_jit
 from unboxed.c.trampolines import callback_for
 
 _CFunction: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
+_Metaclass: Any = type(_CFunction)
 _PLAIN_CALL = ctypes._FUNCFLAG_CDECL  # type: ignore[attr-defined]
 
 
@@ -39,10 +40,10 @@ _compiled_call = make_jit(ByValue._call)
 def prototype(result: Any, *arguments: Any) -> Any:
     """As `ctypes.CFUNCTYPE`."""
     facts = {"_restype_": result, "_argtypes_": arguments, "_flags_": _PLAIN_CALL}
-    return type(ByValue)("CFunctionType", (ByValue,), {**facts, "__module__": "c"})
+    return _Metaclass("CFunctionType", (ByValue,), {**facts, "__module__": "c"})
 
 
 @functools.cache
 def library_function() -> Any:
     """The class of a library's own functions, which as in ctypes has no prototype."""
-    return type(ByValue)("_FuncPtr", (ByValue,), {"_flags_": _PLAIN_CALL, "__module__": "c"})
+    return _Metaclass("_FuncPtr", (ByValue,), {"_flags_": _PLAIN_CALL, "__module__": "c"})

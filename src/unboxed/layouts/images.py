@@ -77,9 +77,9 @@ class Images:
         return found
 
     def _follow(self, slot: int, address: int) -> tuple[Any, int]:
-        _, first_value, base = ANCHORS.get(slot, (None, None, None))
-        if address != first_value:
+        if slot not in ANCHORS or address != ANCHORS[slot][1]:
             return self._locate(address)
+        base = ANCHORS[slot][2]
         whole, offset = self.place_of(base)
         return whole, offset + address - ctypes.addressof(base)
 

@@ -53,8 +53,8 @@ class Constants:
             self._symbols = dict(list(self._symbols.items())[:before])
             self._unwritten.clear()
             raise
-        for definition in definitions:
-            self._data.define(*definition)
+        for arguments in definitions:
+            self._data.define(*arguments)
         return leaves
 
     def _symbol(self, value: object, instance: Instance | None) -> str:

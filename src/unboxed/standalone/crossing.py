@@ -255,7 +255,9 @@ def _read_array(shape: Any, address: Address) -> Any:
 @unchecked
 def _write_array(shape: Any, address: Address, value: Any) -> bool:
     is_mapping, item = fact(shape, "is_mapping"), fact(shape, "item")
-    wanted = dict if is_mapping else (set, frozenset) if fact(shape, "is_set") else (list, tuple)
+    wanted: Any = (
+        dict if is_mapping else (set, frozenset) if fact(shape, "is_set") else (list, tuple)
+    )
     if not isinstance(value, wanted):
         return False
     memory = result_memory(len(value) * fact(item, "size"))

@@ -132,7 +132,7 @@ class Shapes:
             return self._new("array", name, origin, _SPAN, {"items": item})
         if getattr(origin or annotation, "__name__", "") in ("ndarray", "NDArray"):
             return self._ndarray(annotation)
-        if isinstance(annotation, enum.EnumType):
+        if isinstance(annotation, type) and issubclass(annotation, enum.Enum):
             return self._new("enum", annotation.__name__, annotation, Enumerated(annotation))
         if origin is tuple and arguments:
             parts = {f"_{at}": self.of(argument) for at, argument in enumerate(arguments)}
