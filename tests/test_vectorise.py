@@ -5,6 +5,7 @@ import mmap
 import platform
 import random
 import types
+from array import array
 from dataclasses import dataclass
 
 import numpy as np
@@ -116,6 +117,17 @@ def rescale(samples):
             samples[i] = Sample(samples[i].weight * 0.5, samples[i].count + 1, i % 2 == 0)
 
 
+def replace_some(samples, index):
+    for i in range(len(index)):
+        samples[index[i]] = Sample(i * 0.5, i, i % 3 == 0)
+    return [Sample(s.weight + 1, s.count, False) for s in samples if s.kept]
+
+
+def halve(out, xs):
+    for i in range(len(xs)):
+        out[i] = xs[i] / 2
+
+
 def adjoint(out, xs):
     for j in range(len(xs) - 2, 0, -1):
         out[j + 1] += xs[j]
@@ -217,6 +229,8 @@ KERNELS = {
     twice: lambda r, n: [(ints(r, n), ints(r, n)), (xs := ints(r, n), xs)],
     backwards: lambda r, n: [([0] * n, ints(r, n)), (xs := ints(r, n), xs)],
     rescale: lambda r, n: [([Sample(x, 3, x > 0) for x in floats(r, n)],)],
+    replace_some: lambda r, n: [([Sample(0.0, 0, True)] * 70, ints(r, n, 0, k)) for k in (70, 71)],
+    halve: lambda r, n: [(array("d", [0] * k), array("i", ints(r, n))) for k in (n, n // 2)],
     adjoint: lambda r, n: (
         [(floats(r, n - k), floats(r, n)) for k in (0, 1)] + [(xs := floats(r, n), xs)]
     ),
@@ -232,7 +246,7 @@ KERNELS = {
 }
 
 
-RARER = (closing_in, edges, builtin_extremes, transpose, Tally.add)
+RARER = (halve, closing_in, edges, builtin_extremes, transpose, Tally.add)
 
 
 @pytest.mark.parametrize(

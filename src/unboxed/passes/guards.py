@@ -52,6 +52,14 @@ def place_of(instr: Instr) -> tuple[object, object]:
     return (instr.args[0].type if instr.args else None), instr.attr
 
 
+def _is_descriptor(load: Instr) -> bool:
+    """Whether it reads a shared Python object's own size or pointer, which is always there."""
+    match load.args[0]:
+        case Instr(op=ops.OFFSET, args=[Instr(op=ops.EXTRACT), Const()]):
+            return bool(load.attr == "array fields")
+    return False
+
+
 class Guards:
     def __init__(self, builder: Builder, loop: Loop, blocks: list[Block]) -> None:
         self.builder, self.header = builder, loop.header
@@ -106,6 +114,8 @@ class Guards:
                 position = instr.args[1]
                 is_checked = position in self._fixed and getattr(position, "op", None) is ops.INDEX
                 return is_checked and place_of(instr) not in self.writes
+            case ops.LOAD:
+                return _is_descriptor(instr) and place_of(instr) not in self.writes
             case ops.GET:  # a guard can tell this object from those that are written
                 owners = [write.args[0] for write in self.writes.get(place_of(instr), ())]
                 return all(o not in self.inside and o is not instr.args[0] for o in owners)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from unboxed.ir import edit, ops
@@ -50,7 +51,8 @@ class Memory(Shapes):
             distance = Indexed(self.as_vector(distance), ())
         if other := base.indexed:
             ends = tuple(a + b for a in other.ends for b in distance.ends)
-            distance = Indexed(self.apply(ops.ADD, other.lanes, distance.lanes), ends)
+            lanes = self.apply(ops.ADD, other.lanes, distance.lanes)
+            distance = Indexed(lanes, ends, unit=math.gcd(other.unit, distance.unit))
         return replace(base, indexed=distance)
 
     def raw_place(self, address: Value) -> Place:

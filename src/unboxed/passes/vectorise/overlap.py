@@ -6,6 +6,7 @@ the rest is compared by address before the loop.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 from unboxed.ir import ops
@@ -18,7 +19,7 @@ from unboxed.passes.vectorise.plan import NEEDS_A_STORE, Plan
 from unboxed.passes.vectorise.shapes import Place
 from unboxed.types import BOOL, INT, Type
 
-_MOST_PAIRS = 48
+_MOST_PAIRS, _LARGEST_RECORD = 48, 1 << 20
 # A load takes its value from the store of an earlier turn if that is no more than this many back.
 _LONGEST_DELAY = 4
 
@@ -64,6 +65,8 @@ def conflicts(accesses: list[Access], plan: Plan, lanes: int) -> list[Pair]:
             if apart or (other.stored and other_at >= at):
                 continue
             same_base = other.place.base is store.place.base
+            if same_base and _interleave(store, other):
+                continue
             if same_base and (store.place.indexed or other.place.indexed):
                 raise Obstacle("a turn may read or write what an earlier one has written")
             may_meet = (other_at < at and not other.stored) or store in other.forwarded
@@ -79,6 +82,15 @@ def conflicts(accesses: list[Access], plan: Plan, lanes: int) -> list[Pair]:
 
 def is_same_place(a: Access, b: Access) -> bool:
     return (a.place, a.lane) == (b.place, b.lane)
+
+
+def _interleave(a: Access, b: Access) -> bool:
+    """Whether they reach different fields of records, whichever records those are."""
+    factors = [place.indexed.unit for place in (a.place, b.place) if place.indexed]
+    first, second = (dict(access.place.offset.terms) for access in (a, b))
+    distance = second.pop((), 0) - first.pop((), 0)
+    record = math.gcd(*factors, *first.values(), *second.values())
+    return 0 < record < _LARGEST_RECORD and a.size <= distance % record <= record - b.size
 
 
 def _distance(store: Access, other: Access) -> int | None:

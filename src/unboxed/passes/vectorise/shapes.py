@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 from unboxed.ir import edit, ops
@@ -32,6 +33,8 @@ class Indexed:
     lanes: Value
     ends: tuple[Linear, ...]
     packed: Packed | None = None
+    #: Each is a multiple of this.
+    unit: int = 1
 
 
 @dataclass(frozen=True)
@@ -172,7 +175,9 @@ class Shapes(Lanes):
         lanes = self.apply(ops.BY_NAME[how], a.lanes, self.as_vector(b))
         if not is_fixed:
             return lanes
+        factor = math.gcd(*b.terms.values())
+        unit = a.unit * factor if how == "mul" else math.gcd(a.unit, factor)
         if packed := a.packed:
             stride = packed.stride * b if how == "mul" else packed.stride
             packed = Packed(packed.mask, combine(packed.first, b), stride)
-        return Indexed(lanes, tuple(combine(end, b) for end in a.ends), packed)
+        return Indexed(lanes, tuple(combine(end, b) for end in a.ends), packed, unit)
