@@ -13,7 +13,7 @@ from types import CodeType, FunctionType
 
 from unboxed.errors import CompileError, Span
 from unboxed.host import nested_code
-from unboxed.syntax import bytecode, texts
+from unboxed.syntax import bytecode, excerpts, texts
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -32,28 +32,36 @@ def is_standard(filename: str) -> bool:
 
 
 class File:
-    """One parsed source file, with its functions indexed as code objects name them."""
+    """One source file, with its functions indexed as code objects name them."""
 
     def __init__(self, name: str, text: str) -> None:
         self.name = name
         self.text = text
         self.lines = text.split("\n")
-        self.definitions: dict[tuple[str, int], list[Definition]] = defaultdict(list)
+        self._definitions: dict[tuple[str, int], list[Definition]] = defaultdict(list)
         self._codes: dict[int, list[CodeType]] = {}
+
+    @functools.cached_property
+    def tree(self) -> ast.Module:
         with warnings.catch_warnings(action="ignore"):  # the import has given them already
-            self.tree = ast.parse(text, name)
-        self._index(self.tree, "")
+            tree = ast.parse(self.text, self.name)
+        self._index(tree, "")
+        return tree
+
+    def definitions(self, code: CodeType) -> list[Definition]:
+        """The nodes that have the name and the first line of a code object."""
+        return self._definitions[code.co_name, code.co_firstlineno] if self.tree else []
 
     def _index(self, node: ast.AST, owner: str, is_local: bool = False) -> None:
         """Record definitions, and spell private names as the class `owner` mangles them."""
         match node:
             case ast.FunctionDef():
                 first = min([node.lineno, *(d.lineno for d in node.decorator_list)])
-                self.definitions[node.name, first].append(node)
+                self._definitions[node.name, first].append(node)
                 node.name = _mangled(node.name, owner) if is_local else node.name
                 is_local = True
             case ast.Lambda():
-                self.definitions["<lambda>", node.lineno].append(node)
+                self._definitions["<lambda>", node.lineno].append(node)
             case ast.ClassDef():
                 owner, is_local = node.name.lstrip("_"), False
             case ast.Global() | ast.Nonlocal():
@@ -135,7 +143,9 @@ def _definition_in(
 ) -> tuple[File, Definition] | None:
     try:
         file = parse(*text)
-        nodes = file.definitions.get((code.co_name, code.co_firstlineno), [])
+        if is_trusted and (node := excerpts.parse_definition(file.lines, code)):
+            return file, node
+        nodes = file.definitions(code)
         if not (nodes and (is_trusted or _is_current(file, code))):
             return None
     except (SyntaxError, ValueError):  # it has been edited into something else
