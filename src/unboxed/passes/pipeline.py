@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from unboxed.ir import graph, ops
 from unboxed.ir.nodes import Function, Module
-from unboxed.ir.verifier import verify
+from unboxed.ir.rechecking import Rechecker
 from unboxed.layouts.engine import Layouts
 from unboxed.passes.barriers import add_barriers
 from unboxed.passes.checks import drop_checks
@@ -87,7 +87,7 @@ def run_passes(
 ) -> None:
     """Run the pipeline, less the optional passes in `skip`, through the stage or pass `until`."""
     mark_fastmath(module, fastmath)
-    checking = bool(os.environ.get("UNBOXED_VERIFY"))
+    checker = Rechecker() if os.environ.get("UNBOXED_VERIFY") else None
     for stage, passes in STAGES.items():
         module.level = "lower" if stage == "lower" else "upper"
         names = [step.name for step in passes]
@@ -99,7 +99,7 @@ def run_passes(
         for group in groups:
             for step in passes:
                 for function in group:
-                    _run(step, function, unit, module.level if checking else "")
+                    _run(step, function, unit, module.level, checker)
                     unit.finished.add(function)
                 if stage == "lower" or step is passes[-1]:
                     _update_effects(group)
@@ -110,11 +110,11 @@ def run_passes(
             return
 
 
-def _run(step: Pass, function: Function, unit: Unit, level: str) -> None:
+def _run(step: Pass, function: Function, unit: Unit, level: str, checker: Rechecker | None) -> None:
     try:
         step.run(function, unit)
-        if level:
-            verify(function, level)
+        if checker:
+            checker.verify(function, level)
     except Exception as error:
         error.add_note(f"in the pass {step.name}, on {function.name}")
         raise
