@@ -47,6 +47,15 @@ def unroll_recursion(function: Function, unit: Unit) -> None:
     simplify(function)
 
 
+def keep_apart(function: Function, unit: Unit) -> None:
+    """Stop LLVM from inlining a large function that loops, as it would for its only call.
+
+    That saves next to nothing, and has the body optimised again in each caller above it.
+    """
+    if not function.inline and graph.has_cycle(function) and _size(function) > _CALLED_ONCE:
+        function.inline = "never"
+
+
 def _size(function: Function) -> int:
     return sum(instr.op not in _FREE for instr in function.instrs())
 
