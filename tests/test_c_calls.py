@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import signal
 from ctypes import POINTER, Structure, byref, c_char, c_char_p, c_double, c_float, c_int, c_long
 
 import pytest
@@ -63,3 +64,24 @@ def test_a_changed_signature_is_seen():
     assert compiled(function, -300) == function(-300) == 44
     function.argtypes = None
     assert "has no `argtypes`" in refusal(lambda f: f(1), function).reason
+
+
+def test_cached_code_for_libc_is_not_used_for_a_library_that_may_call_back(tmp_path, monkeypatch):
+    monkeypatch.setenv("UNBOXED_CACHE_DIR", str(tmp_path))
+    seen, install = [], declare(LIBC["signal"], ctypes.c_void_p, c_int, ctypes.c_void_p)
+    handler = ctypes.CFUNCTYPE(None, c_int)(lambda number: seen.append(len(log)))
+    before = install(signal.SIGUSR1, handler)
+    try:
+        for name in ("libc.so.6", None):
+
+            def use(send, log, number):
+                log.append(1)
+                return send(number)
+
+            log = []
+            unboxed.jit(use)(
+                declare(ctypes.CDLL(name)["raise"], c_int, c_int), log, int(signal.SIGUSR1)
+            )
+    finally:
+        install(signal.SIGUSR1, before)
+    assert seen[-1] == 1

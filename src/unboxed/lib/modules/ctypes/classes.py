@@ -172,8 +172,8 @@ def address_of(function: Any) -> int:
 
 def library_of(function: Any) -> Any:
     """The `CDLL` that a function was taken from, which ctypes has it keep alive, or None."""
-    kept = function._objects.values() if isinstance(function._objects, dict) else ()
-    return next((found for found in kept if isinstance(found, ctypes.CDLL)), None)
+    kept = function._objects.get("0") if isinstance(function._objects, dict) else None
+    return kept if isinstance(kept, ctypes.CDLL) else None
 
 
 def _disagree(cls: type, how: str) -> NoReturn:

@@ -62,7 +62,7 @@ PyEval_SaveThread = extern("PyEval_SaveThread", Address)
 PyEval_RestoreThread = extern("PyEval_RestoreThread")
 
 _fills_pointer = comptime(lambda signature: signature.fills_pointer)
-_is_self_contained = comptime(lambda signature: signature.is_self_contained)
+_is_self_contained = comptime(lambda signature: bool(signature.standard_library))
 _gives_pointer = comptime(lambda signature: signature.gives_pointer)
 _exposes_pointers = comptime(classes.exposes_pointers)
 #: Whether a value of the class is passed by way of its address, and not as a word of its own.

@@ -23,8 +23,8 @@ _WIDE_OR_OBJECT = "ZOFDG"
 class Signature:
     result: Any
     arguments: tuple[Any, ...]
-    #: Whether it is libc's or libm's, and so calls back only what it is given at the time.
-    is_self_contained: bool
+    #: The name of its library if that is libc or libm, which call back only what they are given.
+    standard_library: str
 
     @property
     def prototype(self) -> CPrototype:
@@ -61,11 +61,9 @@ def signature_for(function: Any) -> Signature:
     for cls in (*function.argtypes, *filter(None, [function.restype])):
         if not _is_passable(cls):
             refuse(f"takes or returns a {getattr(cls, '__name__', cls)}, which is not supported")
-    library = classes.library_of(function)
-    # Each library has a class of its own, which is checked whenever the function comes in.
-    is_own = library is not None and type(function) is library._FuncPtr
-    is_standard = is_own and str(library._name).startswith(("libc.so", "libm.so"))
-    return _signature(function.restype, tuple(function.argtypes), is_standard)
+    name = getattr(classes.library_of(function), "_name", None)
+    standard = name if type(name) is str and name.startswith(("libc.so", "libm.so")) else ""
+    return _signature(function.restype, tuple(function.argtypes), standard)
 
 
 def with_extra(signature: Signature, extra: Sequence[Sequence[type]]) -> Signature:
@@ -80,7 +78,7 @@ def with_extra(signature: Signature, extra: Sequence[Sequence[type]]) -> Signatu
                 "wrap it in the class that C expects, such as `c_double` or `c_long`.",
             )
         added.append(first)
-    return _signature(signature.result, (*signature.arguments, *added), signature.is_self_contained)
+    return _signature(signature.result, (*signature.arguments, *added), signature.standard_library)
 
 
 def _passed_as(cls: Any) -> Any:

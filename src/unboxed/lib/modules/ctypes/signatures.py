@@ -17,7 +17,7 @@ from unboxed.lib.modules.ctypes.prototypes import signature_for
 from unboxed.lib.modules.ctypes.views import bytes_of, expect_callbacks, function_view
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
-from unboxed.runtime.machine import bitcast
+from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load
 from unboxed.runtime.reflection import comptime, fatal, unroll
 from unboxed.types import Record, Static, Type
@@ -27,6 +27,7 @@ from unboxed.types.machine import Address
 signature_of = comptime(lambda kind: kind.items[0].value)
 result_of = comptime(lambda signature: signature.result)
 arguments_of = comptime(lambda signature: signature.arguments)
+_standard_library = comptime(lambda signature: signature.standard_library)
 
 
 @observer_for(type(CFunction))
@@ -46,6 +47,7 @@ class FunctionConverter(DataConverter):
             and _attribute(python, "restype") == python_object(result_of(signature))
             and _attribute(python, "errcheck") == python_object(None)
             and _lists(_attribute(python, "argtypes"), arguments_of(signature))
+            and (not _standard_library(signature) or _is_from(python, _standard_library(signature)))
         )
 
     def load(kind: Any, python: Address) -> Any:
@@ -57,6 +59,17 @@ class FunctionConverter(DataConverter):
 @unchecked
 def _attribute(python: Address, name: Known) -> Any:
     return borrowed_attribute(python, python_object(name))
+
+
+@unchecked
+def _is_from(python: Address, name: Known) -> Any:
+    """As `classes.library_of`. Cached code cannot tell one library's class from another's."""
+    kept = _attribute(python, "_objects")
+    library = NULL if kept == NULL else c.PyDict_GetItem(kept, python_object("0"))
+    found = NULL if library == NULL else _attribute(library, "_name")
+    if found == NULL or class_at(found) != python_object(str):
+        return False
+    return cast(c.PyObject_RichCompareBool(found, python_object(name), c.Py_EQ), int) == 1
 
 
 @unchecked
