@@ -16,7 +16,7 @@ from unboxed.passes.checks import drop_checks
 from unboxed.passes.devirtualise import devirtualise
 from unboxed.passes.fastmath import loosen_inlined, mark_fastmath
 from unboxed.passes.generators import make_state_machine
-from unboxed.passes.inline import inline, unroll_recursion
+from unboxed.passes.inline import inline, keep_apart, unroll_recursion
 from unboxed.passes.loops import version_loops
 from unboxed.passes.parallel import share_out
 from unboxed.passes.parallel.gil import guard_gil
@@ -71,6 +71,7 @@ STAGES: dict[str, tuple[Pass, ...]] = {
         Pass(make_selects, after={vectorise: "it hides a conditional total from the vectoriser"}),
     ),
     "lower": (
+        Pass(keep_apart, after={vectorise: "it would take such a call for a rare one"}),
         Pass(add_polls, required=True, after={version_loops: "a counted loop polls per block"}),
         Pass(add_barriers, required=True, after={scalarise: "only real objects need them"}),
         Pass(add_roots, required=True, after={add_polls: "a handler keeps its values alive"}),
