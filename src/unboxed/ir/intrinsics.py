@@ -46,6 +46,7 @@ INTRINSICS = {
     "masked.compressstore": _OF_OPERAND,
     "memset": Intrinsic((1, 3)),
     **_each("memmove memcpy", Intrinsic((1, 2, 3))),
+    "prefetch": _OF_OPERAND,
     "stacksave": Intrinsic((0,)),
     "trap": Intrinsic(),
     **_each("x86.sse2.pause x86.sse.sfence", Intrinsic(targets=("x86_64",))),
