@@ -2,7 +2,8 @@
 
 import ctypes
 import platform
-import signal
+import subprocess
+import sys
 from ctypes import POINTER, Structure, byref, c_char, c_char_p, c_double, c_float, c_int, c_long
 
 import pytest
@@ -66,22 +67,25 @@ def test_a_changed_signature_is_seen():
     assert "has no `argtypes`" in refusal(lambda f: f(1), function).reason
 
 
+RAISES = """
+import ctypes, signal, sys, unboxed
+library, log = ctypes.CDLL(sys.argv[1] or None), []
+send, handler = library["raise"], ctypes.CFUNCTYPE(None, ctypes.c_int)(lambda _: print(len(log)))
+send.argtypes = (ctypes.c_int,)
+library.signal(signal.SIGUSR1, handler)
+
+@unboxed.jit
+def use(send, log, number):
+    log.append(1)
+    return send(number)
+
+use(send, log, int(signal.SIGUSR1))
+"""
+
+
+@pytest.mark.thorough
 def test_cached_code_for_libc_is_not_used_for_a_library_that_may_call_back(tmp_path, monkeypatch):
     monkeypatch.setenv("UNBOXED_CACHE_DIR", str(tmp_path))
-    seen, install = [], declare(LIBC["signal"], ctypes.c_void_p, c_int, ctypes.c_void_p)
-    handler = ctypes.CFUNCTYPE(None, c_int)(lambda number: seen.append(len(log)))
-    before = install(signal.SIGUSR1, handler)
-    try:
-        for name in ("libc.so.6", None):
-
-            def use(send, log, number):
-                log.append(1)
-                return send(number)
-
-            log = []
-            unboxed.jit(use)(
-                declare(ctypes.CDLL(name)["raise"], c_int, c_int), log, int(signal.SIGUSR1)
-            )
-    finally:
-        install(signal.SIGUSR1, before)
-    assert seen[-1] == 1
+    (script := tmp_path / "raises.py").write_text(RAISES)
+    subprocess.check_output([sys.executable, script, "libc.so.6"])
+    assert subprocess.check_output([sys.executable, script, ""]) == b"1\n"
