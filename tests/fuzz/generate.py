@@ -19,6 +19,8 @@ _CALLS = 24
 _MOST_LINES = 90
 #: As constants, these would decide too much before the program ran.
 _DECISIVE = ("index", "range", "bool")
+#: A hole may be deepened by chance, and with rules of several holes that need never end.
+_DEEPEST_BY_CHANCE = 6
 
 
 def generate(seed):
@@ -77,7 +79,7 @@ class _Generator:
         self.wariness = 0 if language.IS_FLAT else rng.choice([0, 0.2, 0.6])
         self.functions_left = rng.randint(0, 4)
         self.definitions, self.globals = [], {}
-        self.scope = None
+        self.scope, self.nesting = None, 0
         #: While writing arguments that may share objects, the name of the latest of each kind.
         self.shared = None
         self.sharing, self.widest = rng.random() < 0.6, False
@@ -249,7 +251,8 @@ class _Generator:
         rng, rules = self.rng, self.expressions.get(kind)
         flat = self.language.IS_FLAT
         needs_rule = flat and kind in ("index", "range")
-        depth = max(depth, rng.random() < (0.7 if kind in _DECISIVE else 0.4 * flat))
+        chance = 0.7 if kind in _DECISIVE else 0.4 * flat
+        depth = max(depth, rng.random() < chance and self.nesting < _DEEPEST_BY_CHANCE)
         if needs_rule or (depth > 0 and rng.random() < 0.75):
             literals = [] if flat else self.language.LITERALS.get(kind, [])
             usual = rules and (flat or rng.random() < 0.8)
@@ -286,7 +289,10 @@ class _Generator:
                 scope.binders = before
             return filled[key]
 
-        return _HOLE.sub(text_of, rule)
+        self.nesting += 1
+        text = _HOLE.sub(text_of, rule)
+        self.nesting -= 1
+        return text
 
     # Statements
 

@@ -34,6 +34,11 @@ def test_programs_depend_only_on_their_seed_and_end_in_cpython():
     assert all(overflows(source) for source in sources)
 
 
+@pytest.mark.parametrize("seed", [32, 113, 183, 816])
+def test_an_expression_whose_rules_branch_still_ends(seed):
+    assert "def main(" in generate(seed)
+
+
 def test_overflow_is_excused_only_where_an_int_leaves_64_bits():
     assert overflows(SQUARE) == [False, True]
     assert trial(SQUARE, Options()) == Verdict("agreed")
