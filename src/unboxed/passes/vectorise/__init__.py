@@ -21,7 +21,7 @@ from unboxed.passes.vectorise.body import Body
 from unboxed.passes.vectorise.carried import TOTAL_BITS, Carried, State
 from unboxed.passes.vectorise.lanes import within
 from unboxed.passes.vectorise.linear import Linear
-from unboxed.passes.vectorise.memory import is_contiguous
+from unboxed.passes.vectorise.memory import LINE, is_contiguous
 from unboxed.passes.vectorise.overlap import (
     Access,
     Replan,
@@ -41,7 +41,6 @@ _BURST = 64
 _WARM_UP = 8
 # Fewer turns than this are not worth a partial vector turn, or reaching the start of a cache line.
 _FEWEST_TURNS, _FEWEST_TO_ALIGN = 8, 512
-_LINE = 64
 # A body of up to this many instructions may have more than one vector form.
 _SMALL = 80
 # A loop that touches more bytes than this would leave none of its first stores in any cache.
@@ -84,8 +83,8 @@ class _Vectoriser:
         return Body(self.builder, self.plan, self.lanes, leave, self.layouts)
 
     def _best_lanes(self) -> int:
-        """Two registers of the widest numbers, or four where each float total waits for the last
-        turn's. Trying the body out shows what they are, and which loads need earlier stores."""
+        """Two registers of the widest numbers, or four if there is little to do but add to
+        totals. Trying the body out shows what they are, and which loads need earlier stores."""
         block = self.builder.block = self.builder.new_block()
         body = self._body(block)
         try:
@@ -99,8 +98,8 @@ class _Vectoriser:
         lanes = [held.lane for held in vectors if isinstance(held, Vector)]
         lanes += [access.lane for access in body.accesses]
         widest = max([8, *(lane.bits for lane in lanes if isinstance(lane, Scalar))])
-        waits = self.plan.is_inexact and self.plan.totals and len(vectors) <= _SMALL // 2
-        best = min(_BURST, self.target.vector_bits * (4 if waits else 2) // widest)
+        is_light = self.plan.totals and len(vectors) <= _SMALL // 2
+        best = min(_BURST, self.target.vector_bits * (4 if is_light else 2) // widest)
         best = max(best, self.lanes)
         try:
             conflicts(body.accesses, self.plan, best)
@@ -162,6 +161,8 @@ class _Vectoriser:
         body.is_far = bool(streamed)
         again = self.carried.flat(body.emit(state))
         body.store_all(streamed)
+        if self.has_partial_turn:
+            body.prefetch(streamed)
         builder.end(ops.JUMP, attr="vector", edges=(Edge(turn, again),))
         return turn, body
 
@@ -203,7 +204,7 @@ class _Vectoriser:
         builder, total = self.builder, self.plan.total
         is_alone = sum(access.place.base is store.place.base for access in accesses) == 1
         is_whole = isinstance(store.mask, Const)
-        fills_lines = store.size * self.lanes % _LINE == 0
+        fills_lines = store.size * self.lanes % LINE == 0
         if not (self.target.is_zen and self.has_partial_turn and total):
             return None
         if not (is_alone and is_whole and fills_lines):
@@ -215,7 +216,7 @@ class _Vectoriser:
         return builder.emit(ops.AND, BOOL, is_long, is_aligned)
 
     def _within_line(self, address: Value) -> Value:
-        return self.builder.emit(ops.AND, INT, address, integer(_LINE - 1))
+        return self.builder.emit(ops.AND, INT, address, integer(LINE - 1))
 
     def _left(self, counter: Value) -> Value:
         return self.builder.emit(ops.EXACT, INT, self.plan.stop, counter, attr="sub")

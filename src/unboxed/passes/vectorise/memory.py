@@ -15,11 +15,15 @@ from unboxed.passes.vectorise.linear import Linear
 from unboxed.passes.vectorise.overlap import Access, address_of, conflicts, extent, is_same_place
 from unboxed.passes.vectorise.plan import Plan
 from unboxed.passes.vectorise.shapes import Indexed, Place, Shape, Shapes
-from unboxed.types import INT, NONE, Instance, Pointer, Record, Static
+from unboxed.types import BOOL, INT, NONE, Instance, Pointer, Record, Scalar, Static
+from unboxed.types.machine import I32
 from unboxed.types.vectors import Vector
 
 # Items up to this many apart are reached by one wide masked access and a shuffle, not by a gather.
 _WIDEST_STRIDE = 4
+# The bytes in a cache line, and how many ahead to prefetch.
+LINE, _AHEAD = 64, 2048
+_READ_SOON = [Const(Scalar.by_class[I32], hint) for hint in (0, 3, 1)]  # read, keep close, data
 _NEW_POINTER = "it follows a different pointer on each turn"
 
 
@@ -172,6 +176,29 @@ class Memory(Shapes):
                 self.builder.emit(ops.STREAM, NONE, *operands, attr=store.region)
             else:
                 self._touch(store)
+
+    def prefetch(self, streamed: Instr | None) -> None:
+        """Ask for the lines that a later turn will want, which cannot fault. Processors do that
+        badly for a loop that stores and skips items. A path that no lane is on now is left out."""
+        skips = (
+            a.mask is not self.live or abs(a.step.constant or 0) > a.size for a in self.accesses
+        )
+        if not (self._stores() and any(skips)):
+            return
+        builder, runs = self.builder, dict[Value, Access]()
+        for access in self.accesses:
+            if is_compact(access) and access.instr is not streamed:
+                runs.setdefault(access.place.base, access)
+        for access in runs.values():
+            step = access.step.constant or 0
+            ahead = access.place.offset + Linear.of(_AHEAD if step > 0 else -_AHEAD)
+            is_used = builder.emit(ops.REDUCE, BOOL, access.mask, attr="or")
+            start = builder.emit(ops.SELECT, INT, is_used, self.first_lane(ahead), integer(0))
+            for line in range(0, abs(step) * self.count, LINE):
+                address = _pointer(
+                    builder, access, builder.emit(ops.ADD, INT, start, integer(line))
+                )
+                builder.emit(ops.TARGET_INTRINSIC, NONE, address, *_READ_SOON, attr="prefetch")
 
     def _touch(self, access: Access) -> Value:
         builder, place, start = self.builder, access.place, self.first_lane(access.place.offset)
