@@ -123,6 +123,10 @@ def replace_some(samples, index):
     return [Sample(s.weight + 1, s.count, False) for s in samples if s.kept]
 
 
+def repeat(items, times):
+    return tuple(items) * times  # which gathers through an index that needs no check
+
+
 def halve(out, xs):
     for i in range(len(xs)):
         out[i] = xs[i] / 2
@@ -230,6 +234,7 @@ KERNELS = {
     backwards: lambda r, n: [([0] * n, ints(r, n)), (xs := ints(r, n), xs)],
     rescale: lambda r, n: [([Sample(x, 3, x > 0) for x in floats(r, n)],)],
     replace_some: lambda r, n: [([Sample(0.0, 0, True)] * 70, ints(r, n, 0, k)) for k in (70, 71)],
+    repeat: lambda r, n: [(ints(r, n), 3)],
     halve: lambda r, n: [(array("d", [0] * k), array("i", ints(r, n))) for k in (n, n // 2)],
     adjoint: lambda r, n: (
         [(floats(r, n - k), floats(r, n)) for k in (0, 1)] + [(xs := floats(r, n), xs)]

@@ -49,15 +49,17 @@ class Memory(Shapes):
             raise Obstacle(_NEW_POINTER)
         if instr.op is ops.OFFSET and instr.attr:
             base = replace(base, is_raw=True)
+        distance = self._as_index(distance)
         if isinstance(distance, Linear):
             return replace(base, offset=base.offset + distance)
-        if not isinstance(distance, Indexed):
-            distance = Indexed(self.as_vector(distance), ())
         if other := base.indexed:
             ends = tuple(a + b for a in other.ends for b in distance.ends)
             lanes = self.apply(ops.ADD, other.lanes, distance.lanes)
             distance = Indexed(lanes, ends, unit=math.gcd(other.unit, distance.unit))
         return replace(base, indexed=distance)
+
+    def _as_index(self, shape: Shape) -> Linear | Indexed:
+        return shape if isinstance(shape, Linear | Indexed) else Indexed(self.as_vector(shape), ())
 
     def raw_place(self, address: Value) -> Place:
         """The place that an int names, if it is some way from a pointer that does not change."""
@@ -95,7 +97,9 @@ class Memory(Shapes):
         if instr.op in (ops.GET_ITEM, ops.SET_ITEM):
             assert isinstance(held, Instance)
             position, size = self.shape(instr.args[1]), Linear.of(self.layouts.item(held).size)
-            place = self.offset(instr, self.structured("mul", position, size) or position)
+            distance = self.structured("mul", self._as_index(position), size)
+            assert distance
+            place = self.offset(instr, distance)
             place, region, owner = place.moved(self.layouts.items_at(held)), held, instr.args[0]
         else:
             place, region, owner = self.offset(instr, Linear.of(0)), instr.attr, instr.args[-1]
