@@ -8,12 +8,13 @@ from unboxed.layouts.target import Target
 
 
 class Optimised:
-    def __init__(self, text: str, target: Target) -> None:
+    def __init__(self, text: str, target: Target, tunes_loops: bool = True) -> None:
         self._machine = target.machine()
         self._module = llvm.parse_assembly(text, llvm.create_context())
         self._module.verify()  # optimising invalid IR would end the process
         options = llvm.create_pipeline_tuning_options(speed_level=3)
-        options.loop_vectorization = options.slp_vectorization = True
+        options.loop_vectorization = options.slp_vectorization = tunes_loops
+        options.loop_unrolling = tunes_loops
         builder = llvm.create_pass_builder(self._machine, options)
         builder.getModulePassManager().run(self._module, builder)
 
