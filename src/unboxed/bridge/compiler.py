@@ -19,7 +19,7 @@ from unboxed.backend.tools import wants_lines
 from unboxed.bridge import notice
 from unboxed.bridge.cache.recorder import record
 from unboxed.bridge.program import DEFAULTS, Built, Call, Options
-from unboxed.bridge.shared import compiler_lock, without_collections
+from unboxed.bridge.shared import CORE, compiler_lock, without_collections
 from unboxed.errors import CompileError, Span
 from unboxed.frontend.bindings import Binding, Lessons
 from unboxed.frontend.compile import compile_program
@@ -33,13 +33,19 @@ from unboxed.lib.boundary.functions import CallLessons, stand_ins_are_faithful
 from unboxed.lib.boundary.handles import check_generators, returns_generators
 from unboxed.lib.boundary.nogil import ask_for_nogil
 from unboxed.passes.pipeline import run_passes
-from unboxed.runtime import c, dispatch, gil, team, unwinding  # noqa: F401  (declare the shared functions)
+from unboxed.runtime import borrowing, c, dispatch, gil, likeness, team, unwinding  # noqa: F401
 from unboxed.syntax.source import source_of
 from unboxed.types import POINTER, Static, classes, tuple_of
 
 __all__ = ["Call", "Compilation", "build", "compile_call", "compile_runtime", "compiling"]
 
 lib.load()
+
+#: The modules of the runtime that few programs need, with the part that each is compiled in.
+_RUNTIME_PARTS = {
+    **dict.fromkeys((team.__name__, gil.__name__, borrowing.__name__), "threads"),
+    likeness.__name__: "likeness",
+}
 
 
 class Compilation:
@@ -199,13 +205,27 @@ def _needs_box(program: Program, constant: Any) -> bool:
     return any(_needs_box(program, part) for part in parts)
 
 
-def compile_runtime(target: Target | None = None) -> Compilation:
+class _RuntimeCompilation(Compilation):
+    def native(self) -> Optimised:
+        """Its loops are short or chase pointers, so unrolling them only slows the first call."""
+        return Optimised(self.emitted.text, self.layouts.target, tunes_loops=False)
+
+
+def runtime_parts() -> dict[str, str]:
+    """The part that holds each function of the runtime that is not in its core."""
+    apart = (f for f in c.SHARED if f.__module__ in _RUNTIME_PARTS)
+    return {f"unboxed_{f.__name__}": _RUNTIME_PARTS[f.__module__] for f in apart}
+
+
+def compile_runtime(part: str) -> Compilation:
+    chosen = [f for f in c.SHARED if _RUNTIME_PARTS.get(f.__module__, CORE) == part]
+
     def entries(program: Program) -> list[Specialisation]:
-        return [program.specialise(source_of(f), _parameter_types(f), None, None) for f in c.SHARED]
+        return [program.specialise(source_of(f), _parameter_types(f), None, None) for f in chosen]
 
     with compiler_lock, without_collections():
         _, module = compile_program(entries, Lessons())
-    return Compilation(module, {}, target or target_for())
+    return _RuntimeCompilation(module, {}, target_for())
 
 
 def _parameter_types(function: FunctionType) -> tuple[Any, ...]:

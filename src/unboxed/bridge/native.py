@@ -12,7 +12,7 @@ from typing import Any
 
 from unboxed import host, threads
 from unboxed.bridge.program import Built, Call
-from unboxed.bridge.shared import runtime
+from unboxed.bridge.shared import runtime, runtime_for
 from unboxed.bridge.watches import watches_for
 
 _HAVE_VECTORCALL, _METHOD_DESCRIPTOR = 1 << 11, 1 << 17
@@ -93,7 +93,7 @@ def connect(wrapper: object, function: object, table: CellType, vectorcall: int)
 def load(program: Built) -> dict[str, int]:
     from unboxed.backend.linker import ObjectCode, link
 
-    return link(ObjectCode(*program[:3]), runtime())
+    return link(ObjectCode(*program[:3]), runtime_for(program.image))
 
 
 class _Port(host.Attributes):

@@ -18,7 +18,12 @@ compiler_lock = threading.RLock()
 #: Tells this process and its forks from all others.
 LINEAGE = os.urandom(16)
 
-_loaded: list[dict[str, int]] = []
+#: The part of the runtime that every program has. The others wait until one needs them.
+CORE = "core"
+
+_loaded: dict[str, dict[str, int]] = {}
+#: The part that holds each function outside the core.
+_parts: dict[str, str] = {}
 
 
 @contextlib.contextmanager
@@ -49,29 +54,44 @@ _held_for_fork = contextlib.ExitStack()
 os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
 
 
-def runtime() -> dict[str, int]:
-    """The address of each of its functions."""
-    if not _loaded:
+def runtime(part: str = CORE) -> dict[str, int]:
+    """The address of each function in a part."""
+    if part not in _loaded:
         with compiler_lock:
-            if not _loaded:
-                _loaded.append(_load())
-    return _loaded[0]
+            if part not in _loaded:
+                _loaded[part] = _load(part)
+    return _loaded[part]
 
 
-def _load() -> dict[str, int]:
+def runtime_for(image: bytes) -> dict[str, int]:
+    """The core, and each part that has a function which an object file names."""
+    addresses = dict(runtime())
+    for part in {part for name, part in _parts.items() if name.encode() in image}:
+        addresses |= runtime(part)
+    return addresses
+
+
+def _load(part: str) -> dict[str, int]:
     # Whatever a first call imports is imported under the lock, so a fork never finds it half done.
     importlib.import_module("unboxed.bridge.variants")
     from unboxed.backend.linker import ObjectCode, link
 
-    if not (stored := store.read("runtime")):
-        with store.turn_to_write("runtime"):
-            if not (stored := store.read("runtime")):
-                with without_collections():
-                    from unboxed.bridge.compiler import compile_runtime
-
-                    code = compile_runtime().object_code()
-                store.write("runtime", pickle.dumps((code.image, code.exports, code.objects)))
-                return link(code)
-    image, exports, objects = pickle.loads(stored)
+    key = f"runtime {part}"
+    if not (stored := store.read(key)):
+        with store.turn_to_write(key):
+            if not (stored := store.read(key)):
+                stored = _compile(part)
+                store.write(key, stored)
+    image, exports, objects, parts = pickle.loads(stored)
+    if part == CORE:
+        _parts.update(parts)
     objects = tuple(sys.intern(item) if type(item) is str else item for item in objects)
-    return link(ObjectCode(image, exports, objects))
+    return link(ObjectCode(image, exports, objects), None if part == CORE else runtime())
+
+
+def _compile(part: str) -> bytes:
+    with without_collections():
+        from unboxed.bridge.compiler import compile_runtime, runtime_parts
+
+        code = compile_runtime(part).object_code()
+        return pickle.dumps((code.image, code.exports, code.objects, runtime_parts()))
