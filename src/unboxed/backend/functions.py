@@ -14,6 +14,7 @@ from typing import Any
 
 from unboxed.backend import c_calls, memory, raw, vectors  # noqa: F401  (each has its rules)
 from unboxed.backend.data import ModuleData, quoted, zero
+from unboxed.backend.merging import merge_alike
 from unboxed.backend.values import RULES, emits
 from unboxed.backend.writer import Operands, Writer
 from unboxed.ir import ops
@@ -42,7 +43,7 @@ def emit_module(
     head = (
         f"target datalayout = {quoted(target.data_layout)}\ntarget triple = {quoted(target.triple)}"
     )
-    return Emitted("\n\n".join([head, *bodies, data.text()]) + "\n", data.objects)
+    return Emitted("\n\n".join([head, *merge_alike(bodies), data.text()]) + "\n", data.objects)
 
 
 def _symbol(function: Function) -> str:
