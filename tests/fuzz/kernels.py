@@ -53,6 +53,7 @@ EXPRESSIONS = {
         @ints[$index]
         @ints[@turn]
         @ints[@turn]
+        @ints1[@turn * 3 % len(@ints1)]
         @order[@turn]
         @points[$index].a
         int(@counts[$index])
