@@ -84,7 +84,7 @@ class _Dispatcher(host.Attributes, Wrapper):
         return f"<unboxed.jit of {self._function.__qualname__}>"
 
 
-JitFunction = native.callable_type("unboxed.JitFunction", _Dispatcher)
+JitFunction = native.callable_type("unboxed.JitFunction", _Dispatcher, binds=True)
 
 
 class BoundJit:

@@ -16,7 +16,7 @@ from unboxed.bridge.shared import runtime, runtime_for
 from unboxed.bridge.watches import watches_for
 
 _HAVE_VECTORCALL, _METHOD_DESCRIPTOR = 1 << 11, 1 << 17
-_MEMBERS_SLOT, _SSIZE_MEMBER, _READ_ONLY = 72, 19, 1
+_GET_SLOT, _MEMBERS_SLOT, _SSIZE_MEMBER, _READ_ONLY = 54, 72, 19, 1
 
 
 class _Member(ctypes.Structure):
@@ -46,15 +46,20 @@ class _Spec(ctypes.Structure):
 _kept: list[object] = []
 
 
-def callable_type(name: str, base: type[host.Attributes]) -> Any:
+def callable_type(name: str, base: type[host.Attributes], binds: bool = False) -> Any:
     """A subclass of `base` that CPython calls through a pointer in each instance.
 
-    While that pointer is null, calls go to the base's `__call__`.
+    While that pointer is null, calls go to the base's `__call__`. If it `binds`, it has the very
+    `__get__` that functions have.
     """
     members = (_Member * 2)(
         _Member(b"__vectorcalloffset__", _SSIZE_MEMBER, host.VECTORCALL_AT, _READ_ONLY)
     )
-    slots = (_Slot * 2)(_Slot(_MEMBERS_SLOT, ctypes.addressof(members)))
+    slots = (_Slot * 3)(_Slot(_MEMBERS_SLOT, ctypes.addressof(members)))
+    if binds:
+        get_slot = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)
+        bind = get_slot(("PyType_GetSlot", ctypes.pythonapi))(FunctionType, _GET_SLOT)
+        slots[1] = _Slot(_GET_SLOT, bind)
     spec = _Spec(
         name.encode(),
         host.FUNCTION_SIZE,
