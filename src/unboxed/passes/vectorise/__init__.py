@@ -40,7 +40,7 @@ _BURST = 64
 # A search often ends at once, so its first turns are scalar.
 _WARM_UP = 8
 # Fewer turns than this are not worth a partial vector turn, or reaching the start of a cache line.
-_FEWEST_TURNS, _FEWEST_TO_ALIGN = 8, 512
+_FEWEST_TURNS, _FEWEST_TO_ALIGN = 8, 128
 # A body of up to this many instructions may have more than one vector form.
 _SMALL = 80
 # A loop that touches more bytes than this would leave none of its first stores in any cache.
