@@ -49,6 +49,11 @@ def infer(
                 return program, roots, program.solve(roots)
 
 
+# CPython maps and unmaps a small chunk of frames whenever calls cross the end of the last one,
+# which slows inference. A huge frame starts a chunk twice its size, with room for all the rest.
+infer.__code__ = infer.__code__.replace(co_stacksize=1 << 16)
+
+
 def compile_program(entries: Entries, lessons: Lessons) -> tuple[Program, Module]:
     """The IR of a program whose entry points are exported. Raises the first refusal, if any."""
     program, roots, reached = infer(entries, lessons)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -131,6 +131,29 @@ def settled(value: Value) -> Value:
     return Const({int: INT, bool: BOOL, str: STR}.get(type(known), value.type), known)
 
 
+class _At:
+    """A class, since every node is entered through one, and a generator is three times as slow."""
+
+    __slots__ = ("_flow", "_node", "_outer")
+
+    def __init__(self, flow: Flow, node: ast.AST) -> None:
+        self._flow, self._node, self._outer = flow, node, (flow.node, flow.site)
+
+    def __enter__(self) -> None:
+        flow, source = self._flow, self._flow.source
+        flow.node = self._node
+        if not source.is_library:
+            flow.site = Site(source.file.name, getattr(self._node, "lineno", 0), source.name)
+
+    def __exit__(self, cls: object, error: BaseException | None, traceback: object) -> None:
+        flow = self._flow
+        flow.node, flow.site = self._outer
+        if isinstance(error, CompileError):
+            flow.owner.errors.append((error, self._node))
+            flow.cuts += 1
+            raise Unreachable from None
+
+
 class Flow(Builder):
     def __init__(self, program: Program, owner: Specialisation) -> None:
         owner.function.blocks = [Block()]
@@ -151,21 +174,9 @@ class Flow(Builder):
         self.cuts = 0
         self._protects: dict[Block | None, Scope | None] = {None: None}
 
-    @contextlib.contextmanager
-    def at(self, node: ast.AST) -> Iterator[None]:
+    def at(self, node: ast.AST) -> _At:
         """Attribute instructions and refusals to `node`. A refusal ends only the current path."""
-        outer = self.node, self.site
-        self.node = node
-        if not self.source.is_library:
-            self.site = Site(self.source.file.name, getattr(node, "lineno", 0), self.source.name)
-        try:
-            yield
-        except CompileError as error:
-            self.owner.errors.append((error, node))
-            self.cuts += 1
-            raise Unreachable from None
-        finally:
-            self.node, self.site = outer
+        return _At(self, node)
 
     def emit(self, op: Op, type_: Type, *args: Value, attr: Any = None) -> Value:
         value = super().emit(op, type_, *args, attr=attr)

@@ -24,7 +24,7 @@ from unboxed.ir.nodes import NOTHING, Const, Fault, Value, boolean, static
 from unboxed.syntax import turns
 from unboxed.syntax.source import walk_scope
 from unboxed.syntax.turns import Body, Reduction, assigned_in, body_of, last_of
-from unboxed.types import BOOL, INT, STR, UNSET, Record, Static, Type
+from unboxed.types import BOOL, INT, STR, UNSET, Record, Static, Type, Union
 
 #: Starts the remark on a `prange` that has to run on one thread.
 ON_ONE_THREAD = "`prange` runs on one thread: "
@@ -60,7 +60,9 @@ def _has_value(held: Type) -> bool:
 class Parallel(Loops):
     def load(self, name: str) -> Value:
         value = super().load(name)
-        if all(empty not in value.type.members for empty in _EMPTY):
+        if not isinstance(value.type, Static | Union) or all(
+            empty not in value.type.members for empty in _EMPTY
+        ):
             return value
         problem = f"this turn of `prange` reads what another turn left in `{name}`"
         if Static(Stale) in value.type.members or not any(map(_has_value, value.type.members)):

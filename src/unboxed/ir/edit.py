@@ -17,9 +17,13 @@ def resolve(value: Value, replacements: dict[Value, Value]) -> Value:
 
 
 def substitute_in(instr: Instr, replacements: dict[Value, Value]) -> None:
-    instr.args = [resolve(v, replacements) if v in replacements else v for v in instr.args]
+    for value in instr.args:
+        if value in replacements:
+            instr.args = [resolve(v, replacements) for v in instr.args]
+            break
     for edge in instr.edges:
-        edge.args = [resolve(v, replacements) if v in replacements else v for v in edge.args]
+        if edge.args:
+            edge.args = [resolve(v, replacements) if v in replacements else v for v in edge.args]
 
 
 def substitute(blocks: Iterable[Block], replacements: dict[Value, Value]) -> None:

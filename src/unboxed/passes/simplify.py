@@ -16,12 +16,15 @@ _SIDE_EFFECTS = ops.WRITES | ops.FAILS
 def simplify(function: Function, unit: Unit | None = None) -> None:
     changed = True
     while changed:
+        if len(function.blocks) == 1 and not function.entry.last.edges:
+            _fold(function, {})
+            break
         graph.sort_blocks(function)
         replacements: dict[Value, Value] = {}
         changed = _drop_trivial_params(function, replacements)
         changed = _fold(function, replacements) or changed
-        _skip_empty_blocks(function)
-        graph.sort_blocks(function)
+        if _skip_empty_blocks(function) or changed:
+            graph.sort_blocks(function)
         _merge_blocks(function)
         changed = _drop_idle_handlers(function) or changed
         changed = changed or _split_records(function)
@@ -96,12 +99,16 @@ def _fold_branch(function: Function, block: Block) -> bool:
     return False
 
 
-def _skip_empty_blocks(function: Function) -> None:
+def _skip_empty_blocks(function: Function) -> bool:
+    changed = False
     for block in function.blocks:
-        for edge in block.last.edges if block.last.op is not ops.TRY else ():
+        last = block.instrs[-1]
+        for edge in last.edges if last.op is not ops.TRY else ():
             jump = edge.target.instrs[0]
             if jump.op is ops.JUMP and not (jump.attr or edge.target.params):
                 edge.target, edge.args = jump.edges[0].target, list(jump.edges[0].args)
+                changed = True
+    return changed
 
 
 def _merge_blocks(function: Function) -> None:
@@ -161,9 +168,11 @@ def _split_records(function: Function) -> bool:
     replacements: dict[Value, Value] = {}
     for block in function.blocks[1:]:
         for at, param in reversed(list(enumerate(block.params))):
+            if not isinstance(param.type, Record):
+                continue
             given = [edge.args[at] for _, edge in edges[block]]
             built = [value for value in given if isinstance(value, Instr) and value.op is ops.MAKE]
-            if isinstance(param.type, Record) and len(built) == len(given):
+            if len(built) == len(given):
                 _remove_param(block, at, edges[block])
                 for (_, edge), value in zip(edges[block], built, strict=True):
                     edge.args += value.args
