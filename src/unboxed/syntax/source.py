@@ -259,10 +259,13 @@ def names_bound_by(node: ast.AST) -> list[str]:
 
 def walk_scope(node: ast.AST) -> Iterator[ast.AST]:
     """Like `ast.walk`, but does not enter the bodies of nested functions."""
-    yield node
-    for child in ast.iter_child_nodes(node):
-        if not (isinstance(node, ast.FunctionDef) and child in node.body):
-            yield from walk_scope(child)
+    waiting = [node]
+    while waiting:
+        yield (node := waiting.pop())
+        children = list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.FunctionDef):
+            children = [child for child in children if child not in node.body]
+        waiting += reversed(children)
 
 
 def _rename_targets(node: Comprehension) -> None:
