@@ -14,7 +14,7 @@ from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.graph import Loop
 from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Value, integer
-from unboxed.passes.loops import Obstacle, counted_loops, remark
+from unboxed.passes.loops import TURNS_IN_A_BLOCK, Obstacle, counted_loops, remark
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
 from unboxed.passes.vectorise.body import Body
@@ -138,7 +138,7 @@ class _Vectoriser:
         builder.jump(turn, [*initial])
         builder.block = scalar
         builder.end(ops.JUMP, attr="outer", edges=(Edge(outer, [*plan.header.params, plan.stop]),))
-        self._wrap_scalar_loop(outer, setup, scalar, leading)
+        self._wrap_scalar_loop(outer, setup, scalar, body.accesses)
         return True
 
     def _way_out(self, target: Block, state: State, fence: bool = False) -> Block:
@@ -232,16 +232,21 @@ class _Vectoriser:
         limit = builder.emit(ops.INTRINSIC, INT, limit, self.plan.stop, attr="smin")
         builder.end(ops.JUMP, attr="outer", edges=(Edge(outer, [*state, limit]),))
 
-    def _first_turns(self, state: list[Value], leading: Access | None) -> Value:
+    def _first_turns(self, state: list[Value], accesses: list[Access]) -> Value:
         """How many turns are scalar at the start. What a vector turn takes from the turns before
-        it must be there, and its leading store should start at a cache line."""
+        it must be there, and its busiest access should start at a cache line."""
         builder, plan = self.builder, self.plan
         delays = [turns for value, (_, turns) in plan.delayed.items() if isinstance(value, Instr)]
         least = max([_WARM_UP * plan.searches, bool(plan.fields), *delays])
-        if not leading:
+        if not (leading := self._leading(accesses)):
             return integer(int(least))
-        offset = leading.place.offset + leading.step * Linear.of(int(least))
-        start = address_of(builder, leading, offset, dict(zip(plan.again, state, strict=True)))
+        current = dict(zip(plan.again, state, strict=True))
+        for_store, for_loads = (
+            address_of(builder, a, a.place.offset + a.step * Linear.of(int(least)), current)
+            for a in (leading, _most_read(accesses, leading))
+        )
+        may_stream = builder.compare("ge", plan.stop, integer(TURNS_IN_A_BLOCK))
+        start = builder.emit(ops.SELECT, INT, may_stream, for_store, for_loads)
         gap = self._within_line(builder.emit(ops.SUB, INT, integer(0), start))
         more = builder.emit(ops.SHR, INT, gap, integer(leading.size.bit_length() - 1))
         is_long = builder.compare("ge", plan.stop, integer(_FEWEST_TO_ALIGN))
@@ -249,7 +254,7 @@ class _Vectoriser:
         return builder.emit(ops.ADD, INT, more, integer(int(least)))
 
     def _wrap_scalar_loop(
-        self, outer: Block, setup: Block, scalar: Block, leading: Access | None
+        self, outer: Block, setup: Block, scalar: Block, accesses: list[Access]
     ) -> None:
         """Make the scalar loop run up to a limit, and then offer the rest to the vector loop."""
         builder, plan, header = self.builder, self.plan, self.loop.header
@@ -264,7 +269,7 @@ class _Vectoriser:
         state = [entry.target.add_param(param.type) for param in header.params]
         fewest = _FEWEST_TURNS if self.has_partial_turn else self.lanes
         builder.block, few = builder.fork(builder.compare("ge", plan.stop, integer(fewest)))
-        self._scalar_turns(outer, state, self._first_turns(state, leading))
+        self._scalar_turns(outer, state, self._first_turns(state, accesses))
         builder.block = few
         builder.end(ops.JUMP, attr="outer", edges=(Edge(outer, [*state, plan.stop]),))
 
@@ -279,3 +284,14 @@ class _Vectoriser:
         builder.block = unfinished
         has_room = self._has_room(plan.counter, fewest)
         builder.end(ops.BRANCH, has_room, edges=(Edge(setup), Edge(scalar)))
+
+
+def _most_read(accesses: list[Access], store: Access) -> Access:
+    """A load whose alignment several others share, as in a stencil, or else the store."""
+    groups: dict[object, list[Access]] = {}
+    for load in accesses:
+        if not load.stored and is_contiguous(load) and load.size == store.size:
+            residue = load.place.offset.terms.get((), 0) % LINE
+            groups.setdefault((load.place.base, residue), []).append(load)
+    largest = max(groups.values(), key=len, default=[])
+    return largest[0] if len(largest) > 1 else store
