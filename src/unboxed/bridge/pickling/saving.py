@@ -18,6 +18,7 @@ from typing import Any
 
 from unboxed import host
 from unboxed.bridge.function import Wrapper
+from unboxed.bridge.interpreted import Interpreted
 from unboxed.bridge.pickling import loading
 from unboxed.bridge.program import definition_of
 from unboxed.errors import CompileError
@@ -49,8 +50,7 @@ def reduce_wrapper(wrapper: Any) -> Any:
         if not is_copying:
             return wrapper.__qualname__
         return loading.named, (_header(wrapper, None), wrapper.__module__, wrapper.__qualname__)
-    function = wrapper._made_by[1]
-    has_bytecode = not (is_importable(function) or is_wrapper(function))
+    has_bytecode = any(not (is_importable(f) or is_wrapper(f)) for f in _functions_of(wrapper))
     if is_copying:
         return by_value(wrapper, _header(wrapper, loading.PYTHON if has_bytecode else None))
     if has_bytecode or name_in_main(wrapper):
@@ -58,14 +58,21 @@ def reduce_wrapper(wrapper: Any) -> Any:
     return by_value(wrapper, Deferred(loading.header, loading.FORMAT, None, ()))
 
 
+def _functions_of(wrapper: Any) -> list[Any]:
+    """The one that is wrapped, and any rules for its derivative."""
+    _, function, *rest = wrapper._made_by
+    return [function, *(f for part in rest if type(part) is tuple for f in part if callable(f))]
+
+
 def by_value(wrapper: Any, header: object) -> Any:
     make, function, *rest = wrapper._made_by
     attributes = {k: v for k, v in vars(wrapper).items() if k not in _NOT_ATTRIBUTES}
-    if is_importable(function) and attributes.keys() <= set(functools.WRAPPER_ASSIGNMENTS):
+    if is_importable(function) and all(name.endswith("__") for name in attributes):
         return loading.remade_once, (header, make, function, *rest)
     hints = None
-    with contextlib.suppress(CompileError):  # a copy has too few globals to evaluate them
-        hints = None if is_importable(function) else getattr(wrapper, "__unboxed_hints__", None)
+    if isinstance(wrapper, Interpreted) and not is_importable(function):
+        with contextlib.suppress(CompileError):
+            hints = wrapper.__unboxed_hints__  # a copy has too few globals to evaluate them
     if is_memoised(function) and not is_importable(function):
         function = Deferred(loading.cached, function.__wrapped__, function.cache_parameters())
     args = header, make, function, *rest
@@ -76,8 +83,9 @@ def _header(wrapper: Any, python: str | None) -> Deferred:
     """Any class in `__main__` may be in the arguments, so all of its source goes."""
     found = [*wrapper._sources, *texts.of_main()]
     found += [text for name in _copied_modules() for text in texts.of_module(name)]
-    if python and (definition := definition_of(wrapper._made_by[1])):
-        found += texts.of_function(definition)
+    for function in _functions_of(wrapper) if python else ():
+        if definition := definition_of(getattr(function, "__func__", function)):
+            found += texts.of_function(definition)
     return Deferred(loading.header, loading.FORMAT, python, texts.to_send(found))
 
 
