@@ -149,7 +149,9 @@ class Variants:
 
 
 def is_made_at_run_time(function: object) -> bool:
-    """Whether there may be many functions with this one's code."""
+    """Whether there may be many functions with this one's code, which could share a variant."""
+    if hasattr(function, "__holds_users__"):  # each derivative is a program of its own
+        return False
     return isinstance(function, FunctionType) and "<" in function.__code__.co_qualname
 
 

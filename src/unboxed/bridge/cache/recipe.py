@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 from unboxed import host
 from unboxed.bridge.cache import store
 from unboxed.bridge.cache.survey import Survey, describe_code, find_named, is_fixed
-from unboxed.bridge.program import Built, Call
+from unboxed.bridge.program import Built, Call, definition_of
 
 Route = tuple[Any, ...]
 
@@ -135,6 +135,9 @@ def _key(call: Call) -> str:
     """Tells options apart. For the rest it only narrows the search: the digest and checks rule."""
     values = (*call.args, *call.keywords.values())
     shapes = [_shape(value, 3) for value in values]
+    if hasattr(call.definition, "__holds_users__"):  # or all derivatives would share a key
+        held = (cell.cell_contents for cell in call.definition.__closure__)
+        shapes += [_shape(definition_of(value) or value, 0) for value in held]
     code = describe_code(call.definition.__code__)
     return repr((code, shapes, tuple(call.keywords), call.options))
 
