@@ -15,7 +15,7 @@ import pickle
 import sys
 from collections import deque
 from collections.abc import Iterator
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from unboxed import host
@@ -94,6 +94,8 @@ def contents(value: Any) -> list[Any]:
         parts = itertools.chain.from_iterable(dict.items(value))
     elif type(value) is functools._lru_cache_wrapper:
         parts = [value.__wrapped__]
+    elif type(value) is MethodType:
+        parts = [value.__func__, value.__self__]
     elif not callable(value):
         parts = getattr(value, "__dict__", {}).values()
     return [type(value), *itertools.islice(parts, _ITEMS_SEARCHED)]

@@ -162,6 +162,7 @@ class Survey:
             self._facts.append(describe_code(value))
         elif hasattr(cls, "__unboxed__") and "__wrapped__" in getattr(value, "__dict__", ()):
             self._add_parts(value, "__wrapped__ __unboxed_hints__", deep=True)
+            self._add_parts(value, "__dict__")
             self._facts.append(ascii(getattr(value, "_options", None)))
         elif cls in _PARTS:
             self._add_parts(value, _PARTS[cls])
