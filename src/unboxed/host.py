@@ -115,6 +115,7 @@ class Resident:
 class Hook:
     """A method that a `jit` class is given. Compiled code sees what it hides, or UNSET."""
 
+    __slots__ = ()
     hidden: Any
     check_for: Callable[[str], Any]
 

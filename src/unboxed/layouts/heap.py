@@ -94,6 +94,14 @@ class Home(Struct):
 
     context: Address
     running: int
+    # Python's `Home`, its two tables of addresses, and the callable that reaches a field.
+    owner: Address
+    natives: Address
+    handles: Address
+    access: Address
+    # The handle that was last found in `natives`, and its instance.
+    last_handle: Address
+    last_native: Address
 
 
 class Variant(Struct):

@@ -1,21 +1,91 @@
-"""The two slots that a `jit` class is given, so that an instance can stand in for its native twin.
+"""The slots and the hook that a `jit` class is given, so that an instance can stand in for its native twin.
 
 While it does, each of its fields holds the marker UNSET.
 """
 
 from __future__ import annotations
 
+from typing import Any
+
 from unboxed import host
+from unboxed.frontend.registry import inlined, unchecked
+from unboxed.layouts.heap import Home
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object, shared
+from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, scratch, store
 from unboxed.runtime.reflection import UNSET, unroll
 from unboxed.runtime.stacks import WORD
 from unboxed.runtime.unwinding import take_error
 from unboxed.types.machine import Address
 
+# Where a class keeps its function for setting attributes, and its bases.
+_SET_AT, _BASES_AT = 152, 336
+
 _generic_attribute = extern("PyObject_GenericGetAttr", Address)
 _report_unraisable = extern("PyErr_WriteUnraisable")
+
+
+@unchecked
+def _access(instance: Address, name: Address, given: Address) -> Address:
+    """What the port of a handle's home gives. If null, Python finds out what else to do."""
+    homes = c.PyObject_GetAttr(python_object(host.Resident), python_object("homes"))
+    key = c.PyLong_FromLongLong(bitcast(instance, int))
+    owner = NULL if key == NULL else c.PyDict_GetItemWithError(homes, key)
+    place = NULL if owner == NULL else c.PyObject_GetAttr(owner, python_object("place"))
+    result: Address = NULL
+    if place != NULL:
+        port = bitcast(c.PyLong_AsVoidPtr(place), Home).access
+        result = c.PyObject_Vectorcall(port, _vector(instance, name, given), 3, NULL)
+    for reference in unroll((homes, key, place)):
+        c.Py_DecRef(reference)
+    if result == NULL:
+        c.PyErr_Clear()
+    elif result == python_object(UNSET):
+        c.Py_DecRef(result)
+        return NULL  # type: ignore[no-any-return]
+    return result
+
+
+@inlined
+@unchecked
+def _vector(*objects: Any) -> Any:
+    vector = scratch(len(objects) * WORD)
+    for at in unroll(len(objects)):
+        store(vector + at * WORD, objects[at])
+    return vector
+
+
+@shared
+def resident_assign(hook: Address, arguments: Address, flags: int, keywords: Address) -> Address:
+    """The vectorcall function of `bridge.resident.classes.Assigning`."""
+    count = flags & host.ARGUMENT_COUNT
+    if count == 3 and keywords == NULL:
+        instance, name = load(arguments, Address), load(arguments + WORD, Address)
+        value = load(arguments + 2 * WORD, Address)
+        if _is_routine(hook, instance, name, value):
+            if (done := _access(instance, name, value)) != NULL:
+                return done
+    method = c.PyObject_GetAttr(hook, python_object("assign"))
+    result: Address = c.PyObject_Vectorcall(method, arguments, count, keywords)
+    c.Py_DecRef(method)
+    return result
+
+
+@unchecked
+def _is_routine(hook: Address, instance: Address, name: Address, value: Address) -> bool:
+    cls = load(instance + c.TYPE_AT, Address)
+    is_text = load(name + c.TYPE_AT, Address) == python_object(str)
+    if cls != load(hook + host.CALLEE_AT, Address) or not is_text:
+        return False
+    bases, plain = load(cls + _BASES_AT, Address), load(python_object(object) + _SET_AT, Address)
+    for at in range(load(bases + c.SIZE_AT, int)):  # one may have been given a `__setattr__` since
+        if load(load(bases + (c.TUPLE_ITEMS_AT + WORD * at), Address) + _SET_AT, Address) != plain:
+            return False
+    taken = c.PyDict_GetItemWithError(load(load(hook + host.VARIANTS_AT, Address), Address), name)
+    return (
+        taken != NULL and cast(c.PySet_Contains(taken, load(value + c.TYPE_AT, Address)), int) > 0
+    )
 
 
 @shared
@@ -26,11 +96,11 @@ def resident_attribute(instance: Address, name: Address) -> Address:
         is_ordinary = is_ordinary and name != python_object(whole)
     if is_ordinary:
         return found
+    if found == python_object(UNSET) and (value := _access(instance, name, found)) != NULL:
+        c.Py_DecRef(found)
+        return value
     error = take_error() if found == NULL else NULL
-    vector = scratch(3 * WORD)
-    store(vector, instance)
-    store(vector + WORD, name)
-    store(vector + 2 * WORD, python_object(None) if error == NULL else error)
+    vector = _vector(instance, name, python_object(None) if error == NULL else error)
     result: Address = c.PyObject_Vectorcall(host.resident_attribute, vector, 3, NULL)
     c.Py_DecRef(found)
     c.Py_DecRef(error)

@@ -7,10 +7,11 @@ import ctypes
 import functools
 import inspect
 from collections.abc import Callable
-from types import FunctionType, MethodType
+from types import CellType, FunctionType, MethodType
 from typing import Any
 
 from unboxed import host
+from unboxed.bridge import native
 from unboxed.bridge.shared import runtime
 from unboxed.errors import CompileError
 
@@ -36,7 +37,8 @@ def make_resident(cls: type, jit: Callable[[Any], Any]) -> type:
             setattr(cls, name, jit(method))
     # A frozen dataclass is a value, which is copied like a tuple.
     if not getattr(getattr(cls, "__dataclass_params__", None), "frozen", False):
-        cls.__residence__ = Residence(cls)  # type: ignore[attr-defined]
+        if not any(map(_goes_round_hooks, cls.__mro__)):
+            cls.__residence__ = Residence(cls)  # type: ignore[attr-defined]
         for name in ("__setattr__", "__delattr__"):
             if not isinstance(own := vars(cls).get(name), Assigning):
                 setattr(cls, name, Assigning(cls, name, (own,) if own else ()))
@@ -69,16 +71,34 @@ def _is_plain(base: type) -> bool:
     return base.__module__ == "typing" or (bool(base.__flags__ & host.HEAP_TYPE) and not hooks)
 
 
+def _goes_round_hooks(base: type) -> bool:
+    """Whether a method that Python runs may use `object`'s own means of reaching a field, which
+    would find only the handle. Inside its own hook, an instance has been recalled."""
+    for name, member in vars(base).items():
+        parts = (member.fget, member.fset, member.fdel) if type(member) is property else (member,)
+        for part in parts:
+            if isinstance(part, FunctionType) and name not in ("__setattr__", "__delattr__"):
+                used = {n for code in host.nested_code(part.__code__) for n in code.co_names}
+                if used & {"__getattribute__", "__setattr__", "__delattr__"}:
+                    return True
+    return False
+
+
 def _can_be_entered(method: FunctionType) -> bool:
     return method.__code__.co_filename != "<string>" and not inspect.isgeneratorfunction(method)
 
 
-class Assigning(host.Hook):
-    """`__setattr__` or `__delattr__`: checks the value, and sends it to wherever the fields are."""
+class _Assigning(host.Attributes, host.Hook):
+    """`__setattr__` or `__delattr__`: checks the value, and sends it to wherever the fields are.
+
+    `runtime.residents` repeats natively the stores that have needed nothing more.
+    """
 
     def __init__(self, cls: type, name: str, own: tuple[Any, ...], fields: Any = None):
         self._cls, self._name, self._own = cls, name, own
         self.hidden = own[0] if own else host.Marker.UNSET
+        #: For each field, the classes of the numbers and strings that it has taken as they were.
+        self._variants = CellType({})
         if fields is not None:
             self._fields = fields
 
@@ -104,21 +124,34 @@ class Assigning(host.Hook):
         return self._own[0] if self._own else getattr(super(self._cls, cls), self._name)
 
     def __call__(self, instance: object, name: str, *value: Any) -> None:
-        cls = type(instance)
+        self.assign(instance, name, *value)
+
+    def assign(self, instance: object, name: str, *given: Any) -> None:
+        cls, value = type(instance), given
         if cls is self._cls and (check := self.check_for(name)):
-            value = (check.conform(*value),)
+            value = (check.conform(*given),)
         method = self._inherited(cls)
         if home := host.Resident.homes.get(id(instance)):
             is_plain = method is object.__setattr__ and name not in ("__dict__", "__class__")
             if is_plain and home.has_field(instance, name):
+                if value and value[0] is given[0] and type(value[0]) in host.PLAIN_VALUES:
+                    self._learn(cls, name, type(value[0]))
                 return home.set(instance, name, *value)  # type: ignore[no-any-return]
             if not is_plain:
                 home.recall()
         method(instance, name, *value)
 
+    def _learn(self, cls: type, name: str, taken: type) -> None:
+        if cls is self._cls and not self._own:
+            self._variants.cell_contents.setdefault(name, set()).add(taken)
+            native.connect(self, cls, self._variants, runtime()["unboxed_resident_assign"])
+
     def __reduce__(self) -> Any:
         """With the fields' types, which no code holds for the cache, and a copy could not find."""
         return Assigning, (self._cls, self._name, self._own, self._fields)
+
+
+Assigning = native.callable_type(f"{__name__}.Assigning", _Assigning)
 
 
 def allow_handles(cls: type) -> None:

@@ -50,23 +50,33 @@ def as_one_call(calls: list[Call]) -> Call:
 def recall_all(wanted: Home | None = None) -> bool:
     """Recall that home, and those that this thread uses. Says whether there were any."""
     thread = threading.get_ident()
-    mine = [home for home in list(_homes.values()) if home.thread == thread and not home.context[1]]
-    busy = [home for home in (wanted, *mine) if home and home.context[0]]
+    mine = [h for h in list(_homes.values()) if h.thread == thread and not h.record.running]
+    busy = [home for home in (wanted, *mine) if home and home.record.context]
     for home in busy:
         home.recall()
     return bool(busy)
 
 
+class _Record(ctypes.Structure):
+    """A `layouts.heap.Home`."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_size_t)
+        for name in "context running owner natives handles access last_handle last_native".split()
+    )
+
+
 class Home:
-    """Native code reads `natives` and `handles`, and calls `send_away` and `find_unshared`."""
+    """Native code reads `record`, and calls `send_away` and `find_unshared`."""
 
     def __init__(self) -> None:
-        #: The native context, or null while nothing is away; whether it is running; and this.
-        self.context = (ctypes.c_size_t * 3)(0, 0, id(self))
         self.thread = 0
         #: Each address of a pair under the other. Neither keeps anything alive.
         self.natives: dict[int, int] = {}
         self.handles: dict[int, int] = {}
+        self.record = _Record(owner=id(self), natives=id(self.natives), handles=id(self.handles))
+        #: Where native code finds the record of a handle's home.
+        self.place = ctypes.addressof(self.record)
         self._roots = array.array("Q")
         self._root_stack: Any = None
         self._slots: dict[int, int] = {}
@@ -120,21 +130,21 @@ class Home:
         library = native.load(built)
         self._generation.cell_contents = token = object()
         current = built._replace(guards=(*built.guards, (self._generation, "cell_contents", token)))
-        place = ctypes.addressof(self.context)
         *entries, access, recall = built.exports
         for (call, install), name in zip(self._entries, entries, strict=True):
-            install(native.Variant(current, call, library, name, place))
+            install(native.Variant(current, call, library, name, self.place))
         for port, name, count in (("access", access, 3), ("recall", recall, 2)):
             call = Call(None, (None,) * count, {})
-            variant = native.Variant(built._replace(guards=()), call, library, name, place)
+            variant = native.Variant(built._replace(guards=()), call, library, name, self.place)
             self._ports[port] = native.port(variant)
+        self.record.access = id(self._ports["access"])
 
     def has_field(self, handle: Any, name: str) -> bool:
         return name in self._fields[type(handle)]
 
     def get(self, handle: Any, name: str) -> Any:
         try:
-            found = self._ports["access"](handle, name, _UNSET)
+            found = self._ports["access"](handle, sys.intern(name), _UNSET)
         except host.Mismatch:
             self.recall()
             return object.__getattribute__(handle, name)
@@ -148,7 +158,7 @@ class Home:
 
     def set(self, handle: Any, name: str, value: Any) -> None:
         try:
-            self._ports["access"](handle, name, value)
+            self._ports["access"](handle, sys.intern(name), value)
         except (host.Mismatch, OverflowError):
             self.recall()
             object.__setattr__(handle, name, value)
@@ -186,23 +196,23 @@ class Home:
         has_others = attributes_of(handle).keys() - self._fields[cls]  # which are nowhere else
         if is_watched or has_others:
             self._kept.append(handle)
-            if (is_watched or len(self._kept) == len(self.natives)) and not self.context[1]:
+            if (is_watched or len(self._kept) == len(self.natives)) and not self.record.running:
                 self.recall()
             return
-        address = self.natives.pop(id(handle))
+        address, self.record.last_handle = self.natives.pop(id(handle)), 0
         del self.handles[address], host.Resident.homes[id(handle)]
         self._roots[self._slots[address]] = 0
         self._free_slots.append(self._slots.pop(address))
-        if not self.natives and not self.context[1]:
+        if not self.natives and not self.record.running:
             self._free_heap()
-        elif len(self._kept) == len(self.natives) and not self.context[1]:
+        elif len(self._kept) == len(self.natives) and not self.record.running:
             self.recall()
 
     def recall(self) -> None:
         """Make every instance an ordinary object again, and free the heap."""
-        if self.context[1]:
+        if self.record.running:
             raise RuntimeError("a compiled call is using the instances of this `jit` class")
-        if not self.context[0]:
+        if not self.record.context:
             return
         with without_collections():  # which could free a handle that has been listed
             away = dict(self.natives)
@@ -211,6 +221,7 @@ class Home:
             del host.Resident.homes[key]
         self.natives.clear()
         self.handles.clear()
+        self.record.last_handle = 0
         written = [*map(attributes_of, instances)]
         try:
             self._ports["recall"](instances, list(away.values()))
@@ -228,7 +239,7 @@ class Home:
             self._root_stack[:] = 0, 0
         self._root_stack, self._roots = None, array.array("Q")
         self._slots, self._free_slots, self._kept = {}, [], []
-        context, self.context[0] = self.context[0], 0
+        context, self.record.context = self.record.context, 0
         ctypes.PYFUNCTYPE(None, ctypes.c_size_t)(runtime()["unboxed_free_home"])(context)
 
     def find_unshared(self, twins: list[Any]) -> bytes:

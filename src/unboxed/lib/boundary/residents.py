@@ -39,7 +39,7 @@ from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.collector import use_separate_memory
 from unboxed.runtime.crossing import close_gaps
-from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, context, field, load, symbol
 from unboxed.runtime.reflection import (
     UNSET,
@@ -52,7 +52,7 @@ from unboxed.runtime.reflection import (
     type_of,
     unroll,
 )
-from unboxed.runtime.stacks import load_int, peek, put, size_of
+from unboxed.runtime.stacks import load_int, peek, put
 from unboxed.types import Static
 from unboxed.types.machine import U8, Address
 
@@ -67,30 +67,41 @@ def _is_at_home(t: Translator) -> Value:
 
 @unchecked
 def _home() -> Any:
-    """Python's `Home`, whose address follows the fields that the runtime uses."""
-    return load(bitcast(context().variant, Variant).home + size_of(Home), Address)
-
-
-@unchecked
-def _entry(owner: Address, table: Known, address: Address) -> Any:
-    key = checked(c.PyLong_FromLongLong(bitcast(address, int)))
-    found = c.PyDict_GetItem(borrowed_attribute(owner, python_object(table)), key)
-    c.Py_DecRef(key)
-    return found
+    return bitcast(bitcast(context().variant, Variant).home, Home)
 
 
 @outlined
 @unchecked
-def _look_up(table: Known, address: Address) -> Any:
-    """The other side of an instance that is away, or null."""
-    found = _entry(_home(), table, address)
+def _look_up(table: Address, address: Address) -> Any:
+    key = checked(c.PyLong_FromLongLong(bitcast(address, int)))
+    found = c.PyDict_GetItemWithError(table, key)
+    c.Py_DecRef(key)
+    return found
+
+
+@unchecked
+def _other_side(table: Address, address: Address) -> Any:
+    """Of an instance that is away, or else null."""
+    found = _look_up(table, address)
     return NULL if found == NULL else c.PyLong_AsVoidPtr(found)
+
+
+@unchecked
+def _native_of(python: Address) -> Any:
+    home = _home()
+    if python != home.last_handle:
+        native = _other_side(home.natives, python)
+        if native == NULL:
+            return NULL
+        home.last_handle, home.last_native = python, native
+    return home.last_native
 
 
 @outlined
 @unchecked
 def _home_of(python: Address) -> Any:
-    return _entry(python_object(host.Resident), "homes", python)
+    homes = borrowed_attribute(python_object(host.Resident), python_object("homes"))
+    return _look_up(homes, python)
 
 
 @unchecked
@@ -109,7 +120,7 @@ def _has_only_markers(kind: Any, python: Address) -> bool:
     table = dict_of(kind, python)
     for name in unroll(field_names(kind)):
         if has_dict(kind) and _is_settable(field_type(kind, name)):
-            found = c.PyDict_GetItem(table, python_object(name))
+            found = c.PyDict_GetItemWithError(table, python_object(name))
             if found != NULL and found != python_object(UNSET):
                 return False
     return True
@@ -124,7 +135,7 @@ class ResidentConverter(InstanceConverter):
             _bring_back(python)
             return True
         gather("residents", kind)
-        if _look_up("natives", python) == NULL:
+        if _native_of(python) == NULL:
             return _home_of(python) == NULL
         return _has_only_markers(kind, python)
 
@@ -133,13 +144,13 @@ class ResidentConverter(InstanceConverter):
         InstanceConverter.reload(native, python)
 
     def away(kind: Any, python: Address) -> Any:
-        return _look_up("natives", python) if _is_at_home() else NULL
+        return _native_of(python) if _is_at_home() else NULL
 
     def handle(native: Any) -> Any:
         if not _is_at_home():
             return NULL
         gather("residents", type_of(native))
-        return _look_up("handles", bitcast(native, Address))
+        return _other_side(_home().handles, bitcast(native, Address))
 
 
 @unchecked
@@ -152,7 +163,8 @@ def _send_away(start: int) -> None:
             for kind in unroll(gathered("residents")):
                 if has_kind(native, kind):
                     addresses = bitcast(native, int), bitcast(state.pinned, int)
-                    call_python(host.call_method, None, _home(), "send_away", python, *addresses)
+                    owner = _home().owner
+                    call_python(host.call_method, None, owner, "send_away", python, *addresses)
                     put(state.crossed, 2 * at, NULL)
                     c.Py_DecRef(python)
     finally:
@@ -168,7 +180,7 @@ def _drop_unshared() -> None:
     for at in range(pairs() // 2):
         c.PyList_SetItem(twins, at, new_reference(peek(state.crossed, 2 * at + 1)))
     try:
-        answers = call_python(host.call_method, Address, _home(), "find_unshared", twins)
+        answers = call_python(host.call_method, Address, _home().owner, "find_unshared", twins)
         for at in range(pairs() // 2):
             if load_int(answers + (c.BYTES_AT + at), U8):
                 put(state.crossed, 2 * at, NULL)
@@ -271,18 +283,15 @@ def visit(state: Context, arguments: Address, callee: Any, kinds: Any, keywords:
 
 @unchecked
 def access(state: Context, arguments: Address) -> Any:
-    """Takes a handle, the name of a field, and a value to store there or else UNSET."""
+    """Takes a handle, the interned name of a field, and a value to store there or else UNSET."""
     name, given = load(arguments + 8, Address), load(arguments + 16, Address)
     try:
         _arrive(False)
-        native = _look_up("natives", load(arguments, Address))
+        native = _native_of(load(arguments, Address))
         for kind in unroll(gathered("residents")):
             if native != NULL and has_kind(native, kind):
                 for own in unroll(field_names(kind)):
-                    if (
-                        cast(c.PyObject_RichCompareBool(name, python_object(own), c.Py_EQ), int)
-                        == 1
-                    ):
+                    if name == python_object(own):
                         return _access_field(bitcast(native, kind), own, given)
         return mismatch()
     except BaseException as error:
