@@ -113,3 +113,24 @@ def test_flags():
 def test_other_mixins_are_refused():
     ratio = enum.Enum("Ratio", {"HALF": 0.5}, type=float)
     assert "the enum `Ratio`" in refusal(lambda: ratio.HALF).reason
+
+
+class Depth(IntEnum):
+    LOW = 1
+
+    def __str__(self):
+        return "low"
+
+
+class Label(StrEnum):
+    BIG = "big"
+
+    def __str__(self):
+        return "BIG!"
+
+
+def test_an_empty_format_spec_uses_the_enums_own_text():
+    def shown(level, label, spec):
+        return f"{level} {level:3} {label} {label:5} {label:{spec}}", format(level, spec)
+
+    agree(shown, (Depth.LOW, Label.BIG, ""), (Depth.LOW, Label.BIG, ">4"))

@@ -20,6 +20,7 @@ from unboxed.frontend.lookup import (
     is_builtin,
     is_stand_in,
     lookup,
+    modelled_home,
     wraps_container,
 )
 from unboxed.ir import ops
@@ -105,6 +106,12 @@ class Attributes(Calls):
     def has_special(self, held: Type, name: str) -> bool:
         found = self.find(held.cls, name)
         return found is not None and found.value is not None
+
+    def _call_static(self, target: Any, args: list[Value], keywords: Keywords) -> Value:
+        """A method of a built-in class may come from Python as a value, as in `key=str.lower`."""
+        if not registry.replacement_for(target) and (home := modelled_home(target)) is not None:
+            return self.call_method(self.constant(home), target.__name__, args, keywords)
+        return super()._call_static(target, args, keywords)
 
     def call_method(
         self, owner: Value, name: str, args: list[Value], keywords: Keywords | None = None
@@ -292,6 +299,8 @@ class Attributes(Calls):
         if found.unsupported:
             _refuse(owner.type.cls, name)
         if isinstance(owner.type, Enumerated) and found.owner in (int, str):
+            if name == "__format__":
+                return self._method(static(registry.HELPERS["format_mixed_in"]), owner)
             owner = self.get_attribute(owner, "_value_")
         elif found.owner is tuple:
             owner = self.as_plain(owner)

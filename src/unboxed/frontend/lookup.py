@@ -72,3 +72,20 @@ def _is_inherited_in_effect(cls: type, name: str) -> bool:
         return True
     repeats = name == "__ne__" or (name == "__init__" and issubclass(cls, BaseException))
     return repeats and is_builtin(cls)
+
+
+def modelled_home(method: object) -> object:
+    """The class or the object that has this method, if a model stands in for that. Or None."""
+    if isinstance(method, types.BuiltinMethodType):
+        owner = method.__self__
+        cls = owner if isinstance(owner, type) else type(owner)
+        return owner if cls in registry.MODELS else None
+    if isinstance(method, _NATIVE_METHODS):
+        return method.__objclass__
+    if not isinstance(method, types.FunctionType):
+        return None
+    cls = method.__globals__.get(method.__qualname__.partition(".")[0])
+    if not isinstance(cls, type) or cls not in registry.MODELS:
+        return None
+    found = vars(cls).get(method.__name__) is method and lookup(cls, method.__name__)
+    return cls if found and found.value is not method else None

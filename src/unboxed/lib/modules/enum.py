@@ -180,6 +180,12 @@ def _format(self: Any, spec: Known) -> Any:
     return format(str(self), spec)
 
 
+@helper
+def format_mixed_in(member: Any, spec: Known) -> Any:
+    """With no spec, `int` and `str` leave the text to the subclass."""
+    return format(member._value_, spec) if spec else str(member)
+
+
 @inlined
 def _flag(cls: Any, bits: int) -> Any:
     if bits & ~_singles(cls) == 0:
