@@ -80,6 +80,26 @@ def test_a_handler_sees_the_progress_and_may_change_what_the_call_does_not_use()
     assert state.last.log == [0, 2] and not hasattr(state.last, "stop")
 
 
+def in_parallel(state, sums, turns):
+    state.log.append(1)
+    for at in unboxed.prange(len(sums)):
+        left = turns
+        while left and not state.stop:
+            sums[at] = sums[at] * 0.5 + 1.0
+            left -= 1
+
+
+def test_a_change_by_a_handler_ends_a_parallel_loop():
+    compiled, state, seen = unboxed.jit(in_parallel), State(), []
+    compiled(state, np.zeros(4), 0)
+    with handling(lambda: seen.append(1), 0.005):
+        while not seen:
+            compiled(state, np.zeros(4), 3_000_000)
+    with handling(lambda: setattr(state, "stop", 7)), pytest.raises(RuntimeError, match="handler"):
+        compiled(state, np.zeros(4), -1)
+    assert state.stop == 7
+
+
 def guarded(state):
     try:
         while state.stop != 2:
@@ -141,3 +161,20 @@ def test_a_handler_is_noticed_while_the_library_is_in_cpython():
     with handling(lambda: setattr(state, "stop", 2)), pytest.raises(RuntimeError, match="handler"):
         match(state)
     assert state.stop == 2
+
+
+@pytest.mark.parametrize("parameters", ["number, frame", "*details"])
+def test_so_is_a_handler_from_an_installed_package(parameters):
+    @unboxed.jit
+    def match(state, text):
+        while not state.stop:
+            re.search("a*b", text)
+
+    state = State()
+    state.stop, scope = 1, {"state": state}
+    match(state, "")
+    state.stop = 0
+    exec(compile(f"def stop({parameters}): state.stop = 2", "site-packages/a.py", "exec"), scope)
+    with handling(None), pytest.raises(RuntimeError, match="handler"):
+        signal.signal(signal.SIGVTALRM, scope["stop"])
+        match(state, "a" * 20_000)

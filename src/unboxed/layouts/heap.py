@@ -209,6 +209,8 @@ class Context(Struct):
     quiet_until: int
     has_reported: int
     overruled: int
+    # Whether a team is working on the copies, so that they cannot be written back for a handler.
+    is_in_team: int
     # How many generators are waiting with something to clean up.
     unfinished: int
 

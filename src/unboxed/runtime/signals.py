@@ -34,8 +34,11 @@ OVERRULED = PAIRED | 0x20
 BEFORE, AFTER = 1, 2
 _MONOTONIC_CLOCK = 1
 _NEVER = sys.maxsize
-# Where CPython keeps a running frame's code, whose low bits may be a tag, and that code's file.
+# Where CPython keeps a running frame's code and variables, whose low bits may be a tag,
+# and that code's file.
 _CODE_AT = 32 if sys.version_info < (3, 12) else 0
+_LOCALS_AT = 72 if sys.version_info < (3, 14) else 80
+_MOST_PARAMETERS = 4
 _FILE_AT = host.offsets_in(host.chain.__code__, "co_filename")["co_filename"]
 
 _interpreter = extern("PyInterpreterState_Get", Address)
@@ -129,7 +132,7 @@ def hear_frame(thread: Address, frame: Address, throws: I32) -> Address:
     listener = load(_listening() + c.BYTES_AT, Address)
     heard = bitcast(listener, Listener)
     evaluator = heard.evaluator
-    if thread == heard.thread and not (heard.is_choosy and _is_installed(frame)):
+    if thread == heard.thread and not (heard.is_choosy and _may_pass(frame)):
         _set_evaluator(_interpreter(), evaluator)
         heard.has_heard = 1
         heard.snapshot = _take_snapshot(bitcast(heard.context, Context))
@@ -137,8 +140,38 @@ def hear_frame(thread: Address, frame: Address, throws: I32) -> Address:
 
 
 @unchecked
-def _is_installed(frame: Address) -> bool:
-    code = bitcast(load(frame + _CODE_AT, int) & -WORD, Address)
+def _may_pass(frame: Address) -> bool:
+    """Installed code may, unless it was given a frame, as a signal's handler is."""
+    code = _untagged(frame + _CODE_AT)
+    if not _is_installed(code):
+        return False
+    count = c.PyObject_GetAttr(code, python_object("co_nlocals"))
+    slots = min(bitcast(c.PyLong_AsVoidPtr(count), int), _MOST_PARAMETERS)
+    c.Py_DecRef(count)
+    frame_class = c.PyObject_GetAttr(_listening(), python_object("frame_class"))
+    c.Py_DecRef(frame_class)
+    for at in range(slots):
+        value = _untagged(frame + (_LOCALS_AT + WORD * at))
+        size = load(value + c.SIZE_AT, int) if _is_of(value, python_object(tuple)) else 0
+        if size:  # as for `*args`
+            value = load(value + (c.TUPLE_ITEMS_AT + WORD * (size - 1)), Address)
+        if _is_of(value, frame_class):
+            return False
+    return True
+
+
+@unchecked
+def _untagged(place: Address) -> Any:
+    return bitcast(load(place, int) & -WORD, Address)
+
+
+@unchecked
+def _is_of(python: Address, cls: Address) -> Any:
+    return python != NULL and load(python + c.TYPE_AT, Address) == cls
+
+
+@unchecked
+def _is_installed(code: Address) -> bool:
     places, is_found = c.PyObject_GetAttr(_listening(), python_object("installed")), False
     for at in range(load(places + c.SIZE_AT, int)):
         place = load(places + (c.TUPLE_ITEMS_AT + WORD * at), Address)
@@ -169,13 +202,16 @@ def _take_snapshot(context: Context) -> Any:
     if context.report == NULL:
         return NULL
     start, budget = _now(), context.budget
-    context.budget = _NEVER  # a poll has no roots, so nothing may be collected
-    report = call_address(context.report, Address, context, bitcast(BEFORE, Address))
-    context.budget = budget
+    if context.is_in_team:
+        report = call_address(context.report, Address, context, bitcast(AFTER, Address))
+    else:
+        context.budget = _NEVER  # a poll has no roots, so nothing may be collected
+        report = call_address(context.report, Address, context, bitcast(BEFORE, Address))
+        context.budget = budget
     copied, held = c.PyList_New(0), c.PyList_New(0)
     for at in range(context.crossed.size // 2):
         c.PyList_Append(copied, peek(context.crossed, 2 * at + 1))
-    for at in range(context.foreign.size):
+    for at in range(0 if context.is_in_team else context.foreign.size):  # a team writes buffers
         if (python := load(peek(context.foreign, at), Address)) != NULL:
             c.PyList_Append(held, python)
     snapshot = _call(Snapshot, report, copied, held, c.PyLong_FromLongLong(start))

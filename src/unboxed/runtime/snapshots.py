@@ -6,26 +6,27 @@ import contextlib
 import gc
 import operator
 import time
-from types import MemberDescriptorType
+from types import FrameType, MemberDescriptorType
 from typing import Any
 
 from unboxed import host
 
 # A shared buffer loses nothing, but a loop may be waiting for a flag in one.
-_LARGEST_BUFFER_COMPARED = 1 << 16
+_LARGEST_BUFFER_COMPARED = 1 << 24
 # However often signals come, the call gets this many times as long as they cost it.
 _SHARE_OF_WORK = 4
 _UNSET = host.Marker.UNSET
 
 CHANGED = (
     "a signal handler changed data that the running call has copied or compiled in, so the call "
-    "cannot go on. The changes of both are kept. To stop a compiled loop, have the handler raise "
-    "an exception."
+    "cannot go on. The handler's changes are kept. To stop a compiled loop, have the handler "
+    "raise an exception."
 )
 
 
 class _Word(bytes):
     installed = (*host.INSTALLED, "<string>")  # which is where `dataclass` says its methods are
+    frame_class = FrameType
 
     def __reduce__(self) -> str:
         return "LISTENING"

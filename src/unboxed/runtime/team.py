@@ -283,10 +283,10 @@ def _heed_signals(team: Team) -> None:
     if atomic_load(limit, int) >= 0:
         if team.has_let_go:
             hold_gil(caller)
-        report, caller.report = caller.report, NULL
+        caller.is_in_team = 1
         if poll_signals(caller):
             atomic("store", limit, -1)
-        caller.report = report
+        caller.is_in_team = 0
 
 
 @shared
