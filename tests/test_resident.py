@@ -196,6 +196,55 @@ def test_a_field_holds_what_it_is_declared_to():
     assert body.path == [[4.0], [4.0]]
 
 
+@unboxed.jit
+class Series:
+    def __init__(self):
+        self.values: list[float] = []
+        self.named: dict[str, float] = {}
+        self.scale: float = 1.0
+
+    def fill(self, items):
+        self.values.extend(items)
+        self.values.extend(self.values)
+        self.values[:1] = (item for item in items)
+        self.named.update({"first": items[0]})
+        return self.scale
+
+
+@pytest.mark.thorough
+def test_each_item_that_extends_a_field_is_checked():
+    series = Series()
+    series.fill([1])
+    assert repr((series.values, series.named)) == "([1.0, 1.0], {'first': 1.0})"
+    with pytest.raises(TypeError, match=r"`Series.values` holds"):
+        series.fill(["one"])
+    series.values.append("kept")  # as for any list
+    assert series.values[-1] == "kept"
+
+
+@pytest.mark.thorough
+def test_repeated_stores_are_checked_and_reach_their_own_instance():
+    first, second = Series(), Series()
+    for scale in (2.5, 3.5, 4, 5, True):
+        first.scale, second.scale = scale, -scale
+        assert repr((first.fill([1]), second.fill([1]))) == repr((scale * 1.0, -scale * 1.0))
+        assert is_away(first) and repr(first.scale) == repr(scale * 1.0)
+    with pytest.raises(TypeError, match="holds `float`"):
+        first.scale = "large"
+
+
+def test_a_class_that_goes_round_its_hooks_never_meets_a_handle():
+    @unboxed.jit
+    class Proxy:
+        def __init__(self):
+            self.count = 1
+
+        def __getattr__(self, name):
+            return object.__getattribute__(self, "count")
+
+    assert Proxy().anything == 1
+
+
 SCRIPT = """
 import sys, unboxed
 @unboxed.jit

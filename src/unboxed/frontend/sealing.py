@@ -14,6 +14,8 @@ from unboxed.types.sealing import Check
 
 #: The methods of containers whose last argument is put in, by their number of arguments.
 _ADDING = {"append": 1, "appendleft": 1, "add": 1, "insert": 2, "setdefault": 2}
+#: And those that put in each item of their one argument.
+_EXTENDING = ("extend", "extendleft", "update")
 
 
 def _check_for(held: Type, name: str) -> Check | None:
@@ -56,11 +58,20 @@ class Sealing(Fusing):
         return self._note(super().get_item(owner, index), check)
 
     def as_item_of(self, owner: Value, index: Value, value: Value) -> Value:
-        return self._conformed(value, None if index.type.cls is slice else self._items_of(owner))
+        if index.type.cls is slice:
+            return self._each_conformed(owner, value)
+        return self._conformed(value, self._items_of(owner))
+
+    def _each_conformed(self, owner: Value, items: Value) -> Value:
+        if (check := self._items_of(owner)) is None:
+            return items
+        return self.helper("each_conformed", owner, static(check.conform), items)
 
     def call_method(
         self, owner: Value, name: str, args: list[Value], keywords: Keywords | None = None
     ) -> Value:
         if _ADDING.get(name) == len(args):
             args = [*args[:-1], self._conformed(args[-1], self._items_of(owner))]
+        elif name in _EXTENDING and len(args) == 1:
+            args = [self._each_conformed(owner, args[0])]
         return super().call_method(owner, name, args, keywords)

@@ -1,4 +1,4 @@
-"""The slots and the hook that a `jit` class is given, so that an instance can stand in for its native twin.
+"""The slots and the hook of a `jit` class, by which an instance stands in for its native twin.
 
 While it does, each of its fields holds the marker UNSET.
 """
