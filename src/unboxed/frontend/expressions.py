@@ -157,8 +157,8 @@ class Expressions(Conditions):
             result = fold_numbers(name, self.known(a).value, self.known(b).value)
             return self.stop(ops.FAIL, attr=OVERFLOW) if result is None else self.constant(result)
         large, other = (a, b) if a.type.cls is Large else (b, a)
-        other = self._settled(other)
-        return self.helper("with_large", Const(STR, name), other, large, boolean(large is a))
+        helper = "exact_with_large" if other.type.cls is Exact else "with_large"
+        return self.helper(helper, Const(STR, name), other, large, boolean(large is a))
 
     def _settled(self, value: Value) -> Value:
         return self.helper("settle_exact", value) if value.type.cls is Exact else value
@@ -172,12 +172,16 @@ class Expressions(Conditions):
         name = BINARY[type(node.op)][0]
 
         def combine(a: Value, b: Value) -> Value:
-            are_ints = all(v.type is INT or v.type.cls is Exact for v in (a, b))
+            are_ints = all(v.type is INT or v.type.cls in (Exact, Large) for v in (a, b))
+            if name == "lshift" and b.type.cls is Large:
+                are_ints = False
             if are_ints and not (isinstance(a, Const) and isinstance(b, Const)):
                 return self.helper("exact", Const(STR, name), a, b)
-            return self.binary(name, self._settled(a), self._settled(b))
+            return self._narrowing(name, self._settled(a), self._settled(b))
 
         def operand(part: ast.expr, may_nest: bool) -> Value:
+            if large := self._large(part):
+                return large
             return self._exact(part, nests) if may_nest else self.expression(part)
 
         with self.at(node):

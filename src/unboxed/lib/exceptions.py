@@ -51,6 +51,15 @@ class ExceptionMethods:
         return type(self).__name__ + (f"({args[0]!r})" if len(args) == 1 else repr(args))
 
 
+@model(BaseException, Failure)
+class TracebackMethods:
+    def with_traceback(self: Any, traceback: Any, /) -> Any:
+        """Compiled code has no traceback objects, and starts a new one at each `raise`."""
+        if traceback is not None and not isinstance(traceback, Traceback):
+            raise TypeError("__traceback__ must be a traceback or None")
+        return self
+
+
 @model(KeyError)
 class KeyErrorMethods:
     def __str__(self: Any) -> Any:

@@ -78,12 +78,23 @@ def map_(function: Any, /, *iterables: Any, strict: Known = MISSING) -> Any:
 class MapMethods(Stepper):
     @inlined
     def _next(self: Any) -> Any:
+        if not is_fixed(self._sources):  # maps over different numbers of iterables have met
+            return self._next_of_any()
         items: Any = ()
         for source in unroll(self._sources):
             item = step(source)
             if item is DONE:
                 return DONE
             items = pack(*items, item)
+        return self._function(*items)
+
+    def _next_of_any(self: Any) -> Any:
+        items = []
+        for source in self._sources:
+            item = step(source)
+            if item is DONE:
+                return DONE
+            items.append(item)
         return self._function(*items)
 
 

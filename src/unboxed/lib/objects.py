@@ -105,7 +105,7 @@ class ObjectMethods:
         return str(self)
 
 
-@model(type(None), type)
+@model(type(None), type, types.BuiltinFunctionType)
 class StaticMethods:
     __eq__ = __lt__ = __le__ = __gt__ = __ge__ = declines
     __hash__ = identity

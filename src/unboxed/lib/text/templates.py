@@ -16,6 +16,7 @@ from unboxed.frontend.registry import Known, any_keywords, model, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
 from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.plain import python_list
 from unboxed.lib.numbers.floats import as_float
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.letters import python_method
@@ -29,14 +30,14 @@ from unboxed.runtime.reflection import (
     type_of,
     unsupported,
 )
-from unboxed.types import Record, Type
+from unboxed.types import Record, Scalar, Type
 
 _CONVERSIONS: dict[str, Callable[[object], str]] = {"s": str, "r": repr, "a": ascii}
 _PERCENT = re.compile(
     r"%%|%(?:\((?P<key>[^()]*)\))?(?P<flags>[-+ #0]*)(?P<width>[0-9]{0,6})"
     r"(?P<precision>\.[0-9]{0,6}(?![diuoxX0-9]))?(?P<style>[sradiuoxXeEfFgG])"
 )
-_COPIED = (int, float, bool, str, bytes, type(None))
+_COPIED = (int, float, bool, complex, str, bytes, type(None))
 
 
 def _joined(t: Translator, pieces: list[Value]) -> Value:
@@ -130,7 +131,11 @@ def _names_and_values(t: Translator, keywords: Value) -> Value:
     return t.make_tuple([t.constant(" ".join(given)), t.make_tuple(list(given.values()))])
 
 
-def _format_in_python(template: str, args: tuple[Any, ...], names: str, values: Any) -> str:
+def _mod_in_python(template: Any, args: list[Any]) -> Any:
+    return template % tuple(args)
+
+
+def _format_in_python(template: str, args: Any, names: str, values: Any) -> str:
     return template.format(*args, **dict(zip(names.split(), values, strict=True)))
 
 
@@ -202,7 +207,7 @@ def _is_copied(kind: Type) -> bool:
     return all(
         all(map(_is_copied, m.items))
         if isinstance(m, Record) and m.cls is tuple
-        else m.cls in _COPIED
+        else m.cls in _COPIED or (isinstance(m, Scalar) and m.cls.__module__ == "numpy")
         for m in kind.members
     )
 
@@ -217,6 +222,16 @@ def copied(values: Any) -> Any:
     return values
 
 
+def _arguments(args: Any) -> Any:
+    return copied(args) if is_fixed(args) else python_list(copied(value) for value in args)
+
+
+def _filled(template: Any, values: Any, result: Any) -> Any:
+    if type(values) is tuple and not is_fixed(values):
+        return call_python(_mod_in_python, result, template, _arguments(values))
+    return call_python(operator.mod, result, template, copied(values))
+
+
 @model(str)
 class TemplateMethods:
     @any_keywords
@@ -226,7 +241,7 @@ class TemplateMethods:
         names, values = _names_and_values(keywords)
         if is_fixed(args) and len(values) == 0:
             return call_python(python_method(str, "format"), str, self, *copied(args))
-        return call_python(_format_in_python, str, self, copied(args), names, copied(values))
+        return call_python(_format_in_python, str, self, _arguments(args), names, copied(values))
 
     def format_map(self: Known, mapping: Any, /) -> Any:
         return _fill_from(self, mapping)
@@ -234,10 +249,10 @@ class TemplateMethods:
     def __mod__(self: Known, values: Any) -> Any:
         if is_known(self) and _is_usual(self):
             return _fill_directives(self, values)
-        return call_python(operator.mod, str, self, copied(values))
+        return _filled(self, values, str)
 
 
 @model(bytes, bytearray)
 class BinaryTemplateMethods:
     def __mod__(self: Any, values: Any) -> Any:
-        return like(self, text_of(call_python(operator.mod, BYTES, bytes(self), copied(values))))
+        return like(self, text_of(_filled(bytes(self), values, BYTES)))

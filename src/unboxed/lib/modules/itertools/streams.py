@@ -20,7 +20,6 @@ from unboxed.runtime.reflection import (
     is_known,
     pack,
     unroll,
-    unsupported,
 )
 
 _Grouper = type(next(itertools.groupby([0]))[1])
@@ -335,9 +334,7 @@ class _Link:
 @implements(itertools.tee)
 @inlined
 def tee(iterable: Any, n: Known = 2, /) -> Any:
-    if not is_known(n):
-        unsupported("`tee` with a number of copies that is not a constant")
-    if n < 0:
+    if as_index(n) < 0:
         raise ValueError("n must be >= 0")
     if n == 0:
         return ()
@@ -346,6 +343,8 @@ def tee(iterable: Any, n: Known = 2, /) -> Any:
         first = allocate(_Tee, _source=first, _link=_Link())
     elif _IS_3_13:
         first = first.__copy__()
+    if not is_known(n):
+        return tuple([first.__copy__() if at else first for at in range(n)])
     copies = pack(first)
     for _ in unroll(n - 1):
         copies = pack(*copies, first.__copy__())

@@ -29,7 +29,7 @@ from unboxed.lib.boundary.core import (
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.numpy.copying import is_same_place
 from unboxed.lib.modules.numpy.dtypes import CLASSES, canonical, item_size, static_field, supported
-from unboxed.lib.modules.numpy.tuples import mapped
+from unboxed.lib.modules.numpy.tuples import are_equal, mapped
 from unboxed.lib.modules.numpy.views import DATA_AT, make_array
 from unboxed.runtime import c
 from unboxed.runtime.c import call_address, extern, python_object
@@ -47,7 +47,7 @@ from unboxed.runtime.memory import (
     scratch,
     store,
 )
-from unboxed.runtime.reflection import comptime, fatal, is_fixed, pack, unroll
+from unboxed.runtime.reflection import comptime, fatal, is_fixed, pack, type_of, unroll
 from unboxed.runtime.stacks import load_int
 from unboxed.types import BOOL, INT, POINTER, Record, Static, Type, tuple_of
 from unboxed.types.machine import I32, U16, Address
@@ -59,7 +59,7 @@ _OWNS_DATA, _WRITEABLE = 0x4, 0x400
 _VALUE_AT = 16
 # The places of PyArray_NewFromDescr and PyArray_SetBaseObject in the table of NumPy's C API.
 _NEW_FROM_DESCR, _SET_BASE_OBJECT = 94, 282
-# The dtype of an array that only holds memory for views.
+# The dtype of an array that holds memory for views whose items do not divide it.
 _BYTES = canonical("V1")
 
 _capsule_pointer = extern("PyCapsule_GetPointer", Address)
@@ -144,12 +144,21 @@ class ArrayConverter(ValueConverter):
         else:
             base = _twin(array)
             data = load(base + _DATA_AT, Address) + (data - offset(owner, DATA_AT))
-            is_base = not array._is_view and load(base + _DTYPE_AT, Address) != python_object(
-                _BYTES
-            )
+            is_base = not array._is_view and _has_form_of(base, array)
         if is_base:
             return new_reference(base)
         return _based_on(new_reference(base), _like(array, data))
+
+
+@unchecked
+def _has_form_of(python: Address, array: Any) -> Any:
+    kind = type_of(array)
+    return (
+        load(python + _DTYPE_AT, Address) == python_object(array._dtype_static)
+        and load_int(python + _RANK_AT, I32) == array._rank_static
+        and are_equal(_extents(python, _SHAPE_AT, kind), array.shape)
+        and are_equal(_extents(python, _STRIDES_AT, kind), array.strides)
+    )
 
 
 @unchecked
@@ -225,7 +234,10 @@ def _twin(array: Any) -> Any:
         is_given = give_away(context(), memory, size) != 0
         data = start if is_given else NULL
         if array._is_view:
-            twin = _new_python_array(python_object(_BYTES), (size,), (1,), data, _WRITEABLE)
+            dtype, width = python_object(array._dtype_static), item_size(array._dtype_static)
+            if width == 0 or size % width:
+                dtype, width = python_object(_BYTES), 1
+            twin = _new_python_array(dtype, (size // width,), (width,), data, _WRITEABLE)
         else:
             twin = _like(array, data)
         if is_given:

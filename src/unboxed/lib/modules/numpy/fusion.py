@@ -17,6 +17,7 @@ from unboxed.lib.modules.numpy import selection as choosing
 from unboxed.lib.modules.numpy import statistics  # noqa: F401  (declares the reductions)
 from unboxed.lib.modules.numpy.arrays import ArrayMethods
 from unboxed.lib.modules.numpy.casts import stored
+from unboxed.lib.modules.numpy.copying import is_same_place
 from unboxed.lib.modules.numpy.declaring import ArrayFunctions
 from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype, dtype_in, item_class, rank_in
 from unboxed.lib.modules.numpy.evaluation import overwrite, store_item
@@ -45,6 +46,7 @@ from unboxed.lib.modules.numpy.ufuncs import (
 )
 from unboxed.lib.modules.numpy.views import check_writeable, write
 from unboxed.lib.modules.numpy.walking import check_stretches
+from unboxed.runtime.reflection import comptime, type_of
 from unboxed.types import INT, NONE, Record, Type
 
 # Beyond this a loop runs out of registers, and takes long to compile.
@@ -174,12 +176,29 @@ def _store_if(cells: Any, formula: Any, value: Any) -> None:
 
 
 @inlined
+def _replace_if(cells: Any, formula: Any, value: Any) -> None:
+    """As in `update_item`, the first leaf is the target."""
+    if item_of(formula, cells):
+        write(cells[0], value)
+
+
+_is_tested_itself = comptime(
+    lambda array, leaves, formula: leaves.items[0] == array and not has_stages(formula)
+)
+
+
+@inlined
 def _assign_where(array: Any, mask: Any, value: Any) -> None:
     check_writeable(array)
     item = stored(value, item_class(array._dtype_static))
     check_mask(mask, array.shape)
-    if are_equal(array.shape, mask.shape):
-        overwrite(_store_if, array, leaves_of(mask), formula_of(mask), item)
+    if not are_equal(array.shape, mask.shape):
+        return
+    leaves, formula = leaves_of(mask), formula_of(mask)
+    if _is_tested_itself(type_of(array), type_of(leaves), formula):
+        if is_same_place(leaves[0], array):
+            return overwrite(_replace_if, array, leaves[1:], formula, item)
+    overwrite(_store_if, array, leaves, formula, item)
 
 
 def _rank_after(array: Type, index: Type) -> int:
