@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import inspect
+import operator
 import types
 import zlib
 from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.bindings import Restart
+from unboxed.frontend.calls import refuse_function
 from unboxed.frontend.flow import UNBOUND
 from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.frontend.registry import Known, implements, intrinsic, model, primitive
@@ -105,11 +107,25 @@ class ObjectMethods:
         return str(self)
 
 
-@model(type(None), type, types.BuiltinFunctionType)
+@model(type(None), type)
 class StaticMethods:
     __eq__ = __lt__ = __le__ = __gt__ = __ge__ = declines
     __hash__ = identity
     __repr__ = comptime(repr)
+
+
+@model(types.BuiltinFunctionType)
+class BuiltinFunctionMethods:
+    __lt__ = __le__ = __gt__ = __ge__ = declines
+    __hash__ = identity
+    __repr__ = comptime(repr)
+    __call__ = intrinsic(lambda t, function, *args, **keywords: refuse_function(t.known(function)))
+
+    def __eq__(self: Any, other: Any) -> Any:
+        return _are_equal(self, other) if type(other) is type(self) else NotImplemented
+
+
+_are_equal = comptime(operator.eq)
 
 
 @implements(type)
