@@ -210,3 +210,47 @@ def test_python_may_exit_with_generators_half_way(tmp_path):
     )
     done = subprocess.run([sys.executable, script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def behind(error):
+    names = []
+    while error is not None:
+        names.append(type(error).__name__)
+        error = error.__context__
+    return names
+
+
+def in_callee(kept):
+    try:
+        if kept is not None:
+            raise kept
+        return [1 // len([])]
+    except Exception as error:
+        return behind(error)
+
+
+def nested_handlers(how):
+    try:
+        raise Own(how)
+    except Own as outer:
+        try:
+            int("x")
+        except ValueError as middle:
+            if how < 2:
+                return in_callee(middle.__context__ if how else None), behind(middle), behind(outer)
+            try:
+                try:
+                    [][how]
+                except IndexError:
+                    raise middle  # noqa: B904
+            except ValueError as again:
+                found = behind(again)
+    return found, in_callee(None), []
+
+
+def test_a_context_is_there_wherever_it_is_read():
+    agree(nested_handlers, (0,), (1,), (2,))
+    try:
+        raise OSError
+    except OSError:
+        agree(nested_handlers, (0,), (2,))

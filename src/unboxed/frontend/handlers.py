@@ -15,7 +15,9 @@ from unboxed.frontend.parallel import Parallel
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, boolean, static
 from unboxed.layouts.heap import FAILURE
-from unboxed.types import STR, Instance, Static, widen
+from unboxed.types import NEVER, STR, Instance, Static, Variable, widen
+
+CONTEXT_READERS = "readers of __context__"
 
 
 def _has_plain_message(cls: object) -> bool:
@@ -46,6 +48,10 @@ def _may_raise(node: ast.AST) -> bool:
     return not (is_bare or isinstance(node, (*_INERT, ast.expr_context)))
 
 
+def _yields(node: ast.AST) -> bool:
+    return isinstance(node, ast.Yield | ast.YieldFrom)
+
+
 def _is_read_outside_handlers(name: str, node: ast.AST) -> bool:
     """If not, nothing can tell whether `except ... as name` unbinds it on every way out."""
     if isinstance(node, ast.ExceptHandler) and node.name == name:
@@ -60,6 +66,21 @@ class Handlers(Parallel):
     def _handling(self) -> list[Value]:
         """The exceptions whose `except` blocks we are inside."""
         return []
+
+    @property
+    def _reads_context(self) -> bool:
+        """If the program does, a link cannot wait until its exception leaves the handler."""
+        readers, watched = self.program.gathered.setdefault(CONTEXT_READERS, ([], Variable(NEVER)))
+        self.read(watched)
+        return bool(readers)
+
+    def _handled(self) -> Value | None:
+        """The exception that is being handled here, where that is needed at once."""
+        if self.source.is_library:
+            return None
+        if self._handling:
+            return self._handling[-1]
+        return self.helper("handled_now") if self._reads_context else None
 
     def _Raise(self, node: ast.Raise) -> None:
         if node.exc is None:
@@ -84,8 +105,8 @@ class Handlers(Parallel):
                     error = self._new_error(callee, args)
             case _:
                 error = self.expression(node.exc)
-                if self._handling and not self.source.is_library:
-                    self.helper("without_context", error, self._handling[-1])
+                if handled := self._handled():
+                    error = self.helper("raised_again", error, handled)
         error = self.split(error, self._instantiated)
         if cause is not None:
             given = self.split(self.expression(cause), self._instantiated)
@@ -244,8 +265,8 @@ class Handlers(Parallel):
         """The exception, made ready for a handler that may look at it or link others to it."""
         if self.source.is_library:
             return error
-        if name and self._handling:
-            return self.helper("with_context", error, self._handling[-1])
+        if (name or self._reads_context) and (handled := self._handled()):
+            return self.helper("with_context", error, handled)
         if name or _holds(body, lambda node: isinstance(node, ast.Try | ast.With)):
             return self.helper("unshared", error)
         return error
@@ -253,6 +274,11 @@ class Handlers(Parallel):
     def _while_handling(self, error: Value, body: list[ast.stmt]) -> None:
         self._handling.append(error)
         try:
+            if _holds(body, _yields) and not self.source.is_library and self._reads_context:
+                raise CompileError(
+                    "a program that reads `__context__` cannot `yield` while it handles an error",
+                    "yield after the `try` statement, or read `__cause__`.",
+                )
             if _holds(body, _may_raise):
                 self._chaining(error, lambda: self.statements(body), self.liveness.before[body[0]])
             else:
@@ -265,18 +291,26 @@ class Handlers(Parallel):
         if self.source.is_library:
             body()
             return
+        outer = self.helper("begin_handling", handled) if self._reads_context else None
+
+        def restore() -> None:
+            if outer:
+                self.helper("end_handling", handled, outer)
+
         first = len(self.function.blocks)
-        ended, caught = self._try_block(body, live)
+        ended, caught = self._try_block(body, live, restore if outer else None)
         instrs = (instr for block in self.function.blocks[first:] for instr in block.instrs)
         may_raise = any(i.op.effects & ops.FAILS and i.op is not ops.CHECKED for i in instrs)
         with attempt():
             caught.finish(live)
             error = self.emit(ops.CAUGHT, self.read(self.program.thrown))
+            restore()
             if not may_raise:  # but for an overflow, which ends the call
                 self.throw(error, new=False)
             error = self.helper("accept", error, boolean(False))
             self.throw(self.helper("with_context", error, handled), new=False)
         ended.finish(live)
+        restore()
 
     def _With(self, node: ast.With) -> None:
         self._with_items(node, node.items)

@@ -211,6 +211,8 @@ class Context(Struct):
     overruled: int
     # Whether a team is working on the copies, so that they cannot be written back for a handler.
     is_in_team: int
+    # The exception whose handler is running. Only a program that reads `__context__` keeps it.
+    handled: Address
     # How many generators are waiting with something to clean up.
     unfinished: int
 

@@ -9,6 +9,8 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed import host
+from unboxed.frontend.handlers import CONTEXT_READERS
+from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, cold, helper, intrinsic, model, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
@@ -18,6 +20,7 @@ from unboxed.lib.boundary.core import (
     assign,
     class_at,
     converter,
+    has_kind,
     new_reference,
     own,
     pair_objects,
@@ -30,7 +33,8 @@ from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import partner
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, allocate, context, field, offset
-from unboxed.runtime.reflection import UNSET, field_names, for_each_member, gather
+from unboxed.runtime.reflection import UNSET, field_names, for_each_member, gather, unroll
+from unboxed.runtime.signals import handled_in_python
 from unboxed.runtime.stacks import load_int
 from unboxed.runtime.unwinding import python_exception
 from unboxed.types import UNSET as NO_VALUE
@@ -121,19 +125,28 @@ def with_cause(error: Any, cause: Any) -> Any:
 @unchecked
 def with_context(error: Any, handled: Any) -> Any:
     """`error` has come out of the code that handles `handled`, perhaps through other handlers."""
-    if _address(error) == _address(handled):
-        return error
+    if handled is None or _is_same(error, handled):
+        return unshared(error)
     first = error = unshared(error)
-    for _ in range(_LINKS_FOLLOWED):
-        earlier = _link(first, "__context__")
-        if _address(earlier) == _address(handled):
+    for step in range(_LINKS_FOLLOWED):
+        earlier = _link(first, "__context__", UNSET)
+        if earlier is None and step:  # the chain was cut here
             break
-        if earlier is None:
+        if earlier is None or earlier is UNSET:
             _cut_at(handled, _address(first))
             _set_link(first, "__context__", unshared(handled))
             break
+        if _is_same(earlier, handled):
+            break
         first = earlier
     return error
+
+
+def _is_same(a: Any, b: Any) -> Any:
+    """Several failures may stand for one exception of Python's."""
+    if isinstance(a, Failure) and isinstance(b, Failure):
+        return a.__is__(b)
+    return _address(a) == _address(b)
 
 
 @unchecked
@@ -149,11 +162,46 @@ def _cut_at(error: Any, repeated: Address) -> None:
 
 
 @helper
-def without_context(error: Any, handled: Any) -> None:
-    """One that is raised again by name forgets what was being handled before."""
-    if isinstance(error, BaseException) and _address(error) != _address(handled):
-        if _link(error, "__context__") is not None:
-            _set_link(error, "__context__", None)
+def raised_again(error: Any, handled: Any) -> Any:
+    """One that is raised by name forgets what was being handled before."""
+    if isinstance(error, BaseException) and handled is not None and not _is_same(error, handled):
+        error = unshared(error)
+        _cut_at(handled, _address(error))
+        _set_link(error, "__context__", unshared(handled))
+    return error
+
+
+@helper
+def begin_handling(error: Any) -> Any:
+    outer, context().handled = context().handled, _address(error)
+    return outer
+
+
+@helper
+@cold
+def end_handling(error: Any, outer: Address) -> None:
+    """Taking the exception keeps it alive until now."""
+    if context().handled == _address(error):
+        context().handled = outer
+
+
+@intrinsic
+def _thrown_types(t: Translator) -> Value:
+    return t.constant(tuple(t.read(t.program.thrown).members))
+
+
+@helper
+@cold
+@unchecked
+def handled_now() -> Any:
+    """The exception that a caller is handling, here or in Python, or None."""
+    if (native := context().handled) != NULL:
+        for kind in unroll(_thrown_types()):
+            if has_kind(native, kind):
+                return bitcast(native, kind)
+    if not is_isolated() and (python := handled_in_python()) != NULL:
+        return foreign_failure(own(python))
+    return None
 
 
 def _read(error: Any, name: Known, default: Any) -> Any:
@@ -187,6 +235,7 @@ class LinkMethods:
 
     @property
     def __context__(self: Any) -> Any:
+        gather(CONTEXT_READERS, _links_type())
         return _read(self, "__context__", None)
 
     @__context__.setter

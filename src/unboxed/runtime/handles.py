@@ -41,7 +41,7 @@ def run_variant(context: Context, variant: Variant, callee: Address, arguments: 
 def _run(context: Context, entry: Address, arguments: Address) -> Any:
     context.stack_limit = bitcast(-1, Address)  # the first check works out this thread's limit
     context.check_signals = symbol("unboxed_check_signals")
-    context.report = NULL
+    context.report = context.handled = NULL
     context.overruled = context.has_reported = 0
     result = call_address(entry, Address, context, arguments)
     if context.unfinished:

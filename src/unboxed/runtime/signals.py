@@ -44,7 +44,7 @@ _FILE_AT = host.offsets_in(host.chain.__code__, "co_filename")["co_filename"]
 _interpreter = extern("PyInterpreterState_Get", Address)
 _evaluator = extern("_PyInterpreterState_GetEvalFrameFunc", Address)
 _set_evaluator = extern("_PyInterpreterState_SetEvalFrameFunc")
-_handled_error = extern("PyErr_GetHandledException", Address)
+handled_in_python = extern("PyErr_GetHandledException", Address)
 _is_main_thread = extern("_PyOS_IsMainThread", I32)
 _contains = extern("PyUnicode_Contains", I32)
 _clock_gettime = extern("clock_gettime")
@@ -261,7 +261,7 @@ def _call(function: Any, *args: Any) -> Any:
 @shared
 def chain_to_handled() -> None:
     """The error that is set was raised while Python handles another, if it does."""
-    handled = _handled_error()
+    handled = handled_in_python()
     if handled != NULL and handled != python_object(None):
         parts = scratch(24)
         c.PyErr_Fetch(parts, parts + 8, parts + 16)
