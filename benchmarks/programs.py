@@ -81,29 +81,38 @@ def workloads(run: Run) -> None:
     compilers = [contender for contender in contenders if contender != "cpython"]
     # Speed-ups over CPython are easier to read than fractions of its time.
     pairs = [(p, "unboxed") if p == "cpython" else ("unboxed", p) for p in contenders[1:]]
+    rivals = [peer for peer in compilers if peer == "numba"]
     heading(
         "Workloads",
         "workload",
         *(NAMES[contender] for contender in contenders),
         *(f"{NAMES[a]} / {NAMES[b]}" for a, b in pairs),
         *(f"{NAMES[compiler]} compiles in" for compiler in compilers),
+        *(f"compiling, unboxed / {NAMES[peer]}" for peer in rivals),
     )
-    names, complete = run.selected(SIZES), []
+    names, complete, starts = run.selected(SIZES), [], []
     for name in names:
         found = {c: run.attempt(f"{name}, {NAMES[c]}", _time, c, name, run) for c in contenders}
         times = {c: timing and timing.running for c, timing in found.items()}
+        waits = {c: timing and timing.compiling for c, timing in found.items()}
         row(
             name + " †" * ("numba" in contenders and name in _REDESIGNED_FOR_NUMBA),
             *map(duration, times.values()),
             *(ratio(times[a], times[b]) for a, b in pairs),
-            *(duration(found[c] and found[c].compiling) for c in compilers),
+            *(duration(waits[c]) for c in compilers),
+            *(ratio(waits["unboxed"], waits[peer]) for peer in rivals),
         )
-        complete += [times] if all(times.values()) else []
+        if all(times.values()):
+            complete.append(times)
+            starts.append(waits)
     if len(complete) > 1 and pairs:
         means = {c: statistics.geometric_mean(times[c] for times in complete) for c in contenders}
         ratios = [ratio(means[a], means[b]) for a, b in pairs]
         label = f"geometric mean of {len(complete)}"
-        row(label, *[""] * len(contenders), *ratios, *[""] * len(compilers))
+        waits = {c: statistics.geometric_mean(w[c] for w in starts) for c in compilers}
+        compiling = [duration(waits[c]) for c in compilers]
+        compiling += [ratio(waits["unboxed"], waits[peer]) for peer in rivals]
+        row(label, *[""] * len(contenders), *ratios, *compiling)
     if "numba" in contenders and set(names) & set(_REDESIGNED_FOR_NUMBA):
         print("\n† The Numba port is redesigned around arrays, so it does less work.")
 

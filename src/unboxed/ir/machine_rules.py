@@ -31,7 +31,8 @@ def machine_problem(instr: Instr) -> str:
             return f"mismatched lanes ({_listed(counts)})"
     meetings: list[list[Value]] = [values] if op in _WITHIN_A_SPACE else []
     for edge in instr.edges:
-        meetings += map(list, zip(edge.args, edge.target.params, strict=False))
+        pairs = zip(edge.args, edge.target.params, strict=False)
+        meetings += ([given, param] for given, param in pairs if given.type is not param.type)
     for meeting in meetings:
         if len(spaces := {_space(value.type) for value in meeting} - {-1}) > 1:
             return f"mixed address spaces ({_listed(spaces)}) need a `cast_space`"

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from unboxed.ir.nodes import Function
-from unboxed.ir.verifier import verify
+from unboxed.ir.verifier import Sound, verify
 
 
 class Rechecker:
     def __init__(self) -> None:
         self._verified: dict[Function, list[object]] = {}
+        self._sound: Sound = {}
 
     def verify(self, function: Function, level: str) -> None:
         snapshot = _snapshot(function, level)
         if snapshot != self._verified.get(function):
-            verify(function, level)
+            verify(function, level, self._sound)
             self._verified[function] = snapshot
 
 

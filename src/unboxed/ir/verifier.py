@@ -37,7 +37,13 @@ class InvalidIR(Exception):
     """A fault in the compiler, never in the user's program."""
 
 
-def verify(function: Function, level: str) -> None:
+#: The signatures of instructions that have passed, each with the objects whose ids it holds.
+Sound = dict[tuple[int, ...], object]
+
+
+def verify(function: Function, level: str, sound: Sound | None = None) -> None:
+    sound = {} if sound is None else sound
+
     def require(holds: object, problem: str, instr: Instr | None = None) -> None:
         if not holds:
             printer = Printer()
@@ -60,25 +66,34 @@ def verify(function: Function, level: str) -> None:
             require(opened and not handler.params, "a handler is not opened by a dominating try")
         home.update(dict.fromkeys(block.params, block))
         for instr in block.instrs:
-            op = instr.op
-            require(op.arity in (None, len(instr.args)), "wrong number of operands", instr)
-            require((op.edges or 0) == len(instr.edges), "wrong number of edges", instr)
-            require(op.level in ("", level), f"not an operation of the {level} level", instr)
             for value in instr.operands:
-                defined = isinstance(value, Const) or (
-                    value in home and dominators.dominates(home[value], block)
-                )
-                require(defined, "a value is used where it is not defined", instr)
-            problem = machine_problem(instr)
-            require(not problem, problem, instr)
-            for edge in instr.edges:
-                require(
-                    _types(edge.args) == _types(edge.target.params),
-                    "an edge has the wrong types",
-                    instr,
-                )
-            require(_is_well_typed(instr, function), "wrong operand types", instr)
+                source = home.get(value)
+                if source is not block and not isinstance(value, Const):
+                    defined = source and dominators.dominates(source, block)
+                    require(defined, "a value is used where it is not defined", instr)
             home[instr] = block
+            parts = instr.op, level, instr.type, instr.attr, *[value.type for value in instr.args]
+            signature = tuple(map(id, parts))
+            if instr.edges or signature not in sound:
+                problem = _problem_with(instr, function, level)
+                require(not problem, problem, instr)
+                if instr.op.edges is None and instr.op is not ops.CALL:
+                    sound[signature] = parts
+
+
+def _problem_with(instr: Instr, function: Function, level: str) -> str:
+    op = instr.op
+    if op.arity not in (None, len(instr.args)):
+        return "wrong number of operands"
+    if (op.edges or 0) != len(instr.edges):
+        return "wrong number of edges"
+    if op.level not in ("", level):
+        return f"not an operation of the {level} level"
+    if problem := machine_problem(instr):
+        return problem
+    if any(_types(edge.args) != _types(edge.target.params) for edge in instr.edges):
+        return "an edge has the wrong types"
+    return "" if _is_well_typed(instr, function) else "wrong operand types"
 
 
 def _types(values: list[Value]) -> list[Type]:

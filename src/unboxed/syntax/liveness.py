@@ -11,6 +11,7 @@ import functools
 from dataclasses import dataclass, replace
 
 from unboxed.syntax.source import Source
+from unboxed.syntax.trees import parts_of
 
 Names = frozenset[str]
 
@@ -85,7 +86,9 @@ class Liveness:
 
 def _reads(receiver: str, node: ast.AST) -> Names:
     names = set()
-    for inner in ast.walk(node):
+    nodes = [node]
+    for inner in nodes:
+        nodes += parts_of(inner)
         if isinstance(inner, ast.Name) and not isinstance(inner.ctx, ast.Store):
             names.add(inner.id)
         elif isinstance(inner, ast.AugAssign) and isinstance(inner.target, ast.Name):
