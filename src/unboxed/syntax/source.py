@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import copy
 import functools
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typing import Any
 from unboxed.errors import Span
 from unboxed.syntax import files
 from unboxed.syntax.files import Definition, File
+from unboxed.syntax.trees import copied, parts_of
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
@@ -90,7 +90,7 @@ class Source:
         return self.file.span(node, self.name)
 
     def _scan(self, node: ast.AST, in_loop: bool) -> None:
-        parts: list[Any] = list(ast.iter_child_nodes(node))
+        parts: list[Any] = parts_of(node)
         match node:
             case ast.Name(ctx=ast.Load()):
                 self._reads.add(node.id)
@@ -262,7 +262,7 @@ def walk_scope(node: ast.AST) -> Iterator[ast.AST]:
     waiting = [node]
     while waiting:
         yield (node := waiting.pop())
-        children = list(ast.iter_child_nodes(node))
+        children = parts_of(node)
         if isinstance(node, ast.FunctionDef):
             children = [child for child in children if child not in node.body]
         waiting += reversed(children)
@@ -309,8 +309,8 @@ def _generator_function(node: ast.GeneratorExp) -> ast.FunctionDef:
 @functools.lru_cache(maxsize=4096)
 def _source(function: FunctionType, _code: object) -> Source:
     file, node = files.locate(function)
-    shared = files.is_library(file.name) and "<locals>" not in function.__qualname__
-    return Source(file, node if shared else copy.deepcopy(node), function)
+    is_own = files.is_library(file.name) and isinstance(node, ast.FunctionDef)
+    return Source(file, node if is_own else copied(node), function)
 
 
 def source_of(function: FunctionType) -> Source:
