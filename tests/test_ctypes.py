@@ -330,7 +330,7 @@ def test_refusals():
     assert "goes by identity" in refusal(lambda point: point == Point(), Point()).reason
     assert "not a field" in refusal(lambda point: point.z, Point()).reason
     assert "c_wchar_p" in refusal(lambda: ctypes.c_wchar_p("a")).reason
-    assert "not a constant" in refusal(lambda n: (c_int * n)(), 3).reason
+    assert "not a constant" in refusal(lambda n: (c_int * n) * 2, 3).reason
     with warnings.catch_warnings(action="ignore"):
 
         class Packed(Structure):

@@ -155,6 +155,50 @@ def test_random_globals_have_the_bytes_that_clang_gives_them(triple):
         assert bytes(getattr(c, name)) == expected[f".{name}"], name
 
 
+INITIALISERS = r"""
+#include <stdatomic.h>
+#include <stddef.h>
+#define N 6
+#define PAIR 1.0i, 2.0
+typedef struct { short a; char name[3]; } P;
+int ranged[N] = {[1 ... N - 3] = 7, 8};
+P grid[3][3] = {[0 ... 1][1].a = 2, [2][0 ... 2] = {1, "ab"}, [1][2] = 5};
+wchar_t wide[] = L"a\x100" "b\U0001f600\0c\"";
+struct { unsigned short s[6]; __CHAR32_TYPE__ t[2]; } units = {u"\U0001f600\xffff", U"xyz"};
+P literal = (P){3, "x"};
+struct { P p[2]; int after; } literals = {(P){1}, (P){.name = "q"}, 9};
+_Complex double z[2] = {1.5 - 2.0i, 3};
+_Complex float small = 0.1f + 0.2if;
+struct { char c; atomic_llong n; atomic_flag f; atomic_size_t s; } atomic = {1, 2, {1}, 4};
+"""
+
+
+@needs_clang
+@pytest.mark.parametrize("triple", ["x86_64-linux-gnu", "i686-linux-gnu"])
+def test_rarer_initialisers_have_the_bytes_that_clang_gives_them(triple):
+    words = [CLANG, "-target", triple, "-ffreestanding", "-fdata-sections", "-w", "-c", "-o-"]
+    run = subprocess.run([*words, "-xc", "-"], input=INITIALISERS.encode(), capture_output=True)
+    sections = llvm.ObjectFileRef.from_data(run.stdout).sections()
+    expected = {s.name().decode(): s.data() for s in sections if s.name()}
+    c = unboxed.c.declare(INITIALISERS, triple)
+    for name in "ranged grid wide units literal literals z small atomic".split():
+        assert bytes(getattr(c, name)) == expected[f".data.{name}"], name
+
+
+def test_pointers_to_literals():
+    c = unboxed.c.declare("""
+        #include <emmintrin.h>
+        #include <tgmath.h>
+        typedef struct L { int n; struct L *next; } L;
+        L *chain = &(L){1, &(L){2}};
+        int *middle = (int[]){4, 5, 6} + 1;
+        const int *wide = L"hi";
+        void *names[] = {"ab", "c"};
+    """)
+    assert (c.chain[0].next[0].n, c.middle[-1:2], c.wide[:3]) == (2, [4, 5, 6], [104, 105, 0])
+    assert list(map(ctypes.string_at, c.names)) == [b"ab", b"c"]
+
+
 def test_both_arrays_of_unions():
     c = unboxed.c.declare("""
         typedef struct { long s0; int s1; } S;
@@ -223,7 +267,9 @@ def test_what_is_refused():
         unboxed.c.load(None, "absent.h")
     c = unboxed.c.load(
         None,
-        """int abs(float _Complex); int absent(void); int ranged[4] = {[0 ... 3] = 1};
+        """int abs(float _Complex); int absent(void);
+        #define ALL 0 ... 1
+        int ranged[2][2] = {[ALL] = 1};
         typedef int vector __attribute__((vector_size(16)));""",
     )
     reasons = {"abs": "by value", "absent": "no symbol", "ranged": "range", "vector": "supported"}

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
-from pathlib import Path
+from typing import Any
 
 from unboxed.c.parsing import Cursor, Source, Unsupported, number_in
 
@@ -51,11 +51,17 @@ def long_double(source: Source, value: Cursor, llvm: str) -> int:
 
 
 def _text_of(source: Source, value: Cursor) -> str:
-    start, end = value.extent.start, value.extent.end
-    text = (
-        source.text.encode() if source.is_main(start.file) else Path(start.file.name).read_bytes()
-    )
-    return text[start.offset : end.offset].decode(errors="replace").replace("\n", " ")
+    return source.between(value.extent.start, value.extent.end)
+
+
+def complex_bits(source: Source, value: Cursor, half: Any) -> int:
+    """`half` is the class of its real part. The size is asked for as a check on the text."""
+    text = _text_of(source, value)
+    asked = [f"(double)__real__({text})", f"(double)__imag__({text})"]
+    *parts, count = source.evaluate([*asked, f"sizeof((_Complex double[]){{{text}}}) / 16"])
+    if None in parts or count != 1:
+        raise Unsupported("a complex number in its initialiser cannot be read")
+    return int.from_bytes((half * 2)(*parts), "little")
 
 
 def _packed(is_negative: bool, exponent: int, significand: int, llvm: str) -> int:

@@ -25,6 +25,11 @@ TypeKind: Any = cindex.TypeKind
 
 _FILE = "source.c"
 _HEADERS = Path(__file__).with_name("include")
+# The older headers of x86 intrinsics, for all of which `immintrin.h` will do.
+_INTRINSICS = [
+    (str(_HEADERS / f"{name}intrin.h"), "#include <immintrin.h>\n")
+    for name in ("mm", "xmm", "emm", "pmm", "tmm", "smm", "nmm", "wmm", "x86")
+]
 # Record macros, skip the bodies of functions, and show the attribute that `#pragma pack` adds.
 _OPTIONS = 0x01 | 0x40 | 0x2000
 _INTEGER, _FLOAT, _TERSE = 1, 2, 17
@@ -67,15 +72,18 @@ class Source:
 
         return essence(self.triple) == essence(target_for().triple)
 
-    def is_main(self, file: Any) -> bool:
-        return bool(file.name == _FILE)
+    def between(self, start: Any, end: Any) -> str:
+        """The text between two places, with its macros as they were written."""
+        name = start.file.name
+        text = self.text.encode() if name == _FILE else Path(name).read_bytes()
+        return text[start.offset : end.offset].decode(errors="replace").replace("\n", " ")
 
     def parse(self, more: str = "") -> Any:
         # This machine's system headers would give another target the wrong types.
         words = ["-xc", "-std=gnu17", f"--target={self.triple}", "-ferror-limit=0", "-w"]
         words += [*self.flags, "-nobuiltininc", "-isystem", str(_HEADERS)]
         words += [] if self.is_native else ["-nostdlibinc"]
-        files = [(_FILE, f"{self.text}\n\n{more}")]
+        files = [(_FILE, f"{self.text}\n\n{more}"), *_INTRINSICS]
         try:
             return cindex.Index.create().parse(_FILE, words, files, _OPTIONS)
         except cindex.TranslationUnitLoadError:
@@ -87,7 +95,11 @@ class Source:
     def checked(self) -> Any:
         unit = self.parse()
         if errors := [found.format() for found in _errors(unit)]:
-            raise CompileError("\n".join(["clang rejects this C:", *errors[:10]]), "correct it.")
+            fix = "correct it."
+            if errors[-1].endswith("file not found"):
+                whose = "it is" if self.is_native else f"the headers of {self.triple} are"
+                fix = f"say where {whose} with `-I`."
+            raise CompileError("\n".join(["clang rejects this C:", *errors[:10]]), fix)
         return unit
 
     def evaluate(self, expressions: Sequence[str]) -> list[int | float | bytes | None]:
@@ -162,8 +174,26 @@ def string_in(expression: Cursor) -> bytes | None:
     return bytes(ast.literal_eval("b" + literal.spelling.removeprefix("u8")))
 
 
+def text_in(source: Source, expression: Cursor) -> bytes | None:
+    """The bytes of a string of any width, less its final zero."""
+    literal = bare(expression)
+    if (narrow := string_in(literal)) is not None or literal.kind != Kind.STRING_LITERAL:
+        return narrow
+    width = literal.type.get_canonical().element_type.get_size()
+    # It has at most one unit for each character of its spelling, and those past its end are None.
+    units = source.evaluate([f"{literal.spelling}[{at}]" for at in range(len(literal.spelling))])
+    found = [unit % 256**width for unit in units if isinstance(unit, int)]
+    return b"".join(unit.to_bytes(width, "little") for unit in found[:-1])
+
+
+def value_type_of(atomic: Any) -> Any:
+    found = _function("Type_getValueType", cindex.Type, cindex.Type)(atomic)
+    found._tu = atomic.translation_unit
+    return found
+
+
 def printed(declaration: Cursor) -> str:
-    """A declaration with its macros expanded, and without its body."""
+    """A declaration with its macros expanded, and without its body if it is a record."""
     handle = ctypes.c_void_p
     policy = ask("getCursorPrintingPolicy", declaration, handle)
     _function("PrintingPolicy_setProperty", None, handle, ctypes.c_int, ctypes.c_int)(

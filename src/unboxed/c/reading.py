@@ -9,7 +9,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from unboxed.c.parsing import Cursor, Kind, Source, TypeKind, Unsupported, ask, printed
+from unboxed.c.parsing import (
+    Cursor,
+    Kind,
+    Source,
+    TypeKind,
+    Unsupported,
+    ask,
+    printed,
+    value_type_of,
+)
 from unboxed.errors import CompileError
 from unboxed.layouts.c import LONG_DOUBLE, CArray, CField, CRecord, CScalar, CType, c_layout
 from unboxed.layouts.target import target_for
@@ -26,8 +35,10 @@ _ALIGNMENT = re.compile(r"__attribute__\(\(aligned|__declspec\(align|_Alignas\(|
 
 
 def plain(held: Any) -> Any:
-    """A type without its typedefs, and an enum as its integer."""
+    """A type without its typedefs, and an enum as its integer, and `_Atomic T` as `T`."""
     held = held.get_canonical()
+    if kind_of(held) == "ATOMIC" and value_type_of(held).get_size() == held.get_size():
+        return plain(value_type_of(held))
     return plain(held.get_declaration().enum_type) if kind_of(held) == "ENUM" else held
 
 

@@ -7,11 +7,13 @@ which through a union would be ambiguous.
 from __future__ import annotations
 
 import ctypes
+import itertools
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from unboxed.c.classes import Classes
-from unboxed.c.numbers import long_double, wide_integer
+from unboxed.c.numbers import complex_bits, long_double, wide_integer
 from unboxed.c.parsing import (
     Cursor,
     Kind,
@@ -20,7 +22,8 @@ from unboxed.c.parsing import (
     bare,
     initialiser_of,
     number_in,
-    string_in,
+    printed,
+    text_in,
 )
 from unboxed.c.placing import Member
 from unboxed.c.reading import ARRAYS, FUNCTIONS, children_of, kind_of, plain
@@ -31,6 +34,8 @@ from unboxed.layouts.images import ANCHORS
 
 # libclang's numbers for operators.
 _ADDRESS_OF, _DEREFERENCE, _ADD, _SUBTRACT = 5, 6, 6, 7
+
+_HALVES = {8: ctypes.c_float, 16: ctypes.c_double}
 
 #: The field of a place that is not a member of any record.
 _WHOLE = CField("", CScalar("", ""))
@@ -45,6 +50,9 @@ class Variables:
         self._made: dict[str, Any] = {}
         #: The object that the latest address was worked out from.
         self._base: Any = None
+        self._source = classes.reader.source
+        #: The declarations whose initialisers are being read, the innermost last.
+        self._reading: list[Cursor] = []
 
     def object_of(self, cursor: Cursor) -> Any:
         name, cursor = cursor.spelling, cursor.get_definition() or cursor
@@ -59,12 +67,15 @@ class Variables:
             raise Unsupported("it is defined in a library, which `unboxed.c.load` can open")
         known = set(self._made)
         made = self._made[name] = cls()
+        self._reading.append(cursor)
         try:
             if value is not None:
                 self._fill(made, Member(_WHOLE, cls, 0), value)
         except Unsupported:  # and so is whatever has come to point at it
             self._made = {name: self._made[name] for name in known}
             raise
+        finally:
+            self._reading.pop()
         return made
 
     def _symbol(self, cursor: Cursor) -> int:
@@ -93,12 +104,17 @@ class Variables:
 
     def _fill(self, made: Any, place: Member, value: Cursor) -> None:
         size = ctypes.sizeof(place.cls)
+        if _is_aggregate(place) and bare(value).kind == Kind.COMPOUND_LITERAL_EXPR:
+            *_, value = bare(value).get_children()
         if value.kind == Kind.INIT_LIST_EXPR:
             put_bits(made, place.position, place.field.width or 8 * size, 0)
             self._fill_braces(made, place, list(value.get_children()))
         elif _is_text_for(place, value):
-            text = string_in(value) or b""
+            text = text_in(self._source, value) or b""
             put_bits(made, place.position, 8 * size, int.from_bytes(text, "little"))
+        elif kind_of(plain(value.type)) == "COMPLEX" and size in _HALVES:
+            bits = complex_bits(self._source, value, _HALVES[size])
+            put_bits(made, place.position, 8 * size, bits)
         elif _is_aggregate(place) or kind_of(plain(value.type)) == "COMPLEX":
             raise Unsupported("its initialiser has a value of a kind that is not supported")
         else:
@@ -109,27 +125,32 @@ class Variables:
                 ANCHORS[ctypes.addressof(made) + place.position // 8] = made, bits, self._base
 
     def _fill_braces(self, made: Any, whole: Member, values: list[Cursor]) -> None:
+        if len(values) > 1 and not _is_aggregate(whole):
+            raise Unsupported("its initialiser has several values for one number")
         if values and (not _is_aggregate(whole) or _is_text_for(whole, values[0])):
             return self._fill(made, whole, values[0])
-        path, active = [0], dict[tuple[int, ...], int]()
+        paths, active = [[0]], dict[tuple[int, ...], int]()
         for value in values:
             if value.kind == Kind.UNEXPOSED_EXPR and kind_of(value.type) == "VOID":
-                path, value = self._designated(whole, value)
-            while value.kind != Kind.INIT_LIST_EXPR:  # C lets the inner braces be left out
-                part = self._part(whole, path)
-                if not _is_aggregate(part) or _is_text_for(part, value):
-                    break
-                if kind_of(plain(value.type)) == "RECORD":
-                    raise Unsupported("its initialiser copies a record")
-                path.append(0)
-            for depth, at in enumerate(path):  # naming another member of a union starts it afresh
-                outer = self._part(whole, path[:depth])
-                if issubclass(outer.cls, ctypes.Union):
-                    if active.get(tuple(path[:depth]), at) != at:
-                        put_bits(made, outer.position, 8 * ctypes.sizeof(outer.cls), 0)
-                    active[tuple(path[:depth])] = at
-            self._fill(made, self._part(whole, path), value)
-            path = self._next(whole, path)
+                paths, value = self._designated(whole, value)
+            for path in paths:
+                while not self._is_whole_value(self._part(whole, path), value):
+                    path.append(0)  # C lets the inner braces be left out
+                for depth, at in enumerate(path):  # naming another member starts a union afresh
+                    outer = self._part(whole, path[:depth])
+                    if issubclass(outer.cls, ctypes.Union):
+                        if active.get(tuple(path[:depth]), at) != at:
+                            put_bits(made, outer.position, 8 * ctypes.sizeof(outer.cls), 0)
+                        active[tuple(path[:depth])] = at
+                self._fill(made, self._part(whole, path), value)
+            paths = [self._next(whole, paths[-1])]
+
+    def _is_whole_value(self, part: Member, value: Cursor) -> bool:
+        if value.kind == Kind.INIT_LIST_EXPR or not _is_aggregate(part):
+            return True
+        if kind_of(plain(value.type)) == "RECORD":
+            return bool(self.classes.of(value.type) is part.cls)
+        return _is_text_for(part, value)
 
     def _next(self, whole: Member, path: Path) -> Path:
         *above, at = path
@@ -138,21 +159,29 @@ class Variables:
             return self._next(whole, above) if above else [self._parts(outer)]
         return [*above, at + 1]
 
-    def _designated(self, whole: Member, designation: Cursor) -> tuple[Path, Cursor]:
+    def _designated(self, whole: Member, designation: Cursor) -> tuple[list[Path], Cursor]:
+        """The parts that it names, which are many if it has a range, and their value."""
         *steps, value = designation.get_children()
-        indexes = sum(step.kind != Kind.MEMBER_REF for step in steps)
-        if indexes > 1 and any(token.spelling == "..." for token in designation.get_tokens()):
-            raise Unsupported("its initialiser has a range of indexes")
-        path: Path = []
-        for step in steps:
-            outer = self._part(whole, path)
+        choices: list[range] = []
+        while steps:
+            step = steps.pop(0)
             if step.kind != Kind.MEMBER_REF:
-                if not issubclass(outer.cls, ctypes.Array):
-                    raise Unsupported("its initialiser has a range of indexes")
-                path.append(int(_number(step)))
+                last = steps.pop(0) if steps and self._is_range(step, steps[0]) else step
+                choices.append(range(int(_number(step)), int(_number(last)) + 1))
             elif step.spelling.isidentifier():
-                path += next(self._paths_to(outer.cls, step.spelling))
-        return path, value
+                outer = self._part(whole, [choice[0] for choice in choices])
+                path = next(self._paths_to(outer.cls, step.spelling))
+                choices += [range(at, at + 1) for at in path]
+        return list(map(list, itertools.product(*choices))), value
+
+    def _is_range(self, first: Cursor, second: Cursor) -> bool:
+        """libclang shows `[1 ... 2]` as it shows `[1][2]`, so only the text can tell."""
+        if second.kind == Kind.MEMBER_REF or " ... " not in printed(self._reading[-1]):
+            return False
+        text = self._source.between(first.extent.end, second.extent.start)
+        if not re.fullmatch(r"\s*(\.\.\.|\]\s*\[)\s*", text):
+            raise Unsupported("its initialiser may have a range of indexes inside a macro")
+        return "..." in text
 
     def _paths_to(self, cls: Any, name: str) -> Iterator[Path]:
         for at, member in enumerate(self.classes.members[cls]):
@@ -204,8 +233,13 @@ class Variables:
         operands = list(value.get_children())
         if not self.classes.reader.source.is_native:
             raise Unsupported("it holds an address, which it can have only on this machine")
-        if (text := string_in(value)) is not None:
-            self._base = ctypes.create_string_buffer(text)
+        if (text := text_in(self._source, value)) is not None:
+            self._base = self.classes.of(value.type)()
+            ctypes.memmove(self._base, text, len(text))
+        elif value.kind == Kind.COMPOUND_LITERAL_EXPR:
+            made = self.classes.of(value.type)()
+            self._fill(made, Member(_WHOLE, type(made), 0), operands[-1])
+            self._base = made
         elif value.kind == Kind.DECL_REF_EXPR and value.referenced.kind == Kind.VAR_DECL:
             self._base = self.object_of(value.referenced)
         elif value.kind == Kind.DECL_REF_EXPR:
@@ -247,9 +281,10 @@ def _is_aggregate(place: Member) -> bool:
 
 
 def _is_text_for(place: Member, value: Cursor) -> bool:
-    item = place.cls._type_ if issubclass(place.cls, ctypes.Array) else None
-    is_text = item in (ctypes.c_char, ctypes.c_byte, ctypes.c_ubyte) and _is_aggregate(place)
-    return is_text and string_in(value) is not None
+    """Where a string is an address, and not an array's items, it has been made a pointer."""
+    is_array = issubclass(place.cls, ctypes.Array) and _is_aggregate(place)
+    is_text = bare(value).kind == Kind.STRING_LITERAL and kind_of(plain(value.type)) in ARRAYS
+    return is_array and is_text and issubclass(place.cls._type_, ctypes._SimpleCData)
 
 
 def _number(value: Cursor) -> int | float:

@@ -174,7 +174,10 @@ class Operators(Attributes):
 
     def may_stand_for(self, held: Type, named: Static) -> bool:
         """Whether a value may be this class, though its type does not say so."""
-        return isinstance(named.value, type) and any(m.cls is FailureClass for m in held.members)
+        return any(
+            (isinstance(named.value, type) and m.cls is FailureClass) or _may_be(m, named.cls)
+            for m in held.members
+        )
 
     def _has_identity(self, held: Type) -> bool:
         return isinstance(held, Instance) and (
@@ -184,6 +187,9 @@ class Operators(Attributes):
     def _identical(self, a: Value, b: Value, of_objects: bool) -> Value:
         if FailureClass in (a.type.cls, b.type.cls):
             return self.truth(self.binary("eq", a, b))
+        for one, other in ((a, b), (b, a)):
+            if _may_be(one.type, other.type.cls) and (answer := self.special(one, "__is__", other)):
+                return answer
         if a.type.cls is not b.type.cls or isinstance(a.type, Static) or isinstance(b.type, Static):
             return boolean(a.type == b.type)
         if a.type is BOOL or isinstance(a.type, Enumerated):
@@ -246,6 +252,8 @@ class Operators(Attributes):
                     for name in _protocol_members(cls)
                 )
             )
+        if _may_be(held, cls):
+            raise TypeError(f"it cannot tell whether this value is a {cls.__name__}")
         if is_stand_in(held.cls) and cls.__module__ == "collections.abc":
             if cls not in _SPECIALS_OF:  # this class only stands in for one of CPython's
                 raise TypeError(f"it cannot tell whether this value is a {cls.__name__}")
@@ -274,6 +282,11 @@ class Operators(Attributes):
             lambda unsure: self.split(unsure, when_running),
             lambda rest: self.holds(rest, filter(test, rest.type.members)),
         )
+
+
+def _may_be(held: Type, cls: type) -> bool:
+    """Whether it is a stand-in for values of many classes, of which `cls` may be one."""
+    return is_stand_in(held.cls) and issubclass(cls, getattr(held.cls, "_stands_for_", ()))
 
 
 def _protocol_members(cls: type) -> tuple[str, ...]:

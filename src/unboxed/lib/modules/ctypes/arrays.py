@@ -9,6 +9,7 @@ from typing import Any
 from unboxed.frontend.registry import Known, implements, inlined, model
 from unboxed.lib.containers.ranges import Sequence, slice_bounds
 from unboxed.lib.modules.ctypes import classes
+from unboxed.lib.modules.ctypes.lengths import varies
 from unboxed.lib.modules.ctypes.values import item_class, load_bits, read, write
 from unboxed.lib.modules.ctypes.views import bytes_at, copy_bytes, size_of
 from unboxed.lib.numbers.integers import as_index
@@ -21,7 +22,6 @@ from unboxed.runtime.reflection import (
     comptime,
     has_special,
     is_fixed,
-    is_known,
     type_error,
     unroll,
     unsupported,
@@ -51,7 +51,7 @@ class ArrayMethods(Sequence):
                 self[at] = items[at]
 
     def __len__(self: Any) -> Any:
-        return _length(type(self))
+        return self._length_ if varies(type(self)) else _length(type(self))
 
     @inlined
     def __item__(self: Any, at: int) -> Any:
@@ -155,10 +155,10 @@ class TextAttributes:
 
 @implements(ctypes.create_string_buffer)
 def create_string_buffer(init: Known, size: Known = None) -> Any:
-    if isinstance(init, int) and size is None:
+    if isinstance(init, int):
         return (ctypes.c_char * init)()
-    if not isinstance(init, bytes) or size is None or not is_known(size):
-        return unsupported("`create_string_buffer` without a constant size")
-    buffer = (ctypes.c_char * size)()
+    if not isinstance(init, bytes):
+        return type_error("expected bytes or an int, not {}", init)
+    buffer = (ctypes.c_char * (len(init) + 1))() if size is None else (ctypes.c_char * size)()
     buffer.value = init
     return buffer

@@ -15,6 +15,7 @@ from unboxed.layouts.heap import Memory
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Reference, Simple
+from unboxed.lib.modules.ctypes.lengths import size_in
 from unboxed.lib.modules.ctypes.links import hold_for_call, is_foreign, lasting_text, python_owner
 from unboxed.lib.modules.ctypes.listening import listening_for_python
 from unboxed.lib.modules.ctypes.pointers import address_in, pointer_at, pointer_into
@@ -36,7 +37,6 @@ from unboxed.lib.modules.ctypes.views import (
     is_linked,
     link,
     make_view,
-    size_of,
 )
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.views import storage_of
@@ -291,7 +291,7 @@ def _view_if_inside(argument: Any, address: Address, otherwise: Any) -> Any:
         owner, borrowed = target._c_owner, target._c_borrowed
         if is_foreign(owner) or borrowed:
             is_pointer = isinstance(argument, Pointer)
-            size = size_of(type(target))
+            size = size_in(target)
             start = address_in(target) if is_pointer else target._c_data
         else:
             size, start = length(owner), offset(owner, DATA_AT)

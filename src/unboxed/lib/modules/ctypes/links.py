@@ -14,7 +14,8 @@ from unboxed.layouts.heap import KIND_AT, Foreign
 from unboxed.lib.boundary.core import checked, class_at, new_reference, own, to_python
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.ctypes import classes
-from unboxed.lib.modules.ctypes.views import at_address, link, make_view, size_of
+from unboxed.lib.modules.ctypes.lengths import room_for
+from unboxed.lib.modules.ctypes.views import at_address, link, make_view
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.machine import bitcast, mul, shl
@@ -159,6 +160,6 @@ def child_of(base: Address, cls: Any, data: Address) -> Any:
     child = call_python(at_address, Address, cls, bitcast(data, int))
     store(child + _BASE_AT, new_reference(base))
     # ctypes files what is stored under this index, so it must differ from that of any field.
-    index = bitcast(data, int) ^ mul(size_of(cls), _SCATTER)
+    index = bitcast(data, int) ^ mul(room_for(cls), _SCATTER)
     store(child + _INDEX_AT, _HIGH_INDEX | index & _HIGH_INDEX - 1)
     return child

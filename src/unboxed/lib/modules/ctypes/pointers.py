@@ -12,8 +12,8 @@ from typing import Any
 from unboxed.frontend.registry import implements, inlined, model, unchecked
 from unboxed.layouts.heap import Memory
 from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Reference, Simple
-from unboxed.lib.modules.ctypes.links import hold_for_call, hold_target
-from unboxed.lib.modules.ctypes.values import item_class, read, write
+from unboxed.lib.modules.ctypes.links import hold_for_call, hold_target, lasting_text
+from unboxed.lib.modules.ctypes.values import item_class, load_bits, read, write
 from unboxed.lib.modules.ctypes.views import (
     blank,
     is_c_data,
@@ -24,12 +24,15 @@ from unboxed.lib.modules.ctypes.views import (
     view,
 )
 from unboxed.lib.numbers.integers import as_index
+from unboxed.lib.text.views import storage_of
+from unboxed.runtime.c import TEXT_AT
 from unboxed.runtime.machine import add, bitcast, mul
-from unboxed.runtime.memory import NULL, allocate_items, load, store
+from unboxed.runtime.memory import NULL, allocate_items, load, offset, store
 from unboxed.runtime.reflection import MISSING, comptime, for_each_member, type_error, unsupported
 from unboxed.types.machine import Address
 
 _pointer_class = comptime(ctypes.POINTER)
+_is_character = comptime(lambda cls, code: getattr(cls, "_type_", None) == code)
 _is_plain = comptime(lambda cls: cls.__base__ is Pointer)
 _is_untyped = comptime(
     lambda cls: issubclass(cls, CFunction) or (issubclass(cls, Simple) and cls._type_ in "Pz")
@@ -98,6 +101,19 @@ def _point(target: Any, pointer: Any) -> None:
         store(pointer._c_data, target._c_data, None, pointer._c_owner)
 
 
+def _sliced(pointer: Any, part: Any) -> Any:
+    """With no length to count from, negative bounds lie before the target."""
+    item, step = item_class(type(pointer)), 1 if part.step is None else as_index(part.step)
+    if part.stop is None or (part.start is None and step < 0):
+        raise ValueError("slicing a pointer needs a stop, and a start if it goes backwards")
+    places = range(0 if part.start is None else as_index(part.start), as_index(part.stop), step)
+    if _is_character(item, "c"):
+        return bytes([load_bits(item, pointer, _target(pointer, at)) for at in places])
+    if _is_character(item, "u"):
+        return "".join([chr(load_bits(item, pointer, _target(pointer, at))) for at in places])
+    return [read(item, pointer, _target(pointer, at)) for at in places]
+
+
 @model(Pointer)
 class PointerMethods:
     @inlined
@@ -127,7 +143,7 @@ class PointerMethods:
     @inlined
     def __getitem__(self: Any, index: Any) -> Any:
         if isinstance(index, slice):
-            return unsupported("slicing a pointer")
+            return _sliced(self, index)
         return read(item_class(type(self)), self, _target(self, as_index(index)))
 
     @inlined
@@ -138,7 +154,7 @@ class PointerMethods:
 @implements(ctypes.POINTER)
 def pointer_class(cls: Any, /) -> Any:
     if not isinstance(cls, type) or not is_c_data(cls):
-        return unsupported("`POINTER` of anything but a ctypes class")
+        return unsupported("`POINTER` of anything but a ctypes class of constant size")
     return _pointer_class(cls)
 
 
@@ -152,6 +168,7 @@ def pointer(target: Any, /) -> Any:
 def _pointer_to(target: Any) -> Any:
     if not is_c_data(type(target)):
         return type_error("cannot point to {}, which is not a ctypes object", target)
+    size_of(type(target))  # which refuses an array whose length varies
     return _to(target, _pointer_class(type(target)))
 
 
@@ -169,9 +186,18 @@ def _cast(obj: Any, cls: Any) -> Any:
         return pointer_at(cls, NULL if obj is None else bitcast(as_index(obj), Address))
     if isinstance(obj, Reference):
         return pointer_into(cls, obj._target, _moved(obj._target._c_data, obj._distance))
+    if isinstance(obj, bytes):
+        first = lasting_text(obj) if is_linked() else _first_byte(storage_of(obj))
+        return pointer_into(cls, first, first._c_data)
     if not (isinstance(obj, ctypes.Array | Pointer) or _is_untyped(type(obj))):
         return unsupported("`cast` from a {}", obj)
     return pointer_into(cls, obj, address_in(obj))
+
+
+@inlined
+@unchecked
+def _first_byte(storage: Any) -> Any:
+    return make_view(ctypes.c_char, storage, offset(storage, TEXT_AT), True)
 
 
 @implements(ctypes.addressof)

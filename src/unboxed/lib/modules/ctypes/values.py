@@ -11,6 +11,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import Value
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import Pointer, Simple
+from unboxed.lib.modules.ctypes.lengths import item_class as item_class
 from unboxed.lib.modules.ctypes.links import hold_bytes, hold_like, hold_target, holds_pointers
 from unboxed.lib.modules.ctypes.views import (
     bytes_at,
@@ -60,7 +61,6 @@ kind_of = comptime(lambda cls: _KINDS.get(cls._type_, ""))
 is_converted = comptime(classes.is_converted)
 _unit = comptime(lambda cls: _UNITS[ctypes.sizeof(cls)])
 _is_swapped = comptime(classes.is_swapped)
-item_class = comptime(lambda cls: cls._type_)
 _decays_to = comptime(
     lambda array, cls: (
         issubclass(cls, Pointer) and issubclass(array, ctypes.Array) and array._type_ is cls._type_

@@ -22,6 +22,16 @@ from unboxed.lib.boundary.core import checked, own
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import METACLASSES, CFunction, Pointer
+from unboxed.lib.modules.ctypes.lengths import (
+    ArrayClass,
+    array_class,
+    class_of_data,
+    is_pointer_class,
+    room_for,
+    size_in,
+    stand_in,
+)
+from unboxed.lib.modules.ctypes.lengths import size_of as size_of
 from unboxed.lib.modules.ctypes.prototypes import signature_for
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.bytearrays import lend
@@ -60,7 +70,6 @@ memmove = extern("memmove")
 PyType_GetSlot = extern("PyType_GetSlot", Address)
 
 usable = comptime(classes.usable)
-size_of = comptime(lambda cls: ctypes.sizeof(classes.usable(cls)))
 is_c_data = comptime(is_c_class)
 _alignment_of = comptime(lambda cls: ctypes.alignment(classes.usable(cls)))
 _repeated = comptime(lambda cls, count: cls * count)
@@ -93,10 +102,19 @@ def expect_callbacks(t: Translator, cls: Value) -> None:
 @inlined
 def make_view(cls: Any, owner: Any, data: Any, borrowed: bool) -> Any:
     memory = bitcast(owner, Memory)
+    if isinstance(cls, ArrayClass):
+        return _varying_view(cls, memory, data, borrowed)
     if not issubclass(cls, CFunction):
+        size_of(cls)  # which refuses the stand-in class, since that has no length to give
         return record(usable(cls), _c_owner=memory, _c_data=data, _c_borrowed=borrowed)
     expect_callbacks(cls)
     return function_view(cls, _signature_for(cls), memory, data, borrowed)
+
+
+@inlined
+def _varying_view(cls: Any, memory: Any, data: Any, borrowed: bool) -> Any:
+    held = stand_in(cls._item_static)
+    return record(held, _c_owner=memory, _c_data=data, _c_borrowed=borrowed, _length_=cls._length_)
 
 
 @inlined
@@ -121,8 +139,14 @@ def bytes_of(python: Address) -> Any:
 @unchecked
 def new_python_object(cls: Any) -> Any:
     """A new reference to an object full of zeros, whose `__init__` has not run."""
+    if isinstance(cls, ArrayClass):
+        return call_python(_new_array, Address, cls)
     create = PyType_GetSlot(cls, cast(_NEW_SLOT, I32))
     return checked(call_address(create, Address, python_object(cls), python_object(()), NULL))
+
+
+def _new_array(cls: Any) -> Any:
+    return cls()
 
 
 @inlined
@@ -148,10 +172,10 @@ def linked_at_address(cls: Any, address: int) -> Any:
 @inlined
 @unchecked
 def native_blank(cls: Any) -> Any:
-    memory = allocate_items(Memory, size_of(cls))
+    memory = allocate_items(Memory, room_for(cls))
     data = offset(memory, DATA_AT)
-    if size_of(cls) > _ZEROED_INLINE:
-        c.memset(data, 0, size_of(cls))
+    if isinstance(cls, ArrayClass) or size_of(cls) > _ZEROED_INLINE:
+        c.memset(data, 0, room_for(cls))
     else:
         for word in unroll((size_of(cls) + 7) // 8):
             store(data + 8 * word, 0, None, memory)
@@ -183,7 +207,7 @@ class DataMethods:
         return made
 
     def __bytes__(self: Any) -> Any:
-        return bytes_at(self, self._c_data, size_of(type(self)))
+        return bytes_at(self, self._c_data, size_in(self))
 
     def __is__(self: Any, other: Any) -> Any:
         unsupported("comparing {} objects, which goes by identity and not by their fields,", self)
@@ -205,19 +229,36 @@ class DataMethods:
 class ClassMethods:
     def __mul__(cls: Any, count: Known) -> Any:
         if not (isinstance(count, int) and is_known(count)):
-            return unsupported("a ctypes array whose length is not a constant int")
+            return array_class(cls, as_index(count))
         if count < 0:
             raise ValueError("Array length must be >= 0")
         return _repeated(cls, count)
 
     __rmul__ = __mul__
 
+
+@model(ArrayClass)
+class ArrayClassMethods:
+    __call__ = DataMethods.__make__
+
+    @property
+    def _type_(self: Any) -> Any:
+        return self._item_static
+
+    def __mul__(self: Any, other: Any = None) -> Any:
+        unsupported("this use of a ctypes array class whose length is not a constant")
+
+    __rmul__ = __is__ = __eq__ = __hash__ = __repr__ = __getattr__ = __mul__
+
+
+@model(*METACLASSES, ArrayClass)
+class Placements:
     @inlined
     @unchecked
     def from_address(cls: Any, address: Any, /) -> Any:
         if not isinstance(address, int):
             return type_error("integer expected, not {}", address)
-        if issubclass(cls, Pointer):
+        if is_pointer_class(cls):
             link()
         if not is_linked():
             nothing = allocate_items(Memory, 0)
@@ -232,7 +273,7 @@ class ClassMethods:
     def from_buffer_copy(cls: Any, source: Any, start: Any = 0, /) -> Any:
         original = for_each_member(_laid_over, source, cls, as_index(start), False)
         made = blank(cls)
-        copy_bytes(made, made._c_data, original, original._c_data, size_of(cls))
+        copy_bytes(made, made._c_data, original, original._c_data, room_for(cls))
         return made
 
 
@@ -242,10 +283,10 @@ def at_address(cls: Any, address: int) -> Any:
 
 @inlined
 def _laid_over(source: Any, cls: Any, start: int, shares: Known) -> Any:
-    if issubclass(cls, Pointer) or isinstance(source, Pointer):
+    if is_pointer_class(cls) or isinstance(source, Pointer):
         unsupported("using the bytes of a pointer as a buffer")
     if is_c_data(type(source)):
-        owner, data, size = source._c_owner, source._c_data, size_of(type(source))
+        owner, data, size = source._c_owner, source._c_data, size_in(source)
         borrowed = source._c_borrowed
     elif isinstance(source, bytes | bytearray):
         if shares:
@@ -270,7 +311,7 @@ def _laid_over(source: Any, cls: Any, start: int, shares: Known) -> Any:
         return type_error("a bytes-like object is required, not '{}'", source)
     if start < 0:
         raise ValueError("offset cannot be negative")
-    if size_of(cls) > size - start:
+    if room_for(cls) > size - start:
         raise ValueError("Buffer size too small")
     return make_view(cls, owner, data + start, borrowed)
 
@@ -307,8 +348,10 @@ def _is_contiguous(array: Any) -> bool:
 
 @inlined
 def _class_of(thing: Any) -> Any:
-    cls = thing if isinstance(thing, type) else type(thing)
-    if not is_c_data(cls):
+    if isinstance(thing, ArrayClass):
+        return thing
+    cls = thing if isinstance(thing, type) else class_of_data(thing)
+    if not (isinstance(cls, ArrayClass) or is_c_data(cls)):
         raise TypeError("this type has no size or alignment")
     return cls
 
@@ -324,8 +367,9 @@ def alignment(thing: Any, /) -> Any:
 
 
 def _size(thing: Any) -> Any:
-    return size_of(_class_of(thing))
+    return room_for(_class_of(thing))
 
 
 def _alignment(thing: Any) -> Any:
-    return _alignment_of(_class_of(thing))
+    cls = _class_of(thing)
+    return _alignment_of(cls._type_ if isinstance(cls, ArrayClass) else cls)  # type: ignore[attr-defined]

@@ -13,8 +13,8 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.modules.array import item_address
+from unboxed.lib.modules.ctypes.lengths import size_in
 from unboxed.lib.modules.ctypes.pointers import address_in
-from unboxed.lib.modules.ctypes.views import size_of
 from unboxed.lib.modules.simd.operations import as_number, cast, fitted, replaces, width_of
 from unboxed.lib.numbers import memory_views
 from unboxed.lib.numbers.buffers import REGION
@@ -89,7 +89,7 @@ def _span_of(source: Any) -> Any:
         text, is_writeable = storage_of(source), isinstance(source, bytearray)
         return _span(offset(text, TEXT_AT), 1, len(source), is_writeable, text, None)
     if not isinstance(source, _C_POINTER):
-        length = size_of(type(source)) // size if size else 0
+        length = size_in(source) // size if size else 0
         return _span(source._c_data, size, length, True, source._c_owner, None)
     if address_in(source) == NULL:
         raise ValueError(buffers.NULL_POINTER)
