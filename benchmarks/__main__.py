@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import importlib.metadata
 import inspect
 import pkgutil
@@ -67,6 +68,8 @@ def main() -> int:
     missing = {peer: reason for peer in options.peers if (reason := harness.why_missing(peer))}
     peers = [peer for peer in options.peers if peer not in missing]
     run = Run(peers, options.only, options.small, options.repeat)
+    # Installing Numba compiled its bytecode, and an editable install has done no such thing for us.
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=2)
     print(_setting(peers))
     for peer, reason in missing.items():
         print(f"\nSkipping {PEERS[peer]}: {reason}.")
