@@ -1,6 +1,11 @@
+import compileall
 import os
 import tempfile
+from pathlib import Path
 
 # Verify the IR after every pass, and keep the tests' compiled code apart from the user's.
 os.environ["UNBOXED_VERIFY"] = "1"
 os.environ.setdefault("UNBOXED_CACHE_DIR", tempfile.mkdtemp(prefix="unboxed-tests-"))
+
+# As an install does. Where Python writes no bytecode, each process would compile the package anew.
+compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=2)
