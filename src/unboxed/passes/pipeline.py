@@ -11,6 +11,7 @@ from unboxed.ir import graph, ops
 from unboxed.ir.nodes import Function, Module
 from unboxed.ir.rechecking import Rechecker
 from unboxed.layouts.engine import Layouts
+from unboxed.passes.autodiff import differentiate
 from unboxed.passes.barriers import add_barriers
 from unboxed.passes.checks import drop_checks
 from unboxed.passes.devirtualise import devirtualise
@@ -89,6 +90,8 @@ def run_passes(
     """Run the pipeline, less the optional passes in `skip`, through the stage or pass `until`."""
     mark_fastmath(module, fastmath)
     checker = Rechecker() if os.environ.get("UNBOXED_VERIFY") else None
+    preparing = (*STAGES["expand"], *STAGES["optimise"])
+    differentiate(module, layouts, [p.run for p in preparing if p.run is not unroll_recursion])
     for stage, passes in STAGES.items():
         module.level = "lower" if stage == "lower" else "upper"
         names = [step.name for step in passes]

@@ -1,0 +1,61 @@
+"""How the library asks for a derivative: with `mark` instructions, which never reach a pass."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any, NamedTuple
+
+from unboxed.ir import ops
+from unboxed.ir.nodes import Function, Instr
+from unboxed.ir.ops import Op
+
+MARK = Op("mark", None, ops.READS | ops.WRITES)
+
+
+class Role(enum.Enum):
+    # These start a function of a tape and a body. The first two call the tools and then the body.
+    FORWARD = "runs the body with tangents"
+    RECORD = "runs the body, and fills the tape"
+    REPLAY = "runs the tape backwards"
+    # These take a float, a buffer of tangents and a position in it.
+    SOURCE = "gives the float, with the buffer's tangent added to its own"
+    SINK = "puts the float's tangent in the buffer"
+    RECEIVE = "a source whose buffer a hook fills"
+    SEND = "a sink whose buffer a hook reads"
+    # These take the result of a call and two buffers, which that call maps one to the other.
+    FORWARD_HOOK = "the call is made only in forward mode"
+    REVERSE_HOOK = "the call is made only in reverse mode, on the way back"
+
+    STOP = "gives its operand, as a constant to every derivative"
+    SMOOTH = "gives its first operand, with all the derivatives of the second"
+    GRAFT = "the same, for only the innermost derivative"
+    SHARED = "gives memory whose shadow is the second operand, which other threads use too"
+    LANES = "gives the number of directions"
+    BY_RULE = "gives whether a function with a custom rule is to use it"
+    HOLD = "has a tape keep an object alive"
+
+
+class Mark(NamedTuple):
+    role: Role
+    detail: Any = None
+
+
+class Request(NamedTuple):
+    """The detail of the marks that start a function."""
+
+    lanes: int
+    #: Whether the tape is run once, straight after the body, and so may undo what that wrote.
+    once: bool
+    #: Whether this is one thread of a kernel, with no heap.
+    in_kernel: bool
+    #: The type of the body, by which a replay finds its record.
+    body: Any
+
+
+def role_of(instr: Instr) -> Role | None:
+    return instr.attr.role if instr.op is MARK else None
+
+
+def request_of(function: Function) -> Mark | None:
+    starts = (Role.FORWARD, Role.RECORD, Role.REPLAY)
+    return next((i.attr for i in function.entry.instrs if role_of(i) in starts), None)
