@@ -227,16 +227,22 @@ class Names(Flow):
         """What a name outside the function holds: a constant where it can be, with a guard."""
         value = binding.read()
         lessons = self.program.lessons
-        if binding in lessons.variable or not (self.is_constant(value) or self.source.is_library):
+        if binding in lessons.variable or not (self.is_constant(value) or self._is_fixed(binding)):
             return self.if_set(self._variable_global(binding), missing)
         self.guard(binding)
         means_unset = self.source.is_library and binding.name == "UNSET"
         return missing() if value is ABSENT and not means_unset else self.constant(value)
 
+    def _is_fixed(self, binding: Binding) -> bool:
+        """The library's own names never change, but a closure that it makes may hold the user's."""
+        is_cell = isinstance(binding.holder, types.CellType)
+        holds_users = is_cell and hasattr(self.source.function, "__holds_users__")
+        return self.source.is_library and not holds_users
+
     def guard(self, binding: Binding) -> Any:
         """Read a binding, and have each call check that it still holds the same object."""
         value = binding.read()
-        if not self.source.is_library or not isinstance(binding.holder, dict | types.CellType):
+        if not self._is_fixed(binding) or not isinstance(binding.holder, dict | types.CellType):
             self.program.guards[binding] = value
         return value
 

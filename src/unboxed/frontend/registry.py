@@ -24,7 +24,9 @@ CONSTANTS: dict[type, Callable[..., Any]] = {}
 OBSERVERS: dict[type, Callable[..., Any]] = {}
 STATIC_CLASSES: list[type] = []
 #: For each Python module, the part of our library to load once the user has imported it.
-LIBRARIES: dict[str, str] = {"unboxed.cuda": "unboxed.cuda.library"}
+LIBRARIES: dict[str, str] = {
+    name: f"{name}.library" for name in ("unboxed.cuda", "unboxed.derivatives")
+}
 
 
 def _registers(table: dict[Any, Any], keys: tuple[Any, ...]) -> Callable[[Declared], Declared]:

@@ -59,7 +59,7 @@ _STOCK = ("dataclasses", "collections")
 
 
 @comptime
-def _sort_of(kind: Type) -> str:
+def sort_of(kind: Type) -> str:
     cls = kind.cls
     if isinstance(kind, Static | Scalar) or issubclass(cls, _ATOMS):
         return "atom"
@@ -87,7 +87,7 @@ def copy_(x: Any) -> Any:
 
 
 def _shallow(value: Any) -> Any:
-    sort = _sort_of(type_of(value))
+    sort = sort_of(type_of(value))
     if sort == "container":
         return value.copy()
     if sort == "array":
@@ -96,13 +96,13 @@ def _shallow(value: Any) -> Any:
         return value.__copy__()
     if sort == "other":
         unsupported("copying a {}", value)
-    return _twin_of(value) if sort == "object" else value
+    return twin_of(value) if sort == "object" else value
 
 
 _has_dict = comptime(lambda cls: cls.__dictoffset__ != 0 and not classes.is_named_tuple(cls))
 
 
-def _twin_of(value: Any) -> Any:
+def twin_of(value: Any) -> Any:
     twin = allocate(value)
     for name in unroll(every_field(value)):
         initialise(twin, name, field(value, name))
@@ -120,7 +120,7 @@ def deepcopy(x: Any, memo: Any = None) -> Any:
 
 
 def _deep_root(value: Any) -> Any:
-    if _sort_of(type_of(value)) == "array":
+    if sort_of(type_of(value)) == "array":
         return _shallow(value)
     # From the address of each object to its copy's. The two roots keep them all alive.
     result = _deep(value, {})
@@ -134,7 +134,7 @@ def _deep(value: Any, copies: Any) -> Any:
 
 
 def _deep_member(value: Any, copies: Any) -> Any:
-    sort = _sort_of(type_of(value))
+    sort = sort_of(type_of(value))
     if sort == "atom":
         return value
     if sort != "array" and has_special(value, "__deepcopy__"):
@@ -187,7 +187,7 @@ def _deep_part(kind: Any, name: Known, at: int, whole: Any, copies: Any) -> Any:
 def _outline(value: Any, sort: Known) -> Any:
     """A copy that is safe to look at, as a key's `__hash__` may, before it has been filled."""
     if sort == "object":
-        return _twin_of(value)
+        return twin_of(value)
     if sort == "tuple":
         twin = allocate_items(value, length(value))
         copy_items(twin, 0, value, 0, length(value))

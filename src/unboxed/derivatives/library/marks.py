@@ -1,0 +1,54 @@
+"""Primitives that ask `passes.autodiff` for something. `Role` says what each means."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import intrinsic
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value
+from unboxed.passes.autodiff.marks import MARK, Mark, Request, Role
+from unboxed.types import BOOL, FLOAT, INT, NONE, Type
+
+
+def _marking(role: Role, result: Type) -> Any:
+    return intrinsic(lambda t, *args: t.emit(MARK, result, *args, attr=Mark(role)))
+
+
+source, receive, stop, smooth, graft = (
+    _marking(role, FLOAT)
+    for role in (Role.SOURCE, Role.RECEIVE, Role.STOP, Role.SMOOTH, Role.GRAFT)
+)
+sink, send, hold = (_marking(role, NONE) for role in (Role.SINK, Role.SEND, Role.HOLD))
+lanes_in_use = _marking(Role.LANES, INT)
+
+
+@intrinsic
+def shared(t: Translator, memory: Value, shadow: Value) -> Value:
+    return t.emit(MARK, memory.type, memory, shadow, attr=Mark(Role.SHARED))
+
+
+@intrinsic
+def by_rule(t: Translator, custom: Value) -> Value:
+    return t.emit(MARK, BOOL, attr=Mark(Role.BY_RULE, t.known(custom)))
+
+
+def _hook(role: Role) -> Any:
+    def expand(t: Translator, before: Value, after: Value, function: Value, *args: Value) -> None:
+        t.call(function, [before, after, *args])
+        t.emit(MARK, NONE, t.block.last, before, after, attr=Mark(role))
+
+    return intrinsic(expand)
+
+
+forward_hook, reverse_hook = _hook(Role.FORWARD_HOOK), _hook(Role.REVERSE_HOOK)
+
+
+def _request(role: Role) -> Any:
+    def expand(t: Translator, *options: Value) -> None:
+        t.emit(MARK, NONE, attr=Mark(role, Request(*map(t.known, options))))
+
+    return intrinsic(expand)
+
+
+ask_forward, ask_record, ask_replay = map(_request, (Role.FORWARD, Role.RECORD, Role.REPLAY))

@@ -1,0 +1,152 @@
+"""Forward and reverse mode, on a function of a tuple of primals that gives a result and more.
+
+The function is given copies of the primals, so a primal is a variable of its own even where a
+constant is the same object, and is never changed.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.derivatives.library import marks, sweeps
+from unboxed.derivatives.library.floats import (
+    Cursor,
+    count_floats,
+    endless,
+    flatten,
+    mapped_arguments,
+    new_buffer,
+    read,
+    same,
+    sort,
+    write,
+)
+from unboxed.derivatives.library.tapes import DATA_AT, new_tape, size_of_tape
+from unboxed.frontend.registry import Known
+from unboxed.runtime import c
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import length, offset
+from unboxed.runtime.reflection import for_each_member, type_of
+from unboxed.types.machine import Address
+
+
+def _source(value: float, cursor: Any, at: int) -> Any:
+    return marks.source(value, cursor.buffer, at)
+
+
+def _sink(value: float, cursor: Any, at: int) -> Any:
+    marks.sink(value, cursor.buffer, at)
+    return value
+
+
+def body_of(function: Any, primals: Any, inputs: Any, lanes: int) -> Any:
+    """What is differentiated. It gives the buffer for its result's tangents too."""
+
+    def body() -> Any:
+        result, aux = function(mapped_arguments(primals, _source, Cursor(inputs, lanes)))
+        outputs = new_buffer(count_floats((result,)), lanes)
+        mapped_arguments((result,), _sink, Cursor(outputs, lanes), False)
+        return result, aux, outputs
+
+    return body
+
+
+def shaped_like(values: Any, buffer: Any) -> Any:
+    return mapped_arguments(values, read, Cursor(buffer))
+
+
+def clear(buffer: Any) -> None:
+    cursor = Cursor(buffer)
+    for at in range(cursor.room):
+        write(0.0, cursor, at)
+
+
+def push_forward(function: Any, primals: Any, tangents: Any) -> Any:
+    inputs = new_buffer(count_floats(primals))
+    flatten(primals, tangents, Cursor(inputs))
+    result, aux, outputs = sweeps.run_forward(new_tape(0), body_of(function, primals, inputs, 1), 1)
+    return result, shaped_like((result,), outputs)[0], aux
+
+
+def _check_scalar(result: Any) -> None:
+    if sort(result) == "array" and result.ndim:
+        raise TypeError("a gradient needs a function that gives one float, not an array")
+    if sort(result) != "float" and sort(result) != "array" and type(result) is not int:
+        raise TypeError("a gradient needs a function that gives one float")
+
+
+def gradient(function: Any, primals: Any) -> Any:
+    inputs, tape = new_buffer(count_floats(primals)), new_tape()
+    body = body_of(function, primals, inputs, 1)
+    result, aux, outputs = sweeps.record(tape, body, 1, True)
+    for_each_member(_check_scalar, result)
+    if length(outputs):  # or else it gave an int, which no small change alters
+        write(1.0, Cursor(outputs), 0)
+        sweeps.replay(tape, type_of(body), 1, True)
+    return result, shaped_like(primals, inputs), aux
+
+
+def start_pullback(function: Any, primals: Any) -> Any:
+    """Gives the result, the aux, private copies of the primals and the result, and the tape."""
+    inputs, tape = new_buffer(count_floats(primals)), new_tape()
+    kept, body = mapped_arguments(primals, same, endless()), body_of(function, primals, inputs, 1)
+    result, aux, outputs = sweeps.record(tape, body, 1, False)
+    recorded = tape, type_of(body), inputs, outputs
+    return result, aux, kept, mapped_arguments((result,), same, endless())[0], recorded
+
+
+def walk_back(recorded: Any) -> None:
+    tape, body_type, inputs, _ = recorded
+    clear(inputs)
+    sweeps.replay(tape, body_type, 1, False)
+
+
+def pullback_of(primals: Any, result: Any, recorded: Any) -> Any:
+    def pullback(cotangent: Any) -> Any:
+        flatten((result,), (cotangent,), Cursor(recorded[3]))
+        walk_back(recorded)
+        return shaped_like(primals, recorded[2])
+
+    return pullback
+
+
+def replays(recorded: Any) -> Any:
+    """The native half of a `Pullback`."""
+    tape, _, inputs, outputs = recorded
+    while True:
+        yield _span_of(inputs), _span_of(outputs), size_of_tape(tape)
+        walk_back(recorded)
+
+
+def _span_of(buffer: Any) -> Any:
+    return bitcast(offset(buffer, DATA_AT), int), length(buffer)
+
+
+def _buffer_for(values: Any, size: int) -> Any:
+    if 8 * count_floats(values) != size:
+        raise TypeError(
+            "a pullback cannot tell which ints stand for floats here; write them as floats"
+        )
+    return new_buffer(size // 8)
+
+
+def put(like: Any, tangent: Any, span: Any) -> None:
+    """Fill a buffer that belongs to another call."""
+    buffer = _buffer_for((like,), span[1])
+    flatten((like,), (tangent,), Cursor(buffer))
+    c.memcpy(bitcast(span[0], Address), offset(buffer, DATA_AT), span[1])
+
+
+def fetch(like: Any, span: Any) -> Any:
+    buffer = _buffer_for(like, span[1])
+    c.memcpy(offset(buffer, DATA_AT), bitcast(span[0], Address), span[1])
+    return shaped_like(like, buffer)
+
+
+def unit_directions(buffer: Any, first: int, lanes: Known) -> None:
+    """Make each lane the direction of one float, from the one numbered `first`."""
+    clear(buffer)
+    for lane in range(lanes):
+        cursor = Cursor(buffer, lanes, lane)
+        if first + lane < cursor.room:
+            write(1.0, cursor, first + lane)

@@ -1,0 +1,202 @@
+"""Stand-ins for the functions of the library whose code has other derivatives than they do.
+
+Such code gets its last bit right with tables, special cases or the bits of a float. A stand-in
+takes its value from that code, and its derivatives from the plain formula.
+"""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from unboxed.derivatives.library.marks import smooth, stop
+from unboxed.frontend.registry import Known, inlined
+from unboxed.lib.numbers.floats import as_float
+from unboxed.runtime import machine
+from unboxed.runtime.machine import cast, libm, llvm
+from unboxed.runtime.reflection import comptime, is_fixed, pack, type_of, unroll
+
+_STAND_INS: dict[str, FunctionType] = {}
+_EXACT: dict[str, FunctionType] = {}
+
+
+def _for(*names: str) -> Callable[[Any], Any]:
+    def declare(stand_in: Any) -> Any:
+        _STAND_INS.update(dict.fromkeys(names, stand_in))
+        return stand_in
+
+    return declare
+
+
+def substitutes() -> dict[Any, Any]:
+    found = {}
+    for name, stand_in in _STAND_INS.items():
+        module, _, function = f"unboxed.lib.{name}".rpartition(".")
+        if ".numpy." not in module or "numpy" in sys.modules:
+            original = getattr(importlib.import_module(module), function)
+            found[original] = stand_in
+            # A copy has no stand-in.
+            copy = FunctionType(
+                original.__code__, original.__globals__, None, original.__defaults__
+            )
+            vars(copy).update(vars(original))
+            _EXACT.setdefault(stand_in.__name__, copy)
+    return found
+
+
+_exact = comptime(lambda stand_in: _EXACT[stand_in.__name__])
+
+
+@inlined
+def _still(number: Any) -> Any:
+    return (
+        cast(stop(cast(number, float)), type_of(number)) if _is_float(type_of(number)) else number
+    )
+
+
+@inlined
+def _joined(value: Any, formula: float) -> Any:
+    return (
+        cast(smooth(cast(value, float), formula), type_of(value))
+        if _is_float(type_of(value))
+        else value
+    )
+
+
+_is_float = comptime(lambda kind: getattr(kind, "kind", "") == "float")
+
+
+@_for("numbers.powers._small_power")
+@inlined
+def _small_power(base: Any, halves: Known, general: Any) -> Any:
+    x, size = cast(base, float), halves if halves > 0 else 0 - halves
+    if size & 1:
+        formula = libm("pow", x, 0.5 * halves) if halves != 1 else llvm("sqrt", x)
+    else:
+        formula = x
+        for _ in unroll(size // 2 - 1):
+            formula *= x
+        formula = formula if halves > 0 else machine.div(1.0, formula)
+    return smooth(_exact(_small_power)(_still(base), halves, general), formula)
+
+
+def _left_over(a: float, b: float, remainder: float) -> Any:
+    return a - stop(llvm("roundeven", machine.div(a - remainder, b))) * b
+
+
+@_for("numbers.floats.truncated_remainder")
+def _truncated_remainder(a: float, b: float) -> Any:
+    value = _exact(_truncated_remainder)(stop(a), stop(b))
+    return smooth(value, _left_over(a, b, value))
+
+
+@_for("numbers.floats._modulo")
+def _modulo(a: Any, b: Any) -> Any:
+    value = _exact(_modulo)(_still(a), _still(b))
+    return smooth(value, _left_over(float(a), float(b), value))
+
+
+@_for("numbers.floats.float_divmod")
+def _divmod(a: float, b: float) -> Any:
+    quotient, remainder = _exact(_divmod)(stop(a), stop(b))
+    return quotient, smooth(remainder, a - quotient * b)
+
+
+@_for("numbers.floats._round")
+def _round(value: float, digits: Known) -> Any:
+    return _exact(_round)(stop(value), digits)
+
+
+@_for("modules.math.reals.remainder")
+def _remainder(x: Any, y: Any, /) -> Any:
+    a, b = as_float(x), as_float(y)
+    value = _exact(_remainder)(stop(a), stop(b))
+    return smooth(value, _left_over(a, b, value))
+
+
+@_for("modules.math.reals.modf")
+def _modf(x: Any, /) -> Any:
+    value = as_float(x)
+    fraction, whole = _exact(_modf)(stop(value))
+    return smooth(fraction, value), whole
+
+
+@_for("modules.math.reals.frexp")
+def _frexp(x: Any, /) -> Any:
+    value = as_float(x)
+    fraction, exponent = _exact(_frexp)(stop(value))
+    return smooth(fraction, value * libm("exp2", float(-exponent))), exponent
+
+
+@_for("modules.math.reals.ldexp")
+def _ldexp(x: Any, i: Any, /) -> Any:
+    value = as_float(x)
+    return smooth(_exact(_ldexp)(stop(value), i), value * libm("exp2", float(i)))
+
+
+@_for("modules.math.reals.ulp")
+def _ulp(x: Any, /) -> Any:
+    return _exact(_ulp)(stop(as_float(x)))
+
+
+@_for("modules.math.gamma.gamma")
+def _gamma(x: Any, /) -> Any:
+    value = as_float(x)
+    return smooth(_exact(_gamma)(stop(value)), libm("tgamma", value))
+
+
+@_for("modules.math.gamma.lgamma")
+def _lgamma(x: Any, /) -> Any:
+    value = as_float(x)
+    return smooth(_exact(_lgamma)(stop(value)), libm("lgamma", value))
+
+
+@_for("modules.math.sums._norm")
+def _norm(parts: Any) -> Any:
+    if is_fixed(parts):
+        still: Any = ()
+        for part in unroll(parts):
+            still = pack(*still, stop(part))
+    else:
+        still = [stop(part) for part in parts]
+    value, squares = _exact(_norm)(still), 0.0
+    for part in unroll(parts) if is_fixed(parts) else parts:
+        scaled = machine.div(part, value)
+        squares += scaled * scaled
+    return smooth(value, value * llvm("sqrt", squares))
+
+
+@_for("modules.math.sums.fsum")
+def _fsum(seq: Any, /) -> Any:
+    terms, total = [as_float(item) for item in seq], 0.0
+    for term in terms:
+        total += term
+    return smooth(_exact(_fsum)([stop(term) for term in terms]), total)
+
+
+@_for("modules.numpy.kernels._remainder")
+@inlined
+def _array_remainder(x: Any, y: Any) -> Any:
+    value = _exact(_array_remainder)(_still(x), _still(y))
+    return _joined(value, _left_over(cast(x, float), cast(y, float), cast(value, float)))
+
+
+@_for("modules.numpy.kernels._power")
+@inlined
+def _array_power(x: Any, y: Any) -> Any:
+    value, base, exponent = (
+        _exact(_array_power)(_still(x), _still(y)),
+        cast(x, float),
+        cast(y, float),
+    )
+    return _joined(value, libm("pow", base, exponent))
+
+
+@_for("modules.numpy.kernels._log_add_exp")
+def _log_add_exp(x: Any, y: Any) -> Any:
+    value = _exact(_log_add_exp)(_still(x), _still(y))
+    shares = libm("exp", cast(x, float) - value) + libm("exp", cast(y, float) - value)
+    return smooth(value, libm("log", shares))

@@ -1,0 +1,153 @@
+"""The tape's memory, and the shadows that it keeps. Generated code calls these by name."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.derivatives.buffers import whole_buffer
+from unboxed.derivatives.library.marks import hold
+from unboxed.derivatives.library.tables import TABLE, enter, entry_of, mixed, new_table, value_at
+from unboxed.frontend.registry import cold, inlined, outlined, unchecked
+from unboxed.layouts.heap import Memory
+from unboxed.layouts.shadows import ANY, ORIGIN_AT, TANGENTS_AT, TAPE
+from unboxed.lib.boundary.core import checked
+from unboxed.lib.boundary.cpython import call_python
+from unboxed.runtime import c
+from unboxed.runtime.c import extern, python_object
+from unboxed.runtime.machine import bitcast, overflows
+from unboxed.runtime.memory import (
+    NULL,
+    allocate,
+    allocate_items,
+    length,
+    load,
+    offset,
+    scratch,
+    store,
+)
+from unboxed.runtime.stacks import load_int
+from unboxed.types.machine import I32, Address
+
+DATA_AT = 8
+# Chunks grow to a size of which the collector keeps many between calls, so their pages stay mapped.
+_FIRST_CHUNK, _LARGEST_CHUNK = 1 << 9, 4 << 20
+
+_get_buffer, _release_buffer = extern("PyObject_GetBuffer", I32), extern("PyBuffer_Release")
+_WITH_STRIDES, _VIEW_SIZE = 0x18, 80
+_LENGTH_AT, _ITEM_SIZE_AT, _RANK_AT, _SHAPE_AT, _STRIDES_AT = 16, 24, 36, 48, 56
+
+
+def new_tape(room: int = _FIRST_CHUNK) -> Any:
+    chunk = allocate_items(Memory, room)
+    return allocate(
+        TAPE,
+        chunk=chunk,
+        used=0,
+        size=0,
+        held=None,
+        shadows=None,
+        recorded=0,
+        frame=NULL,
+        frame_owner=chunk,
+        roots=None,
+        shadow_roots=None,
+        displaced=None,
+        targets=None,
+    )
+
+
+@unchecked
+def size_of_tape(tape: Any) -> Any:
+    return tape.size + tape.used
+
+
+@inlined
+@unchecked
+def take(tape: Any, count: int, size: int) -> Any:
+    """Room for some frames, and its owner."""
+    if overflows("mul", count, 2 * size):
+        raise MemoryError
+    wanted = count * size + 7 & -8
+    if wanted > length(tape.chunk) - tape.used:
+        _add_chunk(tape, wanted)
+    tape.used += wanted
+    return offset(tape.chunk, DATA_AT + tape.used - wanted), tape.chunk
+
+
+@cold
+@unchecked
+def _add_chunk(tape: Any, wanted: int) -> None:
+    hold(tape, bitcast(tape.chunk, ANY))
+    tape.chunk = allocate_items(Memory, max(wanted, min(8 * length(tape.chunk), _LARGEST_CHUNK)))
+    tape.size, tape.used = size_of_tape(tape), 0
+
+
+@unchecked
+def zeroed(size: int) -> Any:
+    memory = allocate_items(Memory, size)
+    c.memset(offset(memory, DATA_AT), 0, size)
+    return memory
+
+
+@inlined
+@unchecked
+def shadow_memory(tape: Any, size: int) -> Any:
+    if size > 1 << 12:  # the tape will probably keep it, and its original
+        tape.size += 2 * size
+    return zeroed(TANGENTS_AT - DATA_AT + size)
+
+
+@outlined
+@unchecked
+def find_shadow(tape: Any, pointer: Any) -> Any:
+    return _shadow_under(tape, bitcast(pointer, int))
+
+
+@unchecked
+def _shadow_under(tape: Any, key: int) -> Any:
+    if tape.shadows is None:
+        tape.shadows = bitcast(new_table(), ANY)
+    table = bitcast(tape.shadows, TABLE)
+    entry = entry_of(table, key)
+    return value_at(table, entry) if entry >= 0 else None
+
+
+@outlined
+@unchecked
+def add_shadow(tape: Any, pointer: Any, shadow: Any) -> None:
+    enter(bitcast(tape.shadows, TABLE), bitcast(pointer, int), pointer, shadow)
+
+
+@cold
+@unchecked
+def shadow_foreign(tape: Any, foreign: Any, spread: int) -> Any:
+    """The shadow of memory that Python owns, which all its views share, and whether it is new."""
+    start, size = span_of_buffer(foreign._object)
+    key = mixed(start, size)
+    known = _shadow_under(tape, key)
+    if known is not None:
+        return bitcast(known, Memory), False
+    shadow = shadow_memory(tape, size * spread)
+    store(offset(shadow, ORIGIN_AT), start, "origin", shadow)
+    enter(bitcast(tape.shadows, TABLE), key, foreign, shadow)
+    return shadow, True
+
+
+@cold
+@unchecked
+def span_of_buffer(python: Address) -> Any:
+    """The first address and the size of all the memory that an object may be a view of."""
+    whole, view = call_python(whole_buffer, Address, python), scratch(_VIEW_SIZE)
+    c.Py_DecRef(whole)  # which `python` keeps alive
+    if whole == python_object(None):
+        return 0, 0
+    checked(_get_buffer(whole, view, _WITH_STRIDES))
+    start, size = load(view, int), load(view + _LENGTH_AT, int)
+    shape, strides = load(view + _SHAPE_AT, Address), load(view + _STRIDES_AT, Address)
+    if size and strides != NULL:
+        size = load(view + _ITEM_SIZE_AT, int)
+        for axis in range(load_int(view + _RANK_AT, I32)):
+            reach = (load(shape + 8 * axis, int) - 1) * load(strides + 8 * axis, int)
+            start, size = start + min(reach, 0), size + abs(reach)
+    _release_buffer(view)
+    return start, size
