@@ -18,6 +18,20 @@ from unboxed.threads import get_num_threads, prange, set_num_threads
 
 if TYPE_CHECKING:
     from unboxed import c, cuda, lowering, simd
+    from unboxed.derivatives import (
+        custom_jvp,
+        custom_vjp,
+        grad,
+        hessian,
+        jacfwd,
+        jacrev,
+        jvp,
+        stop_gradient,
+        to_jax,
+        to_torch,
+        value_and_grad,
+        vjp,
+    )
     from unboxed.layouts.report import TypeLayout
 
 __all__ = [
@@ -26,19 +40,35 @@ __all__ = [
     "c",
     "code",
     "cuda",
+    "custom_jvp",
+    "custom_vjp",
     "get_num_threads",
+    "grad",
+    "hessian",
+    "jacfwd",
+    "jacrev",
     "jit",
+    "jvp",
     "layout",
     "lowering",
     "prange",
     "python",
     "set_num_threads",
     "simd",
+    "stop_gradient",
+    "to_jax",
+    "to_torch",
+    "value_and_grad",
+    "vjp",
 ]
 __version__ = "0.1.0"
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+_DERIVATIVES = (
+    *("grad", "value_and_grad", "jvp", "vjp", "jacfwd", "jacrev", "hessian"),
+    *("custom_jvp", "custom_vjp", "stop_gradient", "to_jax", "to_torch"),
+)
 _SUBMODULES = ("c", "cuda", "lowering", "simd")
 
 
@@ -46,6 +76,8 @@ def __getattr__(name: str) -> Any:
     """A submodule is imported when it is first named."""
     if name in _SUBMODULES:
         return importlib.import_module(f"{__name__}.{name}")
+    if name in _DERIVATIVES:
+        return getattr(importlib.import_module(f"{__name__}.derivatives"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -150,12 +150,10 @@ class Variants:
 
 def is_made_at_run_time(function: object) -> bool:
     """Whether there may be many functions with this one's code, which could share a variant."""
-    if hasattr(function, "__holds_users__"):  # each derivative is a program of its own
-        return False
     return isinstance(function, FunctionType) and "<" in function.__code__.co_qualname
 
 
-_by_code: dict[tuple[int, Options], tuple[object, Variants]] = {}
+_by_code: dict[tuple[int, object], tuple[object, Variants]] = {}
 
 
 def variants_for(function: Any, options: Options) -> Variants:
@@ -165,4 +163,6 @@ def variants_for(function: Any, options: Options) -> Variants:
     code = function.__code__
     for old in list(_by_code)[:-_MOST_DEFINITIONS]:  # each unpickled closure has code of its own
         _by_code.pop(old, None)
-    return _by_code.setdefault((id(code), options), (code, Variants()))[1]
+    # Derivatives all have one definition, and say which of them are alike.
+    kin = options, getattr(function, "__holds_users__", None)
+    return _by_code.setdefault((id(code), kin), (code, Variants()))[1]
