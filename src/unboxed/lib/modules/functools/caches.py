@@ -37,7 +37,6 @@ from unboxed.lib.boundary.core import (
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.modules.functools import wrappers
 from unboxed.lib.modules.functools.lazy import (
     add_new_entries,
     bring_in,
@@ -46,14 +45,14 @@ from unboxed.lib.modules.functools.lazy import (
     python_table,
     recall_in_python,
 )
-from unboxed.lib.modules.functools.wrappers import (
+from unboxed.lib.numbers.integers import as_index
+from unboxed.runtime import c, lru
+from unboxed.runtime.lru import (
     HITS_AT,
     KEYWORD_MARK,
     MISSES_AT,
     Wrapper,
 )
-from unboxed.lib.numbers.integers import as_index
-from unboxed.runtime import c
 from unboxed.runtime.memory import allocate, initialise, load, store
 from unboxed.runtime.reflection import (
     DONE,
@@ -229,7 +228,7 @@ def _recall(wrapper: Any, key: Any, limit: int) -> Any:
 def _remember(wrapper: Any, key: Any, result: Any, limit: int) -> None:
     if not wrapper._indexed:
         if is_lazy(wrapper):
-            call_python(wrappers.add, None, wrapper._python, pack(key, result))
+            call_python(lru.add, None, wrapper._python, pack(key, result))
             return
         _index(wrapper)
     if key in wrapper._places:  # the function has called itself with the same arguments
@@ -256,7 +255,7 @@ def _observe(observer: Observer, wrapper: Any, place: Place) -> Type:
             f"an `lru_cache` {what} cannot be shared with compiled code",
             "define the cached function inside the compiled one, or use `maxsize=None`.",
         )
-    function = wrappers.function_of(wrapper)
+    function = lru.function_of(wrapper)
     kind: Instance = observer.container(wrapper, (Wrapper, id(wrapper)))[0]
     fields = {"_hits": INT, "_misses": INT, "_typed": Static(type if typed else None)}
     fields |= {"_python": POINTER, "_uses": INT}
@@ -271,13 +270,13 @@ def _observe(observer: Observer, wrapper: Any, place: Place) -> Type:
 
 def _contents_of(wrapper: Any) -> Any:
     is_bounded = wrapper.cache_parameters()["maxsize"] is not None
-    return wrappers.entries_of(wrapper) if is_bounded else wrappers.table_of(wrapper)
+    return lru.entries_of(wrapper) if is_bounded else lru.table_of(wrapper)
 
 
 def _settings(wrapper: Any) -> tuple[Any, ...]:
     """What the fields `_function`, `_limit` and `_typed` are to hold."""
     limit, typed = wrapper.cache_parameters().values()
-    return wrappers.function_of(wrapper), limit, type if typed else None
+    return lru.function_of(wrapper), limit, type if typed else None
 
 
 @converter(Wrapper)
@@ -362,6 +361,6 @@ def _refill(native: Any, python: Address) -> None:
             checked(status)
             number = native._newer[number]
         complete_keys()
-        call_python(wrappers.refill, None, python, entries)
+        call_python(lru.refill, None, python, entries)
     finally:
         c.Py_DecRef(entries)

@@ -22,12 +22,11 @@ from unboxed.lib.boundary.core import (
 )
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.containers.crossing import listed_count, listed_item
-from unboxed.lib.modules.functools import wrappers
-from unboxed.lib.modules.functools.wrappers import (
+from unboxed.runtime import c, lru
+from unboxed.runtime.c import extern, python_object
+from unboxed.runtime.lru import (
     TABLE_AT,
 )
-from unboxed.runtime import c
-from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.memory import NULL, keep, load
 from unboxed.runtime.reflection import (
     DONE,
@@ -132,7 +131,7 @@ def bring_in(wrapper: Any) -> bool:
     wrapper._uses += 1
     if wrapper._uses * _COST_OF_A_USE <= c.PyDict_Size(python_table(wrapper)) or wrapper._uses < 0:
         return False
-    entries = own(call_python(wrappers.entries_of, Address, wrapper._python))
+    entries = own(call_python(lru.entries_of, Address, wrapper._python))
     try:
         for at in range(listed_count(entries._object)):
             entry = from_python(_entry_kind(wrapper), listed_item(entries._object, at))
@@ -147,7 +146,7 @@ def bring_in(wrapper: Any) -> bool:
 @cold
 @unchecked
 def recall_in_python(wrapper: Any, key: Any) -> Any:
-    found = own(call_python(wrappers.recall, Address, wrapper._python, key))
+    found = own(call_python(lru.recall, Address, wrapper._python, key))
     if found._object == python_object(DONE):
         return DONE
     result = _read_result(wrapper, found._object)
