@@ -78,6 +78,8 @@ class Finder:
                 return found
             case ("pinned", name, value):
                 return {name: self.find(value)}
+            case ("function", code, routes):
+                return FunctionType(code, {name: self.find(route) for name, route in routes})
             case ("dtype", name):
                 return sys.modules["numpy"].dtype(name)
             case ("pickled", data):

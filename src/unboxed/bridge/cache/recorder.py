@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from unboxed.bridge.cache import store
+from unboxed.bridge.cache.copies import route_to_copy
 from unboxed.bridge.cache.recipe import Finder, Recipe, Route, contents, keep
 from unboxed.bridge.cache.survey import ATOMS, Uncacheable, is_fixed, public_name
 from unboxed.bridge.program import Built, Call
@@ -78,7 +79,7 @@ class _Recorder:
             return "literal", value
         if type(value) is dict and list(value) == [_PINNED]:
             return "pinned", _PINNED, self._route_to(value[_PINNED])
-        if route := _by_value(value):
+        if route := _by_value(value) or route_to_copy(value):
             return route
         # The library may mean a module's own object, even where the user's code has it too.
         if id(value) not in self.numbers or any(value is v for v in self.finder.survey.opaque):
@@ -99,11 +100,12 @@ class _Recorder:
     def _public(self) -> dict[int, tuple[str, str]]:
         """What the fixed modules hold. A name in the compiler is the last resort."""
         modules = sorted(filter(is_fixed, list(sys.modules)), key=_distance, reverse=True)
-        names = {id(marker): ("unboxed.host", f"Marker.{marker.name}") for marker in Marker}
+        names: dict[int, tuple[str, str]] = {}
         for module in modules:
             table = getattr(sys.modules[module], "__dict__", {})
+            names[id(table)] = module, ""  # a survey of the module numbers its globals
             names.update({id(value): (module, name) for name, value in list(table.items())})
-        return names
+        return names | {id(marker): ("unboxed.host", f"Marker.{marker.name}") for marker in Marker}
 
     def _in_data(self, wanted: Any) -> Route | None:
         if id(wanted) in self.numbers:

@@ -66,7 +66,9 @@ def is_fixed(module: object) -> bool:
 def find_named(module: str, name: str) -> Any:
     found: Any = sys.modules.get(module)
     for part in name.split(".") if name else ():
-        found = getattr(found, "__dict__", {}).get(part)
+        owner, found = found, getattr(found, "__dict__", {}).get(part)
+        if isinstance(owner, type) and type(found) in (staticmethod, classmethod, property):
+            found = found.fget if type(found) is property else found.__func__
     return found
 
 
