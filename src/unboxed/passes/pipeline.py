@@ -91,7 +91,8 @@ def run_passes(
     mark_fastmath(module, fastmath)
     checker = Rechecker() if os.environ.get("UNBOXED_VERIFY") else None
     preparing = (*STAGES["expand"], *STAGES["optimise"])
-    differentiate(module, layouts, [p.run for p in preparing if p.run is not unroll_recursion])
+    later = devirtualise, unroll_recursion
+    differentiate(module, layouts, [step.run for step in preparing if step.run not in later])
     for stage, passes in STAGES.items():
         module.level = "lower" if stage == "lower" else "upper"
         names = [step.name for step in passes]

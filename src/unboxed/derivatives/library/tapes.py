@@ -14,7 +14,7 @@ from unboxed.lib.boundary.core import checked
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
-from unboxed.runtime.machine import bitcast, overflows
+from unboxed.runtime.machine import bitcast, llvm
 from unboxed.runtime.memory import (
     NULL,
     allocate,
@@ -31,6 +31,7 @@ from unboxed.types.machine import I32, Address
 DATA_AT = 8
 # Chunks grow to a size of which the collector keeps many between calls, so their pages stay mapped.
 _FIRST_CHUNK, _LARGEST_CHUNK = 1 << 9, 4 << 20
+_MOST_FRAMES = 1 << 47  # which cannot be allocated, and whose size cannot wrap
 
 _get_buffer, _release_buffer = extern("PyObject_GetBuffer", I32), extern("PyBuffer_Release")
 _WITH_STRIDES, _VIEW_SIZE = 0x18, 80
@@ -65,13 +66,12 @@ def size_of_tape(tape: Any) -> Any:
 @unchecked
 def take(tape: Any, count: int, size: int) -> Any:
     """Room for some frames, and its owner."""
-    if overflows("mul", count, 2 * size):
-        raise MemoryError
-    wanted = count * size + 7 & -8
+    wanted = llvm("umin", count, _MOST_FRAMES) * size + 7 & -8
     if wanted > length(tape.chunk) - tape.used:
         _add_chunk(tape, wanted)
-    tape.used += wanted
-    return offset(tape.chunk, DATA_AT + tape.used - wanted), tape.chunk
+    start = tape.used
+    tape.used = start + wanted
+    return offset(tape.chunk, DATA_AT + start), tape.chunk
 
 
 @cold

@@ -58,7 +58,9 @@ class Frame(NamedTuple):
         if self.turn is None or self.turns is None:
             return beyond(builder, self.link[0], offset)
         if self.shape.in_columns:
-            column = beyond(builder, self.link[0], exact(builder, "mul", self.turns, offset))
+            column = beyond(
+                builder, self.link[0], offset and exact(builder, "mul", self.turns, offset)
+            )
             return beyond(builder, column, exact(builder, "mul", self.turn, size))
         row = beyond(builder, self.link[0], exact(builder, "mul", self.turn, self.shape.size))
         return beyond(builder, row, offset)

@@ -82,7 +82,7 @@ class Gathering:
         for group in groups:
             for routine in group:  # type: ignore[assignment]
                 _inline(routine, worthwhile, calls)
-                tidy(routine)
+                tidy(routine, Unit(self.split.layouts))
             if not graph.is_recursive(group) and _is_worth_inlining(group[0]):
                 worthwhile.add(group[0])
         return opened[root]

@@ -94,7 +94,7 @@ class Reversal:
             runs = max(self.runs[routine] for routine in group) * (8 if is_recursive else 1)
             for routine in group:
                 route, self.runs[routine] = self.routes[routine], runs  # type: ignore[index]
-                given = set() if is_recursive or routine is self.root else {*routine.params}
+                given = set() if routine is self.root else {*routine.params}
                 caching = Caching(route, self.writes, self.linear.locations, after, given)
                 self.cachings[routine] = caching
                 for call in (i for i in route.work() if i.op is ops.CALL and i.attr not in group):
@@ -150,22 +150,15 @@ class Reversal:
             outputs = [at for at, held in enumerate(routine.results) if held is TANGENT]
             back = Routine(f"{routine.name}.back", results=[TANGENT] * len(inputs))
             self.backwards[routine] = Backward(back, [], inputs, outputs)
-        for routine in group:
-            caching = self.cachings[routine]
-            route = caching.route
-            passed = {i: self._passed(i) for i in route.work() if i.op is ops.CALL}
-            needs = list(route.needs(passed))
-            cached = caching.choose(needs, self.undone, self.old)
-            wanted = [value for value, _ in needs if value in route.levels]
-
-            def inputs_of(value: Value) -> list[Value]:
-                operands = [] if value in cached else caching.operands(value) or []  # noqa: B023
-                return [operand for operand in operands if operand in route.levels]  # noqa: B023
-
-            used = set(graph.postorder(wanted, inputs_of)) - cached
-            self.backwards[routine].needs.extend(
-                n for n, p in enumerate(routine.params) if p in used
-            )
+        chosen: dict[Function, set[Value]] = {}
+        counts = None
+        # A parameter that one routine needs may be one that its recursive caller needs in turn.
+        while counts != (counts := [len(self.backwards[routine].needs) for routine in group]):
+            chosen = {routine: self._choose_cached(routine) for routine in group}
+            if not graph.is_recursive(group):
+                break
+        for routine, cached in chosen.items():
+            route = self.cachings[routine].route
             frames = Frames(self.job, route, cached, self.framed)
             if frames.shapes[route.top].size:
                 self.framed.add(routine)
@@ -173,6 +166,23 @@ class Reversal:
             Transposition(frames, self.backwards, around).run()
             frames.record(self.linear.tapes[routine])
             route.routine.results += link_types(self.job) * (routine in self.framed)
+
+    def _choose_cached(self, routine: Function) -> set[Value]:
+        """It also notes which parameters the way back needs from its caller."""
+        caching, passed_in = self.cachings[routine], self.backwards[routine].needs
+        route = caching.route
+        needs = list(route.needs({i: self._passed(i) for i in route.work() if i.op is ops.CALL}))
+        cached = caching.choose(needs, self.undone, self.old)
+
+        def inputs_of(value: Value) -> list[Value]:
+            operands = [] if value in cached else caching.operands(value) or []
+            return [operand for operand in operands if operand in route.levels]
+
+        used = {*graph.postorder([v for v, _ in needs if v in route.levels], inputs_of)} - cached
+        passed_in += [
+            at for at, p in enumerate(routine.params) if p in used and at not in passed_in
+        ]
+        return cached
 
     def _passed(self, call: Instr) -> list[Value]:
         needed = [call.args[at] for at in self.backwards[call.attr].needs]

@@ -20,7 +20,9 @@ from unboxed.passes.autodiff.forms import (
     negated,
     values_of,
 )
+from unboxed.passes.devirtualise import devirtualise
 from unboxed.passes.simplify import simplify
+from unboxed.passes.unit import Unit
 from unboxed.types import BOOL, INT, NONE, Scalar
 
 _REPEATABLE = (ops.CHECK, ops.CHECKED, ops.INDEX)
@@ -31,15 +33,15 @@ _MOST_WASTE = 4.0
 Memory = dict[tuple[Hashable, ...], Value]
 
 
-def tidy(routine: Function) -> None:
+def tidy(routine: Function, unit: Unit) -> None:
     simplify(routine)
-    if not any(is_float(value.type) for value in values_of(routine)):
-        return
-    number_values(routine)
-    while _flatten_branches(routine):
-        simplify(routine)
+    if any(is_float(value.type) for value in values_of(routine)):
         number_values(routine)
-    _type_float_accesses(routine)
+        while _flatten_branches(routine):
+            simplify(routine)
+            number_values(routine)
+        _type_float_accesses(routine)
+    devirtualise(routine, unit)  # only now, since it would join the arms of different branches
 
 
 def _name(value: Value) -> Hashable:
@@ -175,11 +177,11 @@ def _can_run_early(instr: Instr) -> bool:
     if instr.op in (ops.DIV, ops.REM):
         return is_float(instr.type)
     is_harmless = instr.effects <= ops.GUARDED and instr.op not in _FOLLOW_POINTERS
-    return is_harmless or instr.op is ops.CHECK
+    return is_harmless or instr.op is ops.CHECK or (instr.op is READ and instr.attr.op is ops.GET)
 
 
 def _waste(yes: list[Instr], no: list[Instr]) -> float:
-    """The cost of what only one of the arms computes."""
+    """The cost of what only one of the arms computes. A read that both make is safe to make."""
     names: dict[Value, int] = {}
     numbers: dict[Hashable, int] = {}
     for instr in yes + no:
@@ -190,7 +192,7 @@ def _waste(yes: list[Instr], no: list[Instr]) -> float:
 
 
 def _cost(instr: Instr) -> float:
-    if instr.op is ops.CALL_MATH or instr.op is ops.DIV or instr.attr == "sqrt":
+    if instr.op in (ops.CALL_MATH, READ) or instr.op is ops.DIV or instr.attr == "sqrt":
         return 2 * _MOST_WASTE
     return 1.0 if is_float(instr.type) else 0.0 if instr.type in (BOOL, NONE) else 0.5
 
