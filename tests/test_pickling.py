@@ -134,3 +134,13 @@ def test_a_pickle_that_cannot_be_read_says_why(pickler, name, other, message, mo
         data = pickler.dumps(unboxed.jit(lambda: 1))
     with pytest.raises(pickle.UnpicklingError, match=message):
         pickle.loads(data)
+
+
+@pytest.mark.thorough
+@PICKLERS
+def test_gradients_run_where_their_script_is_not(pickler, tmp_path):
+    script = shutil.copy(SCRIPTS / "gradients.py", tmp_path)
+    data = bytes.fromhex(python(script, pickler.__name__))
+    (tmp_path / "gradients.py").unlink()
+    run = "import pickle, sys; print([slope(3.0) for slope in pickle.load(sys.stdin.buffer)])"
+    assert python("-c", run, stdin=data) == "[13.0, (27.0, 27.0), 24.0]\n"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from types import CellType, FunctionType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from unboxed import host
@@ -156,6 +156,13 @@ def is_made_at_run_time(function: object) -> bool:
 _by_code: dict[tuple[int, object], tuple[object, Variants]] = {}
 
 
+def _by_identity(family: object) -> object:
+    """The code of an unpickled copy is equal to the original's, but cannot share its variants."""
+    if isinstance(family, tuple):
+        return tuple(map(_by_identity, family))
+    return id(family) if isinstance(family, CodeType) else family
+
+
 def variants_for(function: Any, options: Options) -> Variants:
     """The closures of one definition share their variants, each of which checks its callee."""
     if not is_made_at_run_time(function):
@@ -164,5 +171,5 @@ def variants_for(function: Any, options: Options) -> Variants:
     for old in list(_by_code)[:-_MOST_DEFINITIONS]:  # each unpickled closure has code of its own
         _by_code.pop(old, None)
     # Derivatives all have one definition, and say which of them are alike.
-    kin = options, getattr(function, "__holds_users__", None)
+    kin = options, _by_identity(getattr(function, "__holds_users__", None))
     return _by_code.setdefault((id(code), kin), (code, Variants()))[1]

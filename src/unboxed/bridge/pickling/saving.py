@@ -26,7 +26,14 @@ from unboxed.syntax import texts
 
 #: multiprocessing pickles a function again for each task, and its workers seldom need the copy.
 _MOST_BYTES_A_TASK = 1 << 20
-_NOT_ATTRIBUTES = ("__wrapped__", "__annotate__", "_options", "_sources", "_maker")
+_NOT_ATTRIBUTES = (
+    "__wrapped__",
+    "__holds_users__",
+    "__annotate__",
+    "_options",
+    "_sources",
+    "_maker",
+)
 
 
 class Deferred:
