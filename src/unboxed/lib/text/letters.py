@@ -29,9 +29,9 @@ from unboxed.lib.text.storage import (
     word_count,
 )
 from unboxed.lib.text.views import like, storage_of, text_of
-from unboxed.runtime.c import extern
+from unboxed.runtime.c import extern, memset
 from unboxed.runtime.machine import cast
-from unboxed.runtime.memory import length
+from unboxed.runtime.memory import length, load, scratch, store
 from unboxed.runtime.reflection import comptime
 from unboxed.types.machine import I32, U32
 
@@ -42,6 +42,7 @@ _IN_THE_DATABASE = {
     "to_lower": "ToLowercase", "to_upper": "ToUppercase", "to_title": "ToTitlecase",
 }  # fmt: skip
 _CASE_BIT = 0x20
+_MEMOS = 64
 _LOW_BITS = 0x7F * EACH_BYTE
 _UPPER_A, _LOWER_A = b"Aa"
 
@@ -167,13 +168,22 @@ def _recase(how: Known, text: str, cls: Any) -> Any:
 @unchecked
 def _recase_unicode(how: Known, text: str) -> Any:
     result, after_cased = new_text(length_of(text), max(width_of(text), 1)), False
+    # A text has few different letters, so the database is asked about each only once.
+    is_simple, memos = how == "upper" or how == "lower", scratch(8 * _MEMOS)
+    memset(memos, 0, 8 * _MEMOS)
     for at in range(length_of(text)):
         code = code_at(text, at)
+        memo = memos + 8 * (code & _MEMOS - 1)
+        if is_simple and load(memo, int) >> 32 == code:
+            put_code(result, at, load(memo, int) & 0xFFFFFFFF)
+            continue
         if how == "casefold" or how == "swapcase" or _has_special_casing(code):
             return call_python(python_method(str, how), str, text)
-        if how == "upper":
-            put_code(result, at, _look_up("to_upper", code))
-        elif how == "lower" or after_cased:
+        if is_simple:
+            changed = _look_up("to_upper", code) if how == "upper" else _look_up("to_lower", code)
+            put_code(result, at, changed)
+            store(memo, code << 32 | changed)
+        elif after_cased:
             put_code(result, at, _look_up("to_lower", code))
         else:
             put_code(result, at, _look_up("to_title", code))
