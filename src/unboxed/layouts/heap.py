@@ -148,6 +148,9 @@ class Context(Struct):
     # Whether Python's side of the pairs is the newer, so that nothing may be written back.
     python_leads: int
     sync_work: int
+    # How many pairs there were when C was first called, and a digest of Python's sides then.
+    measured: int
+    measured_size: int
     # Each stand-in for a function, and then the real one.
     stand_ins: Stack
     # A Python dict of objects that must outlive the call's last use of them, or null.
