@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import importlib
 import os
@@ -86,6 +87,8 @@ def _load(part: str) -> dict[str, int]:
     if part == CORE:
         _parts.update(parts)
     objects = tuple(sys.intern(item) if type(item) is str else item for item in objects)
+    # A finaliser may still reach the runtime after this module has been torn down.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(objects))
     return link(ObjectCode(image, exports, objects), None if part == CORE else runtime())
 
 
