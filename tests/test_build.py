@@ -207,7 +207,8 @@ def test_two_workloads_in_one_program():
         ),
         ("def f(x: dict) -> int: ...", ["--export", "f"], ["`dict` has no form", "bad.py:1"]),
         ("def f(x: list[int] | tuple[int]) -> int: ...", [], ["does not tell apart"]),
-        ("def f(x: list[str]) -> int: ...", [], ["nothing to export", "could not be written back"]),
+        ("def f(x: list[str]) -> None: x.sort()", [], ["nothing to export", "be written back"]),
+        ("def f(x: list[list[int]]) -> None: x[0][0] = 1", ["--export", "f"], ["written back"]),
         ("def f() -> int: ...", ["--export", "g"], ["`g` is not a public", "choose from: f"]),
         ("def close() -> None: ...", [], ["`bad_close` has two meanings"]),
         ("", ["--target", "wasm32-unknown-unknown"], ["cannot be built for wasm32"]),
@@ -221,6 +222,65 @@ def test_refusals(source, words, expected, capsys):
     message = capsys.readouterr().err
     assert [part for part in expected if part not in message] == [], message
     assert not Path("bad.o").exists()
+
+
+LISTS = """
+from dataclasses import dataclass
+from typing import Protocol
+
+class Shape(Protocol):
+    def area(self) -> float: ...
+
+@dataclass
+class Counter:
+    count: int
+
+@dataclass(frozen=True)
+class Row:
+    cells: list[float]
+
+def total(shapes: list[Shape]) -> float: return sum(shape.area() for shape in shapes)
+def joined(words: list[str]) -> str: return " ".join(sorted(words))
+def shuffled(words: list[str]) -> None: words.reverse()
+def trace(rows: list[list[float]]) -> float: return sum(row[at] for at, row in enumerate(rows))
+def cleared(row: Row | None) -> None: row.cells.clear()
+def bump(counters: list[Counter]) -> int:
+    for counter in counters:
+        counter.count += 1
+    return counters[0].count
+"""
+USES_LISTS = r"""
+#include <stdio.h>
+#include "lists.h"
+static int area(void *self, double *result) { *result = *(double *)self; return 0; }
+int main(void) {
+    lists_library *library = lists_open();
+    double numbers[] = {1, 2, 3, 4}, total, trace;
+    lists_Shape shapes[] = {{numbers, area}, {numbers + 1, area}};
+    lists_str words[] = {{"b", 1}, {"a", 1}}, text;
+    lists_float_array rows[] = {{numbers, 2}, {numbers + 2, 2}};
+    lists_Counter counters[2];
+    int64_t count;
+    lists_Counter_new(library, 5, counters);
+    counters[1] = counters[0];
+    if (lists_total(library, shapes, 2, &total) || lists_trace(library, rows, 2, &trace)
+        || lists_bump(library, counters, 2, &count) || lists_joined(library, words, 2, &text))
+        return 1;
+    printf("%g %g %d %s", total, trace, (int)count, text.data);
+}
+"""
+
+
+@needs("cc")
+@pytest.mark.thorough
+def test_any_list_may_be_an_argument_if_it_is_only_read(capsys):
+    Path("lists.py").write_text(LISTS)
+    Path("main.c").write_text(USES_LISTS)
+    assert build("lists.py", "-o", "lists.o") == 0
+    notes = capsys.readouterr().err.splitlines()
+    assert [note.split("`")[1] for note in notes if "written" in note] == ["shuffled", "cleared"]
+    output_of("cc", "-Werror", "main.c", "lists.o", "-lm", "-pthread")
+    assert output_of("./a.out") == ["3 5 7 a b"]
 
 
 def test_a_handwritten_header_is_kept(capsys):
@@ -268,6 +328,10 @@ def test_an_extension_module():
     assert quick.halve.__doc__ == "Divides in place."
     with pytest.raises(OverflowError):
         quick.paths(100)
+    quick.add_rows(row := [1], [[2], [3]])
+    assert row == [6]
+    with pytest.raises(ValueError, match="twice among the arguments"):
+        quick.add_rows(row, [[2], row])
 
     bits = random.Random(0).randbytes(8 * 2000)
     floats = [*array.array("d", bits), *(2.0**n for n in range(-1074, 1024))]

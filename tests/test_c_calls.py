@@ -84,8 +84,31 @@ use(send, log, int(signal.SIGUSR1))
 
 
 @pytest.mark.thorough
-def test_cached_code_for_libc_is_not_used_for_a_library_that_may_call_back(tmp_path, monkeypatch):
+def test_a_callback_that_libc_has_kept(tmp_path, monkeypatch):
     monkeypatch.setenv("UNBOXED_CACHE_DIR", str(tmp_path))
     (script := tmp_path / "raises.py").write_text(RAISES)
-    subprocess.check_output([sys.executable, script, "libc.so.6"])
-    assert subprocess.check_output([sys.executable, script, ""]) == b"1\n"
+    for library in ("libc.so.6", ""):
+        assert subprocess.check_output([sys.executable, script, library]) == b"1\n"
+
+
+WAITS = """
+import ctypes, os, threading, unboxed
+read = ctypes.CDLL("libc.so.6").read
+read.argtypes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)
+
+@unboxed.jit(nogil=True)
+def receive(pipe, count):
+    buffer = ctypes.create_string_buffer(len(str(count / 3)))
+    return read(pipe, buffer, count), buffer.value, repr(count / 7)
+
+source, sink = os.pipe()
+receive(source, 0)
+threading.Timer(0.1, os.write, (sink, b"late")).start()
+print(*receive(source, 7))
+"""
+
+
+@pytest.mark.thorough
+def test_c_may_wait_for_a_python_thread_under_nogil(tmp_path):
+    (script := tmp_path / "waits.py").write_text(WAITS)
+    assert subprocess.check_output([sys.executable, script], timeout=120) == b"4 b'late' 1.0\n"

@@ -170,6 +170,7 @@ fired = 0
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs cc")
+@pytest.mark.thorough
 def test_a_callback_that_a_library_was_given_earlier(tmp_path):
     words = ["cc", "-w", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "keeper.so"]
     subprocess.run(words, input=KEEPER, text=True, check=True)
@@ -200,6 +201,31 @@ def test_a_callback_that_a_library_was_given_earlier(tmp_path):
         library.keep(callback)
         outcomes.append((function(log), log))
     assert outcomes == [outcomes[0]] * 3 and outcomes[0][0] == 13
+
+    def beside_a_team(log):
+        total = 0
+        for n in unboxed.prange(100):
+            total += n
+        log.append(total)
+        for n in unboxed.prange(3):
+            total += library.fire(n)
+        return total, len(log)
+
+    def only_reads(log):
+        return library.fire(2), len(log)
+
+    library.keep(callback := prototype(note))
+    for function, options in ((beside_a_team, {}), (only_reads, {"nogil": True})):
+        log = [1]
+        expected = function(log), log
+        log = [1]
+        assert (unboxed.jit(**options)(function)(log), log) == expected
+
+    log = [1]
+    library.keep(callback := CFUNCTYPE(None, c_long)(log.append))
+    with pytest.raises(RuntimeError, match="built-in function that changed a container"):
+        compiled(log)
+    assert log == [1, 1, 2, 3] and compiled([5]) == 10
 
 
 def test_the_packet_parser_agrees_with_cpython_and_with_its_twin(tmp_path):

@@ -46,3 +46,44 @@ def test_tables_that_cannot_grow_are_a_memory_error(tmp_path):
     command = [sys.executable, tmp_path / "crowd.py"]
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
     assert done.stdout.split() == ["10", "-1000000", "1000000"], done.stderr
+
+
+BOUNDARY = """
+import resource, unboxed
+
+@unboxed.jit
+def count(rows):
+    return sum(len(row) for row in rows)
+
+@unboxed.jit
+def steps(n):
+    yield n
+
+def hoard():
+    kept = [None] * 1_000_000
+    for at in range(len(kept)):
+        kept[at] = steps(at)
+
+rows = [[] for _ in range(400_000)] * 2
+count([[], [1]]), list(steps(1))
+with open("/proc/self/statm") as pages:
+    used = int(pages.read().split()[0]) * resource.getpagesize()
+for task in (lambda: count(rows), hoard):
+    for spare in range(4, 64, 6):
+        resource.setrlimit(resource.RLIMIT_AS, (used + (spare << 20), -1))
+        try:
+            task()
+        except MemoryError:
+            print("full")
+        resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+print(count([[1], *rows]), *steps(2))
+"""
+
+
+@pytest.mark.thorough
+def test_the_boundary_raises_when_its_tables_cannot_grow(tmp_path):
+    (tmp_path / "boundary.py").write_text(BOUNDARY)
+    environment = os.environ | {"UNBOXED_GC_STRESS": "0"}
+    command = [sys.executable, tmp_path / "boundary.py"]
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
+    assert done.stdout.startswith("full") and done.stdout.endswith("1 2\n"), done.stderr

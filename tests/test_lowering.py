@@ -207,10 +207,21 @@ def test_a_constant_points_into_the_middle_of_another():
     assert (copy.text, copy.inside[0].s0, copy.inside[0].s1, unions[1].f1.s1) == (b"name", 2, 42, 3)
 
 
+def test_views_of_a_numpy_array_point_into_its_constant():
+    table, program = np.arange(6.0).reshape(2, 3), Program(DOUBLE)
+    lower, builder, kind = program.lower, program.builder, list[np.ndarray]
+    builder.store(DOUBLE(40.0), lower.pointer_into(table, 1, 1))
+    rows, row = lower.constant([table[1, 1:]], kind), ctypes.c_double * 2
+    view = lower.open(builder, lower.item_type(kind), row, lower.item(builder, kind, rows, I64(0)))
+    first = builder.load(lower.get(builder, row, view, "_c_data"), typ=DOUBLE)
+    builder.ret(builder.fadd(first, builder.load(lower.constant(table[0, 2:]), typ=DOUBLE)))
+    assert program.run(ctypes.c_double) == 42.0 and table[1, 1] == 4.0
+
+
 def test_a_constant_that_does_not_fit_is_refused():
     program, callback = Program(I1), ctypes.CFUNCTYPE(None)(print)
     heavy, huge = Mesh("a", "heavy", None, None), Mesh("a", 1.0, 2**70, None)
-    for value in (heavy, huge, Holder(12345), callback, [np.zeros(1)]):
+    for value in (heavy, huge, Holder(12345), callback, [np.zeros(1, object)], np.eye(2).T):
         with pytest.raises(unboxed.CompileError):
             program.lower.constant(value)
     with pytest.raises(unboxed.CompileError, match="differ on i686"):

@@ -34,3 +34,8 @@ def tally(counts: dict[str, int | float], seen: set[str]) -> dict[str, frozenset
     for name in counts:
         counts[name] += name in seen
     return {"size": len(counts), "new": frozenset(seen - set(counts))}
+
+
+def add_rows(total: list[int], rows: list[list[int]]) -> None:
+    for row in rows:
+        total[0] += row[0]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import struct
+import sys
 import types
 from collections import deque
 from collections.abc import Hashable
@@ -37,6 +38,7 @@ class Constants:
         self._images = Images()
         #: Each object is kept, so that its id stays its own.
         self._symbols: dict[Hashable, tuple[object, str]] = {}
+        self._arrays: dict[int, tuple[Any, Any]] = {}
         #: A queue, so that a long chain needs no deep recursion. A C image has no type.
         self._unwritten: deque[tuple[str, Any, Instance | None]] = deque()
 
@@ -56,6 +58,30 @@ class Constants:
         for arguments in definitions:
             self._data.define(*arguments)
         return leaves
+
+    def as_c_data(self, value: Any) -> Any:
+        """A NumPy array as the ctypes array of its shape. Views of one array lie in one copy."""
+        numpy = sys.modules.get("numpy")
+        if not (numpy and isinstance(value, numpy.ndarray)):
+            return value
+        root = value
+        while isinstance(root.base, numpy.ndarray):
+            root = root.base
+        try:
+            cls = numpy.ctypeslib.as_ctypes_type(value.dtype)
+        except NotImplementedError:
+            raise CompileError(
+                f"an array of {value.dtype} cannot be a constant", "use a dtype that C has."
+            ) from None
+        if not (value.flags.c_contiguous and root.flags.forc):
+            raise CompileError("this array is not in C order, or has gaps", "pass a copy of it.")
+        if id(root) not in self._arrays:
+            whole = (ctypes.c_ubyte * root.nbytes).from_buffer_copy(root.tobytes("A"))
+            self._arrays[id(root)] = root, whole
+        for extent in reversed(value.shape or (1,)):
+            cls *= extent
+        start = value.ctypes.data - root.ctypes.data if value.size else 0
+        return cls.from_buffer(self._arrays[id(root)][1], start)
 
     def _symbol(self, value: object, instance: Instance | None) -> str:
         # A container that is met under two annotations is stored once for each.
@@ -147,6 +173,7 @@ class Constants:
         return slots
 
     def _existential(self, value: object, whole: Existential) -> list[str]:
+        value = self.as_c_data(value)
         held = self._types.of(type(value))
         if isinstance(held, Existential):
             raise CompileError(

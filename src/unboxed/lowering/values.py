@@ -197,6 +197,7 @@ class Values:
 
     def constant(self, value: Any, annotation: Any = None) -> Any:
         """A value, with all that it points to as static data. A ctypes object gives its address."""
+        value = self._constants.as_c_data(value) if annotation is None else value
         if annotation is None and is_c_class(type(value)):
             _, data, _ = self._constants.operands(value, c_view(type(value), heap.MEMORY))
             return ir.FormattedConstant(ir.PointerType(), data)
@@ -208,6 +209,7 @@ class Values:
 
     def pointer_into(self, value: Any, *path: Any) -> Any:
         """The address of a place inside the constant for an object, as a symbol and an offset."""
+        value = self._constants.as_c_data(value)
         if not is_c_class(type(value)):
             self._instance(type(value))
         offset = layout_of(type(value), self.target.triple).offset_of(*path)

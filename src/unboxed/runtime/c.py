@@ -86,6 +86,7 @@ pthread_self = extern("pthread_self", int)
 
 Py_DecRef = extern("Py_DecRef")
 Py_FatalError = extern("Py_FatalError")
+PyErr_NoMemory = extern("PyErr_NoMemory", Address)
 Py_IncRef = extern("Py_IncRef")
 PyBool_FromLong = extern("PyBool_FromLong", Address)
 PyByteArray_AsString = extern("PyByteArray_AsString", Address)

@@ -12,7 +12,7 @@ from unboxed.runtime.crossing import forget_pairs
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, field, initialise
 from unboxed.runtime.reflection import comptime, unroll
-from unboxed.runtime.stacks import new_struct, pop
+from unboxed.runtime.stacks import pop, required, size_of
 from unboxed.types.classes import annotations_of
 from unboxed.types.machine import Address
 
@@ -28,13 +28,13 @@ _stack_names = comptime(
 @inlined
 @unchecked
 def take_context(process: Process) -> Any:
-    """A call that starts while another is waiting on Python gets a context of its own."""
+    """A call that starts while another is waiting on Python gets a context of its own, or null."""
     if process.idle_contexts == NULL:
         process.contexts += 1
         kept = _KEPT_CHUNKS if process.contexts <= _FAVOURED_CONTEXTS else 0
-        return new_context(process, kept, False)
-    context = bitcast(process.idle_contexts, Context)
-    process.idle_contexts = context.next_idle
+        return context_or_null(process, kept, False)
+    context = process.idle_contexts
+    process.idle_contexts = bitcast(context, Context).next_idle
     return context
 
 
@@ -46,16 +46,27 @@ def return_context(process: Process, context: Context) -> None:
     context.next_idle, process.idle_contexts = process.idle_contexts, bitcast(context, Address)
 
 
-@cold
 @unchecked
 def new_context(process: Process, kept_chunks: int, sparse: bool) -> Any:
-    context = new_struct(Context)
-    for name in unroll(_stack_names()):
-        initialise(context, name, new_struct(Stack))
+    """For a caller that has no way to stop half way."""
+    return bitcast(required(context_or_null(process, kept_chunks, sparse)), Context)
+
+
+@cold
+@unchecked
+def context_or_null(process: Process, kept_chunks: int, sparse: bool) -> Any:
+    """The address of a new one, unless there is no memory. Its stacks lie behind it."""
+    memory = c.calloc(1, size_of(Context) + len(_stack_names()) * size_of(Stack))
+    if memory == NULL:
+        return memory
+    context, names = bitcast(memory, Context), _stack_names()
+    for at in unroll(len(names)):
+        stack = memory + (size_of(Context) + at * size_of(Stack))
+        initialise(context, names[at], bitcast(stack, Stack))
     context.process, context.stress = bitcast(process, Address), process.stress
     context.kept_chunks, context.sparse = kept_chunks, int(sparse)
     empty_heap(context)
-    return context
+    return memory
 
 
 @cold
@@ -65,7 +76,6 @@ def free_context(context: Context) -> None:
     _reset(context)
     for name in unroll(_stack_names()):
         c.free(field(context, name).items)
-        c.free(field(context, name))
     c.free(context)
 
 

@@ -9,40 +9,68 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import outlined, unchecked
+from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.layouts.heap import Context, Stack
 from unboxed.runtime import c
 from unboxed.runtime.c import shared
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, load, store
-from unboxed.runtime.stacks import WORD, peek, pop, push, put, required
+from unboxed.runtime.reflection import fatal
+from unboxed.runtime.stacks import WORD, has_room, peek, pop, push, put
 from unboxed.types.machine import Address
 
 _SMALLEST = 32
+_NO_ROOM = -1
+
+
+@inlined
+@unchecked
+def partner(context: Context, address: Address) -> Any:
+    """The other side of a pair, or null."""
+    found = find_partner(context, address)
+    if bitcast(found, int) == _NO_ROOM:
+        exhausted()
+    return found
+
+
+@inlined
+@unchecked
+def pair(context: Context, native: Any, python: Address) -> None:
+    """Record a pair. It takes over one reference to the Python object."""
+    if not record_pair(context, native, python):
+        exhausted()
+
+
+@inlined
+def exhausted() -> None:
+    fatal(MemoryError, "there is no memory to keep track of the objects shared with Python")
 
 
 @shared
-def partner(context: Context, address: Address) -> Address:
-    """The other side of a pair, or null."""
+def find_partner(context: Context, address: Address) -> Address:
     table = context.partners
-    if table.size < context.crossed.size:
-        _index_new_pairs(context)
+    if table.size < context.crossed.size and not _index_new_pairs(context):
+        return bitcast(_NO_ROOM, Address)  # type: ignore[no-any-return]
     return peek(table, _slot(table, address) + 1) if table.size else NULL  # type: ignore[no-any-return]
 
 
 @shared
-def pair(context: Context, native: Address, python: Address) -> None:
-    """Record a pair. It takes over one reference to the Python object."""
+def record_pair(context: Context, native: Address, python: Address) -> int:
+    """Gives zero if there is no room for the next one, so that this one is not lost."""
     context.needs_reset = 1
-    push(context.crossed, native)
-    push(context.crossed, python)
+    if has_room(context.crossed, 2):
+        push(context.crossed, native)
+        push(context.crossed, python)
+    return int(has_room(context.crossed, 2))
 
 
 @shared
-def adopt(context: Context, foreign: Address) -> None:
-    """Have the collector drop the reference that a new `Foreign` holds."""
+def adopt(context: Context, foreign: Address) -> int:
+    """Have the collector drop the reference that a new `Foreign` holds. Fails as a pair does."""
     context.needs_reset = 1
-    push(context.foreign, foreign)
+    if has_room(context.foreign, 1):
+        push(context.foreign, foreign)
+    return int(has_room(context.foreign, 1))
 
 
 @shared
@@ -87,22 +115,27 @@ def close_gaps(context: Context) -> None:
             kept += 2
     if kept < crossed.size:
         crossed.size = context.settled = context.filled = kept
+        context.measured = 0
         _clear_index(context.partners)
 
 
 @outlined
 @unchecked
-def _index_new_pairs(context: Context) -> None:
+def _index_new_pairs(context: Context) -> bool:
     table, crossed = context.partners, context.crossed
     if 2 * crossed.size > table.capacity:
         c.free(table.items)
         table.size, table.capacity = 0, _SMALLEST
         while table.capacity < 3 * crossed.size:
             table.capacity *= 2
-        table.items = required(c.calloc(table.capacity, 2 * WORD))
+        table.items = c.calloc(table.capacity, 2 * WORD)
+        if table.items == NULL:
+            table.capacity = 0
+            return False
     while table.size < crossed.size:
         _enter(table, peek(crossed, table.size), peek(crossed, table.size + 1))
         table.size += 2
+    return True
 
 
 @unchecked
@@ -118,6 +151,7 @@ def _clear_index(table: Stack) -> None:
 @unchecked
 def forget_pairs(context: Context) -> None:
     _clear_index(context.partners)
+    context.measured = 0
     while context.crossed.size:
         c.Py_DecRef(pop(context.crossed))
         pop(context.crossed)

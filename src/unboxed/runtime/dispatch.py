@@ -10,7 +10,7 @@ from typing import Any
 
 from unboxed import host
 from unboxed.frontend.registry import cold, inlined, unchecked
-from unboxed.layouts.heap import Process, Variant
+from unboxed.layouts.heap import Context, Process, Variant
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object, shared
 from unboxed.runtime.contexts import return_context, take_context
@@ -78,7 +78,9 @@ def _run(function: Address, table: Address, variant: Variant, arguments: Address
         return run_at_home(process, variant, callee, arguments)
     if variant.resume != NULL:
         return run_in_own_context(process, table, variant, callee, arguments)
-    context = take_context(process)
+    if (taken := take_context(process)) == NULL:
+        return c.PyErr_NoMemory()
+    context = bitcast(taken, Context)
     result = run_variant(context, variant, callee, arguments)
     return_context(process, context)
     return result

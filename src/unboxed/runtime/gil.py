@@ -49,6 +49,14 @@ def need_gil(context: Context) -> None:
 
 
 @shared
+def spare_gil(context: Context) -> None:
+    """Let go now, and not at the next poll, since C is about to run and may wait for a thread."""
+    is_nogil = context.check_signals == symbol("unboxed_poll_without_gil")
+    if is_nogil and context.take_gil == NULL and not context.python_leads:
+        _let_go(context)
+
+
+@shared
 def retake_gil(context: Context) -> None:
     context.take_gil = NULL
     _restore_thread(context.thread_state)

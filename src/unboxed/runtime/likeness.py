@@ -11,7 +11,7 @@ from unboxed.runtime import c
 from unboxed.runtime.c import shared
 from unboxed.runtime.memory import NULL, load
 from unboxed.runtime.reflection import comptime, unroll
-from unboxed.runtime.stacks import peek, push
+from unboxed.runtime.stacks import has_room, peek, push
 from unboxed.types.machine import Address
 
 _SHARED_PARTS = ("__code__", "__globals__", "__name__", "__qualname__", "__doc__", "__kwdefaults__")
@@ -32,7 +32,7 @@ def match_stand_in(context: Context, stand_in: Address, python: Address) -> int:
         has_python = peek(context.stand_ins, 2 * at + 1) == python
         if has_stand_in or has_python:
             return int(has_stand_in and has_python)
-    if not _is_alike(stand_in, python):
+    if not (_is_alike(stand_in, python) and has_room(context.stand_ins, 2)):
         return 0
     c.Py_IncRef(python)
     context.needs_reset = 1

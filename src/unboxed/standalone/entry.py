@@ -6,8 +6,11 @@ import contextlib
 from types import NoneType
 from typing import Any
 
+from unboxed.frontend.lookup import is_builtin, is_stand_in
+from unboxed.frontend.program import instances_in
 from unboxed.frontend.registry import Known, inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
+from unboxed.ir import graph
 from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import KINDS_SYMBOL, Context
 from unboxed.lib.boundary.entry import call_with
@@ -25,10 +28,10 @@ from unboxed.standalone.failures import Status, report
 from unboxed.standalone.handles import release_handle
 from unboxed.standalone.state import free_results, state_of
 from unboxed.standalone.variables import make_variables
-from unboxed.types import Instance
+from unboxed.types import Instance, Type
 from unboxed.types.machine import I32, Address
 
-open_context = extern("unboxed_open_context", Context)
+open_context = extern("unboxed_open_context", Address)
 close_context = extern("unboxed_close_context")
 forget_objects = extern("unboxed_forget_objects")
 start_library = extern("unboxed_start", int)
@@ -44,8 +47,8 @@ _is_null = comptime(lambda export, at: f"`{list(export.parameters)[at]}` is a nu
 @unchecked
 def open_library() -> Any:
     library = open_context()
-    if start_library(library):
-        return bitcast(library, Address)
+    if library == NULL or start_library(library):
+        return library
     close_context(library)
     return NULL
 
@@ -149,6 +152,7 @@ def _read_argument(kind: Any, name: Known, at: Known, export: Any, arguments: An
 @unchecked
 def _write_back(export: Any, arguments: Any, values: Any) -> None:
     for at in unroll(len(values)):
+        _note_changes(export, _parameter(export, at), values[at])
         if _may_differ(_shape(export, at), values[at]):
             write_back(_shape(export, at), arguments[at], values[at], _parameter(export, at))
 
@@ -166,16 +170,32 @@ def _write_back_quietly(export: Any, arguments: Any, values: Any) -> None:
 @intrinsic
 def _may_differ(t: Translator, shape: Value, value: Value) -> Value:
     known = t.known(shape)
+    if known.cls is list and known.must_be_unchanged:
+        return t.constant(False)
     if known.cls is not list:
         return t.constant(known.is_mutable or known.is_mapping)
-    assert isinstance(value.type, Instance)
     return t.constant(_is_written(t, value.type))
 
 
-def _is_written(t: Translator, owner: Instance) -> bool:
-    """Whether the program can change a list of plain items, or the buffer that it has them in."""
-    t.read(owner.root.shape)
-    held = [t.read(variable) for variable in owner.fields.values()]
-    return any(variable.written for variable in owner.fields.values()) or any(
-        _is_written(t, inner) for inner in held if isinstance(inner, Instance)
-    )
+@intrinsic
+def _note_changes(t: Translator, export: Value, name: Value, value: Value) -> None:
+    known, parameter = t.known(export), t.known(name)
+    shape = known.parameters[parameter]
+    # A mapping is compared with what it was, and so are the lists in it.
+    if shape.must_be_unchanged and not shape.is_mapping and _is_written(t, value.type):
+        known.changed.append(parameter)
+
+
+def _is_written(t: Translator, held: Type) -> bool:
+    """Whether the program can change a list in this, or the buffer that it has its items in."""
+
+    def parts(owner: Instance) -> list[Instance]:
+        t.read(owner.root.shape)
+        return [part for field in owner.fields.values() for part in copies_in(t.read(field))]
+
+    def copies_in(whole: Type) -> list[Instance]:
+        """An object of the user's is a handle, which C shares."""
+        return [one for one in instances_in(whole) if is_builtin(one.cls) or is_stand_in(one.cls)]
+
+    owners = graph.postorder(copies_in(held), parts)
+    return any(field.written for owner in owners for field in owner.fields.values())

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import enum
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from types import FunctionType, ModuleType, NoneType
 from typing import Any
 
@@ -31,6 +31,8 @@ class Export:
     #: The names of the last parameters, which can only be given by keyword.
     keywords: str
     result: Shape | None
+    #: Filled in by compiling: the parameters whose changes C could not be shown.
+    changed: list[str] = field(default_factory=list)
 
 
 registry.STATIC_CLASSES.append(Export)
@@ -129,9 +131,20 @@ def _export(
 
 
 def _parameter(name: str, shape: Shape) -> Shape:
-    if shape.holds_mutables or (shape.cls is list and not shape.is_written_back):
-        raise CompileError(
-            f"changes to a list, a dict, a set or an array in `{name}` could not be written back",
-            "annotate it as a `Sequence`, a `Mapping` or a `frozenset`, which cannot change.",
-        )
-    return shape
+    if not shape.must_be_unchanged:
+        return shape
+    if any(part.is_mutable and part.cls is not list for part in shape.within()):
+        raise _lost_change(name)
+    return shape.copy()  # so that its lists are not of one type with those of other exports
+
+
+def check_unchanged(export: Export, changed: Mapping[str, list[str]]) -> None:
+    if names := changed.get(export.name):
+        raise _lost_change(names[0])
+
+
+def _lost_change(name: str) -> CompileError:
+    return CompileError(
+        f"changes to a list, a dict, a set or an array in `{name}` could not be written back",
+        "change a copy, or annotate it as a `Sequence`, a `Mapping` or a `frozenset`.",
+    )

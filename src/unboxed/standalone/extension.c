@@ -62,12 +62,18 @@ static bool is_tuple(PyObject *from, Py_ssize_t size) {
     return PyTuple_Size(from) == size || refuse(PyExc_TypeError, "a tuple has the wrong length");
 }
 
-static bool is_unshared(PyObject *const *args, Py_ssize_t count, Py_ssize_t at) {
-    for (Py_ssize_t other = 0; other < count; other++)
-        if (other != at && args[other] == args[at])
-            return refuse(PyExc_ValueError, "one list or dict cannot be two arguments");
-    return !PyTuple_Check(args[at]) || expected("a list", args[at]);
+/* The arguments whose changes are written back, and then a null. Each may be copied only once. */
+typedef struct { PyObject *object; int copies; } Changing;
+static Changing *changing;
+
+static bool is_unshared(PyObject *from) {
+    for (Changing *one = changing; one->object; one++)
+        if (one->object == from && one->copies++)
+            return refuse(PyExc_ValueError, "a list or a dict is twice among the arguments");
+    return true;
 }
+
+static bool can_change(PyObject *from) { return !PyTuple_Check(from) || expected("a list", from); }
 
 /* Memory that lasts as long as the list `kept`. With no source, it is zeroed. */
 static void *copy_of(const void *source, Py_ssize_t size, PyObject *kept) {
@@ -80,12 +86,14 @@ static void *copy_of(const void *source, Py_ssize_t size, PyObject *kept) {
 
 static void *room_for(PyObject *from, size_t item_size, int64_t *count, PyObject *kept) {
     if (!PyList_Check(from) && !PyTuple_Check(from)) return expected("a list or a tuple", from), NULL;
+    if (!is_unshared(from)) return NULL;
     *count = Py_SIZE(from);
     return copy_of(NULL, *count * item_size, kept);
 }
 
 /* The pairs of a dict or the members of a set, in a list that lasts as long as `kept`. */
 static PyObject *listed(PyObject *from, PyObject *kept) {
+    if (!is_unshared(from)) return NULL;
     PyObject *items = PyDict_Check(from) ? PyDict_Items(from) : PySequence_List(from);
     bool is_kept = items && PyList_Append(kept, items) == 0;
     Py_XDECREF(items);

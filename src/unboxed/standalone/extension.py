@@ -199,7 +199,7 @@ def _function(prefix: str, export: Export) -> str:
         if shape.is_written_back:
             size = f"sizeof *a{at}.items"
             lines.append(f"const char *old{at};")
-            checks.append(f"is_unshared(args, count, {at})")
+            checks.append(f"can_change(args[{at}])")
             checks.append(f"(old{at} = copy_of(a{at}.items, a{at}.count * {size}, kept))")
             updates.append(
                 f"for (int64_t at = 0; whole && at < a{at}.count; at++)\n"
@@ -212,8 +212,11 @@ def _function(prefix: str, export: Export) -> str:
         lines.append(f"{c_type(prefix, export.result)} result;")
         passed.append("&result")
         made = f"make_{_tag(export.result)}(&result)"
+    changing = (f"{{args[{at}]}}, " for at, shape in enumerate(shapes) if shape.is_written_back)
     lines += [
-        f"if (!({' && '.join([f'has_count(count, {len(shapes)})', *checks])})) return NULL;",
+        f"if (!has_count(count, {len(shapes)})) return NULL;",
+        f"changing = (Changing[]){{{''.join(changing)}{{NULL}}}};",
+        f"if (!({' && '.join(checks or ['true'])})) return NULL;",
         f"bool whole = true, failed = {prefix}_{export.name}({', '.join(passed)});",
         *updates,
         f"return !whole ? NULL : failed ? raise_error(module) : {made};",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
@@ -21,7 +21,7 @@ from unboxed.layouts.engine import Layouts
 from unboxed.layouts.heap import CONTEXT
 from unboxed.layouts.target import Target, target_for
 from unboxed.standalone import entry, links
-from unboxed.standalone.exports import Export, find_exports, passed_as
+from unboxed.standalone.exports import Export, check_unchanged, find_exports, passed_as
 from unboxed.standalone.extension import check_for_python
 from unboxed.standalone.failures import PRINTING, REPLACEMENTS
 from unboxed.standalone.header import shapes_of, write_header
@@ -79,8 +79,15 @@ def build_library(
     targets: Sequence[Target],
     wanted: Sequence[str],
     for_python: bool = False,
+    changed: Mapping[str, list[str]] = MappingProxyType({}),
 ) -> Library:
-    check = check_for_python if for_python else lambda export: None
+    """`changed` has the exports that an earlier attempt found it must leave out."""
+
+    def check(export: Export) -> None:
+        check_unchanged(export, changed)
+        if for_python:
+            check_for_python(export)
+
     exports, notes = find_exports(module, Shapes(Layouts(targets[0])), wanted, check)
     header = write_header(prefix, exports)
     functions = _entry_points(exports)
@@ -89,6 +96,9 @@ def build_library(
         runtime = optimised_runtime(targets[0])
         with _replacing([*REPLACEMENTS, *links.REPLACEMENTS, *([] if for_python else [PRINTING])]):
             programs = [_compile(functions, target) for target in targets]
+    if found := {export.name: export.changed for export in exports if export.changed}:
+        return build_library(module, prefix, targets, wanted, for_python, {**changed, **found})
+    with compiling(exports[0].definition):
         copies = [program.part for program in programs]
         errors = exception_classes(cls for _, objects in (runtime, *copies) for cls in objects)
         image = object_file(runtime, copies, errors, names, targets[0])

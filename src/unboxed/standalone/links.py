@@ -13,7 +13,7 @@ from unboxed.frontend.registry import inlined, intrinsic, outlined, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.layouts.heap import KIND_AT, Memory
-from unboxed.lib.modules.ctypes import classes, links, views
+from unboxed.lib.modules.ctypes import classes, links, listening, views
 from unboxed.lib.modules.ctypes.views import link, make_view, native_blank
 from unboxed.lib.text.views import storage_of
 from unboxed.runtime.c import TEXT_AT
@@ -122,7 +122,13 @@ def _lasting_text(text: bytes) -> Any:
     return make_view(ctypes.c_char, owner, offset(owner, TEXT_AT), True)
 
 
+@inlined
+def _with_no_python(function: Any, *args: Any) -> Any:
+    return function(*args)
+
+
 REPLACEMENTS = (
+    (listening.listening_for_python, _with_no_python),
     (views.linked_blank, _blank),
     (views.linked_at_address, _at_address),
     (links.is_foreign, _is_holder),

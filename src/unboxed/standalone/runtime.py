@@ -18,10 +18,10 @@ from unboxed.layouts.target import Target
 from unboxed.runtime import c
 from unboxed.runtime.c import extern
 from unboxed.runtime.collector import empty_heap
-from unboxed.runtime.contexts import free_context, new_context
+from unboxed.runtime.contexts import context_or_null, free_context
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, scratch, symbol
-from unboxed.runtime.stacks import load_int, new_struct, pop
+from unboxed.runtime.stacks import load_int, pop, size_of
 from unboxed.runtime.team import dismiss_team
 from unboxed.standalone.state import State, free_results, state_of
 from unboxed.syntax.source import source_of
@@ -43,13 +43,20 @@ pthread_getcpuclockid = extern("pthread_getcpuclockid", I32)
 
 @unchecked
 def open_context() -> Any:
-    process = new_struct(Process)
+    """Null if there is no memory. The state and its stacks lie behind the process."""
+    memory = c.calloc(1, size_of(Process) + size_of(State) + 3 * size_of(Stack))
+    if memory == NULL:
+        return memory
+    process, state = bitcast(memory, Process), bitcast(memory + size_of(Process), State)
     stress = getenv("UNBOXED_GC_STRESS")
     process.stress = int(stress != NULL and load_int(stress, U8) == ord("1"))
-    library, state = new_context(process, _KEPT_CHUNKS, False), new_struct(State)
-    state.results = new_struct(Stack)
-    state.handles, state.free_handles = new_struct(Stack), new_struct(Stack)
-    library.callee = bitcast(state, Address)
+    stacks = bitcast(state, Address) + size_of(State)
+    state.results, state.handles = bitcast(stacks, Stack), bitcast(stacks + size_of(Stack), Stack)
+    state.free_handles = bitcast(stacks + 2 * size_of(Stack), Stack)
+    if (library := context_or_null(process, _KEPT_CHUNKS, False)) == NULL:
+        c.free(memory)
+    else:
+        bitcast(library, Context).callee = bitcast(state, Address)
     return library
 
 
@@ -57,10 +64,9 @@ def open_context() -> Any:
 def close_context(library: Context) -> None:
     free_results(library)
     state, process = state_of(library), library.process
-    _free_stack(state.results)
-    _free_stack(state.handles)
-    _free_stack(state.free_handles)
-    c.free(state)
+    c.free(state.results.items)
+    c.free(state.handles.items)
+    c.free(state.free_handles.items)
     library.kept_chunks = 0
     while library.spare.size:
         c.free(pop(library.spare))
@@ -75,12 +81,6 @@ def forget_objects(library: Context) -> None:
     if library.refilled and library.pinned.size == state_of(library).free_handles.size:
         library.globals = NULL
         empty_heap(library)
-
-
-@unchecked
-def _free_stack(stack: Stack) -> None:
-    c.free(stack.items)
-    c.free(stack)
 
 
 @unchecked

@@ -69,9 +69,17 @@ class Shape:
     def is_mutable(self) -> bool:
         return self.cls in (list, dict, set) or self.form == "ndarray"
 
+    def within(self) -> list[Shape]:
+        return [found for part in self.parts.values() for found in (part, *part.within())]
+
+    def copy(self) -> Shape:
+        return dataclasses.replace(self, parts={n: part.copy() for n, part in self.parts.items()})
+
     @property
-    def holds_mutables(self) -> bool:
-        return any(part.is_mutable or part.holds_mutables for part in self.parts.values())
+    def must_be_unchanged(self) -> bool:
+        """Whether an argument could change in ways that C's memory cannot show."""
+        holds_mutables = any(part.is_mutable for part in self.within())
+        return holds_mutables or (self.cls is list and not self.is_written_back)
 
     @property
     def is_written_back(self) -> bool:

@@ -19,7 +19,7 @@ from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import FLAGS_AT, FOREIGN, KIND_AT, MARKS, PAIRED, WIDTH_AT, Foreign
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
-from unboxed.runtime.crossing import adopt, pair, partner
+from unboxed.runtime.crossing import adopt, exhausted, pair, partner
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, allocate, context, field, kind_number, load, store
 from unboxed.runtime.reflection import (
@@ -192,7 +192,8 @@ def new_reference(python: Address) -> Address:
 def own(python: Address) -> Any:
     """Hand a new reference to the collector, which drops it when the result is unreachable."""
     foreign = allocate(Foreign, _object=python)
-    adopt(context(), foreign)
+    if not adopt(context(), foreign):
+        exhausted()
     return foreign
 
 

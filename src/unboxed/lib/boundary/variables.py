@@ -117,6 +117,13 @@ def has_variables() -> bool:
     return len(field_names(_globals_type())) > 0
 
 
+@intrinsic
+def variable_types(t: Translator) -> Value:
+    owner = t.known(_globals_type.expand(t))
+    t.read(owner.root.shape)
+    return t.constant(tuple(t.read(variable) for variable in owner.fields.values()))
+
+
 @unchecked
 def list_variables(first: Known) -> Any:
     """A new tuple of a string and then what Python has in each variable."""

@@ -7,6 +7,7 @@ from unboxed.frontend.program import instances_in
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Function, Instr, Value
+from unboxed.layouts.conventions import CPrototype
 from unboxed.layouts.heap import CONTEXT, FIXED_KINDS
 from unboxed.passes.parallel.marks import NO_GIL, has_mark
 from unboxed.passes.parallel.races import THREAD_SAFE, is_write, span_at
@@ -16,7 +17,7 @@ from unboxed.types import NONE, POINTER, Instance, Type
 
 _CALLS_OUT = "_call_out"
 _TEAM = ("wants_team", "start_team", "next_share", "give_up", "finish_team", "need_gil")
-_NEEDS_NO_GIL = (*THREAD_SAFE, *(f"unboxed_{name}" for name in _TEAM))
+_NEEDS_NO_GIL = (*THREAD_SAFE, *(f"unboxed_{name}" for name in (*_TEAM, "spare_gil")))
 # Raw memory that is a copy, or that CPython changes too and expects the GIL to guard.
 _GUARDED_REGIONS = ("bytes", "slots", "random", "array fields")
 
@@ -68,5 +69,7 @@ def _needs_gil(write: Access) -> bool:
 
 
 def _take_gil_first(builder: Builder, instr: Instr) -> None:
+    if isinstance(instr.attr, CPrototype):  # ctypes too calls the user's C without it
+        return
     if instr.op is ops.CALL_C and not c_function(instr).startswith(_NEEDS_NO_GIL):
         runtime_call(builder, "need_gil", NONE)

@@ -17,7 +17,7 @@ from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Reference, Simple
 from unboxed.lib.modules.ctypes.lengths import size_in
 from unboxed.lib.modules.ctypes.links import hold_for_call, is_foreign, lasting_text, python_owner
-from unboxed.lib.modules.ctypes.listening import listening_for_python
+from unboxed.lib.modules.ctypes.listening import listening_for_python, may_go_stale
 from unboxed.lib.modules.ctypes.pointers import address_in, pointer_at, pointer_into
 from unboxed.lib.modules.ctypes.prototypes import Signature, with_extra
 from unboxed.lib.modules.ctypes.signatures import arguments_of, result_of
@@ -41,8 +41,9 @@ from unboxed.lib.modules.ctypes.views import (
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.views import storage_of
 from unboxed.runtime.c import TEXT_AT, extern, python_object
+from unboxed.runtime.gil import spare_gil
 from unboxed.runtime.machine import bitcast
-from unboxed.runtime.memory import NULL, allocate_items, keep, length, offset, record
+from unboxed.runtime.memory import NULL, allocate_items, context, keep, length, offset, record
 from unboxed.runtime.reflection import (
     comptime,
     for_each_member,
@@ -62,7 +63,7 @@ PyEval_SaveThread = extern("PyEval_SaveThread", Address)
 PyEval_RestoreThread = extern("PyEval_RestoreThread")
 
 _fills_pointer = comptime(lambda signature: signature.fills_pointer)
-_is_self_contained = comptime(lambda signature: bool(signature.standard_library))
+_is_standard = comptime(lambda signature, name: signature.standard_library.startswith(name))
 _gives_pointer = comptime(lambda signature: signature.gives_pointer)
 _exposes_pointers = comptime(classes.exposes_pointers)
 #: Whether a value of the class is passed by way of its address, and not as a word of its own.
@@ -171,7 +172,11 @@ def _call(function: Any, signature: Any, room: int, words: Any) -> Any:
     if address == NULL:
         raise ValueError("NULL function pointer")
     if not len(gathered("c_callbacks")):
-        if _is_self_contained(signature) or is_isolated():
+        # With no copies to keep right, it is not worth slowing libc or asking for the GIL.
+        is_quiet = _is_standard(signature, "lib") or is_isolated()
+        if _is_standard(signature, "libm") or (is_quiet and not may_go_stale()):
+            if len(gathered("nogil")):
+                spare_gil(context())
             return _invoke(address, signature, room, words)
         return listening_for_python(_invoke, address, signature, room, words)
     # Python may run, and on any thread, so it takes the lead as it does in a call of Python.

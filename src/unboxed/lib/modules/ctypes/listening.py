@@ -9,22 +9,39 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import cold, inlined, unchecked
+from unboxed.layouts.declarations import is_c_class
 from unboxed.layouts.heap import KIND_AT, Context, Memory
-from unboxed.lib.boundary.core import pairs
-from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
+from unboxed.lib.boundary.core import mutable_kinds, pairs
+from unboxed.lib.boundary.turns import catch_up, expect_no_change, prune_if_due, publish
+from unboxed.lib.boundary.variables import variable_types
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, context, kind_number, scratch
-from unboxed.runtime.reflection import address_of, fatal, gathered, type_of
+from unboxed.runtime.reflection import address_of, comptime, fatal, gathered, type_of, unroll
 from unboxed.runtime.signals import Listener, start_listening, stop_listening
 from unboxed.runtime.stacks import load_int, peek, size_of
 from unboxed.types.machine import U16, Address
+
+_is_shared = comptime(
+    lambda kind: all(is_c_class(m.cls) or m.cls.__name__ == "ndarray" for m in kind.members)
+)
+
+
+@inlined
+def may_go_stale() -> bool:
+    """Whether the program copies anything that a callback could change, or see out of date."""
+    for kind in unroll(variable_types()):
+        if not _is_shared(kind):
+            return True
+    return len(mutable_kinds(gathered("loaded"))) > 0
 
 
 @inlined
 @unchecked
 def listening_for_python(function: Any, *args: Any) -> Any:
     """`function(*args)`, which calls C."""
+    if len(mutable_kinds(gathered("loaded"))) and not len(gathered("nogil")):
+        expect_no_change()
     state, listener = context(), bitcast(scratch(size_of(Listener)), Listener)
     report, state.report = state.report, address_of(_publish_for_callback)
     start_listening(state, listener)

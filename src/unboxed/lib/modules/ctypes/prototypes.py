@@ -23,7 +23,7 @@ _WIDE_OR_OBJECT = "ZOFDG"
 class Signature:
     result: Any
     arguments: tuple[Any, ...]
-    #: The name of its library if that is libc or libm, which call back only what they are given.
+    #: The name of its library if that is libc, which seldom keeps a callback, or libm.
     standard_library: str
 
     @property
