@@ -16,7 +16,9 @@ import sys
 import sysconfig
 from pathlib import Path
 
+import numpy as np
 import pytest
+from oracle import shown
 
 import unboxed
 from unboxed.cli.main import main
@@ -299,10 +301,39 @@ def outcome(function, *args, **keywords):
         return [cls.__name__ for cls in type(error).__mro__], args
 
 
-@needs("cc")
-@pytest.mark.skipif(
+needs_python_h = pytest.mark.skipif(
     not Path(sysconfig.get_path("include"), "Python.h").exists(), reason="needs Python.h"
 )
+
+
+@needs("cc")
+@needs_python_h
+@pytest.mark.thorough
+def test_an_extension_module_takes_and_gives_arrays():
+    assert build(HERE / "kinds.py", "--python", "--export", "outer") == 0
+    spec = importlib.util.spec_from_file_location("kinds", Path("kinds.abi3.so").resolve())
+    built = importlib.util.module_from_spec(spec).outer
+    python = runpy.run_path(HERE / "kinds.py")["outer"]
+    scale = np.arange(6, dtype=np.int16).reshape(3, 2).T
+
+    def result(function, step, rows, is_writeable=True):
+        whole = np.arange(1.0, 7.0)
+        whole.flags.writeable = is_writeable
+        try:
+            return shown([function(whole[::step][:3], scale[:rows]), whole])
+        except ValueError:
+            return whole.tolist()
+
+    for case in [(1, 2), (-2, 2), (2, 0), (3, 2), (1, 2, False)]:
+        assert result(built, *case) == result(python, *case), case
+    with pytest.raises(TypeError, match="float64 whose ndim is 1"):
+        built(np.arange(3), scale)
+    with pytest.raises(ValueError, match="overlaps"):
+        built(row := np.full(3, 2.0), row.view(np.int16).reshape(4, 3))
+
+
+@needs("cc")
+@needs_python_h
 def test_an_extension_module():
     assert build(HERE / "quick.py", "--python") == 0
     alone = "import sys; sys.path.append('.'); import quick; print(quick.paths(80))"

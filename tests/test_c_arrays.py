@@ -111,3 +111,27 @@ def test_the_address_of_a_numpy_array():
 
     agree(through_pointer, (np.arange(1.0, 5.0),))
     agree(through_address, (np.arange(1.0, 5.0),))
+
+
+Compare = ctypes.CFUNCTYPE(c_int, POINTER(c_int), POINTER(c_int))
+LIBC.qsort.restype = None
+LIBC.qsort.argtypes = (ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t, Compare)
+
+
+def descending(a, b):
+    return b[0] - a[0]
+
+
+@pytest.mark.thorough
+def test_a_callback_made_in_compiled_code():
+    def in_order(items, function):
+        numbers = (c_int * len(items))(*items)
+        LIBC.qsort(numbers, len(numbers), sizeof(c_int), Compare(descending))
+        items.append(numbers[0])
+        LIBC.qsort(numbers, len(numbers), sizeof(c_int), Compare(function))
+        return list(numbers)
+
+    agree(in_order, ([3, -1, 7], lambda a, b: a[0] - b[0]), ([5, 6], unboxed.jit(descending)))
+    assert "defined outside" in refusal(lambda n: Compare(lambda a, b: n), 1).reason
+    with pytest.raises(RuntimeError, match="cannot be compiled"):
+        unboxed.jit(in_order)([1], lambda a, b: eval("0"))

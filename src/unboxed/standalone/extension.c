@@ -7,6 +7,7 @@ $HEADER$
 
 /* The GIL is held throughout a call, so one open library serves every thread. */
 static LIBRARY_library *library;
+static PyObject *this_module;
 
 static bool refuse(PyObject *cls, const char *message) {
     PyErr_SetString(cls, message);
@@ -115,6 +116,25 @@ static bool set_item(PyObject *to, Py_ssize_t at, PyObject *item) {
     return !failed;
 }
 
+/* For an array that `call_with_arrays` has checked, and that its caller keeps alive. */
+static void *items_in(PyObject *from, int64_t *shape, int rank) {
+    Py_buffer buffer;
+    if (PyObject_GetBuffer(from, &buffer, PyBUF_CONTIG)) return NULL;
+    for (int axis = 0; axis < rank; axis++) shape[axis] = buffer.shape[axis];
+    void *items = buffer.buf;
+    PyBuffer_Release(&buffer);
+    return items;
+}
+
+static PyObject *new_ndarray(
+    const void *items, size_t size, const char *dtype, const int64_t *shape, int rank) {
+    PyObject *extents = PyList_New(rank);
+    for (int axis = 0; extents && axis < rank; size *= shape[axis++])
+        if (!set_item(extents, axis, make_int(&shape[axis]))) Py_CLEAR(extents);
+    PyObject *data = extents ? PyByteArray_FromStringAndSize(items, size) : NULL;
+    return PyObject_CallMethod(this_module, "_unboxed_new_array", "NsN", data, dtype, extents);
+}
+
 static PyObject *raise_error(PyObject *module) {
     PyObject *errors = PyObject_GetAttrString(module, "_unboxed_errors");
     PyObject *cls = errors ? PyMapping_GetItemString(errors, LIBRARY_error_class(library)) : NULL;
@@ -161,6 +181,7 @@ PyMODINIT_FUNC PyInit_LIBRARY(void) {
         code = Py_CompileString((const char *)python, "<LIBRARY>", Py_file_input);
     if (code) result = PyEval_EvalCode(code, PyModule_GetDict(module), PyModule_GetDict(module));
     if (!result) Py_CLEAR(module);
+    this_module = Py_XNewRef(module);
     Py_XDECREF(code);
     Py_XDECREF(result);
     return module;

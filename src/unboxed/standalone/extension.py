@@ -15,10 +15,11 @@ from pathlib import Path
 
 from unboxed.errors import CompileError
 from unboxed.standalone.exports import Export, is_by_pointer
-from unboxed.standalone.header import c_type, shapes_of
+from unboxed.standalone.header import c_type, dtype_of, rank_of, shapes_of
 from unboxed.standalone.shapes import Shape
 
 _FRAME = Path(__file__).with_name("extension.c")
+_ARRAYS = Path(__file__).with_name("extension_arrays.py")
 _CLASS_TESTS = {
     bool: "PyBool_Check(from)",
     int: "PyLong_Check(from)",
@@ -31,12 +32,12 @@ _CLASS_TESTS = {
 def check_for_python(export: Export) -> None:
     """Refuse an export that an extension module could not offer as the file does."""
     for shape in shapes_of([export]):
-        if shape.form in ("handle", "protocol", "enum", "ndarray") or (
+        if shape.form in ("handle", "protocol", "enum") or (
             shape.form == "record" and shape.cls is not tuple
         ):
             raise CompileError(
                 f"an extension module has no class `{shape.name}`",
-                "pass numbers, strings and containers of them, or use `unboxed.jit`.",
+                "pass numbers, strings, arrays and containers of them, or use `unboxed.jit`.",
             )
     for name, parameter in inspect.signature(export.definition).parameters.items():
         if parameter.default is not parameter.empty and not _is_literal(parameter.default):
@@ -72,6 +73,9 @@ def extension_source(name: str, header: str, exports: list[Export], errors: list
 
 
 def _python(exports: list[Export], errors: list[type]) -> Iterator[str]:
+    if any(shape.form == "ndarray" for shape in shapes_of(exports)):
+        yield f"exec({_ARRAYS.read_text()!r}, _unboxed_arrays := {{}})"
+        yield "_unboxed_new_array = _unboxed_arrays['new_array']"
     yield "_unboxed_errors = {}"
     for cls in sorted(errors, key=lambda cls: len(cls.__mro__)):
         name = cls.__name__
@@ -83,7 +87,11 @@ def _python(exports: list[Export], errors: list[type]) -> Iterator[str]:
         parameters = inspect.signature(export.definition).parameters.values()
         bare = inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
         yield f"def {export.name}{bare}:\n    {export.definition.__doc__!r}"
-        yield f"    return _unboxed_{export.name}({', '.join(export.parameters)})"
+        callee, names = f"_unboxed_{export.name}", list(export.parameters)
+        shapes = enumerate(export.parameters.values())
+        if kinds := {at: (dtype_of(s), rank_of(s)) for at, s in shapes if s.form == "ndarray"}:
+            callee, names = "_unboxed_arrays['call_with_arrays']", [callee, repr(kinds), *names]
+        yield f"    return {callee}({', '.join(names)})"
 
 
 def _tag(shape: Shape) -> str:
@@ -172,7 +180,16 @@ def _array(prefix: str, shape: Shape) -> tuple[str, str]:
     return read, make
 
 
+def _ndarray(prefix: str, shape: Shape) -> tuple[str, str]:
+    rank, size = rank_of(shape), "sizeof *from->data"
+    return (
+        f"\n    return (to->data = items_in(from, to->shape, {rank}));",
+        f'\n    return new_ndarray(from->data, {size}, "{dtype_of(shape)}", from->shape, {rank});',
+    )
+
+
 _BODIES = {
+    "ndarray": _ndarray,
     "text": _text,
     "optional": _optional,
     "record": _record,
@@ -192,6 +209,9 @@ def _function(prefix: str, export: Export) -> str:
             passed.append(f"a{at}.data")
         elif shape.form == "text":
             passed += [f"a{at}.data", f"a{at}.size"]
+        elif shape.form == "ndarray":  # which the library itself writes back to
+            passed += [f"(void *)a{at}.data", *(f"a{at}.shape[{n}]" for n in range(rank_of(shape)))]
+            continue
         elif shape.form == "array":
             passed += [f"(void *)a{at}.items", f"a{at}.count"]
         else:

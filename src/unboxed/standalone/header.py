@@ -113,10 +113,14 @@ def _distinct(names: Iterable[str]) -> list[str]:
 
 
 def _item_type(array: Shape) -> str:
-    return ITEM_TYPES[array.name.partition("_")[0]]
+    return ITEM_TYPES[dtype_of(array)]
 
 
-def _rank(array: Shape) -> int:
+def dtype_of(array: Shape) -> str:
+    return array.name.partition("_")[0]
+
+
+def rank_of(array: Shape) -> int:
     return len(array.offsets) - 1
 
 
@@ -150,7 +154,7 @@ def _members(prefix: str, shape: Shape) -> list[tuple[str, str]]:
         case "ndarray":
             return [
                 (f"const {_item_type(shape)} *", "data"),
-                ("int64_t ", f"shape[{_rank(shape)}]"),
+                ("int64_t ", f"shape[{rank_of(shape)}]"),
             ]
         case "union":
             members = _declarations([(f"{c_type(prefix, p)} ", n) for n, p in shape.parts.items()])
@@ -196,7 +200,7 @@ def _parameters(prefix: str, name: str, shape: Shape) -> list[tuple[str, str]]:
     if is_by_pointer(shape):
         return [(f"const {c_type(prefix, shape)} *", name)]
     if shape.form == "ndarray":
-        extents = [("int64_t ", f"{name}_size{axis}") for axis in range(_rank(shape))]
+        extents = [("int64_t ", f"{name}_size{axis}") for axis in range(rank_of(shape))]
         return [(f"{_item_type(shape)} *", name), *extents]
     if shape.form in ("text", "array"):
         (pointer, _), (number, word) = _members(prefix, shape)

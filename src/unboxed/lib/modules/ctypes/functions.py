@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import sys
 from typing import Any
 
 from unboxed.frontend.isolation import is_isolated
@@ -12,6 +13,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import Value
 from unboxed.layouts.declarations import RECORDS
 from unboxed.layouts.heap import Memory
+from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Reference, Simple
@@ -46,10 +48,12 @@ from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, allocate_items, context, keep, length, offset, record
 from unboxed.runtime.reflection import (
     comptime,
+    fatal,
     for_each_member,
     gather,
     gathered,
     is_fixed,
+    is_known,
     pack,
     type_error,
     type_of,
@@ -89,9 +93,13 @@ def _reference(target: Any, distance: int) -> Any:
 @model(CFunction)
 class FunctionMethods:
     def __make__(cls: Any, /, *args: Any) -> Any:
-        if len(args):
-            unsupported("making a callback or a C function in compiled code")
-        return pointer_at(cls, NULL)
+        if not len(args):
+            return pointer_at(cls, NULL)
+        if len(args) == 1 and isinstance(args[0], int):
+            return pointer_at(cls, bitcast(as_index(args[0]), Address))
+        if len(args) > 1 or not (callable(args[0]) and is_known(args[0])):
+            unsupported("making a callback from anything but a function that is defined outside")
+        return pointer_at(cls, _callback(cls, args[0]))
 
     def __bool__(self: Any) -> Any:
         return address_in(self) != NULL
@@ -122,6 +130,18 @@ class FunctionMethods:
         keep(given)
         keep(self)
         return value
+
+
+def _callback(prototype: Any, function: Any) -> Any:
+    try:
+        return bitcast(call_python(_code_for, int, prototype, function), Address)
+    except Exception:
+        fatal(RuntimeError, "a callback cannot be compiled. `unboxed.c.callback` says why.")
+
+
+def _code_for(prototype: Any, function: Any) -> int:
+    """This runs in CPython, during the call, and so may use the public interface."""
+    return classes.address_of(sys.modules["unboxed"].c.callback(prototype, function))
 
 
 @intrinsic
