@@ -25,14 +25,18 @@ class Role(enum.Enum):
     # These take the result of a call and two buffers, which that call maps one to the other.
     FORWARD_HOOK = "the call is made only in forward mode"
     REVERSE_HOOK = "the call is made only in reverse mode, on the way back"
+    UNSEEN = "the call is made at once, and the marks around it say all that it does"
 
     STOP = "gives its operand, as a constant to every derivative"
     SMOOTH = "gives its first operand, with all the derivatives of the second"
     GRAFT = "the same, for only the innermost derivative"
-    SHARED = "gives memory whose shadow is the second operand, which other threads use too"
+    SHARED = "gives an object that threads share, of which the second operand is a numbered twin"
     LANES = "gives the number of directions"
     BY_RULE = "gives whether a function with a custom rule is to use it"
     HOLD = "has a tape keep an object alive"
+
+
+HOOKS = (Role.FORWARD_HOOK, Role.REVERSE_HOOK, Role.UNSEEN)
 
 
 class Mark(NamedTuple):
