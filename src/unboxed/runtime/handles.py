@@ -12,11 +12,11 @@ from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import Context, Home, Process, Variant
 from unboxed.runtime import c, residents  # noqa: F401  (which declares shared functions)
 from unboxed.runtime.c import call_address, shared
-from unboxed.runtime.contexts import free_context, new_context
+from unboxed.runtime.contexts import context_or_null, free_context
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, offset, symbol
 from unboxed.runtime.signals import chain_to_handled
-from unboxed.runtime.stacks import new_struct, peek, pop, push, put
+from unboxed.runtime.stacks import has_room, peek, pop, push, put, size_of
 from unboxed.types.machine import Address, Struct
 
 _TAKES_ONE_ARGUMENT = 8
@@ -81,7 +81,9 @@ def _has_ended_quietly() -> Any:
 def run_in_own_context(
     process: Process, table: Address, variant: Variant, callee: Address, arguments: Address
 ) -> Any:
-    context = new_context(process, 0, True)
+    if (memory := context_or_null(process, 0, True)) == NULL:
+        return c.PyErr_NoMemory()
+    context = bitcast(memory, Context)
     c.Py_IncRef(table)
     context.table, context.running = table, 1
     result = run_variant(context, variant, callee, arguments)
@@ -108,7 +110,9 @@ def run_at_home(process: Process, variant: Variant, callee: Address, arguments: 
         )
         return NULL
     if home.context == NULL:
-        home.context = bitcast(new_context(process, 0, False), Address)
+        home.context = context_or_null(process, 0, False)
+        if home.context == NULL:
+            return c.PyErr_NoMemory()
     context = bitcast(home.context, Context)
     home.running, context.variant, context.callee = 1, bitcast(variant, Address), callee
     result = _run(context, variant.entry, arguments)
@@ -124,8 +128,12 @@ def free_home(context: Context) -> None:
 @shared
 def new_handle(context: Context, native: Address) -> Address:
     process = bitcast(context.process, Process)
+    if not has_room(context.pinned, 1):
+        return c.PyErr_NoMemory()  # type: ignore[no-any-return]
     if process.step_method == NULL:
-        method = new_struct(MethodDefinition)
+        if (memory := c.calloc(1, size_of(MethodDefinition))) == NULL:
+            return c.PyErr_NoMemory()  # type: ignore[no-any-return]
+        method = bitcast(memory, MethodDefinition)
         method.name, method.function = offset("step", c.TEXT_AT), symbol("unboxed_step_handle")
         method.flags, process.step_method = _TAKES_ONE_ARGUMENT, bitcast(method, Address)
     capsule = c.PyCapsule_New(native, NULL, symbol("unboxed_drop_handle"))
