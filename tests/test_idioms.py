@@ -1,9 +1,11 @@
 """Ways of writing that are common in other people's code."""
 
+import copy
 import itertools
 import operator
 import random
 import re
+import types
 
 import numpy as np
 import pytest
@@ -97,3 +99,33 @@ def test_maps_over_different_numbers_of_iterables_may_meet():
         return list(map(max, a, b) if b else map(str, a))
 
     agree(combined, ([1, 5], [3, 4, 0]), ([1, 5], []))
+
+
+class Options:
+    def __init__(self, **given):
+        self.first = 0
+        for name, value in given.items():
+            setattr(self, name, value)
+
+    def __repr__(self):
+        return str(dict(vars(self)))
+
+
+class Either(Options):
+    def __init__(self, flag):
+        if flag:
+            self.x, self.y = 1, 2
+        else:
+            self.y, self.x = 3, 4
+
+
+def test_each_object_keeps_the_order_of_its_attributes():
+    def make(given):
+        made = [Options(b=1, a=2), Options(a=1, b=2), Either(True), Either(False), Options(b=5)]
+        made += [types.SimpleNamespace(x=1, y=2), types.SimpleNamespace(key=0, x=3)]
+        made[0].b = given.b = given.a = made[4].a = 7
+        del made[1].a
+        made[1].a = 8
+        return made, repr(made), copy.copy(made[1])
+
+    agree(make, (Options(),))

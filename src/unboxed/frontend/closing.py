@@ -10,14 +10,14 @@ import ast
 
 from unboxed.errors import CompileError
 from unboxed.frontend.isolation import is_isolated
-from unboxed.frontend.sealing import Sealing
+from unboxed.frontend.ranking import Ranking
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value, integer
 from unboxed.layouts.heap import CONTEXT
 from unboxed.types import INT, widen
 
 
-class Closing(Sealing):
+class Closing(Ranking):
     def for_statement(self, node: ast.For, iterable: Value) -> None:
         loop, source = super().for_statement, getattr(iterable.type, "variant", None)
         is_own = self.owner.instances.get((node.iter, source)) == iterable.type

@@ -8,12 +8,12 @@ from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.lookup import is_builtin
-from unboxed.frontend.registry import helper, implements, intrinsic, primitive, unchecked
+from unboxed.frontend.registry import Known, helper, implements, intrinsic, primitive, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.core import checked
-from unboxed.lib.boundary.objects import in_order_of_setting
 from unboxed.lib.boundary.plain import take_list
+from unboxed.lib.boundary.ranks import visit_in_order
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import partner
@@ -118,13 +118,20 @@ def python_attributes(value: Any) -> Any:
     return attributes
 
 
+def _enter(owner: Any, name: Known, at: int, table: Any) -> None:
+    if _is_in_dict(type(owner), name) and (value := field(owner, name)) is not UNSET:
+        table[name] = value
+
+
 def as_dict(owner: Any) -> Any:
-    table, kind = {}, type_of(owner)
+    table: dict[str, Any] = {}
+    kind = type_of(owner)
     if has_identity(owner):
         every_field(owner)
-    for name in unroll(in_order_of_setting(kind) if has_identity(owner) else field_names(kind)):
-        if _is_in_dict(type(owner), name) and (value := field(owner, name)) is not UNSET:
-            table[name] = value
+        visit_in_order(_enter, owner, table)
+    else:
+        for name in unroll(field_names(kind)):
+            _enter(owner, name, 0, table)
     if not may_be_copy(kind, gathered("loaded")):
         return table
     if (attributes := python_attributes(owner)) == NULL:

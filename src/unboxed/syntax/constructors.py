@@ -30,6 +30,18 @@ def order_of_setting(cls: type) -> list[str]:
     return list(dict.fromkeys(analysis.order))
 
 
+def settled_order(cls: type) -> list[str]:
+    """The fields that come before all others, and in this order, in any object that has them."""
+    analysis = _Analysis(cls)
+    analysis.method(cls.__mro__, "__init__", frozenset())
+    order, certain = list(dict.fromkeys(analysis.order)), always_set(cls)
+    count = max((at + 1 for at, name in enumerate(order) if name in certain), default=0)
+    for name, assigned in analysis.first_stores:
+        if assigned & {*order[order.index(name) :]}:
+            count = min(count, order.index(name))
+    return order[:count]
+
+
 def _meet(a: Assigned, b: Assigned) -> Assigned:
     return b if a is None else a if b is None else a & b
 
@@ -40,7 +52,14 @@ class _Analysis:
         self.safe: Assigned = None
         self.read_early: set[str] = set()
         self.order: list[str] = []
+        #: Each store that may be a field's first, with the fields that are surely set by then.
+        self.first_stores: list[tuple[str, frozenset[str]]] = []
         self.depth = 0
+
+    def store(self, name: str, assigned: frozenset[str]) -> None:
+        self.order.append(name)
+        if name not in assigned:
+            self.first_stores.append((name, assigned))
 
     def expose(self, assigned: Assigned) -> None:
         """Code that we cannot see may read the object from here on."""
@@ -117,7 +136,7 @@ class _Body:
             for part in target.elts:
                 assigned = self.assign(part, assigned)
         elif (name := self.field(target)) and not self.is_computed(name):
-            self.analysis.order.append(name)
+            self.analysis.store(name, assigned)
             return assigned | {name}
         else:
             self.look(target, assigned)

@@ -6,11 +6,8 @@ import types
 from typing import Any
 
 from unboxed import host
-from unboxed.frontend.lookup import CONTENTS
 from unboxed.frontend.observer import LINKS, Observer, Place
-from unboxed.frontend.registry import Known, cold, intrinsic, observer_for, unchecked
-from unboxed.frontend.statements import Translator
-from unboxed.ir.nodes import Value
+from unboxed.frontend.registry import Known, cold, inlined, observer_for, unchecked
 from unboxed.layouts.heap import MEMORY
 from unboxed.lib.boundary.core import (
     ObjectConverter,
@@ -28,6 +25,7 @@ from unboxed.lib.boundary.core import (
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.ranks import attribute_names, visit_in_order
 from unboxed.lib.boundary.values import (
     blank_object,
     borrowed_attribute,
@@ -68,7 +66,6 @@ from unboxed.runtime.reflection import (
     type_of,
     unroll,
 )
-from unboxed.syntax.constructors import order_of_setting
 from unboxed.types import INT, ITEMS, Instance, Type, widen
 from unboxed.types.machine import Address, Buffer
 
@@ -88,20 +85,6 @@ _with_dicts = comptime(
 )
 _is_link = comptime(LINKS.__contains__)
 _attribute = comptime(lambda kind, name: f"`{kind}.{name}`")
-
-
-@intrinsic
-def in_order_of_setting(t: Translator, kind: Value) -> Value:
-    """Python shows attributes in that order: the constructor's, and then the program's."""
-    held = t.known(kind)
-    t.read(held.root.shape)
-    if issubclass(held.cls, tuple):
-        return t.constant(tuple(held.fields))
-    first = (*LINKS, *order_of_setting(held.cls))
-    later = sorted(
-        held.fields.keys() - {*first, CONTENTS}, key=lambda n: (held.fields[n].written_at, n)
-    )
-    return t.constant(tuple(name for name in (*first, *later) if name in held.fields))
 
 
 @unchecked
@@ -138,6 +121,33 @@ def _replace_in_tuple(python: Address, at: int, value: Any) -> None:
     c.Py_DecRef(old)
 
 
+@inlined
+@unchecked
+def _write_back_field(native: Any, name: Known, at: Known, python: Address, table: Address) -> None:
+    kind = type_of(native)
+    if is_written(kind, name):
+        value, key = field(native, name), python_object(python_name(kind, name))
+        if is_unchanged(value, _stored(kind, name, at, python, table)):
+            pass
+        elif value is UNSET:
+            checked(c.PyObject_GenericSetAttr(python, key, NULL))
+        else:
+            put_attribute(python, key, value)
+
+
+@inlined
+@unchecked
+def _export_field(native: Any, name: Known, at: Known, python: Address) -> None:
+    kind, value = type_of(native), field(native, name)
+    if value is UNSET:
+        if is_written(kind, name) and not isinstance(native, BaseException):
+            _forget(python, python_object(name))
+    elif is_tuple(kind):
+        _replace_in_tuple(python, at, value)
+    else:
+        put_attribute(python, python_object(python_name(kind, name)), value)
+
+
 @converter(Instance)
 class InstanceConverter(ObjectConverter):
     def create(kind: Any, python: Address) -> Any:
@@ -145,14 +155,14 @@ class InstanceConverter(ObjectConverter):
 
     def fill(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names, table = in_order_of_setting(kind), _own_dict(kind, python)
+        names, table = attribute_names(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
             found = _stored(kind, names[at], at, python, table)
             initialise(native, names[at], from_python(field_type(kind, names[at]), found))
 
     def reload(native: Any, python: Address) -> None:
         kind = type_of(native)
-        names, table = in_order_of_setting(kind), _own_dict(kind, python)
+        names, table = attribute_names(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
             found = _stored(kind, names[at], at, python, table)
             if not (_is_link(names[at]) or is_unchanged(field(native, names[at]), found)):
@@ -174,31 +184,11 @@ class InstanceConverter(ObjectConverter):
         return False
 
     def write_back(native: Any, python: Address) -> None:
-        kind = type_of(native)
-        names, table = in_order_of_setting(kind), dict_of(kind, python)
-        for at in unroll(len(names)):
-            if is_written(kind, names[at]):
-                value, name = field(native, names[at]), python_name(kind, names[at])
-                if is_unchanged(value, _stored(kind, names[at], at, python, table)):
-                    pass
-                elif value is UNSET:
-                    checked(c.PyObject_GenericSetAttr(python, python_object(name), NULL))
-                else:
-                    put_attribute(python, python_object(name), value)
+        visit_in_order(_write_back_field, native, python, dict_of(type_of(native), python))
 
     def update(native: Any, python: Address) -> None:
-        kind = type_of(native)
-        names = in_order_of_setting(kind)
-        for at in unroll(len(names)):
-            value = field(native, names[at])
-            if value is UNSET:
-                if is_written(kind, names[at]) and not isinstance(native, BaseException):
-                    _forget(python, python_object(names[at]))
-            elif is_tuple(kind):
-                _replace_in_tuple(python, at, value)
-            else:
-                put_attribute(python, python_object(python_name(kind, names[at])), value)
-        if _derives_attributes(kind):
+        visit_in_order(_export_field, native, python)
+        if _derives_attributes(type_of(native)):
             complete_keys()
             call_python(host.derive_attributes, None, python)
 
