@@ -128,3 +128,21 @@ def neighbours(values):
 
 def test_a_generator_keeps_what_it_carries_round_its_loop():
     agree(neighbours, ([],), ([3, 1, 4],))
+
+
+def test_a_small_triangle_is_unrolled():
+    def solve(lower, right, skipped):
+        found, at = [0.0] * 5, 0
+        for row in range(5):
+            total = right[row]
+            for column in range(row + 1):
+                if column == skipped:
+                    break
+                total -= lower[at] * found[column]
+                at += 1
+            found[row] = total
+        return found, at
+
+    lower, right = [0.5 * n for n in range(15)], [1.0, 2.0, 3.0, 4.0, 5.0]
+    agree(solve, (lower, right, 9), (lower, right, 2), (lower[:7], right, 9), (lower, right[:3], 0))
+    assert unboxed.code(solve, lower, right, 9, stage="ir").count("float = mul") >= 15

@@ -19,6 +19,7 @@ from unboxed.passes.fastmath import loosen_inlined, mark_fastmath
 from unboxed.passes.generators import make_state_machine
 from unboxed.passes.inline import inline, keep_apart, unroll_recursion
 from unboxed.passes.loops import version_loops
+from unboxed.passes.nests import unroll_nests
 from unboxed.passes.parallel import share_out
 from unboxed.passes.parallel.gil import guard_gil
 from unboxed.passes.parallel.marks import drop_marks
@@ -58,6 +59,7 @@ STAGES: dict[str, tuple[Pass, ...]] = {
         Pass(loosen_inlined, required=True, after={inline: "it looks at what a call computes"}),
         Pass(scalarise, after={inline: "an object passed to a call escapes"}),
         Pass(devirtualise, after={scalarise: "a generator's state is known once it is a value"}),
+        Pass(unroll_nests, after={scalarise: "a range's bounds are known once they are values"}),
         Pass(drop_checks, after={scalarise: "ranges are known for values, not for fields"}),
         Pass(unroll_recursion, after={inline: "its size is known once its callees are inlined"}),
     ),
