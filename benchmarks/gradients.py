@@ -79,9 +79,10 @@ def gradients(run: Run) -> None:
     sizes = json.loads((_WORKLOADS / "sizes.json").read_text()) | _OTHERS
     has_jax = importlib.util.find_spec("jax") is not None
     columns = "function", "gradient", "cost", "JAX", "speed / JAX", "first call", "JAX's"
-    heading("Gradients", "program", *columns)
-    costs, speeds = [], []
-    for name in run.selected(sizes):
+    costs, speeds, names = [], [], run.selected(sizes)
+    if names:
+        heading("Gradients", "program", *columns)
+    for name in names:
         size = sizes[name]["small" if run.small else "bench"]
         found = [
             run.attempt(f"{name}, {who}", harness.in_fresh_process, _measure, who, name, size, run)
@@ -100,7 +101,8 @@ def gradients(run: Run) -> None:
         speed = ratio(jax.get("time"), ours["time"])
         row(name, *own, theirs, speed, duration(ours["first"]), theirs_first)
     cost, speed = (figure(statistics.geometric_mean(v)) if v else "" for v in (costs, speeds))
-    row("geometric mean", "", "", cost, "", speed, "", "")
+    if names:
+        row("geometric mean", "", "", cost, "", speed, "", "")
 
     if run.selected(["memory"]):
         heading("A wave of 10,000 cells, with a tape budget of 1 MB", "steps", "memory", "time")

@@ -149,6 +149,7 @@ class Reversal:
             inputs = [at for at, param in enumerate(routine.params) if param.type is TANGENT]
             outputs = [at for at, held in enumerate(routine.results) if held is TANGENT]
             back = Routine(f"{routine.name}.back", results=[TANGENT] * len(inputs))
+            back.interruptible, back.inline = routine.interruptible, routine.inline
             self.backwards[routine] = Backward(back, [], inputs, outputs)
         chosen: dict[Function, set[Value]] = {}
         counts = None

@@ -98,6 +98,8 @@ class _Vectoriser:
         lanes = [held.lane for held in vectors if isinstance(held, Vector)]
         lanes += [access.lane for access in body.accesses]
         widest = max([8, *(lane.bits for lane in lanes if isinstance(lane, Scalar))])
+        if self.plan.delayed:  # it has no partial turn, so leave few to the scalar loop
+            return min(self.lanes, self.target.vector_bits // widest)
         is_light = self.plan.totals and len(vectors) <= _SMALL // 2
         best = min(_BURST, self.target.vector_bits * (4 if is_light else 2) // widest)
         best = max(best, self.lanes)
