@@ -183,8 +183,14 @@ def _refuse(value: Any) -> Any:
     return unsupported("differentiating with respect to a {}, or a result that holds one,", value)
 
 
+#: An action that has a method `on_special` deals with values of these sorts by itself.
+_is_special = comptime(lambda kind: kind in ("array", "c", "other", "container"))
+
+
 def _copy(value: Any, action: Any, cursor: Any, alone: Known) -> Any:
     kind = sort(value)
+    if _is_special(kind) and hasattr(action, "on_special"):
+        return action.on_special(value, cursor)
     if kind == "float":
         return _number(value, action, cursor)
     if kind == "atom":
@@ -234,6 +240,8 @@ def _visit(value: Any, action: Any, cursor: Any, alone: Known) -> None:
     kind = sort(value)
     if kind == "float":
         _number(value, action, cursor)
+    elif _is_special(kind) and hasattr(action, "on_special"):
+        action.on_special(value, cursor)
     elif kind == "array":
         arrays().visit(value, action, cursor, alone)
     elif kind == "c":

@@ -180,7 +180,7 @@ class Activity:
         elif role in (Role.GRAFT, Role.SMOOTH):
             self._flow(args[1], instr)
         elif role is Role.SHARED:
-            for cell in self._cells([self.regions(instr)]):
+            for cell in self._cells(self.regions(instr).reached()):
                 if is_float(cell[1]):  # type: ignore[index]
                     self._flow(_SOURCE, cell)
                     self._flow(cell, _SINK)

@@ -12,7 +12,7 @@ from unboxed.ir.nodes import Block, Edge, Function, Instr, Value, boolean, integ
 from unboxed.layouts.heap import MEMORY
 from unboxed.layouts.shadows import Splitter, is_float
 from unboxed.passes.autodiff.forms import RESULT, Routine, signature_of, values_of
-from unboxed.passes.autodiff.marks import Mark, Role, role_of
+from unboxed.passes.autodiff.marks import HOOKS, Mark, Role, role_of
 from unboxed.passes.autodiff.opening import open_function
 from unboxed.passes.autodiff.tidying import tidy
 from unboxed.passes.parallel.marks import is_mark
@@ -111,8 +111,7 @@ class Gathering:
 
     def _adopt(self, function: Function, rules: frozenset[object]) -> None:
         chosen = {i.attr.detail for i in function.instrs() if role_of(i) is Role.BY_RULE}
-        hooks = (Role.FORWARD_HOOK, Role.REVERSE_HOOK)
-        hooked = {i.args[0] for i in function.instrs() if role_of(i) in hooks}
+        hooked = {i.args[0] for i in function.instrs() if role_of(i) in HOOKS}
 
         def rule(builder: Builder, instr: Instr) -> Value | None:
             role = role_of(instr)
@@ -120,7 +119,7 @@ class Gathering:
                 return boolean(instr.attr.detail not in rules)
             if role is Role.LANES:
                 return integer(self.lanes)
-            if role in hooks:
+            if role in HOOKS:
                 call = instr.args[0]
                 assert isinstance(call, Instr)
                 instr.attr = Mark(instr.attr.role, signature_of(call.attr))

@@ -10,7 +10,7 @@ from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Function, Instr, Value
 from unboxed.layouts.shadows import Splitter, is_collected, is_float
 from unboxed.passes.autodiff import forms, lanes
 from unboxed.passes.autodiff.forms import DERIVED, READ, WRITE, Access, Routine, Signature, exact
-from unboxed.passes.autodiff.marks import MARK, Role
+from unboxed.passes.autodiff.marks import HOOKS, MARK, Role
 from unboxed.types import BOOL, INT, ITEMS, NONE, STR, Instance, Scalar, Type
 from unboxed.types.vectors import Vector
 
@@ -213,7 +213,7 @@ class _Opening:
 
     def _mark(self, instr: Instr, *args: Value) -> list[Value] | None:
         role = instr.attr.role
-        if role in (Role.FORWARD_HOOK, Role.REVERSE_HOOK):
+        if role in HOOKS:
             self.builder.emit(MARK, NONE, *self._all(instr.args), attr=instr.attr)
             return []
         return self._as_it_is(instr, DERIVED if role in _PURE_ROLES else MARK)
