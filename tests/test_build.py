@@ -285,6 +285,37 @@ def test_any_list_may_be_an_argument_if_it_is_only_read(capsys):
     assert output_of("./a.out") == ["3 5 7 a b"]
 
 
+WIRE = """
+from ctypes import Structure, c_uint16
+class Header(Structure):
+    _fields_ = (("version", c_uint16, 4), ("hops", c_uint16, 12), ("sizes", c_uint16 * 2))
+def forward(header: Header) -> Header:
+    header.hops -= 1
+    return Header(header.version + 1, sizes=(sum(header.sizes),))
+def several(headers: tuple[Header, ...]) -> int: ...
+"""
+USES_WIRE = r"""
+#include <stdio.h>
+#include "wire.h"
+int main(void) {
+    struct { uint16_t version : 4, hops : 12, sizes[2]; } given = {4, 64, {20, 8}}, made;
+    int status = wire_forward(wire_open(), &given, &made);
+    printf("%d %d %d %d", status, given.hops, made.version, made.sizes[0]);
+}
+"""
+
+
+@needs("cc")
+@pytest.mark.thorough
+def test_a_ctypes_structure_is_c_s_own_struct(capsys):
+    Path("wire.py").write_text(WIRE)
+    Path("main.c").write_text(USES_WIRE)
+    assert build("wire.py", "-o", "wire.o") == 0
+    assert "not part of one" in capsys.readouterr().err
+    output_of("cc", "-Werror", "main.c", "wire.o", "-lm", "-pthread")
+    assert output_of("./a.out") == ["0 63 5 28"]
+
+
 def test_a_handwritten_header_is_kept(capsys):
     Path("own.py").write_text("def one() -> int:\n    return 1")
     Path("own.h").write_text("int mine;")

@@ -28,6 +28,7 @@ from unboxed.runtime.memory import (
 )
 from unboxed.runtime.reflection import comptime, for_each_member, unroll
 from unboxed.runtime.stacks import WORD, load_int
+from unboxed.standalone import c_data
 from unboxed.standalone.handles import new_handle, object_of
 from unboxed.standalone.state import result_memory
 from unboxed.types.machine import U8, U16, Address
@@ -48,6 +49,8 @@ _bad_handle = comptime(lambda shape: f"the handle is not that of a live {shape.n
 
 
 def _function(verb: str, shape: Any) -> Any:
+    if shape.form == "cdata":
+        return getattr(c_data, f"{verb}_cdata")
     if shape.form != "ndarray":
         return globals()[f"_{verb}_{shape.form}"]
     from unboxed.standalone import arrays  # which imports NumPy, as the user's file has done
@@ -273,6 +276,8 @@ def write_back(shape: Any, given: Any, value: Any, name: Known) -> None:
     """Show C what became of an argument, or raise if its memory cannot hold that."""
     if fact(shape, "form") == "ndarray":
         _back_writer(shape)(given[0], value)
+    elif fact(shape, "form") == "cdata":
+        _back_writer(shape)(given, value)
     elif fact(shape, "cls") is list:
         _write_back_list(fact(shape, "item"), given[0], given[1], value, name)
     else:

@@ -40,7 +40,7 @@ registry.STATIC_CLASSES.append(Export)
 
 def is_by_pointer(shape: Shape) -> bool:
     """Whether an argument is one pointer. Any other is passed as its scalars, one by one."""
-    return shape.form in ("record", "optional", "union", "protocol") or shape.cls is str
+    return shape.form in ("record", "optional", "union", "protocol", "cdata") or shape.cls is str
 
 
 def passed_as(shape: Shape) -> Type:

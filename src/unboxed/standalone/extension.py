@@ -32,7 +32,7 @@ _CLASS_TESTS = {
 def check_for_python(export: Export) -> None:
     """Refuse an export that an extension module could not offer as the file does."""
     for shape in shapes_of([export]):
-        if shape.form in ("handle", "protocol", "enum") or (
+        if shape.form in ("handle", "protocol", "enum", "cdata") or (
             shape.form == "record" and shape.cls is not tuple
         ):
             raise CompileError(

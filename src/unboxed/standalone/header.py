@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import inspect
 from collections.abc import Iterable, Iterator
 
@@ -182,6 +183,8 @@ def _methods(prefix: str, protocol: Shape) -> list[str]:
 
 
 def _typedef(prefix: str, shape: Shape) -> str:
+    if shape.form == "cdata":  # so that any struct of the caller's with that layout will do
+        return f"typedef void {c_type(prefix, shape)}; /* {ctypes.sizeof(shape.cls)} bytes */"
     if shape.form == "enum":
         return f"typedef int64_t {c_type(prefix, shape)};"
     is_protocol = shape.form == "protocol"
@@ -198,7 +201,7 @@ def _parameters(prefix: str, name: str, shape: Shape) -> list[tuple[str, str]]:
     if shape.cls is str:
         return [("const char *", name)]
     if is_by_pointer(shape):
-        return [(f"const {c_type(prefix, shape)} *", name)]
+        return [(f"{'const ' * (not shape.is_mutable)}{c_type(prefix, shape)} *", name)]
     if shape.form == "ndarray":
         extents = [("int64_t ", f"{name}_size{axis}") for axis in range(rank_of(shape))]
         return [(f"{_item_type(shape)} *", name), *extents]

@@ -15,7 +15,11 @@ from typing import Any
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
 from unboxed.frontend.observer import check_class
+from unboxed.layouts.declarations import declaration_of, is_c_class
 from unboxed.layouts.engine import Layouts
+from unboxed.layouts.places import has_same_bytes
+from unboxed.layouts.target import target_for
+from unboxed.lib.modules.ctypes.classes import holds_pointers, usable
 from unboxed.types import FLOAT, INT, POINTER, Record, Scalar, Type, classes, tuple_of
 from unboxed.types.enums import Enumerated
 from unboxed.types.machine import U8
@@ -38,7 +42,7 @@ _NUMBERS = {bool: 1, int: 2, float: 3}
 @dataclass(frozen=True, eq=False)
 class Shape:
     #: "scalar", "enum", "text", "record", "optional", "union", "array", "ndarray", "handle",
-    #: "protocol" or "method". Sets are arrays, and dicts are arrays of pairs.
+    #: "cdata", "protocol" or "method". Sets are arrays, and dicts are arrays of pairs.
     form: str
     #: The name of its C type, less the library's prefix.
     name: str
@@ -67,7 +71,7 @@ class Shape:
 
     @property
     def is_mutable(self) -> bool:
-        return self.cls in (list, dict, set) or self.form == "ndarray"
+        return self.cls in (list, dict, set) or self.form in ("ndarray", "cdata")
 
     def within(self) -> list[Shape]:
         return [found for part in self.parts.values() for found in (part, *part.within())]
@@ -146,6 +150,8 @@ class Shapes:
             parts = {f"_{at}": self.of(argument) for at, argument in enumerate(arguments)}
             name = "_".join([f"tuple{len(parts)}", *(part.name for part in parts.values())])
             return self._struct("record", name, tuple, parts)
+        if is_c_class(annotation):
+            return self._c_data(annotation)
         if origin is None and getattr(annotation, "_is_protocol", False):
             return self._protocol(annotation)
         if origin is None and isinstance(annotation, type) and _is_plain_class(annotation):
@@ -179,6 +185,13 @@ class Shapes:
         rank = 1 if ... in axes or not axes else len(axes)
         stored = tuple_of([POINTER, *[INT] * rank])
         return self._new("ndarray", f"{dtype.name}_array{rank}d", dtype.type, stored)
+
+    def _c_data(self, cls: Any) -> Shape:
+        if holds_pointers(usable(cls)):
+            raise _no_form(cls, "holds a pointer, whose target would not be copied with it")
+        if not has_same_bytes(declaration_of(cls), target_for(), self._layouts.target):
+            raise _no_form(cls, "has other bytes on the target")
+        return self._new("cdata", cls.__name__, cls, POINTER)
 
     def _optional(self, member: Any) -> Shape:
         value = self.of(member)
@@ -239,6 +252,9 @@ class Shapes:
     def _new(
         self, form: str, name: str, cls: Any, stored: Type, parts: dict[str, Shape] | None = None
     ) -> Shape:
+        for part in (parts or {}).values():
+            if part.form == "cdata":
+                raise _no_form(part.cls, "can be an argument or a result, but not part of one")
         layout = self._layouts.of(stored)
         offsets = tuple(part.offset for part in layout.parts.values())
         return Shape(form, name, cls, stored, layout.size, parts or {}, offsets)
