@@ -214,7 +214,7 @@ def _shape_loop(routine: Routine, header: Block, is_unchanged: IsUnchanged) -> L
     preheader = _merge(routine, [way for way in edges[header] if way not in latches])
     homes = {value: block for block in blocks for value in (*block.params, *block.instrs)}
     _hoist(header, preheader, homes, lambda read: is_unchanged(read, blocks))
-    outside = (block for block in routine.blocks if block in returning and block not in blocks)
+    outside = graph.postorder([edge.target for _, edge in exits], lambda b: b.exits, {*blocks})
     used = {v: None for block in outside for i in block.instrs for v in i.operands if v in homes}
     used |= {v: None for _, edge in exits for v in edge.args if v in homes}
     turn = header.add_param(INT)
