@@ -14,10 +14,11 @@ from unboxed.passes.autodiff.checkpoints import Segment, cut_into_segments
 from unboxed.passes.autodiff.errors import expose_errors
 from unboxed.passes.autodiff.forms import READ, RESULT, TANGENT, UNDO, WRITE, Routine, is_linear
 from unboxed.passes.autodiff.frames import Frames, link_types
-from unboxed.passes.autodiff.levels import Level, find_levels
+from unboxed.passes.autodiff.levels import Level
 from unboxed.passes.autodiff.linearise import Linearisation
 from unboxed.passes.autodiff.regions import Location, parts_of
 from unboxed.passes.autodiff.route import Route
+from unboxed.passes.autodiff.shaping import find_levels
 from unboxed.passes.autodiff.tidying import number_values
 from unboxed.passes.autodiff.transpose import Backward, Transposition
 from unboxed.passes.simplify import simplify
