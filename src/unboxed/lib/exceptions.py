@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed import host
+from unboxed.errors import CompileError
+from unboxed.frontend.lookup import is_stand_in
 from unboxed.frontend.operators import FailureClass, flattened
 from unboxed.frontend.registry import Known, cold, helper, implements, model, primitive
 from unboxed.frontend.statements import Translator
@@ -169,6 +171,8 @@ def _is_class(t: Translator, address: Value, cls: Value) -> Value:
 def is_subclass(t: Translator, cls: Value, classes: Value) -> Value:
     if cls.type.cls is FailureClass:
         return t.helper("failure_is", cls, t.constant(flattened(t.known(classes))))
+    if is_stand_in(cls.type.cls) and getattr(cls.type.cls, "_stands_for_", None) is type:
+        raise CompileError("this class is not known when compiled", "use one that is a constant.")
     if not isinstance(cls.type, Static) or not isinstance(cls.type.value, type):
         t.fail(TypeError, "issubclass() arg 1 must be a class")
     return boolean(issubclass(cls.type.value, t.known(classes)))
