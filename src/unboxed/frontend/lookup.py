@@ -78,8 +78,11 @@ def modelled_home(method: object) -> object:
     """The class or the object that has this method, if a model stands in for that. Or None."""
     if isinstance(method, types.BuiltinMethodType):
         owner = method.__self__
-        cls = owner if isinstance(owner, type) else type(owner)
-        return owner if cls in registry.MODELS else None
+        return (
+            owner
+            if (owner if isinstance(owner, type) else type(owner)) in registry.MODELS
+            else None
+        )
     if isinstance(method, _NATIVE_METHODS):
         return method.__objclass__
     if not isinstance(method, types.FunctionType):

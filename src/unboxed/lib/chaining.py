@@ -145,7 +145,7 @@ def with_context(error: Any, handled: Any) -> Any:
 def _is_same(a: Any, b: Any) -> Any:
     """Several failures may stand for one exception of Python's."""
     if isinstance(a, Failure) and isinstance(b, Failure):
-        return a.__is__(b)
+        return a.__is__(b)  # type: ignore[attr-defined]
     return _address(a) == _address(b)
 
 

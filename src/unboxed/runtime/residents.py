@@ -74,7 +74,7 @@ def resident_assign(hook: Address, arguments: Address, flags: int, keywords: Add
 
 
 @unchecked
-def _is_routine(hook: Address, instance: Address, name: Address, value: Address) -> bool:
+def _is_routine(hook: Address, instance: Address, name: Address, value: Address) -> Any:
     cls = load(instance + c.TYPE_AT, Address)
     is_text = load(name + c.TYPE_AT, Address) == python_object(str)
     if cls != load(hook + host.CALLEE_AT, Address) or not is_text:

@@ -26,6 +26,7 @@ _MOST_OBJECTS = 100_000
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 # A class gains these, or they change, merely because it is used.
 _INCIDENTAL = ("__slotnames__", "__annotations_cache__", "_abc_impl", "_value2member_map_")
+_MADE_EMPTY = ("__annotations__", "__annotate_func__")
 _DECLARATIONS = ("_fields", "_field_defaults", "_is_protocol", "_is_runtime_protocol")
 _FUNCTION_PARTS = "__name__ __qualname__ __module__ __doc__ __code__ __defaults__ __closure__"
 _CODE_PARTS = """co_code co_consts co_names co_varnames co_freevars co_cellvars co_flags co_argcount
@@ -184,7 +185,7 @@ class Survey:
     def _add_members(self, members: Any) -> None:
         """A plain attribute is read only under a guard, or on every call, so its name is enough."""
         for name, member in list(members.items()):
-            if name in _INCIDENTAL or (name == "__annotations__" and not member):
+            if name in _INCIDENTAL or (name in _MADE_EMPTY and not member):
                 continue
             self._facts.append(name)
             declares = name in _DECLARATIONS or str(name)[:1] == str(name)[-1:] == "_"
