@@ -85,6 +85,7 @@ def test_what_needs_their_class_is_refused():
     refusal(lambda n: type((c_int * n)()).__name__, 3)
     refusal(lambda n: c_int * n == c_int * 3, 3)
     refusal(lambda n: c_int * n is c_int * 3, 3)
+    refusal(lambda n: issubclass(c_int * n, ctypes.Array), 3)
     refusal(lambda n: ctypes.pointer((c_int * n)()), 3)
 
 
@@ -111,6 +112,19 @@ def test_the_address_of_a_numpy_array():
 
     agree(through_pointer, (np.arange(1.0, 5.0),))
     agree(through_address, (np.arange(1.0, 5.0),))
+
+
+def test_an_ndpointer_checks_its_array():
+    ndpointer, copy = np.ctypeslib.ndpointer, ctypes.CDLL("libc.so.6").memmove
+    copy.restype = None
+    copy.argtypes = (ndpointer(np.float64, 1, flags="C,W"), ndpointer(shape=(2,)), ctypes.c_size_t)
+
+    def fill(target, step, count):
+        copy(target[::step], np.arange(1.0, 1.0 + count), 16)
+        return target.sum()
+
+    agree(fill, *((np.zeros(4), *case) for case in [(1, 2), (2, 2), (1, 3)]))
+    agree(fill, (np.zeros(4, np.int64), 1, 2))
 
 
 Compare = ctypes.CFUNCTYPE(c_int, POINTER(c_int), POINTER(c_int))

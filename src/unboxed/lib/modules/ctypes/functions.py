@@ -21,7 +21,13 @@ from unboxed.lib.modules.ctypes.lengths import size_in
 from unboxed.lib.modules.ctypes.links import hold_for_call, is_foreign, lasting_text, python_owner
 from unboxed.lib.modules.ctypes.listening import listening_for_python, may_go_stale
 from unboxed.lib.modules.ctypes.pointers import address_in, pointer_at, pointer_into
-from unboxed.lib.modules.ctypes.prototypes import Signature, with_extra
+from unboxed.lib.modules.ctypes.prototypes import (
+    C_CONTIGUOUS,
+    WRITEABLE,
+    Signature,
+    takes_array,
+    with_extra,
+)
 from unboxed.lib.modules.ctypes.signatures import arguments_of, result_of
 from unboxed.lib.modules.ctypes.values import (
     from_bits,
@@ -35,7 +41,9 @@ from unboxed.lib.modules.ctypes.views import (
     DATA_AT,
     blank,
     expect_callbacks,
+    is_array,
     is_c_data,
+    is_contiguous,
     is_linked,
     link,
     make_view,
@@ -72,6 +80,8 @@ _gives_pointer = comptime(lambda signature: signature.gives_pointer)
 _exposes_pointers = comptime(classes.exposes_pointers)
 #: Whether a value of the class is passed by way of its address, and not as a word of its own.
 is_in_memory = comptime(lambda cls: issubclass(cls, RECORDS) or getattr(cls, "_type_", "") == "g")
+_takes_array = comptime(takes_array)
+_demands = comptime(lambda cls: (cls._dtype_, cls._ndim_, cls._shape_, cls._flags_ or 0))
 _converts_itself = comptime(lambda cls: cls.__module__ not in ("builtins", "numpy"))
 
 
@@ -161,9 +171,28 @@ def kept_as(value: Any, cls: Any) -> Any:
 
 @inlined
 def _checked_as(value: Any, cls: Any) -> Any:
+    if _takes_array(cls):
+        return _checked_array(value, cls)
     if not (is_in_memory(cls) and is_converted(cls)):
         return value
     return kept_as(value, cls) if isinstance(value, int | float | cls) else _wrong(value)
+
+
+@inlined
+def _checked_array(array: Any, cls: Any) -> Any:
+    """As the `from_param` of an `ndpointer`."""
+    if not is_array(type(array)):
+        return _wrong(array)
+    dtype, rank, shape, flags = _demands(cls)
+    if not (
+        (dtype is None or array.dtype == dtype)
+        and (rank is None or array.ndim == rank)
+        and (shape is None or array.shape == shape)
+        and (not flags & WRITEABLE or array._writeable)
+        and (not flags & C_CONTIGUOUS or not array.size or is_contiguous(array))
+    ):
+        raise ctypes.ArgumentError("an array is not as its `ndpointer` demands")
+    return ctypes.byref(make_view(ctypes.c_char, array._owner, array._data, True))
 
 
 @inlined

@@ -21,6 +21,8 @@ from unboxed.runtime.reflection import comptime
 class ArrayClass:
     """`item * length`."""
 
+    _item_static: Any
+    _length_: int
     _stands_for_ = type
 
 
@@ -69,7 +71,7 @@ def class_of_data(value: Any) -> Any:
 def room_for(cls: Any) -> Any:
     """As `size_of`, for an `ArrayClass` too."""
     if isinstance(cls, ArrayClass):
-        return exactly("mul", cls._length_, size_of(cls._item_static))  # type: ignore[attr-defined]
+        return exactly("mul", cls._length_, size_of(cls._item_static))
     return size_of(cls)
 
 

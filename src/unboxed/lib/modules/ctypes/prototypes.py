@@ -17,6 +17,7 @@ from unboxed.lib.modules.ctypes.classes import CFunction, Pointer
 
 _PLAIN_CALL = ctypes._FUNCFLAG_CDECL  # type: ignore[attr-defined]
 _WIDE_OR_OBJECT = "ZOFDG"
+C_CONTIGUOUS, WRITEABLE = 0x1, 0x400
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,8 @@ def signature_for(function: Any) -> Signature:
         refuse("uses `errcheck`, `errno` or Python's API, which is not supported")
     if function.argtypes is None:
         refuse("has no `argtypes`", "set its `argtypes` and its `restype` before the call.")
-    for cls in (*function.argtypes, *filter(None, [function.restype])):
+    plain = (cls for cls in function.argtypes if not takes_array(cls))
+    for cls in (*plain, *filter(None, [function.restype])):
         if not _is_passable(cls):
             refuse(f"takes or returns a {getattr(cls, '__name__', cls)}, which is not supported")
     name = getattr(classes.library_of(function), "_name", None)
@@ -89,6 +91,15 @@ def _passed_as(cls: Any) -> Any:
     # C widens whatever is narrower than an `int` or a `double`, and ctypes refuses to.
     is_narrow = issubclass(cls, classes.Simple) and cls._type_ in "f?cbBhH"
     return cls if is_c_class(cls) and _is_passable(cls) and not is_narrow else None
+
+
+def takes_array(cls: Any) -> bool:
+    """Whether `numpy.ctypeslib.ndpointer` made it, with no flag that compiled code cannot check."""
+    if not (isinstance(cls, type) and cls.__base__.__name__ in ("_ndptr", "_concrete_ndptr")):  # type: ignore[union-attr]
+        return False
+    return not (vars(cls).get("_flags_") or 0) & ~(C_CONTIGUOUS | WRITEABLE) and (
+        "from_param" not in vars(cls)
+    )
 
 
 def _is_passable(cls: Any) -> bool:

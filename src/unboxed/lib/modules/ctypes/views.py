@@ -73,7 +73,7 @@ usable = comptime(classes.usable)
 is_c_data = comptime(is_c_class)
 _alignment_of = comptime(lambda cls: ctypes.alignment(classes.usable(cls)))
 _repeated = comptime(lambda cls, count: cls * count)
-_is_array = comptime(lambda cls: (cls.__module__, cls.__name__) == ("numpy", "ndarray"))
+is_array = comptime(lambda cls: (cls.__module__, cls.__name__) == ("numpy", "ndarray"))
 _exports_buffer = comptime(lambda cls: cls is memoryview or cls.__module__ in ("array", "mmap"))
 _is_buffer = comptime(lambda cls: cls.__module__ == "numpy")
 _is_foreign_name = comptime(lambda name: not (name.startswith("__") and name.endswith("__")))
@@ -295,12 +295,12 @@ def _laid_over(source: Any, cls: Any, start: int, shares: Known) -> Any:
             lend(source)
         owner, size, borrowed = storage_of(source), len(source), True
         data = offset(owner, TEXT_AT)
-    elif _is_array(type(source)):
+    elif is_array(type(source)):
         if shares and not source._writeable:
             raise TypeError("underlying buffer is not writable")
         owner, data, borrowed = source._owner, source._data, True
         size = source.nbytes
-        if size and not _is_contiguous(source):
+        if size and not is_contiguous(source):
             raise (TypeError if shares else ValueError)("underlying buffer is not C contiguous")
     elif _exports_buffer(type(source)):
         owner, data, size = _exported(source, shares)
@@ -328,16 +328,16 @@ def _exported(source: Any, shares: Known) -> Any:
     checked(PyObject_GetBuffer(source._python, buffer, _ANY_BUFFER if shares else 0))
     data, size = load(buffer, Address), load(buffer + _LENGTH_AT, int)
     is_read_only = load_int(buffer + _READ_ONLY_AT, I32)
-    is_contiguous = cast(PyBuffer_IsContiguous(buffer, ord("C")), int)
+    is_in_order = cast(PyBuffer_IsContiguous(buffer, ord("C")), int)
     PyBuffer_Release(buffer)
     keep(source)
-    if shares and (is_read_only or not is_contiguous):
+    if shares and (is_read_only or not is_in_order):
         raise TypeError("underlying buffer is not writable, or not C contiguous")
     return owner, data, size
 
 
 @inlined
-def _is_contiguous(array: Any) -> bool:
+def is_contiguous(array: Any) -> bool:
     step = array.itemsize
     for axis in unroll(len(array.shape)):
         if array.shape[-1 - axis] != 1 and array.strides[-1 - axis] != step:
