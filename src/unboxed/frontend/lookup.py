@@ -87,7 +87,7 @@ def modelled_home(method: object) -> object:
         return method.__objclass__
     if not isinstance(method, types.FunctionType):
         return None
-    cls = method.__globals__.get(method.__qualname__.partition(".")[0])
+    cls: Any = method.__globals__.get(method.__qualname__.partition(".")[0])
     if not isinstance(cls, type) or cls not in registry.MODELS:
         return None
     found = vars(cls).get(method.__name__) is method and lookup(cls, method.__name__)

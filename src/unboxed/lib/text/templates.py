@@ -212,12 +212,12 @@ def _is_copied(kind: Type) -> bool:
     )
 
 
-_can_copy = comptime(_is_copied)
+can_copy = comptime(_is_copied)
 
 
 def copied(values: Any) -> Any:
     """The values, which must be of the kinds that can be handed to CPython at once."""
-    if not _can_copy(type_of(values)):
+    if not can_copy(type_of(values)):
         unsupported("filling a template that is not a plain constant with {}", values)
     return values
 
