@@ -180,10 +180,12 @@ class Activity:
         elif role in (Role.GRAFT, Role.SMOOTH):
             self._flow(args[1], instr)
         elif role is Role.SHARED:
-            for cell in self._cells(self.regions(instr).reached()):
-                if is_float(cell[1]):  # type: ignore[index]
-                    self._flow(_SOURCE, cell)
-                    self._flow(cell, _SINK)
+            reached = self.regions(instr).reached()
+            for access in (i for region in reached for i in self._accesses.get(region, ())):
+                for at, value in parts_of(access):
+                    if is_float(value.type):
+                        self._flow(_SOURCE, cell := self.cell(access, at, value.type))
+                        self._flow(cell, _SINK)
 
     @functools.cached_property
     def _overlaps(self) -> Overlaps:
