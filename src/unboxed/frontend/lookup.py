@@ -78,17 +78,14 @@ def modelled_home(method: object) -> object:
     """The class or the object that has this method, if a model stands in for that. Or None."""
     if isinstance(method, types.BuiltinMethodType):
         owner = method.__self__
-        return (
-            owner
-            if (owner if isinstance(owner, type) else type(owner)) in registry.MODELS
-            else None
-        )
+        owning = owner if isinstance(owner, type) else type(owner)
+        return owner if owning in registry.MODELS else None
     if isinstance(method, _NATIVE_METHODS):
         return method.__objclass__
     if not isinstance(method, types.FunctionType):
         return None
-    cls: Any = method.__globals__.get(method.__qualname__.partition(".")[0])
+    cls, name = method.__globals__.get(method.__qualname__.partition(".")[0]), method.__name__
     if not isinstance(cls, type) or cls not in registry.MODELS:
         return None
-    found = vars(cls).get(method.__name__) is method and lookup(cls, method.__name__)
+    found = vars(cls).get(name) is method and lookup(cls, name)
     return cls if found and found.value is not method else None
