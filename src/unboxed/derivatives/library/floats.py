@@ -8,6 +8,7 @@ from __future__ import annotations
 import ctypes
 import importlib
 from collections import deque
+from types import FunctionType
 from typing import Any
 
 from unboxed.derivatives.library.tables import enter, entry_of, new_table, value_at
@@ -183,13 +184,16 @@ def _refuse(value: Any) -> Any:
     return unsupported("differentiating with respect to a {}, or a result that holds one,", value)
 
 
-#: An action that has a method `on_special` deals with values of these sorts by itself.
-_is_special = comptime(lambda kind: kind in ("array", "c", "other", "container"))
+@comptime
+def _is_special(kind: str, held: Type) -> bool:
+    """An action that has a method `on_special` deals with these values by itself."""
+    is_closure = isinstance(held, Record) and held.cls is FunctionType
+    return is_closure or kind in ("array", "c", "other", "container")
 
 
 def _copy(value: Any, action: Any, cursor: Any, alone: Known) -> Any:
     kind = sort(value)
-    if _is_special(kind) and hasattr(action, "on_special"):
+    if _is_special(kind, type_of(value)) and hasattr(action, "on_special"):
         return action.on_special(value, cursor)
     if kind == "float":
         return _number(value, action, cursor)
@@ -240,7 +244,7 @@ def _visit(value: Any, action: Any, cursor: Any, alone: Known) -> None:
     kind = sort(value)
     if kind == "float":
         _number(value, action, cursor)
-    elif _is_special(kind) and hasattr(action, "on_special"):
+    elif _is_special(kind, type_of(value)) and hasattr(action, "on_special"):
         action.on_special(value, cursor)
     elif kind == "array":
         arrays().visit(value, action, cursor, alone)
