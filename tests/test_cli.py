@@ -209,3 +209,18 @@ def test_the_package_runs_as_a_module():
     words = [sys.executable, "-m", "unboxed", "--version"]
     done = subprocess.run(words, env=environment, capture_output=True, text=True, check=True)
     assert done.stdout.startswith("unboxed ")
+
+
+def test_check_learns_a_container_s_items_from_the_class_s_other_methods(command):
+    source = """
+        class Notes:
+            def __init__(self):
+                self.lines = []
+            def add(self, line: str):
+                self.lines.append(line)
+            def run(self):
+                return [eval(line) for line in self.lines]
+    """
+    status, output, _ = command(source, "check", "program.py")
+    assert status == 1 and "Notes.run (line 7): refused" in output
+    assert "2 of 3 functions compile" in output

@@ -7,9 +7,10 @@ nothing reaches is compiled for made-up arguments.
 from __future__ import annotations
 
 import ast
+import contextlib
 import inspect
 import textwrap
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import FunctionType
@@ -18,6 +19,7 @@ from typing import Any
 from unboxed.bridge.compiler import compiling
 from unboxed.bridge.function import options_of
 from unboxed.bridge.interpreted import Interpreted
+from unboxed.bridge.resident.samples import attributes_of
 from unboxed.cli import costs, script
 from unboxed.cli.examples import NoExample, arguments_for
 from unboxed.cli.listing import chosen_function
@@ -25,9 +27,9 @@ from unboxed.cli.program import entries_for
 from unboxed.cli.script import Script
 from unboxed.errors import CompileError
 from unboxed.frontend.bindings import Lessons
-from unboxed.frontend.compile import compile_program, infer
+from unboxed.frontend.compile import Entries, compile_program, infer
 from unboxed.frontend.parallel import ON_ONE_THREAD
-from unboxed.frontend.program import Specialisation
+from unboxed.frontend.program import Program, Specialisation
 from unboxed.ir import graph
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.target import target_for
@@ -125,16 +127,34 @@ class _Checker:
         entry = self._at(code.co_filename, code.co_firstlineno)
         if entry is None:
             raise script.UsageError(f"`{function.__name__}` is not defined in {self.script.path}")
-        entries, lessons = entries_for(function, arguments), Lessons(thorough=True)
+        lessons = Lessons(thorough=True)
+        ways = [entries_for(function, arguments), *self._fillers(entry, arguments)]
+
+        def entries(program: Program) -> list[Specialisation]:
+            return [root for way in ways for root in way(program)]
+
         try:
             with compiling(function):
-                program, roots, reached = infer(entries, lessons)
-                refusals = program.refusals(roots)
+                program, roots, _ = infer(entries, lessons)
+                reached = graph.postorder(roots[:1], lambda f: [callee for callee, _ in f.calls])
+                refusals = program.refusals(roots[:1])
                 self._record(entry, reached, refusals)
                 if not refusals:
                     self._find_costs(entry, function, arguments, lessons)
         except CompileError as error:
             entry.refuse(error)
+
+    def _fillers(self, entry: Verdict, arguments: list[list[Any]]) -> Iterator[Entries]:
+        """A made-up object's containers may be empty, which would leave unchecked whatever uses
+        their items. The class's other methods say what those are."""
+        owners = arguments[0] if entry.owner and arguments else []
+        held = [value for owner in owners for value in attributes_of(owner).values()]
+        if any(type(value) in (list, dict, set, deque) and not value for value in held):
+            for other in self.verdicts:
+                if other.owner is entry.owner and other is not entry:
+                    with contextlib.suppress(NoExample):
+                        given = arguments_for(other.function, self.script, other.owner)
+                        yield entries_for(other.function, given)
 
     def _record(
         self, entry: Verdict, reached: list[Specialisation], refusals: list[CompileError]
