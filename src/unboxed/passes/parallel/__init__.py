@@ -5,13 +5,13 @@ The loop over the shares stays, for when no team is free. `runtime.team` is the 
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from unboxed.frontend.parallel import ON_ONE_THREAD
 from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import NOTHING, PENDING, Block, Const, Edge, Function, Value, boolean, integer
+from unboxed.ir.nodes import NOTHING, PENDING, Block, Const, Edge, Function, Value, integer
 from unboxed.layouts.heap import CONTEXT, FAILURE, INTERRUPTED, MEMORY, RAISED
+from unboxed.passes.parallel.aliases import Aliases
+from unboxed.passes.parallel.facts import GLOBALS, ROOT, Fact, Turn
 from unboxed.passes.parallel.gil import runtime_call, take_gil_where_needed
 from unboxed.passes.parallel.marks import (
     TRUSTED_SHARES,
@@ -21,9 +21,9 @@ from unboxed.passes.parallel.marks import (
     share_runner,
 )
 from unboxed.passes.parallel.races import Verdict, judge
-from unboxed.passes.parallel.sharing import ROOT, Fact, Path, Turn, accesses
+from unboxed.passes.parallel.sharing import accesses
 from unboxed.passes.unit import Unit
-from unboxed.types import BOOL, INT, NONE, POINTER, Instance
+from unboxed.types import BOOL, INT, NONE, POINTER, Record, Static, Type
 
 _NULL = Const(POINTER, None)
 
@@ -34,7 +34,9 @@ def share_out(function: Function, unit: Unit) -> None:
     runner = share_runner(function)
     # A share's number is the index of its result, as a turn's item is of the user's.
     found = accesses(runner, [Fact(Turn.OWN), Fact(Turn.FIXED, True, ROOT)])
-    verdict = judge(found, has_mark(function, TRUSTED_SHARES))
+    unit_step = _field(_field(runner.params[1].type, "_span"), "_unit_static")
+    is_unit = isinstance(unit_step, Static) and unit_step.value != 0
+    verdict = judge(found, has_mark(function, TRUSTED_SHARES), is_unit, unit.layouts)
     if verdict.obstacle:
         if verdict.site:
             function.remarks.append((verdict.site, ON_ONE_THREAD + verdict.obstacle))
@@ -42,7 +44,13 @@ def share_out(function: Function, unit: Unit) -> None:
     _prepare_body(runner, verdict, unit)
     if verdict.needs_gil:
         take_gil_where_needed(runner)
-    _add_team(function, runner, verdict, unit)
+    globals_ = next((a.instr.args[0].type for a in found if a.owner.path == GLOBALS), None)
+    _add_team(function, runner, verdict, globals_, unit)
+
+
+def _field(record: Type, name: str) -> Type:
+    assert isinstance(record, Record)
+    return record.items[record.names.index(name)]
 
 
 def _prepare_body(runner: Function, verdict: Verdict, unit: Unit) -> None:
@@ -60,7 +68,9 @@ def _prepare_body(runner: Function, verdict: Verdict, unit: Unit) -> None:
         block.instrs[at:at] = builder.block.instrs
 
 
-def _add_team(function: Function, runner: Function, verdict: Verdict, unit: Unit) -> None:
+def _add_team(
+    function: Function, runner: Function, verdict: Verdict, globals_: Type | None, unit: Unit
+) -> None:
     alone, start = function.entry, Block()
     start.params, alone.params = alone.params, []
     start.instrs = [instr for instr in alone.instrs if is_mark(instr)]
@@ -75,11 +85,16 @@ def _add_team(function: Function, runner: Function, verdict: Verdict, unit: Unit
         builder.end(ops.BRANCH, condition, edges=(Edge(onwards), Edge(alone)))
         builder.block = onwards
 
-    if any(access.site for access in verdict.pointer_stores):
+    if verdict.may_wrap or any(access.site for access in verdict.pointer_stores):
         require(is_never_negative)  # or two turns could mean the same item
-    for paths in verdict.distinct:
-        ends = [_follow(builder, job, path, require) for path in paths]
-        require(builder.compare("ne", *ends))
+    if verdict.least_step > 1:
+        step = builder.extract(builder.extract(job, "_span"), "step")
+        up = builder.compare("ge", step, integer(verdict.least_step))
+        down = builder.compare("le", step, integer(-verdict.least_step))
+        require(builder.emit(ops.OR, BOOL, up, down))
+    aliases = Aliases(builder, job, globals_, require)
+    for paths, may_coincide in verdict.distinct.items():
+        aliases.require_apart(paths, may_coincide)
     allocates = bool(runner.effects & ops.COLLECTS)
     wanted = runtime_call(builder, "wants_team", INT, count, integer(int(allocates)))
     require(builder.compare("ne", wanted, integer(0)))
@@ -107,27 +122,6 @@ def _add_team(function: Function, runner: Function, verdict: Verdict, unit: Unit
     else:
         builder.end(ops.UNREACHABLE)
     graph.sort_blocks(function)
-
-
-def _follow(builder: Builder, value: Value, path: Path, require: Callable[[Value], None]) -> Value:
-    """The address of the object at the end of a path. If it is not there, there is no team."""
-    for name in path[len(ROOT) :]:
-        assert name is not None
-        holders = [
-            m
-            for m in value.type.members
-            if name in getattr(m, "names", ()) or name in getattr(m, "fields", ())
-        ]
-        if len(holders) != 1:
-            require(boolean(False))
-            return _NULL
-        require(builder.emit(ops.IS, BOOL, value, attr=holders[0]))
-        value = builder.emit(ops.UNWRAP, holders[0], value)
-        if isinstance(value.type, Instance):
-            value = builder.emit(ops.GET, value.type.field(name).type, value, attr=name)
-        else:
-            value = builder.extract(value, name)
-    return builder.emit(ops.BITCAST, POINTER, value)
 
 
 def _member_loop(function: Function, runner: Function) -> Function:

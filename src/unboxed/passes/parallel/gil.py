@@ -9,9 +9,10 @@ from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Function, Instr, Value
 from unboxed.layouts.conventions import CPrototype
 from unboxed.layouts.heap import CONTEXT, FIXED_KINDS
+from unboxed.passes.parallel.facts import Fact, Turn
 from unboxed.passes.parallel.marks import NO_GIL, has_mark
 from unboxed.passes.parallel.races import THREAD_SAFE, is_write, span_at
-from unboxed.passes.parallel.sharing import Access, Fact, Turn, accesses, c_function, calls
+from unboxed.passes.parallel.sharing import Access, accesses, c_function, calls
 from unboxed.passes.unit import Unit
 from unboxed.types import NONE, POINTER, Instance, Type
 

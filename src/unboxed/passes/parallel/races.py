@@ -6,16 +6,21 @@ memory in a state that compiled code cannot survive, keeps the loop on one threa
 
 from __future__ import annotations
 
+import itertools
 import linecache
 import types
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from unboxed.errors import CompileError, Span
 from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.ir import ops
 from unboxed.ir.nodes import Instr, Site
-from unboxed.passes.parallel.sharing import Access, Path, Turn, c_function, is_exact
-from unboxed.types import ITEMS, STR, Instance, Record, Scalar, Static, Type
+from unboxed.layouts.engine import Layouts
+from unboxed.passes.parallel.facts import Path, Turn, is_exact, is_whole
+from unboxed.passes.parallel.places import Place, Places, has_row, may_repeat, may_wrap, meeting
+from unboxed.passes.parallel.sharing import Access, c_function
+from unboxed.types import ITEMS, STR, Instance, Pointer, Record, Scalar, Static, Type
 
 # C functions that any thread may call, by how their names start.
 THREAD_SAFE = (
@@ -38,6 +43,8 @@ _WITH_THE_GIL = (
 # The regions of raw memory that hold only numbers.
 _NUMBERS = ("array", "bytes", None)
 _CALLS = (ops.CALL, ops.CALL_C)
+# These reach the same lanes as the access beside them does, but allow for negative indexes.
+_FROM_THE_END = ("read_from_end", "write_from_end")
 
 
 @dataclass
@@ -49,8 +56,12 @@ class Verdict:
     pointer_stores: list[Access] = field(default_factory=list)
     error_takers: list[Access] = field(default_factory=list)
     needs_gil: bool = False
-    #: The paths to each two sequences that must turn out not to be the same one.
-    distinct: dict[tuple[Path, Path], None] = field(default_factory=dict)
+    #: The paths to each two things that must turn out not to overlap, and whether they may still
+    #: be the very same.
+    distinct: dict[tuple[Path, Path], bool] = field(default_factory=dict)
+    #: What keeps turns apart: a step of at least this size, and perhaps no negative item.
+    least_step: int = 1
+    may_wrap: bool = False
 
 
 def span_at(site: Site | None) -> Span | None:
@@ -68,8 +79,10 @@ def is_write(access: Access) -> bool:
     return bool(instr.effects & ops.WRITES) and instr.op not in (*_CALLS, ops.ATOMIC)
 
 
-def judge(found: list[Access], is_trusted: bool) -> Verdict:
+def judge(found: list[Access], is_trusted: bool, is_unit: bool, layouts: Layouts) -> Verdict:
+    """`is_unit` says that the range's step is known to be 1 or -1."""
     verdict = Verdict()
+    found = [access for access in found if not access.frame.is_inside(*_FROM_THE_END)]
     reads: dict[object, list[Access]] = {}
     for access in found:
         if access.instr.op not in _CALLS and not access.instr.effects & ops.WRITES:
@@ -85,7 +98,91 @@ def judge(found: list[Access], is_trusted: bool) -> Verdict:
                 verdict.pointer_stores.append(access)
         if obstacle and not verdict.obstacle:
             verdict.obstacle, verdict.site = obstacle, access.site
+    for write, other in () if is_trusted else _pairs(found, layouts):
+        obstacle = _judge_pair(write, other, is_unit, verdict)
+        if obstacle and not verdict.obstacle:
+            verdict.obstacle, verdict.site = obstacle, other.access.site
     return verdict
+
+
+class _Use(NamedTuple):
+    access: Access
+    place: Place | None
+    size: int
+
+
+def _pairs(found: list[Access], layouts: Layouts) -> list[tuple[_Use, _Use]]:
+    """Each write, with each access that might reach the same memory by some name."""
+    named = [a for a in found if a.instr.op not in _CALLS and is_whole(a.owner.path)]
+    written = {_region(access) for access in named if is_write(access)}
+    places, uses = Places(), dict[object, _Use]()
+    for access in (access for access in named if _region(access) in written):
+        use = _Use(access, places.of(access), _size(access.instr, layouts))
+        where = None if use.place is None else frozenset(use.place.items())
+        uses.setdefault((access.key, where, use.size, is_write(access)), use)
+    writes = [use for use in uses.values() if is_write(use.access)]
+    pairs = itertools.product(writes, uses.values())
+    return [(a, b) for a, b in pairs if _region(a.access) == _region(b.access)]
+
+
+def _judge_pair(write: _Use, other: _Use, is_unit: bool, verdict: Verdict) -> str:
+    first, second, meets = write.access, other.access, None
+    if write is other and _stores_alike(first):
+        return ""
+    if write is other and write.place and may_repeat(write.place):
+        return "several turns may write to the same place here"
+    is_own = write.place is not None and has_row(write.place)
+    if is_own and write.place is not None and other.place is not None:
+        verdict.may_wrap |= may_wrap(write.place)
+        meets = meeting(write.place, write.size, other.place, other.size)
+    if first.owner.path != second.owner.path:
+        (name, rest), (other_name, other_rest) = _split(first.owner.path), _split(second.owner.path)
+        if name != other_name and rest == other_rest:
+            may_coincide = is_own and write[1:] == other[1:] and not meets
+            names = name, other_name
+            verdict.distinct[names] = verdict.distinct.get(names, True) and may_coincide
+        return ""
+    if not meets or first.is_singled_out or second.is_singled_out:
+        return ""
+    if meets.reach and not is_unit:
+        verdict.least_step = max(verdict.least_step, meets.reach)
+        return ""
+    if meets.is_certain and not (first.is_conditional or second.is_conditional):
+        raise CompileError(
+            "another turn of `prange` assigns this item too, which is a race",
+            "write the results to a second array or list, or use `range`.",
+            span_at(second.site),
+        )
+    return "a turn may use here what another one writes"
+
+
+def _stores_alike(write: Access) -> bool:
+    """Whether every turn stores the same value, so that their order does not matter."""
+    stored = write.instr.args[2 if write.instr.op is ops.SET_ITEM else 1]
+    fact = write.frame.fact(stored)
+    return fact is not None and fact.turn is Turn.FIXED and not fact.parts
+
+
+def _split(path: Path) -> tuple[Path, Path]:
+    """The way to the first sequence whose items a path goes through, and the rest."""
+    end = path.index(None) if None in path else len(path)
+    return path[:end], path[end:]
+
+
+def _region(access: Access) -> object:
+    """Accesses in different regions never overlap."""
+    owner = access.instr.args[0].type
+    if isinstance(owner, Instance):
+        return owner, access.key[1]
+    return access.instr.attr in _NUMBERS or access.instr.attr
+
+
+def _size(instr: Instr, layouts: Layouts) -> int:
+    """How far an access reaches from its place, in bytes or else in items."""
+    if not isinstance(instr.args[0].type, Pointer):
+        return 1
+    is_store = instr.op in (ops.STORE, ops.STORE_LANES, ops.COMPRESS)
+    return max(layouts.of(instr.args[1].type if is_store else instr.type).size, 1)
 
 
 def _judge_call(access: Access, verdict: Verdict) -> str:
@@ -136,7 +233,7 @@ def _judge_fragile(write: Access, found: list[Access], verdict: Verdict) -> str:
             paths = write.owner.path, other.owner.path
             if not (is_exact(write.owner) and is_exact(other.owner)) or paths[0] == paths[1]:
                 return "objects are stored here in a list that may also be used at other indexes"
-            verdict.distinct[paths] = None
+            verdict.distinct[paths] = False
     return ""
 
 

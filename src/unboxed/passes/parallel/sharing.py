@@ -6,20 +6,30 @@ the turn of a parallel loop. A function is looked at once for each list of facts
 
 from __future__ import annotations
 
-import enum
 import functools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.ir import graph, ops
-from unboxed.ir.nodes import Block, Const, Function, Instr, Site, Value
+from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Site, Value
+from unboxed.passes.parallel.facts import (
+    CONSTANT,
+    GLOBALS,
+    LONGEST_PATH,
+    PRIVATE,
+    UNKNOWN,
+    Fact,
+    Path,
+    Turn,
+    arithmetic,
+    join,
+    reached,
+)
 from unboxed.passes.parallel.marks import TURN, is_mark, runs_shares, share_runner
 from unboxed.types import STR, Instance, Record, Scalar, Static, Type
 
-_LONGEST_PATH = 8
 _MOST_CONTEXTS = 12
 # This function copies in what Python has changed, so its writes are not the program's.
 _READS_BACK = "catch_up"
@@ -28,63 +38,11 @@ _ASKS_PYTHON = "call_python"
 _FETCHES = (ops.GET, ops.GET_ITEM, ops.EXTRACT, ops.UNWRAP, ops.BITCAST)
 
 
-#: The fields that lead to a value, with None for an item of a sequence.
-Path = tuple[str | None, ...]
-
-
-class Turn(enum.IntEnum):
-    """How a value depends on the turn."""
-
-    FIXED = 0
-    COMMON = 1  # it changes, but in the same way in every turn
-    OWN = 2  # the loop's own item
-    SHIFTED = 3  # that, plus something fixed
-    SCALED = 4  # a multiple of that, plus anything: a place in the turn's own row
-    APART = 5  # an address or an object that was reached through one of those
-    ANY = 6
-
-
-class Fact(NamedTuple):
-    turn: Turn
-    is_shared: bool = False
-    path: Path = ()
-    #: For an inline value that was built here, the facts of its fields.
-    parts: tuple[tuple[str, Fact], ...] = ()
-
-    def part(self, name: str) -> Fact:
-        known = dict(self.parts).get(name)
-        return known or Fact(self.turn, self.is_shared, (*self.path, name)[:_LONGEST_PATH])
-
-    def blurred(self, least: Turn = Turn.ANY) -> Fact:
-        """As it is after a choice between paths, at least one of which depends on `least`."""
-        turn = self.turn
-        if turn in (Turn.OWN, Turn.SHIFTED) or turn <= Turn.COMMON:
-            turn = max(turn, least) if turn <= Turn.COMMON else Turn.ANY
-        parts = tuple((name, part.blurred(least)) for name, part in self.parts)
-        return Fact(turn, self.is_shared, self.path, parts)
-
-
-CONSTANT, PRIVATE = Fact(Turn.FIXED), Fact(Turn.ANY)
-_UNKNOWN = Fact(Turn.ANY, True)
-
-
-def join(a: Fact | None, b: Fact | None) -> Fact | None:
-    if a is None or b is None or a == b:
-        return a or b
-    turn = max(a.turn, b.turn) if a.turn == b.turn or max(a.turn, b.turn) <= 1 else Turn.ANY
-    if a.is_shared != b.is_shared and (a if a.is_shared else b).turn is Turn.APART:
-        turn = Turn.APART  # and no other turn can reach what is private
-    shared = [fact.path for fact in (a, b) if fact.is_shared]
-    path = shared[0] if shared and shared[0] == shared[-1] else ()
-    names = sorted({name for fact in (a, b) for name, _ in fact.parts})
-    parts = tuple((name, join(a.part(name), b.part(name)) or PRIVATE) for name in names)
-    return Fact(turn, bool(shared), path, parts)
-
-
 @dataclass(frozen=True)
 class Access:
     """A read or a write of memory that may be shared, or a call of C or of CPython."""
 
+    frame: Frame
     instr: Instr
     block: Block
     site: Site | None
@@ -97,10 +55,10 @@ class Access:
 
     @property
     def turn(self) -> Turn:
-        return _place(self.owner.turn, self.index.turn)
+        return reached(self.owner.turn, self.index.turn)
 
     @property
-    def key(self) -> object:
+    def key(self) -> tuple[Path, str | None]:
         return self.owner.path, self.instr.attr if self.instr.op in (ops.GET, ops.SET) else None
 
 
@@ -109,6 +67,7 @@ class _Context:
     function: Function
     is_nested: bool
     facts: dict[Value, Fact]
+    shape: _Shape
     result: Fact | None = None
     callees: dict[Instr, _Context] = field(default_factory=dict)
 
@@ -118,6 +77,37 @@ class _Context:
         return self.facts.get(value)
 
 
+class Frame:
+    """One call of a function, and so one meaning of each of its values."""
+
+    def __init__(self, context: _Context, caller: Frame | None, given: list[Value]) -> None:
+        self.context, self.caller = context, caller
+        self.function, self.fact, self.shape = context.function, context.fact, context.shape
+        # An inner parallel loop hands only its last argument on to its body.
+        self.arguments = dict(zip(self.function.params[::-1], given[::-1], strict=False))
+        self.called = functools.cache(lambda call: Frame(context.callees[call], self, call.args))
+
+    def is_item(self, value: Value) -> bool:
+        return value in self.shape.items and not self.context.is_nested
+
+    def is_inside(self, *names: str) -> bool:
+        is_here = self.function.name.partition(".")[0] in names
+        return is_here or bool(self.caller and self.caller.is_inside(*names))
+
+    def incoming(self, param: Value) -> list[Value]:
+        """What a block's parameter is given."""
+        blocks = (block for block in self.function.blocks if param in block.params)
+        return [e.args[b.params.index(param)] for b in blocks for _, e in self.shape.edges[b]]
+
+    def result_of(self, call: Instr) -> tuple[Frame, Value] | None:
+        """What a call gives, if it has one `return` and is not a recursion."""
+        if call not in self.context.callees or self.is_inside(call.attr.name.partition(".")[0]):
+            return None
+        ends = [block.last for block in call.attr.blocks if block.last.op is ops.RETURN]
+        is_direct = len(ends) == 1 and self.context.callees[call].function is call.attr
+        return (self.called(call), ends[0].args[0]) if is_direct else None
+
+
 def c_function(instr: Instr) -> str:
     """The name of what a call of C calls, or nothing if that is not known."""
     callee = instr.args[0]
@@ -125,22 +115,12 @@ def c_function(instr: Instr) -> str:
     return callee.attr if is_named and isinstance(callee.attr, str) else ""  # type: ignore[attr-defined]
 
 
-#: The path of what the code is given. One that does not start so has been lost on the way.
-ROOT = ("root",)
-
-
-def is_exact(fact: Fact) -> bool:
-    """Whether following its path before the loop starts would give the same object."""
-    is_whole = fact.path[:1] == ROOT and len(fact.path) < _LONGEST_PATH
-    return fact.turn is Turn.FIXED and is_whole and None not in fact.path
-
-
 def accesses(function: Function, arguments: list[Fact]) -> list[Access]:
     analysis = _Analysis()
     while analysis.has_changed:
         analysis.has_changed, analysis.done = False, set()
         root = analysis.enter(function, tuple(arguments), False)
-    return list(_collect(root, None, False, False, set()))
+    return list(_collect(Frame(root, None, []), None, False, False, set()))
 
 
 class _Analysis:
@@ -161,7 +141,7 @@ class _Analysis:
         if key not in self._contexts:
             self._counts[function] += 1
             facts = dict(zip(function.params, arguments, strict=True))
-            self._contexts[key] = _Context(function, nested, facts)
+            self._contexts[key] = _Context(function, nested, facts, self._shape(function))
         context = self._contexts[key]
         if context not in self.done:
             self.done.add(context)
@@ -215,8 +195,10 @@ class _Analysis:
                 )
             case ops.EXTRACT:
                 return args[0].part(instr.attr)
-            case ops.WRAP | ops.UNWRAP | ops.INDEX:
+            case ops.WRAP | ops.UNWRAP | ops.INDEX | ops.CAST_SPACE:
                 return args[0]
+            case ops.LOAD if args[0].turn is Turn.FIXED and args[0].path[-1:] == ("_python",):
+                return args[0]  # an `array.array` or a `memoryview` stands for its items
             case ops.SELECT:
                 either = join(args[1], args[2])
                 return either and either.blurred(turns[0] if turns[0] <= 1 else Turn.ANY)
@@ -226,26 +208,26 @@ class _Analysis:
                 self._hold(_field(instr), args[-1])
                 return None
             case ops.COPY_ITEMS:
-                self._hold(_field(instr), _UNKNOWN if args[2].is_shared else PRIVATE)
+                self._hold(_field(instr), UNKNOWN if args[2].is_shared else PRIVATE)
                 return None
             case ops.OFFSET:
-                return Fact(_place(*turns), args[0].is_shared, args[0].path)
+                return Fact(reached(*turns), args[0].is_shared, args[0].path)
             case ops.NEW | ops.NEW_ITEMS | ops.SCRATCH | ops.CONTEXT:
                 return PRIVATE
             case ops.BITCAST if isinstance(instr.type, Instance) and instr.type.collected:
                 if isinstance(instr.args[0].type, Instance):
                     return args[0]
                 is_global = instr.type.cls.__name__ == "Globals"
-                return Fact(Turn.FIXED, True, ("globals",)) if is_global else _UNKNOWN
+                return Fact(Turn.FIXED, True, GLOBALS) if is_global else UNKNOWN
             case ops.RAISE:
                 self._hold(ops.RAISE, args[0])
                 return None
             case ops.CAUGHT:
                 return self._held.get(ops.RAISE, PRIVATE)
             case ops.CALL_C | ops.ATOMIC:
-                return _UNKNOWN
+                return UNKNOWN
         if len(args) == 2 and how in ("add", "sub", "mul", "shl"):
-            return Fact(_arithmetic(how, *turns))
+            return Fact(arithmetic(how, *turns))
         turn = max(map(_overall, args), default=Turn.FIXED)
         if instr.op is ops.CAST and turn > Turn.COMMON:
             return Fact(max(turn, Turn.SHIFTED))
@@ -255,9 +237,9 @@ class _Analysis:
 
     def _call(self, context: _Context, instr: Instr, args: tuple[Fact, ...]) -> Fact | None:
         if calls(instr, _READS_BACK):
-            return _UNKNOWN
+            return UNKNOWN
         if calls(instr, _ASKS_PYTHON):
-            return Fact(Turn.ANY, any(map(_has_shared, args)))
+            return Fact(Turn.ANY, any(fact.has_shared for fact in args))
         if runs_shares(instr.attr):
             inner = share_runner(instr.attr), (Fact(Turn.COMMON), args[2]), True
             context.callees[instr] = self.enter(*inner)
@@ -274,10 +256,10 @@ class _Analysis:
         held = self._held.get(_field(instr), PRIVATE)
         if not owner.is_shared:
             return held
-        turn = _place(owner.turn, index.turn)
+        turn = reached(owner.turn, index.turn)
         if turn is Turn.APART and instr.op is ops.GET and _has_users_object(instr.type):
             turn = Turn.ANY  # different objects may well hold the same one
-        return Fact(turn, True, (*owner.path, instr.attr)[:_LONGEST_PATH])
+        return Fact(turn, True, (*owner.path, instr.attr)[:LONGEST_PATH])
 
     def _hold(self, key: object, stored: Fact) -> None:
         held = join(self._held.get(key, PRIVATE), _sharing(stored))
@@ -308,10 +290,6 @@ def _sharing(fact: Fact) -> Fact:
     return Fact(Turn.ANY, fact.is_shared, (), tuple((n, _sharing(part)) for n, part in fact.parts))
 
 
-def _has_shared(fact: Fact) -> bool:
-    return fact.is_shared or any(_has_shared(part) for _, part in fact.parts)
-
-
 def calls(instr: Instr, name: str) -> bool:
     return instr.op is ops.CALL and instr.attr.name.partition(".")[0] == name
 
@@ -325,23 +303,6 @@ def _has_users_object(held: Type) -> bool:
     return any(not (is_builtin(cls) or is_stand_in(cls)) for cls in classes)
 
 
-def _place(base: Turn, distance: Turn) -> Turn:
-    if max(base, distance) <= Turn.COMMON:
-        return max(base, distance)
-    return Turn.APART if any(Turn.COMMON < t < Turn.ANY for t in (base, distance)) else Turn.ANY
-
-
-def _arithmetic(how: str, a: Turn, b: Turn) -> Turn:
-    low, high = sorted((a, b))
-    if high <= Turn.COMMON:
-        return high
-    if how in ("add", "sub") and Turn.SCALED in (a, b):
-        return Turn.SCALED
-    if low is not Turn.FIXED or high is Turn.ANY or (how == "shl" and b is high):
-        return Turn.ANY
-    return Turn.SHIFTED if how in ("add", "sub") else Turn.SCALED
-
-
 class _Shape:
     """What is needed of one function's control flow."""
 
@@ -351,6 +312,13 @@ class _Shape:
         marks = [(b, i) for b in self.blocks for i in b.instrs if is_mark(i) and i.attr == TURN]
         self.items = {mark.args[0] for _, mark in marks}
         self._heads = {self.dominators.parent[block] for block, _ in marks}
+
+    @functools.cached_property
+    def carried(self) -> set[Value]:
+        """The parameters of the blocks at the heads of loops."""
+        rank = self.dominators.rank
+        heads = (b for b in self.blocks if any(rank[s] >= rank[b] for s, _ in self.edges[b]))
+        return {param for head in heads for param in head.params}
 
     def splits_turns(self, block: Block, context: _Context) -> bool:
         """Whether turns may go different ways at the end of a block."""
@@ -374,6 +342,17 @@ class _Shape:
             until = len(self.blocks) if leaves else max([until, *onwards])
         return found
 
+    def singled_out(self, context: _Context) -> set[Block]:
+        """The blocks that are reached only by passing a test such as `i == 0`."""
+        found: set[Block] = set()
+        for block in self.blocks[1:]:
+            if self.dominators.parent[block] in found or all(
+                source in found or _is_one_turns(edge, source.last, context)
+                for source, edge in self.edges[block]
+            ):
+                found.add(block)
+        return found
+
     def choice(self, block: Block, context: _Context) -> Turn:
         """What decides which edge a block's parameters come by."""
         if not block.params or not self.edges[block]:
@@ -390,12 +369,12 @@ class _Shape:
 
 
 def _collect(
-    context: _Context, caller: Site | None, within: bool, singled: bool, seen: set[object]
+    frame: Frame, caller: Site | None, within: bool, is_singled: bool, seen: set[object]
 ) -> Iterator[Access]:
-    shape = _Shape(context.function)
-    skipped = shape.skipped(context)
+    context = frame.context
+    skipped, chosen = frame.shape.skipped(context), frame.shape.singled_out(context)
     for block in context.function.blocks:
-        conditional = within or block in skipped
+        conditional, singled = within or block in skipped, is_singled or block in chosen
         for instr in block.instrs:
             site = instr.site or caller
             facts = [fact for fact in map(context.fact, instr.args) if fact]
@@ -404,28 +383,29 @@ def _collect(
             if callee := context.callees.get(instr):
                 if (callee, conditional, singled) not in seen:
                     seen.add((callee, conditional, singled))
-                    yield from _collect(callee, site, conditional, singled, seen)
+                    yield from _collect(frame.called(instr), site, conditional, singled, seen)
             elif calls(instr, _ASKS_PYTHON):
-                given = _UNKNOWN if any(map(_has_shared, facts)) else PRIVATE
-                yield Access(instr, block, site, given, CONSTANT, conditional, singled)
+                given = UNKNOWN if any(fact.has_shared for fact in facts) else PRIVATE
+                yield Access(frame, instr, block, site, given, CONSTANT, conditional, singled)
             elif instr.args and instr.op.effects & (ops.READS | ops.WRITES):
                 if instr.op in (ops.KEEP, ops.RAISE, ops.CALL):
                     continue
                 index = facts[1] if instr.op in _INDEXED else CONSTANT
                 if facts[0].is_shared or instr.op is ops.CALL_C:
-                    yield Access(instr, block, site, facts[0], index, conditional, singled)
+                    yield Access(frame, instr, block, site, facts[0], index, conditional, singled)
                 if instr.op is ops.COPY_ITEMS and facts[2].is_shared:
                     read = Instr(ops.GET_ITEM, instr.type, instr.args[2:4])
-                    yield Access(read, block, site, facts[2], PRIVATE, conditional, singled)
-        singled = singled or _tests_the_turn(block.last, context)
+                    yield Access(frame, read, block, site, facts[2], PRIVATE, conditional, singled)
 
 
 _INDEXED = (ops.GET_ITEM, ops.SET_ITEM, ops.COPY_ITEMS, ops.CLEAR_ITEMS)
 
 
-def _tests_the_turn(branch: Instr, context: _Context) -> bool:
+def _is_one_turns(edge: Edge, branch: Instr, context: _Context) -> bool:
     test = branch.args[0] if branch.op is ops.BRANCH else None
     if not isinstance(test, Instr) or test.op is not ops.COMPARE or test.attr not in ("eq", "ne"):
+        return False
+    if edge is not branch.edges[test.attr == "ne"]:
         return False
     turns = sorted((context.fact(value) or PRIVATE).turn for value in test.args)
     return turns[0] is Turn.FIXED and turns[1] in (Turn.OWN, Turn.SHIFTED)
