@@ -181,6 +181,28 @@ def test_comprehensions_and_generator_expressions():
 
 
 @pytest.mark.thorough
+def test_a_nan_wins_only_where_it_would_in_order():
+    def extremes(xs):
+        low = xs[0]
+        for i in prange(len(xs)):
+            low = min(low, xs[i])
+        span = len(xs)
+        return low, max(xs[i] for i in prange(span)), min(prange(span), key=lambda i: xs[i])
+
+    def total_last(xs):
+        high = 0
+        for i in prange(len(xs)):
+            high = max(xs[i], high)
+        return high
+
+    numbers = [math.nan if n % 4 == 0 else float(n * 37 % 101 + n % 4) for n in range(512)]
+    agree_in_parallel(extremes, (numbers,), ([0.5, *numbers[1:]],), ([math.nan] * 3,), loops=2)
+    agree_in_parallel(total_last, (numbers[1:4],))
+    with pytest.raises(RuntimeError, match="Put the total first"):
+        unboxed.jit(total_last)(numbers)
+
+
+@pytest.mark.thorough
 def test_nested_loops():
     def table(n):
         total, rows = 0, [None] * n

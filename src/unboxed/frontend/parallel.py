@@ -24,7 +24,7 @@ from unboxed.ir.nodes import NOTHING, Const, Fault, Value, boolean, static
 from unboxed.syntax import turns
 from unboxed.syntax.source import walk_scope
 from unboxed.syntax.turns import Body, Reduction, assigned_in, body_of, last_of
-from unboxed.types import BOOL, INT, STR, UNSET, Record, Static, Type, Union
+from unboxed.types import BOOL, INT, NONE, STR, UNSET, Record, Static, Type, Union
 
 #: Starts the remark on a `prange` that has to run on one thread.
 ON_ONE_THREAD = "`prange` runs on one thread: "
@@ -39,6 +39,10 @@ _CONSUMERS = ("sum", "min", "max", "list", "tuple", "set", "frozenset", "dict", 
 _REDUCTIONS = (
     "give the variable a value in each turn before reading it, or only fold into it with one of "
     "`+ * & | ^`, `min` and `max`, or use `range`."
+)
+_NAN_FIRST = (
+    "in `prange`, a NaN was given to `min` or `max` before the total. Put the total first, as in "
+    "`t = max(t, x)`."
 )
 
 
@@ -277,7 +281,19 @@ class Parallel(Loops):
                 gather = {"sum": "sum", "min": "extreme", "max": "extreme"}.get(name, "items")
                 helper = static(registry.HELPERS[f"parallel_{gather}"])
                 return self.call(helper, [consumer, closure, span, *rest], keywords)
-        return super()._Call(node)
+        result = super()._Call(node)
+        if self._restarts_at_nan(node):
+            fault = Fault(RuntimeError, _NAN_FIRST, fatal=True)
+            self.emit(ops.CHECK, NONE, self.helper("is_ordered", result), attr=fault)
+        return result
+
+    def _restarts_at_nan(self, node: ast.Call) -> bool:
+        """After a NaN, `t = max(x, t)` forgets all that came before, which shares cannot do."""
+        match self.source, node:
+            case Body(reductions=totals), ast.Call(args=[_, *_, ast.Name(id=name)]):
+                is_total = name in totals and totals[name].call is not None
+                return is_total and self.expression(node.func).type in (Static(min), Static(max))
+        return False
 
     def _starts_in_parallel(self, node: turns.Comprehension | ast.GeneratorExp) -> bool:
         """Whether the first clause names `prange`. Finding out has no effect on the program."""

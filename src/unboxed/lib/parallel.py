@@ -299,10 +299,38 @@ def parallel_extreme(
     choose: Any, items: Any, span: Any, /, *, key: Any = None, default: Any = MISSING
 ) -> Any:
     parts = run_shares(_chosen, span, (items, choose, key), _MOST_SHARES)
-    return choose(
-        (part for part in parts if not isinstance(part, _Nothing)), key=key, default=default
-    )
+    scored = [pair for part in parts for pair in part if pair is not None]
+    if not scored:
+        return choose((pair[1] for pair in scored), default=default)
+    return choose(scored, key=_score)[1]
+
+
+def _score(pair: Any) -> Any:
+    return pair[0]
 
 
 def _chosen(share: Any, items: Any, choose: Any, key: Any) -> Any:
-    return choose(items(share), key=key, default=record(_Nothing, _class_static=None))
+    """The first NaN if the share starts with one, which wins only if nothing at all came before
+    it, and the best of the rest. Each comes after its score."""
+    leading = best = None
+    for item in items(share):
+        score = item if key is None else key(item)
+        if best is not None:
+            if score > best[0] if choose is max else score < best[0]:
+                best = score, item
+        elif not for_each_member(_is_nan, score):
+            best = score, item
+        elif leading is None:
+            leading = score, item
+    return leading, best
+
+
+@inlined
+def _is_nan(value: Any) -> Any:
+    return _family(type(value)) == "number" and value != value
+
+
+@helper
+@inlined
+def is_ordered(value: Any) -> Any:
+    return not for_each_member(_is_nan, value)
