@@ -18,6 +18,8 @@ MOST_SHARED_BYTES, MOST_CONSTANT_BYTES, MOST_LOCAL_BYTES = 48 << 10, 64 << 10, 6
 MOST_PACKET_BYTES = 4096
 #: The bytes of stack that a thread of a GPU may use for recursion, unless the launch says.
 STACK, MOST_STACK = 8 << 10, 256 << 10
+#: The bytes of stack that a thread has for the tape, if the kernel itself takes a derivative.
+TAPE_BYTES = 16 << 10
 
 # The words of the header. It starts with the first block along x, y and z.
 RECORD_WORD, ALARM_WORD, STACK_WORD, GLOBALS_WORD = 3, 4, 5, 6

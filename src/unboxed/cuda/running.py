@@ -71,6 +71,17 @@ def run(
         return _failure(device, manifest, stream) if device.alarm.value else None
 
 
+def reserve(ordinal: int, size: int) -> int:
+    """Memory on a GPU, which compiled code must `release`."""
+    with (device := driver.device_at(max(ordinal, 0))):
+        return device.allocate(size)
+
+
+def release(ordinal: int, address: int) -> None:
+    with (device := driver.device_at(max(ordinal, 0))):
+        device.free(address)
+
+
 @functools.lru_cache(maxsize=256)
 def _geometry(size: tuple[int, ...], block: tuple[int, ...] | None) -> tuple[Any, list[Any]]:
     """The threads of a block along x, y and z, and the grids."""

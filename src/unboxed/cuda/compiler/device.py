@@ -75,7 +75,7 @@ class DeviceCode:
         self.entry = "kernel_" + re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
         self._layouts = layouts = Layouts(self.target)
         for function in kernel.functions:
-            _replace_rare_calls(function)
+            rare.replace_calls(function)
         raised = (
             i for f in kernel.functions for i in f.instrs() if i.op is operations.RAISE_ON_HOST
         )
@@ -172,11 +172,6 @@ class DeviceCode:
             for number, (start, _) in enumerate(self.origins, 1)
             if isinstance(start, Function)
         }
-
-
-def _replace_rare_calls(function: Function) -> None:
-    calls = [instr for instr in function.instrs() if instr.op is operations.RARE_CALL]
-    edit.rewrite(function, lambda b, i: rare.on_gpu(b, i, calls.index(i)) if i in calls else None)
 
 
 def _from_context(builder: Builder, name: str) -> Value:

@@ -9,7 +9,7 @@ import json
 from unboxed.cuda import protocol
 from unboxed.cuda.compiler import ptx, refusals
 from unboxed.cuda.compiler.device import DeviceCode
-from unboxed.cuda.compiler.kernel import Kernel, reached_from
+from unboxed.cuda.compiler.kernel import Kernel, is_adjoint, reached_from
 from unboxed.cuda.compiler.operations import ASK, OF_BLOCKS, Request
 from unboxed.cuda.compiler.raising import replayer
 from unboxed.cuda.compiler.resuming import StateMachine
@@ -17,11 +17,16 @@ from unboxed.errors import CompileError
 from unboxed.frontend.program import Program, Specialisation
 from unboxed.ir import edit, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import NOTHING, Const, Function, Instr, Module, Value, integer
+from unboxed.ir.nodes import NOTHING, Const, Fault, Function, Instr, Module, Value, boolean, integer
 from unboxed.layouts import heap
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.target import target_for
 from unboxed.types import INT, NEVER, NONE, POINTER, STR, tuple_of
+
+_GLOBALS = (
+    "a kernel that is differentiated on a GPU or with `block` cannot use a global that can change, "
+    "such as an array or a list. Pass it as an argument."
+)
 
 
 def finish(program: Program, module: Module) -> None:
@@ -46,6 +51,10 @@ def _needs_block(path: list[Instr]) -> CompileError:
         "this needs a block of threads, which only a kernel that is launched with `block=` has",
         "say how to group the threads, as in `cuda.launch(kernel, size, ..., block=256)`.",
     )
+
+
+def _refuse_when_reached(builder: Builder, message: str) -> None:
+    builder.emit(ops.CHECK, NONE, boolean(False), attr=Fault(CompileError, message, fatal=True))
 
 
 class _Launch:
@@ -90,20 +99,31 @@ class _Launch:
 class _Answers:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._launches: dict[tuple[Specialisation | None, str], _Launch] = {}
+        self._launches: dict[tuple[Specialisation | None, str], _Launch | CompileError] = {}
 
-    def launch_for(self, request: Request) -> _Launch:
+    def launch_for(self, request: Request) -> _Launch | CompileError:
+        """An adjoint is refused only when it is reached, since it may never be wanted."""
         key = request.thread, request.architecture
         if key not in self._launches:
-            self._launches[key] = _Launch(self._program, request, len(self._launches))
+            try:
+                self._launches[key] = _Launch(self._program, request, len(self._launches))
+            except CompileError as refusal:
+                if not (request.thread and is_adjoint(request.thread.function)):
+                    raise
+                self._launches[key] = refusal
         return self._launches[key]
 
     def rule(self, builder: Builder, instr: Instr) -> Value | None:
         if instr.op is not ASK:
             return None
         launch = self.launch_for(instr.attr)
+        if isinstance(launch, CompileError):
+            _refuse_when_reached(builder, str(launch))
+            return edit.undefined(instr.type)
         kernel = launch.kernel
         match instr.attr.what:
+            case "no_globals" if kernel.cargo.has_globals:
+                _refuse_when_reached(builder, _GLOBALS)
             case "no_blocks" if kernel.block_use:
                 raise _needs_block([kernel.block_use])
             case "no_blocks" if not instr.attr.architecture:

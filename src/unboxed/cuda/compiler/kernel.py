@@ -5,9 +5,9 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from unboxed.cuda.compiler import rare, refusals, spaces, stack
+from unboxed.cuda.compiler import heaps, rare, refusals, spaces, stack
 from unboxed.cuda.compiler.cargo import Cargo
-from unboxed.cuda.compiler.operations import OF_BLOCKS, PLACE, SHARED_AT
+from unboxed.cuda.compiler.operations import HEAP, OF_BLOCKS, PLACE, SHARED_AT
 from unboxed.cuda.compiler.raising import drop_handlers, outline_raises
 from unboxed.cuda.protocol import MOST_SHARED_BYTES
 from unboxed.frontend.program import Program, instances_in
@@ -16,10 +16,13 @@ from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Function, Instr, Module, Value, integer
 from unboxed.layouts.engine import Layouts, align_up
 from unboxed.layouts.heap import MEMORY
+from unboxed.passes.autodiff.marks import MARK, Mark, Request, request_of
 from unboxed.passes.pipeline import run_passes
 from unboxed.types import NONE
 
 _SHARED_ALIGNMENT = 16
+#: A mark that the passes leave alone for now.
+_WAITING_MARK = ops.Op("waiting_mark", None, MARK.effects)
 
 
 def reached_from(*roots: Function) -> list[Function]:
@@ -52,6 +55,10 @@ def recursive_groups(functions: list[Function]) -> list[list[Function]]:
     return [group for group in graph.call_groups(functions) if graph.is_recursive(group)]
 
 
+def is_adjoint(thread: Function) -> bool:
+    return any(instr.op is HEAP for function in reached_from(thread) for instr in function.instrs())
+
+
 class Kernel:
     """`thread` is the library's function of a task, an index, the constants and a place."""
 
@@ -60,6 +67,9 @@ class Kernel:
         originals = copy_of(thread, f"kernel{number}")
         self.root = next(iter(originals))
         module = Module(list(originals))
+        runs_back, has_derivative = is_adjoint(thread), any(map(request_of, originals))
+        if has_derivative:  # which is taken of the code that a device can run
+            _change_marks(module, MARK, _WAITING_MARK)
         # The copy of a generator must gain the same fields as its original, so this comes first.
         run_passes(module, layouts, until="expand")
         by_name = {copy.name: original for copy, original in originals.items()}
@@ -70,16 +80,31 @@ class Kernel:
             rare.set_aside(function, originals, layouts)
             outline_raises(function, originals, layouts)
         refusals.check_handlers(self.root)
+        if runs_back:
+            refusals.check_adjoint(self.root)
+        if has_derivative:
+            for function in module.functions:
+                rare.replace_calls(function)
+            _change_marks(module, _WAITING_MARK, MARK)
+            run_passes(module, layouts, until="expand")
         _choose_inlining(self.functions)
         run_passes(module, layouts, until="optimise")
         self.root.exported = False
         for function in self.functions:
             function.effects = ops.CALL.effects
-        self.local_size, on_stack = stack.place_objects(self.functions, layouts)
+        # A GPU has no atomic operations on its stack, and an adjoint's shadows may need them.
+        self.local_size, on_stack = stack.place_objects(
+            [] if runs_back else self.functions, layouts
+        )
+        if has_derivative:
+            self.local_size += heaps.give_heap(self.functions, layouts)
         refusals.check(self.root, on_stack)
         self.cargo = Cargo(self.root, program.globals, layouts)
-        refusals.check_writes(self.root, self.cargo.kinds, on_stack)
-        spaces.check(self.root, self.cargo.kinds)
+        if runs_back:  # the kernel that it comes from has been checked
+            spaces.allow_global(self.functions)
+        else:
+            refusals.check_writes(self.root, self.cargo.kinds, on_stack)
+            spaces.check(self.root, self.cargo.kinds)
         #: The first thing that needs the threads to be grouped.
         self.block_use = next((i for i in self.root.instrs() if i.op in OF_BLOCKS), None)
         self.shared_size = 0
@@ -109,6 +134,15 @@ class Kernel:
             return integer(starts[instr.attr])
 
         edit.rewrite(self.root, rule)
+
+
+def _change_marks(module: Module, old: ops.Op, new: ops.Op) -> None:
+    for function in module.functions:
+        for instr in function.instrs():
+            if instr.op is old:
+                instr.op, (role, detail) = new, instr.attr
+                if isinstance(detail, Request):
+                    instr.attr = Mark(role, detail._replace(on_device=True))
 
 
 def _choose_inlining(functions: list[Function]) -> None:

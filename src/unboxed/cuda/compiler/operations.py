@@ -21,6 +21,8 @@ RARE_CALL = Op("rare_call", None, READS | WRITES | FAILS)
 #: [a request] stands for something that is known only when the kernel has been compiled
 ASK = Op("ask", None, READS | WRITES | FAILS | COLLECTS)
 
+HEAP = Op("heap", 2, WRITES)  # an address and a size, from which objects are allocated from now on
+
 # Only a GPU has these.
 MEMORY = Op("memory", 0)  # the start of the shared or the constant memory, as its type says
 ALIGNED_LOAD = Op("aligned_load", 2, READS | GUARDED)

@@ -62,7 +62,12 @@ def set_aside(function: Function, originals: dict[Function, Function], layouts: 
         edit.rewrite(function, rule)
 
 
-def on_gpu(builder: Builder, instr: Instr, number: int) -> Value:
+def replace_calls(function: Function) -> None:
+    calls = [instr for instr in function.instrs() if instr.op is RARE_CALL]
+    edit.rewrite(function, lambda b, i: _on_gpu(b, i, calls.index(i)) if i in calls else None)
+
+
+def _on_gpu(builder: Builder, instr: Instr, number: int) -> Value:
     """What stands for a rare call on a GPU."""
     callee: Function = instr.attr
     if _stem(callee) == "_unusual_norm" and isinstance(instr.args[0].type, Record):

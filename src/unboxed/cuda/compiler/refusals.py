@@ -70,9 +70,9 @@ def _needs_host(instr: Instr) -> bool:
 
 
 def _takes_address(instr: Instr) -> bool:
-    return (
-        instr.op is ops.BITCAST and instr.type is INT and isinstance(instr.args[0].type, Instance)
-    )
+    """That of an array's memory is only used to find the place of an item in its shadow."""
+    is_object = instr.op is ops.BITCAST and isinstance(instr.args[0].type, Instance)
+    return is_object and instr.type is INT and instr.args[0].type != heap.MEMORY
 
 
 _RULES: list[tuple[Callable[[Instr], object], str, str]] = [
@@ -99,6 +99,18 @@ def check_handlers(root: Function) -> None:
     for path in paths(root):
         if path[-1].op is ops.CAUGHT and path[-1].site:
             raise at(path, *_HANDLER)
+
+
+def check_adjoint(root: Function) -> None:
+    """Each thread is walked back by itself."""
+    for path in paths(root):
+        if path[-1].op in OF_BLOCKS:
+            raise at(
+                path,
+                "a kernel that uses barriers, shuffles, shared arrays or its place in a block "
+                "cannot be differentiated",
+                "use `cuda.atomic_add`, or give the launch a rule with `unboxed.custom_vjp`.",
+            )
 
 
 def check(root: Function, on_stack: Collection[Instr]) -> None:

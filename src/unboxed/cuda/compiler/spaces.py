@@ -22,6 +22,16 @@ def names_a_space(instr: Instr) -> bool:
     return instr.op is ops.CAST_SPACE and instr.attr == "buffer" and instr.type != Pointer(0)
 
 
+def allow_global(functions: list[Function]) -> None:
+    """For a kernel whose arrays are all in global memory, whatever its source says."""
+    for instr in (instr for function in functions for instr in function.instrs()):
+        if names_a_space(instr):
+            if instr.type != Pointer(protocol.GLOBAL):
+                reason = "a kernel that names this address space cannot be differentiated"
+                raise refusals.at([instr], reason, "leave `space` out.")
+            instr.attr = None
+
+
 def check(root: Function, uploaded: Collection[Type]) -> None:
     task, _, constants, _ = root.params
     known = {task: protocol.GLOBAL, constants: protocol.CONSTANT}

@@ -37,7 +37,8 @@ def place_objects(functions: list[Function], layouts: Layouts) -> tuple[int, lis
         def rule(builder: Builder, instr: Instr, sizes: dict[Instr, int] = sizes) -> Value | None:
             if instr not in sizes:
                 return None
-            placed.append(made := _on_stack(builder, instr, sizes[instr]))
+            start = builder.emit(ops.SCRATCH, POINTER, attr=sizes[instr])
+            placed.append(made := object_at(builder, instr, start))
             return made
 
         if sizes:
@@ -82,14 +83,13 @@ def _stays(function: Function, home: Block, new: Instr, layouts: Layouts) -> boo
     return holders.isdisjoint(wanted.difference(home.instrs[at:]))
 
 
-def _on_stack(builder: Builder, new: Instr, size: int) -> Instr:
+def object_at(builder: Builder, new: Instr, start: Value) -> Instr:
     """Its header is marked as static data's is, so that no collector follows it."""
     assert isinstance(new.type, Instance)
-    start = builder.emit(ops.SCRATCH, POINTER, attr=size)
     kind = builder.emit(ops.KIND, INT, attr=new.type)
     kind = builder.emit(ops.SHL, INT, kind, integer(8 * (heap.HEADER + heap.KIND_AT)))
     header = builder.emit(ops.OR, INT, kind, integer(heap.MARKS))
-    builder.emit(ops.STORE, NONE, start, header, NOTHING)
+    builder.emit(ops.STORE, NONE, start, header, NOTHING, attr="device")
     address = builder.emit(ops.OFFSET, POINTER, start, integer(heap.HEADER))
     made = builder.emit(ops.BITCAST, new.type, address)
     assert isinstance(made, Instr)

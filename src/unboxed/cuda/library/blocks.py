@@ -31,6 +31,7 @@ from unboxed.lib.parallel import kernel_range
 from unboxed.runtime import c
 from unboxed.runtime.machine import select
 from unboxed.runtime.memory import (
+    NULL,
     allocate_items,
     atomic,
     cast_space,
@@ -38,6 +39,7 @@ from unboxed.runtime.memory import (
     load,
     offset,
     record,
+    scratch,
     store,
 )
 from unboxed.runtime.reflection import is_known, unroll, unsupported
@@ -171,6 +173,13 @@ def run_blocks(task: Any, constants: Address, extents: Any, failed: Address) -> 
     counts = blocks_in(task.size, extents)
     for number in kernel_range(product(counts)):
         _run_block(task, constants, position_of(number, counts), extents, failed)
+
+
+def run_alone(task: Any) -> None:
+    """A task that has one thread."""
+    failed = scratch(8)
+    store(failed, protocol.NO_THREAD)
+    _run_block(task, NULL, (0,), (1,), failed)
 
 
 @inlined

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 from unboxed.cuda import driver, launching, protocol
@@ -20,7 +21,9 @@ from unboxed.cuda.library.tasks import (
     task_for,
     thread,
 )
-from unboxed.frontend.registry import Known, implements, inlined, outlined, unchecked
+from unboxed.frontend.registry import Known, implements, inlined, intrinsic, outlined, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.parallel import kernel_range
@@ -44,13 +47,32 @@ def launch(
     stack: Any = protocol.STACK,
 ) -> None:
     if device == "cpu":
-        run_on_cpu(kernel, size, block, *args)
+        if block is None:  # a loop, whose derivatives are those of any other
+            run_on_cpu(kernel, size, None, *args)
+        else:
+            _run(kernel, size, block, None, args)
         return
     ordinal = -1
     if not (is_known(device) and device == "cuda"):
         ordinal = call_python(driver.ordinal_in, int, device)
     handle = call_python(driver.stream_handle, int, stream)
-    run_on_gpu(kernel, size, block, (ordinal, handle, stack), *args)
+    _run(kernel, size, block, (ordinal, handle, stack), args)
+
+
+@intrinsic
+def _run(t: Translator, *args: Value) -> Value:
+    function = run_anywhere
+    if t.program.lessons.substitutes:  # the program takes a derivative
+        function = importlib.import_module("unboxed.cuda.library.adjoints").launch
+    return t.call(static(function), list(args))
+
+
+@inlined
+def run_anywhere(kernel: Any, size: Any, block: Any, where: Any, args: Any) -> None:
+    if where is None:
+        run_on_cpu(kernel, size, block, *args)
+    else:
+        run_on_gpu(kernel, size, block, where, *args)
 
 
 @implements(launching.run_on_gpu)

@@ -26,6 +26,7 @@ from unboxed.passes.autodiff.marks import MARK, Request, Role, request_of
 from unboxed.passes.autodiff.refusals import check_losses
 from unboxed.passes.autodiff.regions import Regions
 from unboxed.passes.autodiff.reverse import Reversal
+from unboxed.passes.autodiff.threads import ThreadActivity, ThreadLinearisation
 from unboxed.types import INT, NONE
 
 _LINK = ("frame", "frame_owner")
@@ -82,13 +83,14 @@ class _Requests:
         job = Job(request, is_reverse, function in self.nested, self.split, tools)
         root = Gathering(self.split, self.steps, request.lanes, self.resolve).gather(run.attr)
         root.inline = "never"
-        routines = graph.postorder([root], Function.callees)  # type: ignore[list-item]
+        routines = graph.postorder(list[Function]([root]), Function.callees)
         regions = Regions(routines, root)
-        activity = Activity(routines, regions, Writes(routines, regions))
+        analysis = ThreadActivity if request.in_kernel else Activity
+        activity = analysis(routines, regions, Writes(routines, regions))
         check_losses(activity)
-        linear = Linearisation(job, activity)
+        linear = (ThreadLinearisation if request.in_kernel else Linearisation)(job, activity)
         linear.run(root)
-        closing = Closing(self.split, job.tangent, job.is_nested, request.in_kernel)
+        closing = Closing(self.split, job.tangent, job.is_nested)
         if is_reverse:
             self.backwards[function] = closing.close(Reversal(linear, root).run(), self.names)
         forward = closing.close(root, self.names)

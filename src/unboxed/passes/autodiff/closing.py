@@ -20,12 +20,17 @@ from unboxed.passes.autodiff.forms import (
     Access,
     Routine,
     ShadowItem,
+    Signature,
 )
-from unboxed.passes.autodiff.marks import MARK, Role
+from unboxed.passes.autodiff.marks import MARK, Role, role_of
 from unboxed.passes.autodiff.opening import has_tag, tag_of
 from unboxed.passes.simplify import simplify
 from unboxed.types import BOOL, FLOAT, NONE, Record, Scalar, Type, tuple_of
 from unboxed.types.vectors import Vector, shaped_like
+
+#: The names of accesses to a shadow that threads share. On the way back, a read and then a write
+#: add to an adjoint, or take it and leave zero, or only see it.
+ADDED, TAKEN, SEEN = "added", "taken", "seen"
 
 _WRITES = {ops.GET: ops.SET, ops.GET_ITEM: ops.SET_ITEM, ops.LOAD: ops.STORE}
 
@@ -83,11 +88,11 @@ def _choose(builder: Builder, condition: Value, a: Value, b: Value) -> Value:
 class Closing:
     """`tangent` is what a tangent becomes. `nested` says that the result is differentiated too."""
 
-    def __init__(self, split: Splitter, tangent: Type, nested: bool, atomic: bool) -> None:
-        self.split, self.tangent, self.nested, self.atomic = split, tangent, nested, atomic
+    def __init__(self, split: Splitter, tangent: Type, nested: bool) -> None:
+        self.split, self.tangent, self.nested = split, tangent, nested
         self.closed: dict[Function, Function] = {}
 
-    def close(self, root: Routine, names: Iterator[int]) -> Function:
+    def close(self, root: Function, names: Iterator[int]) -> Function:
         routines = graph.postorder([root], Function.callees)
         pending = [routine for routine in routines if routine not in self.closed]
         for routine in pending:
@@ -142,20 +147,16 @@ class Closing:
         if op is WRITE:
             return self._write(instr, args)
         if op is RESULT:
-            return self.results[instr.args[0]][instr.attr]
+            return self.results[instr.args[0]][int(instr.attr)]
         if op is SCALE:
             return self._scale(*args)
         if op is ops.CALL:
             callee = self.closed[instr.attr]
             self.results[instr] = builder.parts(builder.emit(op, callee.result, *args, attr=callee))
         elif op is APPLY:
-            operands = []
-            for held in instr.attr.operands:
-                count = len(self.split(held).types)
-                operands.append(put_together(builder, self.split, held, args[:count]))
-                args = args[count:]
-            made = builder.emit(instr.attr.op, instr.attr.result, *operands, attr=instr.attr.attr)
-            self.results[instr] = take_apart(builder, self.split, made)
+            self.results[instr] = self._apply(instr.attr, args)
+        elif role_of(instr) is Role.UNSEEN:
+            self._apply(instr.attr.detail, args[2:])
         elif op is DERIVED and instr.attr.role not in (Role.STOP, Role.SMOOTH):
             return args[0]
         elif op is not MARK or instr.attr.role is Role.HOLD:
@@ -163,12 +164,23 @@ class Closing:
             return builder.emit(op, self._type(instr.type), *args, attr=instr.attr)
         return NOTHING
 
+    def _apply(self, signature: Signature, args: list[Value]) -> list[Value]:
+        operands = []
+        for held in signature.operands:
+            count = len(self.split(held).types)
+            operands.append(put_together(self.builder, self.split, held, args[:count]))
+            args = args[count:]
+        made = self.builder.emit(signature.op, signature.result, *operands, attr=signature.attr)
+        return take_apart(self.builder, self.split, made)
+
     def _whole(self, access: Access, place: list[Value]) -> Value:
         return self.builder.emit(access.op, self._type(access.type), *place, attr=access.name)
 
     def _read(self, instr: Instr, place: list[Value]) -> Value:
         access: Access = instr.attr
         assert access.part is not None
+        if access.shared and access.type is TANGENT:
+            return self._read_shared(access.name, *place)
         if access.type is TANGENT or access.op is ops.LOAD:
             return self._whole(access, place)
         key = access.op, access.name, *place
@@ -182,10 +194,8 @@ class Closing:
     def _write(self, instr: Instr, args: list[Value]) -> Value:
         access, builder = instr.attr, self.builder
         place, parts = args[: access.operands], args[access.operands :]
-        if access.shared and self.atomic and (added := _added(instr)):
-            address, owner, amount = *place, self._value(added.args[1])
-            how = f"{added.op.name}.relaxed"
-            return builder.emit(ops.ATOMIC, amount.type, address, amount, owner, attr=how)
+        if access.shared and access.type is TANGENT:
+            return self._write_shared(access.name, *place, *parts)
         if isinstance(access.type, ShadowItem):
             fields = builder.parts(self._whole(access, place))
             fields[access.part] = parts[0]
@@ -196,6 +206,25 @@ class Closing:
             value = put_together(builder, self.split, access.type, parts)
         place.insert(1 if access.op is ops.LOAD else len(place), value)
         return builder.emit(_WRITES[access.op], NONE, *place, attr=access.name)
+
+    def _read_shared(self, how: str, address: Value, owner: Value) -> Value:
+        if how == SEEN:
+            return self.builder.emit(ops.LOAD, FLOAT, address, owner, attr="device")
+        if how == ADDED:
+            return Const(FLOAT, -0.0)
+        zero = Const(FLOAT, 0.0)
+        return self.builder.emit(ops.ATOMIC, FLOAT, address, zero, owner, attr="exchange.relaxed")
+
+    def _write_shared(self, how: str, address: Value, owner: Value, value: Value) -> Value:
+        builder = self.builder
+        if how == TAKEN:  # its read is gone if nothing wanted the adjoint
+            builder.emit(ops.STORE, NONE, address, value, owner, attr="device")
+        elif how == ADDED:
+            builder.block, rest = builder.fork(builder.compare("ne", value, Const(FLOAT, 0.0)))
+            builder.emit(ops.ATOMIC, FLOAT, address, value, owner, attr="add.relaxed")
+            builder.jump(rest)
+            builder.block = rest
+        return NOTHING
 
     def _scale(self, tangent: Value, factor: Value) -> Value:
         builder, held = self.builder, self.tangent
@@ -211,13 +240,3 @@ class Closing:
             is_nan = builder.emit(ops.COMPARE, mask, product, product, attr="ne")
             unused = builder.emit(ops.AND, mask, unused, is_nan)
         return builder.emit(ops.SELECT, held, unused, zero, product)
-
-
-def _added(write: Instr) -> Instr | None:
-    """The sum that a write stores, if its first term is what was there."""
-    value = write.args[-1]
-    if isinstance(value, Instr) and value.op in (ops.ADD, ops.SUB):
-        old = value.args[0]
-        if isinstance(old, Instr) and old.op is READ and old.args == write.args[:-1]:
-            return value
-    return None

@@ -31,10 +31,14 @@ class Job:
     def is_repeated(self) -> bool:
         return self.is_reverse and not self.request.once
 
+    @property
+    def has_checkpoints(self) -> bool:
+        return not (self.is_nested or self.request.on_device)
+
     def use(self, builder: Builder, tool: str, *args: Value) -> list[Value]:
         return forms.apply(builder, self.split, forms.signature_of(self.tools[tool]), *args)
 
     def hold(self, builder: Builder, tape: Value, pointer: Value) -> None:
-        if not self.request.in_kernel:
+        if not self.request.on_device:
             pointer = forms.recast(builder, pointer, ANY)
             builder.emit(MARK, NONE, tape, pointer, attr=Mark(Role.HOLD))

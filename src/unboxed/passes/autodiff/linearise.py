@@ -28,7 +28,7 @@ from unboxed.passes.autodiff.forms import (
     values_of,
 )
 from unboxed.passes.autodiff.job import Job
-from unboxed.passes.autodiff.marks import MARK, Role
+from unboxed.passes.autodiff.marks import MARK, Role, role_of
 from unboxed.passes.autodiff.regions import Location, returned_by
 from unboxed.passes.autodiff.shadowing import Shadows
 from unboxed.passes.autodiff.tidying import number_values
@@ -41,9 +41,9 @@ _SEEDS_AT = 8
 class Linearisation:
     """Each routine that changes takes the tape, and then its twins, after its own parameters."""
 
-    def __init__(self, job: Job, activity: Activity) -> None:
+    def __init__(self, job: Job, activity: Activity, shadows: type[Shadows] = Shadows) -> None:
         self.job, self.activity, self.writes = job, activity, activity.writes
-        self.shadows = Shadows(job, activity)
+        self.shadows = shadows(job, activity)
         #: The location of each read of something other than a tangent, if it may change.
         self.locations: dict[Instr, Location] = {}
         self.tapes: dict[Function, Value] = {}
@@ -51,7 +51,7 @@ class Linearisation:
         self._passed: dict[Block, list[int]] = {}
         self._returned: dict[Function, dict[int, int]] = {}
 
-    def run(self, root: Routine) -> None:
+    def run(self, root: Function) -> None:
         changed: set[Function] = {root}
         for group in graph.call_groups([root]):
             if any(self._changes(r) or changed.intersection(r.callees()) for r in group):
@@ -72,7 +72,7 @@ class Linearisation:
         return ANY if self.activity.has_shadow(value) else None
 
     def _changes(self, routine: Function) -> bool:
-        return any(
+        return any(role_of(instr) is Role.UNSEEN for instr in routine.instrs()) or any(
             self._twin_type(value) or getattr(value, "op", None) is MARK
             for value in values_of(routine)
             if not isinstance(value, Instr) or value.op is not MARK or value in self.activity.active

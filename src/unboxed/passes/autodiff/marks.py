@@ -50,10 +50,12 @@ class Request(NamedTuple):
     lanes: int
     #: Whether the tape is run once, straight after the body, and so may undo what that wrote.
     once: bool
-    #: Whether this is one thread of a kernel, with no heap.
+    #: Whether this is one thread of a kernel, whose arguments other threads share.
     in_kernel: bool
     #: The type of the body, by which a replay finds its record.
     body: Any
+    #: Whether a kernel asks, so that there is no collector.
+    on_device: bool = False
 
 
 def role_of(instr: Instr) -> Role | None:

@@ -142,15 +142,15 @@ class Shadows:
             return found, [twin, *access.args[1 : found.operands]]
         (base, owner), distances = access.args[:2], []
         while isinstance(base, Instr) and base.op in (ops.OFFSET, ops.CAST_SPACE):
-            base, *distance = base.args
-            distances += distance
+            base, *steps = base.args
+            distances += steps
         region, memory = self.activity.regions(owner), recast(builder, shadow, SHADOW_MEMORY)
         own_start = exact(builder, "add", builder.emit(ops.BITCAST, INT, owner), _DATA_AT)
         if base is owner:
             skipped: Value = integer(-_DATA_AT)
         else:
             origin = own_start
-            if region.traits & {"incoming", "shared"}:
+            if "incoming" in region.traits:
                 given = beyond(builder, memory, ORIGIN_AT), memory
                 stored = builder.emit(READ, INT, *given, attr=_ORIGIN)
                 is_own = builder.compare("eq", stored, integer(0))
@@ -162,8 +162,7 @@ class Shadows:
         name = self._name(region)
         if isinstance(access.attr.name, Slot):
             name = self._slots.setdefault(id(access.attr.name), Slot(name))
-        is_shared = "shared" in region.traits
-        return Access(ops.LOAD, name, part, shared=is_shared), [address, memory]
+        return Access(ops.LOAD, name, part), [address, memory]
 
     def find(self, builder: Builder, tape: Value, known: Value, pointer: Value) -> Value:
         """`known`, or if that is null, the shadow that the tape has for an object from outside."""
