@@ -86,6 +86,7 @@ class Kernel:
             for function in module.functions:
                 rare.replace_calls(function)
             _change_marks(module, _WAITING_MARK, MARK)
+            _choose_inlining(self.functions)
             run_passes(module, layouts, until="expand")
         _choose_inlining(self.functions)
         run_passes(module, layouts, until="optimise")

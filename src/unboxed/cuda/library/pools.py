@@ -12,11 +12,10 @@ from unboxed.derivatives.library import marks
 from unboxed.derivatives.library.arrays import _row
 from unboxed.derivatives.library.floats import mapped, part, sort
 from unboxed.errors import CompileError
-from unboxed.frontend.registry import Known, inlined, intrinsic, unchecked
+from unboxed.frontend.registry import Known, inlined, unchecked
 from unboxed.layouts.heap import Memory
 from unboxed.lib.modules.numpy.tuples import product
 from unboxed.lib.modules.numpy.views import DATA_AT, cell_at, make_array, read, write
-from unboxed.passes.autodiff.marks import MARK, Mark, Role
 from unboxed.passes.autodiff.threads import PLACE_UNIT
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast, cast
@@ -31,7 +30,6 @@ _names = comptime(lambda dtype: dtype.names or ())
 _is_float = comptime(lambda dtype: dtype.kind == "f")
 _is_unfit = comptime(lambda dtype: dtype.kind == "c" or (dtype.kind == "f" and dtype.itemsize < 4))
 _is_record = comptime(lambda kind: isinstance(kind, Record) and kind.cls is not arrays.array)
-_unchanged = intrinsic(lambda t, value: t.emit(MARK, value.type, value, attr=Mark(Role.STOP)))
 
 
 @inlined
@@ -142,7 +140,9 @@ class Sender(_Walk):
 
     def on_array(self, array: Any, cursor: Any) -> Any:
         at = self.pool.position_of(array)
-        _each_item(array, _send, cursor.buffer, 4 * self.pool.first + at)
+        if array._writeable:  # this changes nothing, but tells the way back that the kernel may
+            c.memset(array._data, 0, 0)
+        _each_float(array, _send, cursor.buffer, 4 * self.pool.first + at)
         return _in(self.pool.memory, at, array)
 
 
@@ -155,7 +155,7 @@ class Receiver(_Walk):
     def on_array(self, array: Any, cursor: Any) -> Any:
         if array._writeable:
             start = 4 * self.pool.first + self.pool.position_of(array)
-            _each_item(array, _receive, self.buffer, start)
+            _each_float(array, _receive, self.buffer, start)
         return array
 
 
@@ -174,15 +174,15 @@ class Mover(_Walk):
 
 
 @unchecked
-def _each_item(array: Any, visit: Any, buffer: Any, start: int) -> None:
+def _each_float(array: Any, visit: Any, buffer: Any, start: int) -> None:
     """`start` is four times the place of the first item."""
     names, dtype = _names(array.dtype), array._dtype_static
     for name in unroll(names):
-        _each_item(array[name], visit, buffer, start + _apart(array[name], array))
-    if len(names) or not array.size:
+        _each_float(array[name], visit, buffer, start + _apart(array[name], array))
+    if not (_is_float(dtype) or _is_unfit(dtype)) or not array.size:
         return
     is_unfit = _is_unfit(dtype)
-    for step in unroll((start, *array.strides) if _is_float(dtype) else ()):
+    for step in unroll((start, *array.strides)):
         is_unfit |= step % 4 != 0
     if is_unfit and length(buffer):
         fatal(
@@ -190,7 +190,7 @@ def _each_item(array: Any, visit: Any, buffer: Any, start: int) -> None:
             "a kernel that is differentiated on a GPU or with `block` cannot be given an array "
             "of complex numbers, or of floats that are not aligned",
         )
-    for row in range(product(array.shape[:-1])):
+    for row in range(product(array.shape[:-1])) if _is_float(dtype) else ():
         items = _row(array, row)
         for at in range(items.shape[0]):
             item = cell_at(items, at)
@@ -205,20 +205,11 @@ def _apart(inner: Any, whole: Any) -> Any:
 
 @inlined
 def _send(item: Any, buffer: Any, place: int) -> None:
-    """It writes the item over itself, so that the way back knows that the kernel may change it."""
-    value = read(item)
-    if _is_float(item._dtype_static):
-        real = cast(value, float)
-        marks.send(real, buffer, place)
-        if item._writeable:
-            write(item, cast(marks.graft(real, real), type_of(value)))
-    elif item._writeable:
-        write(item, _unchanged(value))
+    marks.send(cast(read(item), float), buffer, place)
 
 
 @inlined
 def _receive(item: Any, buffer: Any, place: int) -> None:
-    if _is_float(item._dtype_static):
-        value = read(item)
-        real = marks.receive(marks.graft(cast(value, float), 0.0), buffer, place)
-        write(item, cast(real, type_of(value)))
+    value = read(item)
+    real = marks.receive(marks.graft(cast(value, float), 0.0), buffer, place)
+    write(item, cast(real, type_of(value)))
