@@ -9,11 +9,14 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from fuzz import differentiable
 from fuzz.generate import generate
 from fuzz.shrink import shrink, without_line
 from fuzz.trial import OPTIONAL_PASSES, Options, trial
 
 _REFUSALS_FORGIVEN = 4
+#: One program in so many is differentiated, which takes several times as long.
+_DERIVATIVES_EVERY = 8
 
 
 def _parser():
@@ -23,11 +26,17 @@ def _parser():
     add("--seed", type=int, default=0, help="the number of the first program")
     add("--seconds", type=float, default=60, help="start no program after this long")
     add("--count", type=int, help="stop after this many programs")
+    add("--derivatives", action="store_true", help="differentiate every program")
     add("--stress", action="store_true", help="always collect at every allocation")
     add("--skip", nargs="+", choices=OPTIONAL_PASSES, default=(), help="always skip these passes")
     add("--no-shrink", action="store_true", help="save failures as they are")
     add("--out", type=Path, default=Path("build/fuzz"), help="where failures are saved")
     return parser
+
+
+def _program(seed, is_differentiated):
+    is_differentiated |= seed % _DERIVATIVES_EVERY == 1
+    return (differentiable.generate if is_differentiated else generate)(seed)
 
 
 def _options_for(seed):
@@ -77,7 +86,11 @@ def main():
         programs = ((path.stem, path.read_text(), asked) for path in arguments.files)
     else:
         programs = (
-            (f"seed_{seed}", generate(seed), _options_for(seed) if asked == Options() else asked)
+            (
+                f"seed_{seed}",
+                _program(seed, arguments.derivatives),
+                _options_for(seed) if asked == Options() else asked,
+            )
             for seed in itertools.count(arguments.seed)
         )
     verdicts, refusals, faults = Counter(), Counter(), set()

@@ -19,6 +19,7 @@ from pathlib import Path
 from oracle import shown
 
 import unboxed
+from fuzz.slopes import Disagreement, Slopes
 from fuzz.watch import overflows
 from unboxed.passes import pipeline
 
@@ -126,17 +127,21 @@ class _CompilerFault(Exception):
     pass
 
 
+def _check_blame(error):
+    if isinstance(error, unboxed.CompileError):
+        raise error
+    frames = traceback.extract_tb(error.__traceback__)
+    if any(_COMPILER.search(frame.filename) for frame in frames):
+        raise _CompilerFault from error
+
+
 def _outcome(function, module, args):
     """The result or the exception, then the arguments, the globals and what was printed."""
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         try:
             result = shown(function(*args))
-        except unboxed.CompileError:
-            raise
         except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            if any(_COMPILER.search(frame.filename) for frame in frames):
-                raise _CompilerFault from error
+            _check_blame(error)
             result = type(error).__name__
     state = {name: value for name, value in vars(module).items() if name.startswith("GLOBAL")}
     return result, shown(args), shown(state), printed.getvalue()
@@ -144,21 +149,38 @@ def _outcome(function, module, args):
 
 def _judge(path, expected, may_overflow):
     module = _load(path, "compiled")
+    try:
+        if hasattr(module, "SLOPES"):
+            return _compare_slopes(Slopes(_load(path, "plain"), module, _check_blame), expected)
+        return _compare_calls(module, expected, may_overflow)
+    except unboxed.CompileError as refusal:
+        spans = [*(step.span for step in refusal.chain), refusal.span]
+        lines = [span.line for span in spans if span and span.file == str(path)]
+        return Verdict("refused", refusal.reason, str(refusal), lines[-1] if lines else 0)
+    except _CompilerFault as fault:
+        error = fault.__cause__
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        summary = f"the compiler raises {type(error).__name__} in {last.name}"
+        return Verdict("failed", summary, "".join(traceback.format_exception(error, limit=-5)))
+
+
+def _compare_slopes(slopes, expected):
+    for number in range(len(expected)):
+        signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_COMPILED)
+        try:
+            slopes.compare(number)
+        except Disagreement as disagreement:
+            summary, detail = disagreement.args
+            return Verdict("failed", summary, f"call {number}\n{detail}")
+    return Verdict("agreed")
+
+
+def _compare_calls(module, expected, may_overflow):
     compiled = unboxed.jit(module.main)
     for args, wanted, excused in zip(module.calls(), expected, may_overflow, strict=False):
         signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_COMPILED)
         call = f"main{shown(args).removeprefix('tuple')}"
-        try:
-            found = _outcome(compiled, module, args)
-        except unboxed.CompileError as refusal:
-            spans = [*(step.span for step in refusal.chain), refusal.span]
-            lines = [span.line for span in spans if span and span.file == str(path)]
-            return Verdict("refused", refusal.reason, str(refusal), lines[-1] if lines else 0)
-        except _CompilerFault as fault:
-            error = fault.__cause__
-            last = traceback.extract_tb(error.__traceback__)[-1]
-            summary = f"the compiler raises {type(error).__name__} in {last.name}"
-            return Verdict("failed", summary, "".join(traceback.format_exception(error, limit=-5)))
+        found = _outcome(compiled, module, args)
         if found[0] == "IntegerOverflow" and excused:
             if wanted[2] != shown({}):
                 break  # the globals are out of step from here on
