@@ -7,7 +7,8 @@ from fuzz import smooth
 from fuzz.generate import _Generator, _indented, _Scope
 from fuzz.shrink import without_unused
 
-_CALLS, _MOST_LINES, _INPUTS = 5, 70, 4
+_CALLS, _MOST_LINES, _INPUTS = 5, 55, 4
+_LONGEST_TWICE = 900
 
 
 def generate(seed):
@@ -20,7 +21,7 @@ def generate(seed):
 class _Smooth(_Generator):
     def module(self):
         rng, self.main = self.rng, _Scope("float", takes_more_parameters=True)
-        settings = {"budget": rng.choice([1 << 30, 0, 300]), "twice": rng.random() < 0.15}
+        settings = {"budget": rng.choice([1 << 30, 0, 300]), "twice": False}
         with self._within(self.main) as main:
             body = [self._guarded(settings["budget"] < 1000) for _ in range(rng.randint(1, 3))]
             scores = [
@@ -31,6 +32,8 @@ class _Smooth(_Generator):
             body.append(f"return {' + '.join([self.fill('$float', 1), *scores])}")
             main.parameters = {"point": "point"} | main.parameters
             definition = self._define("main", main, body)
+        size = sum(map(len, (*self.definitions, definition)))  # which compile time grows with
+        settings["twice"] = size < _LONGEST_TWICE and rng.random() < 0.4
         calls = [self._arguments(main.parameters.values(), at) for at in range(_CALLS)]
         listing = f"def calls():\n    return [{', '.join(calls)}]"
         return "\n".join([*self.definitions, definition, listing, f"SLOPES = {settings}"])

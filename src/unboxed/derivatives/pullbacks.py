@@ -6,8 +6,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from unboxed.bridge.function import options_of
-from unboxed.derivatives.transforms import Function, as_compiled, compiled_task, describe_task
+from unboxed.derivatives.transforms import Function, compiled_task, run_task
 
 
 class Pullback:
@@ -41,7 +40,6 @@ class Pullback:
 
 def vjp(fun: Function, *primals: Any, has_aux: bool = False) -> Any:
     """`fun(*primals)`, and a function from a cotangent of that to a cotangent of each primal."""
-    run = compiled_task(describe_task("start", 0, has_aux), options_of(fun))
-    result, aux, *kept = run(as_compiled(fun), *primals)
+    result, aux, *kept = run_task("start", fun, has_aux, *primals)
     pullback = Pullback(getattr(fun, "__name__", repr(fun)), *kept)
     return (result, pullback, aux) if has_aux else (result, pullback)

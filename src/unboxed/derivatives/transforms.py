@@ -8,8 +8,9 @@ from collections.abc import Callable, Hashable, Sequence
 from types import MethodType
 from typing import Any
 
-from unboxed.bridge.function import BoundJit, make_jit, options_of, pickled_as
-from unboxed.bridge.program import DEFAULTS
+from unboxed.bridge.function import BoundJit, _Dispatcher, make_jit, options_of, pickled_as
+from unboxed.bridge.program import DEFAULTS, Options
+from unboxed.bridge.variants import is_made_at_run_time
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
@@ -41,6 +42,17 @@ def _family_of(function: Any) -> Hashable:
     return getattr(function, "__holds_users__", None) or getattr(function, "__code__", None)
 
 
+class _OfClosure(_Dispatcher):
+    """Python passes the closure as an argument, so that all those of one definition share code."""
+
+    def __init__(self, derivative: Any, options: Options, task: str, closure: Any) -> None:
+        super().__init__(derivative, options)
+        self._run, self._closure = compiled_task(task, options, _family_of(closure)), closure
+
+    def __call__(self, /, *args: Any, **keywords: Any) -> Any:
+        return self._run(self._closure, *args, **keywords)
+
+
 def _derivative(maker: Function, fun: Function, argnums: Argnums, has_aux: bool) -> Any:
     task, function = describe_task(maker.__name__, argnums, has_aux), as_compiled(fun)
 
@@ -48,7 +60,10 @@ def _derivative(maker: Function, fun: Function, argnums: Argnums, has_aux: bool)
         return evaluate(task, function, args, keywords)
 
     derivative.__holds_users__ = task, _family_of(function)  # type: ignore[attr-defined]
-    compiled = make_jit(derivative, options_of(fun))
+    if is_made_at_run_time(function):
+        compiled = _OfClosure(derivative, DEFAULTS, task, function)
+    else:
+        compiled = make_jit(derivative, options_of(fun))
     compiled.__name__ = compiled.__qualname__ = f"{maker.__name__}({getattr(fun, '__name__', fun)})"
     numbers = tuple(argnums) if isinstance(argnums, Sequence) else argnums
     return pickled_as(compiled, maker, fun, numbers, bool(has_aux))
@@ -82,15 +97,21 @@ def hessian(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Funct
     return _derivative(hessian, fun, argnums, has_aux)  # type: ignore[no-any-return]
 
 
-@functools.cache
-def compiled_task(task: str, options: Any = DEFAULTS) -> Any:
+@functools.lru_cache(maxsize=512)
+def compiled_task(task: str, options: Options = DEFAULTS, family: Hashable = None) -> Any:
     """For the tasks that take their function on each call."""
 
-    def run(function: Any, *args: Any) -> Any:
-        return evaluate(task, function, args, {})
+    def run(function: Any, /, *args: Any, **keywords: Any) -> Any:
+        return evaluate(task, function, args, keywords)
 
-    run.__holds_users__ = task  # type: ignore[attr-defined]
+    run.__holds_users__ = task, family  # type: ignore[attr-defined]
     return make_jit(run, options)
+
+
+def run_task(name: str, fun: Function, has_aux: bool, *args: Any) -> Any:
+    function = as_compiled(fun)
+    run = compiled_task(describe_task(name, 0, has_aux), options_of(fun), _family_of(function))
+    return run(function, *args)
 
 
 def jvp(
@@ -101,5 +122,4 @@ def jvp(
         raise TypeError(
             "`primals` and `tangents` must be tuples or lists, with an item for each argument"
         )
-    run = compiled_task(describe_task("jvp", 0, has_aux), options_of(fun))
-    return run(as_compiled(fun), tuple(primals), tuple(tangents))
+    return run_task("jvp", fun, has_aux, tuple(primals), tuple(tangents))

@@ -10,6 +10,8 @@ new ones, met in the same order as the first time, and so can be handed the old 
 
 from __future__ import annotations
 
+import _random
+import random
 from typing import Any
 
 from unboxed.derivatives.library.marks import hold
@@ -25,7 +27,7 @@ from unboxed.derivatives.library.tapes import DATA_AT, size_of_tape, span_of_buf
 from unboxed.frontend.registry import cold, outlined, unchecked
 from unboxed.layouts.heap import FOREIGN, HEADER, KIND_AT, MEMORY, Kind, Memory
 from unboxed.layouts.shadows import ANY, HELD, TANGENTS_AT
-from unboxed.lib.boundary.core import has_kind
+from unboxed.lib.boundary.core import class_at, has_kind
 from unboxed.runtime import c
 from unboxed.runtime.c import extern
 from unboxed.runtime.machine import bitcast, cast
@@ -44,6 +46,8 @@ from unboxed.types import INT, STR, Instance
 from unboxed.types.machine import U16, Address
 
 BUDGET = 48 << 20
+# The Mersenne Twister, which compiled code runs in place.
+_STATE_AT, _STATE_SIZE = object.__basicsize__, _random.Random.__basicsize__ - object.__basicsize__
 _getenv, _atoll = extern("getenv", Address), extern("atoll", int)
 
 
@@ -126,8 +130,9 @@ def _save_all(tape: Any, pace: Any, checkpoint: Any) -> None:
     shadows, objects = _shadows_reached(tape, None), new_table()
     _visit(objects, tape.shadows, shadows)
     _follow(objects, tape.roots, shadows)
-    checkpoint.shadows = bitcast(_saved(shadows, None, pace), ANY)
-    checkpoint.objects = pace.saved = bitcast(_saved(objects, pace.saved, pace), ANY)
+    checkpoint.shadows = bitcast(_saved(shadows, new_table(), pace), ANY)
+    earlier = new_table() if pace.saved is None else bitcast(pace.saved, TABLE)
+    checkpoint.objects = pace.saved = bitcast(_saved(objects, earlier, pace), ANY)
 
 
 @cold
@@ -137,9 +142,9 @@ def _saved(reached: Any, earlier: Any, pace: Any) -> Any:
     copies = new_table()
     for at in range(reached.count):
         subject = subject_at(reached, at)
-        entry = -1 if earlier is None else entry_of(bitcast(earlier, TABLE), bitcast(subject, int))
-        if entry >= 0 and _is_unchanged(subject, value_at(bitcast(earlier, TABLE), entry)):
-            copy = bitcast(value_at(bitcast(earlier, TABLE), entry), Memory)
+        entry = entry_of(earlier, bitcast(subject, int))
+        if entry >= 0 and _is_unchanged(subject, value_at(earlier, entry)):
+            copy = bitcast(value_at(earlier, entry), Memory)
         else:
             copy = _copy_of(subject)
         pace.saves += length(copy) + 64
@@ -151,8 +156,9 @@ def _saved(reached: Any, earlier: Any, pace: Any) -> Any:
 @unchecked
 def _shadows_reached(tape: Any, also: Any) -> Any:
     reached = new_table()
-    for at in range(0 if also is None else bitcast(also, TABLE).count):
-        _visit(reached, subject_at(bitcast(also, TABLE), at), reached)
+    if also is not None:
+        for at in range(bitcast(also, TABLE).count):
+            _visit(reached, subject_at(bitcast(also, TABLE), at), reached)
     if tape.shadows is not None:
         _visit(reached, bitcast(bitcast(tape.shadows, TABLE).values, ANY), reached)
     _follow(reached, tape.shadow_roots, reached)
@@ -201,7 +207,10 @@ def _pointer_slot(kind: Any, first: Address, number: int) -> Any:
 def _span(pointer: Any) -> Any:
     """The bytes that can change."""
     if has_kind(bitcast(pointer, Address), FOREIGN):
-        start, size = span_of_buffer(bitcast(pointer, FOREIGN)._object)
+        python = bitcast(pointer, FOREIGN)._object
+        if class_at(python) == c.python_object(random.Random):
+            return python + _STATE_AT, _STATE_SIZE
+        start, size = span_of_buffer(python)
         return bitcast(start, Address), size
     kind, first, count = _items(pointer)
     return first, count * kind.stride if kind.stride else kind.size - HEADER

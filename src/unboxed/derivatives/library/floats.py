@@ -45,7 +45,7 @@ from unboxed.types import INT, Record, Type, classes
 from unboxed.types.machine import Address
 
 _C_DATA = (ctypes.Structure, ctypes.Array)
-_WITHOUT_FLOATS = (set, frozenset, bytearray, slice)
+_WITHOUT_FLOATS = (bytearray, slice)
 
 
 class Cursor:
@@ -111,6 +111,8 @@ def shape_of(kind: Type) -> str:
         return "c"
     if issubclass(kind.cls, list | deque | dict):
         return "dict" if issubclass(kind.cls, dict) else "list"
+    if issubclass(kind.cls, set | frozenset):
+        return "set"
     if issubclass(kind.cls, _WITHOUT_FLOATS):
         return "atom"
     return "other" if issubclass(kind.cls, complex) else ""
@@ -122,7 +124,7 @@ def sort(value: Any) -> Any:
 
 # These import NumPy and the library's side of ctypes, which a program may have no need of.
 arrays = comptime(lambda: importlib.import_module("unboxed.derivatives.library.arrays"))
-_records = comptime(lambda: importlib.import_module("unboxed.derivatives.library.records"))
+records = comptime(lambda: importlib.import_module("unboxed.derivatives.library.records"))
 
 _mixes_numbers = comptime(lambda kind: INT in kind.members and any(map(_is_float, kind.members)))
 _is_declared_float = comptime(
@@ -181,7 +183,7 @@ def _number(value: Any, action: Any, cursor: Any) -> Any:
 
 
 def _refuse(value: Any) -> Any:
-    return unsupported("differentiating with respect to a {}, or a result that holds one,", value)
+    return unsupported("differentiating an argument or a result that holds {}", value)
 
 
 @comptime
@@ -189,6 +191,13 @@ def _is_special(kind: str, held: Type) -> bool:
     """An action that has a method `on_special` deals with these values by itself."""
     is_closure = isinstance(held, Record) and held.cls is FunctionType
     return is_closure or kind in ("array", "c", "other", "container")
+
+
+def _check_set(items: Any) -> Any:
+    for item in items:
+        if count_floats((item,)):
+            raise TypeError("the floats in a set have no places for derivatives; use a list")
+    return items
 
 
 def _copy(value: Any, action: Any, cursor: Any, alone: Known) -> Any:
@@ -199,10 +208,12 @@ def _copy(value: Any, action: Any, cursor: Any, alone: Known) -> Any:
         return _number(value, action, cursor)
     if kind == "atom":
         return value
+    if kind == "set":
+        return _check_set(value)
     if kind == "array":
         return arrays().copy(value, action, cursor, alone)
     if kind == "c":
-        return _records().copy(value, action, cursor)
+        return records().copy(value, action, cursor)
     if kind == "other" or kind == "container":
         return _refuse(value)
     if not has_identity(value):
@@ -249,9 +260,11 @@ def _visit(value: Any, action: Any, cursor: Any, alone: Known) -> None:
     elif kind == "array":
         arrays().visit(value, action, cursor, alone)
     elif kind == "c":
-        _records().copy(value, action, cursor)
+        records().copy(value, action, cursor)
     elif kind == "other" or kind == "container":
         _refuse(value)
+    elif kind == "set":
+        _check_set(value)
     elif kind == "atom" or not is_new(value, cursor):
         pass
     elif kind == "object" or kind == "value":
@@ -281,7 +294,7 @@ def _flatten_like(like: Any, given: Any, cursor: Any, alone: Known) -> None:
 
 def _flatten_given(given: Any, like: Any, cursor: Any, alone: Known) -> None:
     kind = sort(like)
-    if given is None or kind == "atom":
+    if given is None or kind == "atom" or kind == "set":
         mapped(like, _write_zero, cursor, False, alone)
     elif kind == "array":
         arrays().flatten(like, given, cursor, alone)
@@ -294,7 +307,7 @@ def _flatten_given(given: Any, like: Any, cursor: Any, alone: Known) -> None:
     elif type(given) is not type(like):
         raise TypeError("a tangent must be of the same class as its primal")
     elif kind == "c":
-        _records().copy(given, write, cursor)
+        records().copy(given, write, cursor)
     elif is_new(like, cursor):
         for name in unroll(fields_of(like)):
             _flatten(part(like, name), field(given, name), cursor)

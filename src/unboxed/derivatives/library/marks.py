@@ -8,7 +8,7 @@ from unboxed.frontend.registry import intrinsic
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.passes.autodiff.marks import MARK, Mark, Request, Role
-from unboxed.types import BOOL, FLOAT, INT, NONE, Type
+from unboxed.types import BOOL, FLOAT, INT, NONE, POINTER, Type
 
 
 def _marking(role: Role, result: Type) -> Any:
@@ -20,6 +20,8 @@ source, receive, stop, smooth, graft = (
     for role in (Role.SOURCE, Role.RECEIVE, Role.STOP, Role.SMOOTH, Role.GRAFT)
 )
 sink, send, hold = (_marking(role, NONE) for role in (Role.SINK, Role.SEND, Role.HOLD))
+#: On an address, it says that an array of another dtype starts there.
+retyped = _marking(Role.STOP, POINTER)
 lanes_in_use = _marking(Role.LANES, INT)
 
 

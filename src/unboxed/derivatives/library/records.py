@@ -5,13 +5,79 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
+from unboxed.frontend.registry import Known, inlined, unchecked
+from unboxed.lib.modules.ctypes.classes import slots
+from unboxed.lib.modules.ctypes.links import hold_like, holds_pointers
+from unboxed.lib.modules.ctypes.values import CFloat
+from unboxed.lib.modules.ctypes.views import native_blank, size_of
+from unboxed.runtime.memory import load, store
 from unboxed.runtime.reflection import comptime, unroll
+from unboxed.types.machine import U8
+
+_FLOATS = {"d": float, "f": CFloat}
 
 _names = comptime(
     lambda cls: tuple(
         entry[0] for base in reversed(cls.__mro__) for entry in vars(base).get("_fields_", ())
     )
 )
+
+
+def _has_floats(cls: Any) -> bool:
+    """Those in a union, or in the other byte order, are only bytes."""
+    if not isinstance(cls, type) or hasattr(cls, "_swappedbytes_"):
+        return False
+    if issubclass(cls, ctypes.Array):
+        return _has_floats(cls._type_)
+    if issubclass(cls, ctypes.Structure):
+        return any(_has_floats(held) for _, held, _ in _pieces(cls))
+    return getattr(cls, "_type_", "") in _FLOATS
+
+
+def _pieces(cls: Any) -> tuple[tuple[int, Any, int], ...]:
+    """The offset, class and size of each field that has floats, and of the gaps, with no class."""
+    declared = (base for base in reversed(cls.__mro__) if "_fields_" in vars(base))
+    fields = (slots(base)[entry[0]] for base in declared for entry in vars(base)["_fields_"])
+    found, end = [], 0
+    for slot in (slot for slot in fields if _has_floats(slot.cls)):
+        size = ctypes.sizeof(slot.cls)
+        found += [(end, None, slot.offset - end), (slot.offset, slot.cls, size)]
+        end = slot.offset + size
+    return tuple(piece for piece in (*found, (end, None, ctypes.sizeof(cls) - end)) if piece[2])
+
+
+has_floats = comptime(_has_floats)
+_count_pieces = comptime(lambda cls: len(_pieces(cls)))
+_piece = comptime(lambda cls, number, part: _pieces(cls)[number][part])
+_machine_type = comptime(lambda cls: _FLOATS[cls._type_])
+
+
+@inlined
+def assign(value: Any, cls: Any, parent: Any, at: Any) -> None:
+    """Copy a whole record, moving its floats as floats. The two places may overlap."""
+    if holds_pointers(cls):
+        hold_like(parent, at, size_of(cls), value)
+    spare = native_blank(cls)
+    _move(cls, size_of(cls), spare._c_owner, spare._c_data, value._c_owner, value._c_data)
+    _move(cls, size_of(cls), parent._c_owner, at, spare._c_owner, spare._c_data)
+
+
+@inlined
+@unchecked
+def _move(cls: Any, size: Known, target: Any, to: Any, source: Any, start: Any) -> None:
+    if cls is None:
+        for at in range(size):
+            store(to + at, load(start + at, U8, None, source), None, target)
+    elif issubclass(cls, ctypes.Array):
+        for item in range(cls._length_):
+            at = item * size_of(cls._type_)
+            _move(cls._type_, 0, target, to + at, source, start + at)
+    elif issubclass(cls, ctypes.Structure):
+        for n in unroll(_count_pieces(cls)):
+            at = _piece(cls, n, 0)
+            _move(_piece(cls, n, 1), _piece(cls, n, 2), target, to + at, source, start + at)
+    else:
+        store(to, load(start, _machine_type(cls), None, source), None, target)
 
 
 def copy(record: Any, action: Any, cursor: Any) -> Any:

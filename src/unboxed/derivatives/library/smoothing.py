@@ -12,7 +12,8 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from unboxed.derivatives.library.marks import smooth, stop
+from unboxed.derivatives.library.floats import records
+from unboxed.derivatives.library.marks import retyped, smooth, stop
 from unboxed.frontend.registry import Known, inlined
 from unboxed.lib.numbers.floats import as_float
 from unboxed.runtime import machine
@@ -175,6 +176,21 @@ def _fsum(seq: Any, /) -> Any:
     for term in terms:
         total += term
     return smooth(_exact(_fsum)([stop(term) for term in terms]), total)
+
+
+@_for("modules.ctypes.values._copy")
+@inlined
+def _copy_record(value: Any, cls: Any, parent: Any, at: Any) -> None:
+    if records().has_floats(cls):
+        records().assign(value, cls, parent, at)
+    else:
+        _exact(_copy_record)(value, cls, parent, at)
+
+
+@_for("modules.numpy.views.retyped")
+@inlined
+def _retyped(data: Any) -> Any:
+    return retyped(data)
 
 
 @_for("modules.numpy.kernels._remainder")

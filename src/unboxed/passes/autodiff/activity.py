@@ -37,6 +37,10 @@ _SOURCE, _SINK, _OUTSIDE = "source", "sink", "outside"
 _NO_DATA = (ops.CALL, ops.INDEX, ops.LENGTH, ops.NEW_ITEMS)
 
 
+def _memory_of(typed: Instr) -> str:
+    return "bytes" if key_of(typed) is RAW else "fields"
+
+
 class Activity:
     def __init__(self, routines: list[Function], regions: Regions, writes: Writes) -> None:
         self.routines, self.regions, self.writes = routines, regions, writes
@@ -45,16 +49,20 @@ class Activity:
         self._any_back: dict[Node, list[Node]] = defaultdict(list)
         self._rough: list[tuple[Node, Node, Instr]] = []
         self._accesses: dict[Region, list[Instr]] = defaultdict(list)
+        self._in_sight: dict[Region, list[Instr]] = defaultdict(list)
         instrs = [instr for routine in routines for instr in routine.instrs()]
         for instr in instrs:
             if instr.op in (READ, WRITE):
                 self._accesses[regions(instr.args[0])].append(instr)
+                self._in_sight[regions.in_sight(instr.args[0])].append(instr)
         for source, target in flows(routines):
             self._flow(source, target)
         for instr in instrs:
             self._visit(instr)
+        for instr in instrs:
+            self._find_overwrites(instr)
         varied = self._reach([_SOURCE], self._smooth)
-        for accesses in self._accesses.values():
+        for accesses in self._in_sight.values():
             self._find_puns(accesses, varied)
         self.active = varied & self._reach([_SINK], self._smooth_back)
         matters = self._reach([_SINK], self._any_back)
@@ -159,13 +167,35 @@ class Activity:
             if instr.attr.op is ops.CALL:  # Python can find whatever came from it
                 seen += [region for region in self.regions.all() if "given" in region.traits]
         for source in (*instr.args, *self._cells(seen)):
-            self._lose(source, instr, instr)
+            if instr.attr.op is ops.COPY_ITEMS:  # which is left whole only if they hold no floats
+                self._any_back[instr].append(source)
+            else:
+                self._lose(source, instr, instr)
         if reach is Reach.EVERYTHING:  # it may keep a number for a later call. Text is for people.
             cells = self._cells(region for region in seen if STR not in region.types)
             for source in (*(value for value in instr.args if value.type is not STR), *cells):
                 self._lose(source, _OUTSIDE, instr)
         for cell in self._cells(written_regions(instr, self.regions)):
             self._any_back[cell].append(instr)
+
+    def _find_overwrites(self, instr: Instr) -> None:
+        """A float that is changed as bytes, or by its address, would keep its old derivative."""
+        if instr.op is APPLY and symbol_of(instr) in ("memset", "memmove", "memcpy"):
+            address = instr.args[1]
+        elif instr.op is WRITE and instr.attr.name in (None, "array") and not self.holder(instr):
+            address = instr.args[0]
+        else:
+            return
+        if instr in self.writes.clearing or not is_pointer(address):
+            return
+        is_wild = "wild" in self.regions(address).traits
+        sources = self._reach([address], self._any_back) if is_wild else set()
+        taken = (i.args[0] for i in sources if isinstance(i, Instr) and i.op is ops.BITCAST)
+        for pointer in filter(is_pointer, (address, *taken)):
+            for access in self._in_sight.get(self.regions.in_sight(pointer), ()):
+                if access.attr.op is ops.LOAD and access.attr.name in (None, "array"):
+                    cell = self.cell(access, 0, access.attr.type)
+                    self._rough.append((cell, cell, instr))
 
     def _mark(self, instr: Instr, role: Role) -> None:
         args = instr.args
@@ -191,6 +221,15 @@ class Activity:
     def _overlaps(self) -> Overlaps:
         return Overlaps(self.routines, self.regions)
 
+    def _may_share_bytes(self, first: Instr, second: Instr) -> bool:
+        """Accesses that name their kind of memory keep to it, as LLVM is told too."""
+        if RAW not in (key_of(first), key_of(second)):
+            return False
+        names = {i.attr.name if i.attr.op is ops.LOAD else _memory_of(i) for i in (first, second)}
+        if names == {"array"}:
+            return "retyped" in self.regions(first.args[0]).traits
+        return None in names or len(names) == 1
+
     def _find_puns(self, accesses: list[Instr], varied: set[Node]) -> None:
         """Follow the bits that are written as one type and read as another."""
         if not any(key_of(access) is RAW for access in accesses):
@@ -198,10 +237,10 @@ class Activity:
         plain = [i for i in accesses if not isinstance(key_of(i), int)]
         cells = {i: [self.cell(i, at, value.type) for at, value in parts_of(i)] for i in plain}
         for write in (i for i in plain if i.op is WRITE):
-            if isinstance(write.args[-1], Const) and not self.writes.of(write):
-                continue  # it clears a new object
+            if write in self.writes.clearing:
+                continue
             for read in (i for i in plain if i.op is READ and cells[i][0] not in cells[write]):
-                if RAW not in (key_of(write), key_of(read)):
+                if not self._may_share_bytes(write, read):
                     continue
                 involved = cells[write] + cells[read]
                 if varied.isdisjoint(involved):

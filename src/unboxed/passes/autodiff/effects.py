@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 
 from unboxed.ir import graph, ops
-from unboxed.ir.nodes import Function, Instr, Value
+from unboxed.ir.nodes import Const, Function, Instr, Value
 from unboxed.passes.autodiff.forms import APPLY, READ, WRITE
 from unboxed.passes.autodiff.gathering import calls_python, is_foreign
 from unboxed.passes.autodiff.regions import RAW, Location, Region, Regions, is_pointer, key_of
@@ -81,6 +81,8 @@ class Writes:
         self.by_routine: dict[Function, set[Location]] = {}
         #: The locations that something other than a `write` changes.
         self.unseen: set[Location] = set()
+        #: The writes of constants that a new object gets before any other.
+        self.clearing: set[Instr] = set()
         for routine in routines:
             for block in routine.blocks:
                 self._scan(block.instrs, regions)
@@ -97,6 +99,7 @@ class Writes:
 
     def _scan(self, instrs: list[Instr], regions: Regions) -> None:
         fresh: set[Value] = set()
+        filled: set[Value] = set()
         for instr in instrs:
             if instr.op in (ops.NEW, ops.NEW_ITEMS):
                 fresh.add(instr)
@@ -106,12 +109,17 @@ class Writes:
                 is_frozen = key_of(instr) is not RAW and getattr(
                     instr.args[0].type, "frozen", False
                 )
+                if not isinstance(instr.args[-1], Const):
+                    filled.add(base_of(instr.args[0]))
+                elif base_of(instr.args[0]) in fresh - filled:
+                    self.clearing.add(instr)
                 if not is_frozen and base_of(instr.args[0]) not in fresh:
                     self.by_instr[instr] = {regions.location(instr)}
             elif instr.op is ops.CALL:
                 fresh = set()
             elif instr.op is APPLY:
                 if symbol_of(instr) in _COPYING and base_of(instr.args[1]) in fresh:
+                    self.clearing.update([instr] * (base_of(instr.args[1]) not in filled))
                     continue
                 changed = written_regions(instr, regions)
                 self.by_instr[instr] = {p for region in changed for p in region.locations.values()}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Block, Edge, Function, Instr, Value, boolean, integer
@@ -58,12 +60,23 @@ def _report_failure(routine: Routine) -> None:
     routine.results.append(BOOL)
 
 
+def _take_results(routine: Routine) -> dict[Value, list[Instr]]:
+    """They go back beside their calls, since no edge out of a loop may come between."""
+    taken: dict[Value, list[Instr]] = defaultdict(list)
+    for block in routine.blocks:
+        for instr in (instr for instr in block.instrs if instr.op is RESULT):
+            taken[instr.args[0]].append(instr)
+        block.instrs = [instr for instr in block.instrs if instr.op is not RESULT]
+    return taken
+
+
 def _check_reports(routine: Routine, reporting: set[Function]) -> None:
+    results = _take_results(routine)
     for block in list(routine.blocks):
         instrs, block.instrs = block.instrs, []
         builder = Builder(routine, block)
         for instr in instrs:
-            builder.block.instrs.append(instr)
+            builder.block.instrs += [instr, *results[instr]]
             if instr.op is ops.CALL and instr.attr in reporting:
                 failed = builder.emit(RESULT, BOOL, instr, attr=len(instr.attr.results) - 1)
                 builder.block, rest = builder.fork(failed)
@@ -82,7 +95,7 @@ def _may_fail(instr: Instr, reporting: set[Function]) -> bool:
 def _isolate_failures(job: Job, routine: Routine, tape: Value, reporting: set[Function]) -> None:
     """Give each instruction that may fail a `try` of its own, which is then only a branch."""
     rank = {block: at for at, block in enumerate(routine.blocks)}
-    resumed = reaching_return(routine, by_handlers=True)
+    resumed, results = reaching_return(routine, by_handlers=True), _take_results(routine)
     for block in rank:
         instrs, handler, block.instrs, block.handler = block.instrs, block.handler, [], None
         if instrs[-1].op is ops.TRY:
@@ -92,11 +105,11 @@ def _isolate_failures(job: Job, routine: Routine, tape: Value, reporting: set[Fu
         builder = Builder(routine, block)
         for instr in instrs:
             if not (handler and _may_fail(instr, reporting)):
-                builder.block.instrs.append(instr)
+                builder.block.instrs += [instr, *results[instr]]
                 continue
             attempt, pad, after = builder.new_block(), builder.new_block(), builder.new_block()
             builder.end(ops.TRY, edges=(Edge(attempt), Edge(pad)))
-            attempt.handler, attempt.instrs = pad, [instr]
+            attempt.handler, attempt.instrs = pad, [instr, *results[instr]]
             if instr.op.edges is None:
                 Builder(routine, attempt).jump(after)
             builder.block = pad

@@ -40,6 +40,7 @@ class Region:
         #: "laundered": one that was made in sight may come back with its shadow lost.
         #: "exposed": an address in it becomes an int. "wild": one may lie outside its owner.
         #: "escapes": code out of sight may use it. "shared": it has been given a shadow.
+        #: "retyped": arrays of different dtypes may lie in the same bytes.
         self.traits: set[str] = set()
 
     @property
@@ -148,6 +149,10 @@ class Regions:
             self._regions[value] = Region()
         return self._regions[value].root
 
+    def in_sight(self, value: Value) -> Region:
+        """Its region by what the body itself does, whatever the caller may have passed twice."""
+        return self._in_sight.get(value) or self(value)
+
     def location(self, access: Instr) -> Location:
         return self(access.args[0]).location(key_of(access))
 
@@ -192,6 +197,8 @@ class Regions:
                 self._join(instr, value)
                 if is_collected(instr.type) and not is_collected(value.type):
                     self._note(instr, "laundered")
+            if op is DERIVED and instr.attr.role is Role.STOP:
+                self._note(instr, "retyped")
 
     def _access(self, instr: Instr) -> None:
         if instr.attr.op is ops.LOAD and is_pointer(instr.args[1]):
@@ -213,6 +220,7 @@ class Regions:
             for region in self.all() if is_collected(value.type) else ():
                 if "exposed" in region.root.traits and region.root.types & {*value.type.members}:
                     _unify(region, self(value))
+        self._in_sight = {value: region.root for value, region in self._regions.items()}
         count = -1
         while count != len(self.all()):
             count = len(self.all())

@@ -23,6 +23,7 @@ from unboxed.lib.modules.numpy.views import (
     is_dense,
     make_array,
     read,
+    retyped,
 )
 from unboxed.lib.modules.numpy.walking import row_distance
 from unboxed.lib.numbers.integers import as_index
@@ -96,10 +97,8 @@ class ArrayMethods:
                 raise ValueError("the new item size must divide the size of the last axis")
             shape = replaced(shape, len(shape) - 1, shape[-1] * old // new)
             strides = replaced(strides, len(shape) - 1, new)
-        packed = self._packed_static
-        return make_array(
-            self._owner, self._data, kind, shape, strides, packed, self._writeable, True
-        )
+        packed, data = self._packed_static, self._data if dtype is MISSING else retyped(self._data)
+        return make_array(self._owner, data, kind, shape, strides, packed, self._writeable, True)
 
     def fill(self: Any, value: Any) -> None:
         check_writeable(self)

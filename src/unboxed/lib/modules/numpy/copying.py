@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from unboxed.lib.modules.numpy.views import (
     new_array,
     read,
     reshaped_new,
+    retyped,
     view,
     write,
 )
@@ -27,6 +29,12 @@ from unboxed.runtime.memory import field
 from unboxed.runtime.reflection import comptime, fatal, unroll, unsupported
 
 field_count = comptime(lambda dtype: len(dtype.names))
+
+
+@comptime
+def _has_overlaps(dtype: Any) -> bool:
+    spans = sorted((dtype.fields[name][1], dtype[name].itemsize) for name in dtype.names or ())
+    return any(start + size > later for (start, size), (later, _) in itertools.pairwise(spans))
 
 
 @asks_numpy
@@ -40,6 +48,7 @@ def field_view(array: Any, key: Known) -> Any:
     """One field of a structured array, by its name or its number. It may have axes of its own."""
     dtype, start, extents = _field(array._dtype_static, key)
     data, shape = array._data + start, (*array.shape, *extents)
+    data = retyped(data) if _has_overlaps(array._dtype_static) else data
     strides = (*array.strides, *dense_strides(extents, item_size(dtype)))
     packed = len(extents) > 0
     return make_array(array._owner, data, dtype, shape, strides, packed, array._writeable, True)

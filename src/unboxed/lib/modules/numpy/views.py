@@ -174,6 +174,12 @@ def new_strided(shape: Any, dtype: Any, strides: Any, packed: Known) -> Any:
 
 
 @inlined
+def retyped(data: Any) -> Any:
+    """Derivatives replace this, to learn whose bytes are seen as a second type."""
+    return data
+
+
+@inlined
 def on_stack(room: Any, count: int, dtype: Any) -> Any:
     """A buffer in `scratch` memory, which has no owner."""
     strides = (item_size(dtype),)
