@@ -38,7 +38,7 @@ class Reversal:
     def run(self) -> Routine:
         """The root then gives the link to its frame too. Gives the routine that takes that."""
         expose_errors(self.job, self._busy(), self.linear.tapes)
-        if not (self.job.is_nested or self.job.request.in_kernel):
+        if self.job.has_checkpoints:
             self.segments = cut_into_segments(self.linear, self._busy(), self._levels)
         busy = self._busy()
         self.routes = {r: Route(r, self._levels(r), set(busy)) for r in busy}
