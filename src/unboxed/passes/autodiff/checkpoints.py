@@ -111,7 +111,7 @@ def _is_worth_cutting(loop: Loop, linear: Linearisation) -> bool:
             and instr.attr.attr not in linear.job.tools.values()
         ):
             return False
-        if instr.op is WRITE and holder_of(instr) is None and not _is_scratch(instr.args[0]):
+        if instr.op in (READ, WRITE) and _is_beyond_saving(instr, linear):
             return False
     if not any(i.op is SCALE and not isinstance(i.args[1], Const) for i in instrs):
         return False
@@ -119,6 +119,14 @@ def _is_worth_cutting(loop: Loop, linear: Linearisation) -> bool:
     evolves = any(param in scaled for param in loop.header.params)
     is_bounded = loop.is_counted and any(_is_indexed(instr, loop) for instr in own)
     return bool(loop.loops or called) or evolves or not is_bounded
+
+
+def _is_beyond_saving(access: Instr, linear: Linearisation) -> bool:
+    """Whether it is to memory that no object owns, and that may have changed by the way back."""
+    if access.op is WRITE and holder_of(access) is None:
+        return not _is_scratch(access.args[0])
+    region = linear.activity.regions(access.args[0])
+    return access.attr.op is ops.LOAD and "wild" in region.traits
 
 
 def _is_scratch(address: Value) -> bool:
