@@ -44,6 +44,7 @@ def _hook(role: Role) -> Any:
 
 
 forward_hook, reverse_hook = _hook(Role.FORWARD_HOOK), _hook(Role.REVERSE_HOOK)
+unseen = _hook(Role.UNSEEN)
 
 
 def _request(role: Role) -> Any:

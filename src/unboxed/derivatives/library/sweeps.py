@@ -53,3 +53,21 @@ def record(tape: Any, body: Any, lanes: Known, once: Known) -> Any:
 @outlined
 def replay(tape: Any, body_type: Any, lanes: Known, once: Known) -> None:
     ask_replay(lanes, once, False, body_type)
+
+
+@outlined
+def record_thread(tape: Any, body: Any) -> Any:
+    ask_record(1, True, True, type_of(body))
+    _thread_tools(tape)
+    return _run(body)
+
+
+@outlined
+def replay_thread(tape: Any, body_type: Any) -> None:
+    ask_replay(1, True, True, body_type)
+
+
+@outlined
+def _thread_tools(tape: Any) -> None:
+    tapes.take(tape, 0, 0)
+    tapes.shadow_memory(tape, 0)
