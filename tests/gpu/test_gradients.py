@@ -83,17 +83,36 @@ def painted(x, launch):
     gain, picture = float(x[3]), np.zeros((3, 4))
 
     def paint(pixel, shapes):
-        for shape in shapes:
-            picture[pixel] += gain * shape.at(0.2 * pixel[0] + 0.1 * pixel[1])
+        picture[pixel] += gain * sum(shape.at(0.2 * pixel[0] + 0.1 * pixel[1]) for shape in shapes)
 
     launch(paint, picture.shape, shapes)
     return float((picture * picture).sum())
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("way", ["cpu", "cuda"])
-def test_objects_unions_recursion_and_closures(way, gpu):
-    check(painted, WAYS[way], X)
+def test_objects_unions_recursion_generators_and_closures(gpu):
+    check(painted, WAYS["cuda"], X)
+
+
+BODY = np.dtype([("mass", "f8"), ("count", "i4"), ("charge", "f4")])
+
+
+def weigh(i, bodies, out):
+    out[i] = bodies[i]["mass"] * bodies[i]["count"] * bodies[0]["charge"]
+
+
+def weighed(x, launch):
+    bodies, out = np.zeros(9, BODY), np.zeros(9)
+    for i in range(9):
+        bodies[i]["mass"], bodies[i]["count"], bodies[i]["charge"] = x[i], i, x[2]
+    for size in (9, 0):
+        launch(weigh, size, bodies, out)
+    return float(out.sum())
+
+
+@pytest.mark.thorough
+def test_structured_arrays_and_an_empty_launch(gpu):
+    check(weighed, WAYS["cuda"], X, tolerance=1e-4, step=1e-2)
 
 
 def relax(i, whole, inner, turns):
@@ -116,8 +135,8 @@ def relaxed(x, launch):
 
 
 @pytest.mark.thorough
-def test_overlaps_loops_and_local_arrays(launch):
-    check(relaxed, launch, X)
+def test_overlaps_loops_and_local_arrays(gpu):
+    check(relaxed, WAYS["cuda"], X)
 
 
 def scale(i, source, factors, target):
@@ -195,8 +214,8 @@ def force(i, x, out):
 
 
 @pytest.mark.thorough
-def test_a_kernel_can_take_a_gradient(launch):
+def test_a_kernel_can_take_a_gradient(device):
     out = np.zeros(9)
-    launch(force, 9, X, out)
+    cuda.launch(force, 9, X, out, device=device)
     expected = [slopes(lambda y, i=i: energy(y[0], i), X[i : i + 1])[0] for i in range(9)]
     np.testing.assert_allclose(out, expected, atol=1e-6)

@@ -190,6 +190,14 @@ def test_rows_and_small_arrays(device):
     assert found.tolist() == expected.tolist()
 
 
+@thorough
+def test_searching_a_string(device):
+    def kernel(at, words, out):
+        out[at] = ("b" in words[at]) + 10 * words[at].find("é") + 100 * words[at].count("ab")
+
+    agree(device, kernel, 4, ["abab", "", "héé", "bĀé"], np.zeros(4, np.int64))
+
+
 class Scaler(NamedTuple):
     factor: float
 

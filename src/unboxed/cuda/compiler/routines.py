@@ -56,6 +56,24 @@ ROUTINES = {
   %result = select i1 %negative, double %negated, double %sum
   ret double %result
 }}""",
+    "memchr": f"""define internal ptr @{PREFIX}memchr(ptr %a, i64 %byte, i64 %n) nobuiltin {{
+start:
+  %wanted = trunc i64 %byte to i8
+  br label %test
+test:
+  %at = phi i64 [0, %start], [%next, %compare]
+  %more = icmp ult i64 %at, %n
+  br i1 %more, label %compare, label %done
+compare:
+  %place = getelementptr i8, ptr %a, i64 %at
+  %x = load i8, ptr %place
+  %next = add i64 %at, 1
+  %same = icmp eq i8 %x, %wanted
+  br i1 %same, label %done, label %test
+done:
+  %result = phi ptr [null, %test], [%place, %compare]
+  ret ptr %result
+}}""",
     "memcmp": f"""define internal i32 @{PREFIX}memcmp({_COPY}) nobuiltin {{
 start:
   br label %test

@@ -153,7 +153,7 @@ def _launch_adjoint(
         return
     workers = min(product(extents_of(size)), _ALL_HEAPS // room)
     heaps = call_python(running.reserve, int, where[0], workers * room)
-    deeper = where[0], where[1], min(4 * where[2], protocol.MOST_STACK)
+    deeper = where[0], where[1], min(2 * where[2], protocol.MOST_STACK)
     try:
         launches.run_on_gpu(_adjoint, workers, None, deeper, workers, heaps, room, *given)
     finally:

@@ -9,16 +9,17 @@ import numpy as np
 
 from unboxed.cuda.arrays import Constant
 from unboxed.derivatives.library import marks
-from unboxed.derivatives.library.arrays import _row
 from unboxed.derivatives.library.floats import mapped, part, sort
 from unboxed.errors import CompileError
 from unboxed.frontend.registry import Known, inlined, unchecked
 from unboxed.layouts.heap import Memory
+from unboxed.lib.modules.numpy.dtypes import item_size
 from unboxed.lib.modules.numpy.tuples import product
-from unboxed.lib.modules.numpy.views import DATA_AT, cell_at, make_array, read, write
+from unboxed.lib.modules.numpy.views import DATA_AT, cell, make_array, read, write
+from unboxed.lib.modules.numpy.walking import row_distance
 from unboxed.passes.autodiff.threads import PLACE_UNIT
 from unboxed.runtime import c
-from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.machine import bitcast, cast, exactly
 from unboxed.runtime.memory import allocate_items, length, offset
 from unboxed.runtime.reflection import build, comptime, fatal, pack, type_of, unroll
 from unboxed.types import Record
@@ -27,7 +28,7 @@ from unboxed.types.machine import Address
 _ALIGNMENT = 16
 
 _names = comptime(lambda dtype: dtype.names or ())
-_is_float = comptime(lambda dtype: dtype.kind == "f")
+_has_floats = comptime(lambda dtype: dtype.kind in "fc" or bool(dtype.names))
 _is_unfit = comptime(lambda dtype: dtype.kind == "c" or (dtype.kind == "f" and dtype.itemsize < 4))
 _is_record = comptime(lambda kind: isinstance(kind, Record) and kind.cls is not arrays.array)
 
@@ -173,28 +174,33 @@ class Mover(_Walk):
         return _in(self.memory, bitcast(array._data, int) - start, array)
 
 
+@inlined
 @unchecked
 def _each_float(array: Any, visit: Any, buffer: Any, start: int) -> None:
     """`start` is four times the place of the first item."""
-    names, dtype = _names(array.dtype), array._dtype_static
-    for name in unroll(names):
-        _each_float(array[name], visit, buffer, start + _apart(array[name], array))
-    if not (_is_float(dtype) or _is_unfit(dtype)) or not array.size:
+    dtype, names = array._dtype_static, _names(array._dtype_static)
+    if not _has_floats(dtype):
         return
-    is_unfit = _is_unfit(dtype)
-    for step in unroll((start, *array.strides)):
-        is_unfit |= step % 4 != 0
-    if is_unfit and length(buffer):
+    size = item_size(dtype)
+    is_unfit = _is_unfit(dtype) or (not len(names) and start % 4 != 0)
+    for step in unroll(array.strides):
+        is_unfit |= step % (size if len(names) else 4) != 0
+    if is_unfit and array.size:
         fatal(
             CompileError,
             "a kernel that is differentiated on a GPU or with `block` cannot be given an array "
             "of complex numbers, or of floats that are not aligned",
         )
-    for row in range(product(array.shape[:-1])) if _is_float(dtype) else ():
-        items = _row(array, row)
-        for at in range(items.shape[0]):
-            item = cell_at(items, at)
-            visit(item, buffer, start + _apart(item, array) >> 2)
+    for row in range(product(array.shape[:-1])):
+        first = row_distance(array.strides, array.shape, row) if array.ndim else 0
+        for at in range(array.shape[-1] if array.ndim else 1):
+            distance = first + at * array.strides[-1] if array.ndim else 0
+            if len(names):  # as a count of records, which shows that their fields lie apart
+                item = cell(array, exactly("mul", distance // size, size))
+                for name in unroll(names):
+                    _each_float(item[name], visit, buffer, start + _apart(item[name], array))
+            elif not _is_unfit(dtype):
+                visit(cell(array, distance), buffer, start + distance >> 2)
 
 
 @inlined
