@@ -23,6 +23,8 @@ from unboxed.layouts import heap
 from unboxed.layouts.engine import Layouts
 
 _ATTRIBUTES = {"never": "noinline", "cold": "cold noinline optsize"}
+# With AVX-512, LLVM aborts on a call that passes a mask of one lane, so that goes as a bool.
+_ONE_LANE = "<1 x i1> "
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,11 @@ def _call_compiled(w: Writer, instr: Instr, *args: Value) -> Operands:
     if callee.exported:
         return _call(w, _symbol(callee), w.typed(*args), _returned(w, callee))
     hidden = [f"ptr {w.context}", f"ptr {memory.publish_roots(w)}"]
-    results = _call(w, _symbol(callee), hidden + w.typed(*args), _returned(w, callee), "fastcc ")
+    given = [
+        f"i1 {w.let(f'bitcast {argument} to i1')}" if argument.startswith(_ONE_LANE) else argument
+        for argument in w.typed(*args)
+    ]
+    results = _call(w, _symbol(callee), hidden + given, _returned(w, callee), "fastcc ")
     if callee.effects & ops.FAILS:
         w.require(w.let(f"xor i1 {results.pop()}, true"), instr, None)
     return results
@@ -147,6 +153,11 @@ class FunctionWriter(Writer):
                 "null",
             )
         else:
+            for at, param in enumerate(params):
+                if param.startswith(_ONE_LANE):
+                    params[at] = f"i1 {self.fresh()}"
+                    name = param.removeprefix(_ONE_LANE)
+                    self.allocas.append(f"  {name} = bitcast {params[at]} to {_ONE_LANE}")
             params[:0], linkage = ["ptr noalias %context", "ptr %frames"], "internal fastcc "
         # A tail call would turn runaway recursion into a loop that never ends.
         attributes = f'nounwind {_ATTRIBUTES.get(function.inline, "")} "disable-tail-calls"="true"'
