@@ -181,7 +181,9 @@ class Activity:
     def _find_overwrites(self, instr: Instr) -> None:
         """A float that is changed as bytes, or by its address, would keep its old derivative."""
         if instr.op is APPLY and symbol_of(instr) in ("memset", "memmove", "memcpy"):
-            address = instr.args[1]
+            address, size = instr.args[1], instr.args[-1]
+            if isinstance(size, Const) and not size.value:  # as before a launch, which has a rule
+                return
         elif instr.op is WRITE and instr.attr.name in (None, "array") and not self.holder(instr):
             address = instr.args[0]
         else:
