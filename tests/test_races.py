@@ -92,6 +92,14 @@ def test_an_argument_may_be_a_global_and_a_step_may_be_too_short():
     assert uses_threads(stepped, np.zeros(SIZE), 0, 3)
 
 
+@pytest.mark.thorough
+def test_negative_items_matter_only_as_indexes():
+    def total(n):
+        return sum(i * i for i in prange(-n, n))
+
+    assert uses_threads(total, SIZE)
+
+
 def apart(u, rows, flat):
     for t in range(3):
         for i in prange(1, SIZE):

@@ -153,7 +153,7 @@ class _Source(NamedTuple):
                     break
                 frame, value = frame.caller, frame.arguments[value]
             elif value.op in (ops.EXTRACT, ops.GET):
-                value, fields = value.args[0], (value.attr, *fields)
+                fields, value = (value.attr, *fields), value.args[0]
             elif value.op is ops.MAKE and fields and isinstance(value.type, Record):
                 value, fields = value.args[value.type.names.index(fields[0])], fields[1:]
             elif value.op in (ops.WRAP, ops.UNWRAP, ops.INDEX, ops.CAST, ops.CAST_SPACE):

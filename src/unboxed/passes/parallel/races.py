@@ -133,7 +133,7 @@ def _judge_pair(write: _Use, other: _Use, is_unit: bool, verdict: Verdict) -> st
         return "several turns may write to the same place here"
     is_own = write.place is not None and has_row(write.place)
     if is_own and write.place is not None and other.place is not None:
-        verdict.may_wrap |= may_wrap(write.place)
+        verdict.may_wrap |= bool(first.site) and may_wrap(write.place)
         meets = meeting(write.place, write.size, other.place, other.size)
     if first.owner.path != second.owner.path:
         (name, rest), (other_name, other_rest) = _split(first.owner.path), _split(second.owner.path)

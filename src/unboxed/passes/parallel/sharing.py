@@ -349,6 +349,7 @@ class _Shape:
             if self.dominators.parent[block] in found or all(
                 source in found or _is_one_turns(edge, source.last, context)
                 for source, edge in self.edges[block]
+                if not self.dominators.dominates(block, source)
             ):
                 found.add(block)
         return found
