@@ -129,7 +129,7 @@ def relaxed(x, launch):
     y, total = x * 1.0, 0.0
     for _ in range(2):
         turns = np.arange(7) ** 4
-        total += y[turns[1]] * y[3]
+        total += y[turns[1]] * y[3] * x[turns[1]]
         launch(relax, 7, y, y[1:-1], turns)
     return float(total + (y * x).sum())
 
@@ -201,6 +201,21 @@ def test_what_has_no_adjoint_is_refused(gpu, kernel, words):
 
     with pytest.raises(unboxed.CompileError, match=words):
         unboxed.grad(loss)(X, kernel)
+
+
+@unboxed.custom_vjp
+def copied(x):
+    out = np.zeros(9)
+    cuda.launch(with_barrier, 9, x, out, device="cpu", block=4)
+    return out
+
+
+copied.defvjp(lambda x: (unboxed.stop_gradient(copied(x)), None), lambda _, slope: (slope,))
+
+
+@pytest.mark.thorough
+def test_a_rule_stands_in_for_an_adjoint():
+    np.testing.assert_allclose(unboxed.grad(lambda x: (copied(x) ** 2).sum())(X), 2 * X)
 
 
 def energy(x, steps):

@@ -25,6 +25,7 @@ from unboxed.ir.nodes import NOTHING, Fault, Function, Instr, Module, Site, Valu
 from unboxed.layouts import heap
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.target import Target
+from unboxed.passes.autodiff.forms import Slot
 from unboxed.passes.pipeline import run_passes
 from unboxed.types import FLOAT, NONE, POINTER, STR, Instance, Pointer, Static
 from unboxed.types.machine import I128
@@ -132,7 +133,8 @@ class DeviceCode:
     def _is_aligned(self, access: Instr) -> bool:
         """NVPTX reads a byte at a time what it does not know to be aligned."""
         in_array = access.attr == "array" or access.args[-1].type is heap.MEMORY
-        return access.attr == "device" or (in_array and self.kernel.cargo.is_aligned)
+        is_ours = access.attr == "device" or isinstance(access.attr, Slot)  # as a tape's are
+        return is_ours or (in_array and self.kernel.cargo.is_aligned)
 
     def _module(self, main: Function, bodies: list[str], data: _DeviceData) -> str:
         assert isinstance(heap.CONTEXT, Instance)

@@ -15,14 +15,16 @@ from unboxed.cuda.compiler.raising import replayer
 from unboxed.cuda.compiler.resuming import StateMachine
 from unboxed.errors import CompileError
 from unboxed.frontend.program import Program, Specialisation
-from unboxed.ir import edit, ops
+from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import NOTHING, Const, Fault, Function, Instr, Module, Value, boolean, integer
 from unboxed.layouts import heap
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.target import target_for
-from unboxed.types import INT, NEVER, NONE, POINTER, STR, tuple_of
+from unboxed.types import INT, NEVER, NONE, POINTER, STR, Instance, Record, Type, tuple_of
 
+#: These may hold floats that a walk over the arguments passes by.
+_HIDING = (dict, set, frozenset)
 _GLOBALS = (
     "a kernel that is differentiated on a GPU or with `block` cannot use a global that can change, "
     "such as an array or a list. Pass it as an argument."
@@ -55,6 +57,12 @@ def _needs_block(path: list[Instr]) -> CompileError:
 
 def _refuse_when_reached(builder: Builder, message: str) -> None:
     builder.emit(ops.CHECK, NONE, boolean(False), attr=Fault(CompileError, message, fatal=True))
+
+
+def _types_inside(held: Type) -> list[Type]:
+    if isinstance(held, Instance):
+        return [variable.type for variable in held.fields.values()]
+    return [*held.items] if isinstance(held, Record) else [m for m in held.members if m != held]
 
 
 class _Launch:
@@ -129,6 +137,9 @@ class _Answers:
             case "no_blocks" if not instr.attr.architecture:
                 for called in instr.attr.thread.function.callees():
                     called.inline = called.inline or "always"  # into the loop over the indexes
+            case "hides_floats":
+                reached = graph.postorder([kernel.root.params[0].type], _types_inside)
+                return boolean(any(issubclass(held.cls, _HIDING) for held in reached))
             case "shared_size":
                 return integer(kernel.shared_size)
             case "frame_size":

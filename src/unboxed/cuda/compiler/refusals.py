@@ -109,7 +109,8 @@ def check_adjoint(root: Function) -> None:
                 path,
                 "a kernel that uses barriers, shuffles, shared arrays or its place in a block "
                 "cannot be differentiated",
-                "use `cuda.atomic_add`, or give the launch a rule with `unboxed.custom_vjp`.",
+                "use `cuda.atomic_add`, or give the launch a rule with `unboxed.custom_vjp`, whose "
+                "forward half gives its result through `unboxed.stop_gradient`.",
             )
 
 

@@ -51,23 +51,25 @@ def launch(kernel: Any, size: Any, block: Any, where: Any, args: Any) -> None:
         launches.run_anywhere(kernel, size, block, where, args)
         return
     given, lanes = (kernel, moved(args)), marks.lanes_in_use()
-    found, cursor = Gatherer(), endless()
-    cursor.take(1)  # place zero is for whatever has no other
+    found, cursor = Gatherer(), _from_one()
     mapped(given, found, cursor, False)
     if cursor.at >= _MOST_OBJECT_FLOATS:
         fatal(CompileError, "a differentiated kernel can be given 2**24 floats outside arrays")
     pool = new_pool(found.spans, cursor.at)
     inputs, outputs = new_buffer(pool.places, lanes), new_buffer(pool.places, lanes)
-    # The derivatives of a dict's keys are not sent, so the way back must run, to refuse them.
-    marks.send(marks.source(0.0, inputs, 0), inputs, 0)
-    saved = mapped(given, Sender(pool), _from_one(Cursor(inputs, lanes)))
+    if ask("hides_floats", bool, task_for(kernel, size, args)[0]):
+        # Their derivatives are not sent, so the way back must run in any case, to refuse them.
+        marks.send(marks.source(0.0, inputs, 0), inputs, 0)
+    saved = mapped(given, Sender(pool, inputs), _from_one())
     marks.unseen(inputs, outputs, _save_and_run, pool, kernel, size, block, where, args)
     marks.reverse_hook(inputs, outputs, _pull_back, pool, saved, size, where, lanes)
     marks.forward_hook(inputs, outputs, _refuse_forward_mode, lanes)
     mapped(given, Receiver(pool, outputs), endless(), False)
 
 
-def _from_one(cursor: Any) -> Any:
+def _from_one() -> Any:
+    """Place zero is for whatever has no other."""
+    cursor = endless()
     cursor.take(1)
     return cursor
 
@@ -99,16 +101,9 @@ def _pull_back(
         c.memcpy(offset(inputs, DATA_AT), offset(outputs, DATA_AT), length(outputs))
     else:
         for lane in range(lanes):
-            room = _FIRST_HEAP
-            while not _try_lane(
-                Cursor(inputs, lanes, lane),
-                Cursor(outputs, lanes, lane),
-                pool,
-                saved,
-                size,
-                where,
-                room,
-            ):
+            before, after = Cursor(inputs, lanes, lane), Cursor(outputs, lanes, lane)
+            is_wanted, room = any(read(0.0, after, at) for at in range(after.room)), _FIRST_HEAP
+            while is_wanted and not _try_lane(before, after, pool, saved, size, where, room):
                 room *= 4
     clear(outputs)
 
@@ -121,8 +116,7 @@ def _try_lane(
     c.memcpy(offset(working, DATA_AT), offset(pool.memory, DATA_AT), length(working))
     # In one list, the arguments and their twin have one type.
     both = [
-        [mapped(saved, Mover(pool, working, is_twin), _from_one(endless()))]
-        for is_twin in (False, True)
+        [mapped(saved, Mover(pool, working, is_twin), _from_one())] for is_twin in (False, True)
     ]
     shadow: Any = np.empty(_HEADER_WORDS + pool.places)
     store(shadow._data, 8 * pool.places, "array", shadow._owner)
@@ -135,7 +129,7 @@ def _try_lane(
             raise MemoryError("one thread of this kernel needs over 256 MB of tape") from None
         return False
     if shadow[_HEADER_WORDS] != 0.0:
-        fatal(CompileError, "a kernel cannot be differentiated by a set's floats or a dict's keys")
+        fatal(CompileError, "a kernel has no derivative by a set's floats or a dict's keys")
     for at in range(pool.places):
         write(float(shadow[_HEADER_WORDS + at]), inputs, at)
     return True

@@ -132,18 +132,18 @@ class Gatherer(_Walk):
 class Sender(_Walk):
     """Gives each float's derivative to its place, and makes the copy whose arrays are in a pool."""
 
-    def __init__(self, pool: Any) -> None:
-        self.pool = pool
+    def __init__(self, pool: Any, buffer: Any) -> None:
+        self.pool, self.buffer = pool, buffer
 
     def __call__(self, value: float, cursor: Any, at: int) -> Any:
-        marks.send(value, cursor.buffer, at)
+        marks.send(value, self.buffer, at)
         return marks.graft(value, 0.0)
 
     def on_array(self, array: Any, cursor: Any) -> Any:
         at = self.pool.position_of(array)
         if array._writeable:  # this changes nothing, but tells the way back that the kernel may
             c.memset(array._data, 0, 0)
-        _each_float(array, _send, cursor.buffer, 4 * self.pool.first + at)
+        _each_float(array, _send, self.buffer, 4 * self.pool.first + at)
         return _in(self.pool.memory, at, array)
 
 
