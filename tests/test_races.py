@@ -108,6 +108,9 @@ def apart(u, rows, flat):
     for i in prange(SIZE):
         for j in range(SIZE):
             u[i, 3] += u[j, 0]
+    for i in prange(SIZE):
+        old, new = (u[0], u[1]) if len(rows) > 2 else (u[1], u[0])
+        new[i] = old[i - 1]
     for j in prange(SIZE):
         u[:, j] *= 2
     for i in prange(2, SIZE):
@@ -136,7 +139,7 @@ def meeting(a, u, order):
 @pytest.mark.thorough
 def test_only_loops_whose_turns_cannot_meet_have_threads():
     for function, args, teams in [
-        (apart, (square(), square().tolist(), square().ravel()), 6),
+        (apart, (square(), square().tolist(), square().ravel()), 7),
         (meeting, (line(), square(), [0, 1] * SIZE), 0),
     ]:
         assert outcome(unboxed.jit(function), args, {}) == outcome(function, args, {})

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from unboxed.ir import ops
 from unboxed.ir.nodes import Const, Instr, Value
-from unboxed.passes.parallel.facts import PRIVATE, Turn
+from unboxed.passes.parallel.facts import GLOBALS, PRIVATE, ROOT, Turn
 from unboxed.passes.parallel.sharing import Access, Frame
 from unboxed.types import Instance, Record, Scalar
 
@@ -131,6 +131,11 @@ class _Source(NamedTuple):
         fact = self.frame.fact(self.value) or PRIVATE
         return functools.reduce(type(fact).part, self.fields, fact).turn
 
+    @property
+    def is_root(self) -> bool:
+        """Whether it lies in what the loop is given, or in the globals."""
+        return (self.frame.fact(self.value) or PRIVATE).path in (ROOT, GLOBALS)
+
     def kind(self, turn: Turn) -> str:
         """The kind of unknown that it is."""
         is_counter = self.value in self.frame.shape.carried
@@ -194,11 +199,12 @@ class Places:
         value = source.value
         if depth > _DEEPEST:
             return None
-        if not isinstance(value, Instr):
-            is_given = source.frame.caller is None and value in source.frame.function.params
-            return {} if is_given or given.turn is Turn.FIXED else self._walked(source, depth)
-        if value.op not in (ops.OFFSET, ops.GET_ITEM):
+        if source.is_root or (isinstance(value, Instr) and value.op is ops.LOAD):
             return {} if given.turn is Turn.FIXED else None
+        if not isinstance(value, Instr) or value.op not in (ops.OFFSET, ops.GET_ITEM):
+            if given.turn is Turn.FIXED:
+                return self._unknown(_FIXED, source)
+            return None if isinstance(value, Instr) else self._walked(source, depth)
         base = self._offset(source.operand(0), depth + 1)
         return None if base is None else _sum(base, self._distance(source))
 
@@ -215,7 +221,8 @@ class Places:
         if source not in self._numbers:
             found = self._computed(source, depth) if depth < _DEEPEST else None
             if found is None or len(found) > _MOST_TERMS:
-                found = self._unknown(source.kind(given.turn), source)
+                identity = (source.value.type, source.fields) if source.is_root else source
+                found = self._unknown(source.kind(given.turn), identity)
             self._numbers[source] = found
         return self._numbers[source]
 
