@@ -47,6 +47,7 @@ _SMALL = 80
 _BEYOND_CACHES = 48 << 20
 # A step within 2**bits cannot wrap in a block of turns.
 _STEP_BITS = 40
+_PAGE = 4096
 
 
 def vectorise(function: Function, unit: Unit) -> None:
@@ -240,9 +241,12 @@ class _Vectoriser:
         builder, plan = self.builder, self.plan
         delays = [turns for value, (_, turns) in plan.delayed.items() if isinstance(value, Instr)]
         least = max([_WARM_UP * plan.searches, bool(plan.fields), *delays])
+        current = dict(zip(plan.again, state, strict=True))
+        scanned = next((a for a in accesses if not a.stored and is_contiguous(a)), None)
+        if plan.searches and scanned:
+            return self._turns_to_align(scanned, int(least), current)
         if not (leading := self._leading(accesses)):
             return integer(int(least))
-        current = dict(zip(plan.again, state, strict=True))
         for_store, for_loads = (
             address_of(builder, a, a.place.offset + a.step * Linear.of(int(least)), current)
             for a in (leading, _most_read(accesses, leading))
@@ -254,6 +258,20 @@ class _Vectoriser:
         is_long = builder.compare("ge", plan.stop, integer(_FEWEST_TO_ALIGN))
         more = builder.emit(ops.SELECT, INT, is_long, more, integer(0))
         return builder.emit(ops.ADD, INT, more, integer(int(least)))
+
+    def _turns_to_align(self, load: Access, least: int, current: dict[Value, Value]) -> Value:
+        """A search reads ahead. Once aligned, it never reads a page that it has not reached."""
+        builder = self.builder
+        start = address_of(builder, load, load.place.offset + load.step * Linear.of(least), current)
+        gap = builder.emit(ops.SUB, INT, integer(0), start)
+        shift = integer(load.size.bit_length() - 1)
+        more, in_page = (
+            builder.emit(ops.SHR, INT, builder.emit(ops.AND, INT, gap, integer(span - 1)), shift)
+            for span in (load.size * self.lanes, _PAGE)
+        )
+        crosses = builder.compare("lt", in_page, self.plan.stop)
+        more = builder.emit(ops.SELECT, INT, crosses, more, integer(0))
+        return builder.emit(ops.ADD, INT, more, integer(least))
 
     def _wrap_scalar_loop(
         self, outer: Block, setup: Block, scalar: Block, accesses: list[Access]
