@@ -6,6 +6,7 @@ takes its value from that code, and its derivatives from the plain formula.
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import sys
 from collections.abc import Callable
@@ -185,6 +186,21 @@ def _copy_record(value: Any, cls: Any, parent: Any, at: Any) -> None:
         records().assign(value, cls, parent, at)
     else:
         _exact(_copy_record)(value, cls, parent, at)
+
+
+@_for("modules.ctypes.strings.memset")
+@inlined
+def _memset(target: Any, byte: Any, count: Any, /) -> Any:
+    """The library's own `memset` only clears new memory. A copy in place shows that this is not."""
+    start = _exact(_memset)(target, byte, count)
+    ctypes.memmove(target, target, count)
+    return start
+
+
+@_for("modules.numpy.delegation.emit_call")
+def _emit_call(*details: Any) -> Any:
+    """This one runs in the compiler."""
+    return importlib.import_module("unboxed.derivatives.library.routines").emit_call(*details)
 
 
 @_for("modules.numpy.views.retyped")

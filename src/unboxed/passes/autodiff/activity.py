@@ -15,8 +15,16 @@ from unboxed.ir import graph, ops
 from unboxed.ir.nodes import Const, Function, Instr, Value
 from unboxed.layouts.shadows import is_collected, is_float
 from unboxed.passes.autodiff import rules
-from unboxed.passes.autodiff.effects import Reach, Writes, reach_of, symbol_of, written_regions
+from unboxed.passes.autodiff.effects import (
+    Reach,
+    Writes,
+    is_clearing,
+    reach_of,
+    symbol_of,
+    written_regions,
+)
 from unboxed.passes.autodiff.forms import APPLY, DERIVED, READ, RESULT, WRITE
+from unboxed.passes.autodiff.gathering import gives_constants
 from unboxed.passes.autodiff.marks import MARK, Role
 from unboxed.passes.autodiff.overlaps import Overlaps
 from unboxed.passes.autodiff.regions import (
@@ -158,7 +166,9 @@ class Activity:
 
     def _apply(self, instr: Instr) -> None:
         reach = reach_of(instr)
-        if reach is Reach.NOTHING or symbol_of(instr) == "memset":
+        if reach is Reach.NOTHING or symbol_of(instr) == "memset":  # see its stand-in
+            return
+        if instr.attr.op is ops.CALL and gives_constants(instr.attr.attr):
             return
         pointed = (self.regions(value).reached() for value in instr.args if is_pointer(value))
         seen = [region for regions in pointed for region in regions]
@@ -180,15 +190,13 @@ class Activity:
 
     def _find_overwrites(self, instr: Instr) -> None:
         """A float that is changed as bytes, or by its address, would keep its old derivative."""
-        if instr.op is APPLY and symbol_of(instr) in ("memset", "memmove", "memcpy"):
-            address, size = instr.args[1], instr.args[-1]
-            if isinstance(size, Const) and not size.value:  # as before a launch, which has a rule
-                return
+        if instr.op is APPLY and symbol_of(instr) in ("memmove", "memcpy"):
+            address = instr.args[1]
         elif instr.op is WRITE and instr.attr.name in (None, "array") and not self.holder(instr):
             address = instr.args[0]
         else:
             return
-        if instr in self.writes.clearing or not is_pointer(address):
+        if not is_pointer(address):
             return
         is_wild = "wild" in self.regions(address).traits
         sources = self._reach([address], self._any_back) if is_wild else set()
@@ -239,7 +247,7 @@ class Activity:
         plain = [i for i in accesses if not isinstance(key_of(i), int)]
         cells = {i: [self.cell(i, at, value.type) for at, value in parts_of(i)] for i in plain}
         for write in (i for i in plain if i.op is WRITE):
-            if write in self.writes.clearing:
+            if is_clearing(write):
                 continue
             for read in (i for i in plain if i.op is READ and cells[i][0] not in cells[write]):
                 if not self._may_share_bytes(write, read):

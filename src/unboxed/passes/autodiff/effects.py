@@ -57,6 +57,13 @@ def base_of(address: Value) -> Value:
     return address
 
 
+def is_clearing(write: Instr) -> bool:
+    """Whether it is one of the zeros that an object gets from the call that makes it."""
+    new, value = base_of(write.args[0]), write.args[-1]
+    is_own = isinstance(new, Instr) and new.op is ops.NEW_ITEMS and new.site == write.site
+    return is_own and isinstance(value, Const) and not value.value
+
+
 def written_regions(applied: Instr, regions: Regions) -> list[Region]:
     reach, pointers = reach_of(applied), list(filter(is_pointer, applied.args))
     if reach is Reach.EVERYTHING:
@@ -81,8 +88,6 @@ class Writes:
         self.by_routine: dict[Function, set[Location]] = {}
         #: The locations that something other than a `write` changes.
         self.unseen: set[Location] = set()
-        #: The writes of constants that a new object gets before any other.
-        self.clearing: set[Instr] = set()
         for routine in routines:
             for block in routine.blocks:
                 self._scan(block.instrs, regions)
@@ -99,7 +104,6 @@ class Writes:
 
     def _scan(self, instrs: list[Instr], regions: Regions) -> None:
         fresh: set[Value] = set()
-        filled: set[Value] = set()
         for instr in instrs:
             if instr.op in (ops.NEW, ops.NEW_ITEMS):
                 fresh.add(instr)
@@ -109,17 +113,12 @@ class Writes:
                 is_frozen = key_of(instr) is not RAW and getattr(
                     instr.args[0].type, "frozen", False
                 )
-                if not isinstance(instr.args[-1], Const):
-                    filled.add(base_of(instr.args[0]))
-                elif base_of(instr.args[0]) in fresh - filled:
-                    self.clearing.add(instr)
                 if not is_frozen and base_of(instr.args[0]) not in fresh:
                     self.by_instr[instr] = {regions.location(instr)}
             elif instr.op is ops.CALL:
                 fresh = set()
             elif instr.op is APPLY:
                 if symbol_of(instr) in _COPYING and base_of(instr.args[1]) in fresh:
-                    self.clearing.update([instr] * (base_of(instr.args[1]) not in filled))
                     continue
                 changed = written_regions(instr, regions)
                 self.by_instr[instr] = {p for region in changed for p in region.locations.values()}

@@ -35,9 +35,15 @@ def _library_name(function: Function) -> str:
 
 
 def calls_python(function: Function) -> bool:
-    if _library_name(function) == "call_python":
+    if _library_name(function) in ("call_python", "call_numpy") or gives_constants(function):
         return True
-    return any(i.op is ops.SYMBOL and i.attr == "PyObject_Vectorcall" for i in function.instrs())
+    symbols = (instr.attr for instr in function.instrs() if instr.op is ops.SYMBOL)
+    return any(symbol in ("PyObject_Vectorcall", "PyObject_VectorcallMethod") for symbol in symbols)
+
+
+def gives_constants(function: Function) -> bool:
+    """Whether it is a call of NumPy whose derivative the library works out beside it."""
+    return _library_name(function) == "values_from_numpy"
 
 
 def _converts_text(function: Function) -> bool:

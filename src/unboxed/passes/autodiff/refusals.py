@@ -63,6 +63,8 @@ def _describe(instr: Instr) -> str:
         return "a float that is stored through a raw pointer"
     if instr.op is not APPLY:
         return f"`{rules.name_of(instr)}`"
+    if symbol_of(instr) == "memmove":
+        return "a float that is copied or set as bytes"
     if str(symbol_of(instr)).startswith("Py"):
         return "a float that the library hands to CPython"
     if instr.attr.op is ops.CALL_C:

@@ -240,6 +240,10 @@ def _by_name(method: str, owner: Any, /, *args: Any, **keywords: Any) -> Any:
     return getattr(owner, method)(*args, **keywords)
 
 
+def emit_call(t: Translator, function: Any, kind: Type, names: str, args: list[Value]) -> Value:
+    return t.call(static(call_numpy), [static(function), static(kind), t.constant(names), *args])
+
+
 def delegate_call(
     t: Translator, function: Any, trial: Any, args: list[Value], keywords: dict[str, Value]
 ) -> Value:
@@ -260,8 +264,8 @@ def delegate_call(
             return out
         if out.type != NONE:
             raise CompileError(f"{out.type} for `out` is not supported", "pass one array.")
-        kind = static(_result_type(t, trial, names, members))
-        return t.call(static(call_numpy), [static(function), kind, t.constant(names), *members])
+        emit = t.program.lessons.substitutes.get(emit_call, emit_call)
+        return emit(t, function, _result_type(t, trial, names, members), names, list(members))
 
     return t.split_all([t.split(v, as_argument) for v in (*args, *keywords.values())], call)
 
