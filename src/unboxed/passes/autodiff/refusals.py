@@ -71,6 +71,8 @@ def _describe(instr: Instr) -> str:
         return f"the C function `{symbol_of(instr)}`" if symbol_of(instr) else "a call of C"
     if instr.attr.op is not ops.CALL:
         return f"`{instr.attr.op.name}`"
+    if instr.attr.attr.name.partition(".")[0] in ("run_on_device", "run_blocks"):
+        return "the derivative of a `cuda.launch` that is on a GPU or has `block`"
     called = next(iter(instr.attr.operands), None)
     if isinstance(called, Static) and hasattr(called.value, "__name__"):
         marked = ", which `unboxed.python` marks," * (reach_of(instr) is Reach.EVERYTHING)

@@ -203,6 +203,7 @@ class Regions:
     def _access(self, instr: Instr) -> None:
         if instr.attr.op is ops.LOAD and is_pointer(instr.args[1]):
             self._join(*instr.args[:2])
+        self.location(instr)  # a write out of sight changes only the locations that exist
         for at, value in parts_of(instr):
             if is_pointer(value):
                 _unify(self.location(instr).targets.setdefault(at, Region()), self(value))
