@@ -66,7 +66,7 @@ class Wave:
     pace: float
 
     def at(self, t):
-        return math.cos(self.pace * t)
+        return t if type(self.pace) is int else math.cos(self.pace * t)
 
 
 class Ramp:
@@ -79,7 +79,7 @@ class Ramp:
 
 def painted(x, launch):
     shared = Ramp(x[4:6], None)
-    shapes = [Wave(float(x[0])), Ramp(x[1:3], shared), shared, Wave(2.0)]
+    shapes = [Wave(float(x[0])), Ramp(x[1:3], shared), shared, Wave(2)]
     gain, picture = float(x[3]), np.zeros((3, 4))
 
     def paint(pixel, shapes):

@@ -9,7 +9,7 @@ import numpy as np
 
 from unboxed.cuda.arrays import Constant
 from unboxed.derivatives.library import marks
-from unboxed.derivatives.library.floats import mapped, part, sort
+from unboxed.derivatives.library.floats import mapped, sort
 from unboxed.errors import CompileError
 from unboxed.frontend.registry import Known, inlined, unchecked
 from unboxed.layouts.heap import Memory
@@ -20,7 +20,7 @@ from unboxed.lib.modules.numpy.walking import row_distance
 from unboxed.passes.autodiff.threads import PLACE_UNIT
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast, cast, exactly
-from unboxed.runtime.memory import allocate_items, length, offset
+from unboxed.runtime.memory import allocate_items, field, length, offset
 from unboxed.runtime.reflection import build, comptime, fatal, pack, type_of, unroll
 from unboxed.types import Record
 from unboxed.types.machine import Address
@@ -88,7 +88,7 @@ def _in(memory: Any, at: int, like: Any) -> Any:
 
 
 def _part(kind: Any, name: Known, at: int, whole: Any, action: Any, cursor: Any) -> Any:
-    return mapped(part(whole, name), action, cursor)
+    return mapped(field(whole, name), action, cursor)
 
 
 class _Walk:
@@ -107,7 +107,8 @@ class _Walk:
             fatal(
                 CompileError,
                 "a kernel that is differentiated on a GPU or with `block` cannot be given ctypes "
-                "objects, an `array.array`, or objects with copy hooks. Use NumPy arrays.",
+                "objects, an `array.array`, objects with copy hooks, or a closure over a variable "
+                "that is assigned again. Pass numbers and NumPy arrays as arguments.",
             )
         return value
 
