@@ -111,6 +111,7 @@ def test_a_worker_compiles_for_its_own_processor_and_once_even_with_no_disk(tmp_
     assert (task(), task(), len(builds)) == (42, 42, 2)
 
 
+@pytest.mark.thorough
 def test_a_stream_of_tasks_leaves_nothing_behind_in_the_linker(monkeypatch):
     def task(x):
         return [x]

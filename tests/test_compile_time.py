@@ -68,6 +68,7 @@ def fill_tables(n):
     return squares, cubes, names, letters
 
 
+@pytest.mark.thorough
 def test_containers_of_one_layout_share_the_code_that_grows_them():
     text = unboxed.code(fill_tables, 1)
     assert len(re.findall(r"(?m)^define .*\.resize\b", text)) == 1

@@ -81,6 +81,7 @@ def story(cls, is_resident):
     return log, shown(vars(scene)), shown(vars(other))
 
 
+@pytest.mark.thorough
 def test_an_instance_behaves_as_an_ordinary_one():
     assert story(unboxed.jit(scene_class()), True) == story(scene_class(), False)
 
@@ -172,6 +173,7 @@ class Body:
         return 0
 
 
+@pytest.mark.thorough
 def test_a_field_holds_what_it_is_declared_to():
     body = Body(1)
     assert repr(body) == "Body(mass=1.0, at=(0.0, 0.0), path=[[0.0]], shape=None)"

@@ -131,7 +131,8 @@ def _matcher(cls: type) -> Test:
     if not getattr(cls, "_is_protocol", False):
         return lambda value: isinstance(value, cls)
     methods = [n for n, member in vars(cls).items() if isinstance(member, types.FunctionType)]
-    return functools.reduce(_also_has, (name for name in methods if name[0] != "_"), _always)
+    first: Test = _always
+    return functools.reduce(_also_has, (name for name in methods if name[0] != "_"), first)
 
 
 def _also_has(test: Test, name: str) -> Test:

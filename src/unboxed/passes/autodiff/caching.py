@@ -92,7 +92,7 @@ class Caching:
                 continue
             while level is not levels[value]:  # it is computed before the loop is entered
                 assert isinstance(level, Loop) and level.parent
-                level, position = level.parent, positions[level.exit]
+                position, level = positions[level.exit], level.parent
             if position > latest.get(value, -1):
                 latest[value] = position
                 work += [(operand, level, position) for operand in self.operands(value) or ()]

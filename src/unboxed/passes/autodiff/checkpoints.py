@@ -190,7 +190,7 @@ def _cut(linear: Linearisation, routine: Routine, loop: Loop) -> Segment:
     return Segment(job, call, tape, checkpoint)
 
 
-def _globals(builder: Builder, part: Routine) -> list[Value]:
+def _globals(builder: Builder, part: Function) -> list[Value]:
     routines = graph.postorder([part], Function.callees)
     if not any(i.op is READ and i.attr.name == "globals" for r in routines for i in r.instrs()):
         return []

@@ -80,7 +80,7 @@ class Frame(NamedTuple):
 
     def load_link(self, builder: Builder, key: Hashable) -> Link:
         if key in self.shape.embedded:
-            return [self._start(builder, self.shape.embedded[key], 0), *self.link[1:]]  # type: ignore[index]
+            return [self._start(builder, self.shape.embedded[key], 0), *self.link[1:]]
         return [self.load(builder, (key, at), part.type) for at, part in enumerate(self.link)]
 
     def store_link(self, builder: Builder, key: Hashable, link: Link) -> None:

@@ -43,7 +43,9 @@ class Route:
         for level in self.top.all_levels():
             for block in [*level.blocks, *([level.header] if isinstance(level, Loop) else [])]:
                 self.levels |= dict.fromkeys((block, *block.params, *block.instrs), level)
-        order = (one for b in self.top.all_blocks() for one in (b, *b.params, *b.instrs))
+        order: list[Value | Block] = []
+        for block in self.top.all_blocks():
+            order += [block, *block.params, *block.instrs]
         self.positions = {one: at for at, one in enumerate(order)}
 
     def is_work(self, instr: Instr) -> bool:

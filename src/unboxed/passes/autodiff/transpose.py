@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -70,7 +70,7 @@ class Transposition:
         self,
         frames: Frames,
         backwards: dict[Function, Backward],
-        around: dict[Instr, Callable[[Transposition, Link, Callable[[Link], None]], None]],
+        around: Mapping[Instr, Callable[[Transposition, Link, Callable[[Link], None]], None]],
     ) -> None:
         self.frames, self.route, self.backwards, self.around = (
             frames,

@@ -32,7 +32,7 @@ from unboxed.passes.vectorise.overlap import (
 )
 from unboxed.passes.vectorise.plan import Plan
 from unboxed.passes.vectorise.sifting import sift
-from unboxed.types import BOOL, INT, NONE, Scalar
+from unboxed.types import BOOL, INT, NONE, Scalar, Type
 from unboxed.types.vectors import Vector
 
 # After the vector loop gives up, the scalar one runs this many turns, which is the most lanes too.
@@ -96,7 +96,7 @@ class _Vectoriser:
             return self._best_lanes()
         blocks = self.builder.function.blocks
         vectors = [i.type for b in blocks[blocks.index(block) :] for i in b.instrs]
-        lanes = [held.lane for held in vectors if isinstance(held, Vector)]
+        lanes: list[Type] = [held.lane for held in vectors if isinstance(held, Vector)]
         lanes += [access.lane for access in body.accesses]
         widest = max([8, *(lane.bits for lane in lanes if isinstance(lane, Scalar))])
         if self.plan.delayed:  # it has no partial turn, so leave few to the scalar loop

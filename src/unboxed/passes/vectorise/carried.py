@@ -62,7 +62,8 @@ class Carried:
     def _initial(self, value: Value, accesses: list[Access]) -> list[Value]:
         held, how = self.types[value][-1], self.plan.totals.get(value)
         if value in self.plan.results:
-            return [Const(Vector(INT, self.lanes), -1), Const(held, 0)][: len(self.types[value])]
+            unfound: list[Value] = [Const(Vector(INT, self.lanes), -1), Const(held, 0)]
+            return unfound[: len(self.types[value])]
         if isinstance(value, Instr):
             return [self._stored_before(next(a for a in accesses if a.instr is value))]
         if getattr(value.type, "kind", "") == "float" and how:

@@ -84,7 +84,7 @@ def _span_of(source: Any) -> Any:
         step = memory_views.item_address(source, 1) - start if len(source) > 1 else size
         return _span(start, step, len(source), not source.readonly, source._owner, REGION)
     if type(source) is ViewedBytearray:
-        return _span(items_of(source), 1, len(source), True, source._owner, REGION)
+        return _span(items_of(source), 1, len(source), True, source._owner, REGION)  # type: ignore[attr-defined]
     if isinstance(source, bytes | bytearray):
         text, is_writeable = storage_of(source), isinstance(source, bytearray)
         return _span(offset(text, TEXT_AT), 1, len(source), is_writeable, text, None)
