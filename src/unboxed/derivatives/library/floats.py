@@ -141,14 +141,18 @@ def fields_of(t: Translator, value: Value) -> Value:
 
 
 @inlined
-def promoted(value: Any) -> Any:
-    """An int that stands where floats do is one of them."""
+def promoted(value: Any, action: Any = None) -> Any:
+    """An int that stands where floats do is one of them, unless the copy must behave the same."""
+    if hasattr(action, "on_special"):
+        return value
     return float(value) if _mixes_numbers(type_of(value)) and type(value) is int else value
 
 
 @inlined
-def part(whole: Any, name: Known) -> Any:
+def part(whole: Any, name: Known, action: Any = None) -> Any:
     value = field(whole, name)
+    if hasattr(action, "on_special"):
+        return value
     is_declared = _is_declared_float(type_of(whole), name)
     return float(value) if is_declared and type(value) is int else promoted(value)
 
@@ -168,7 +172,7 @@ def mapped_arguments(values: Any, action: Any, cursor: Any, copies: Known = True
 def _argument(
     kind: Any, name: Known, at: int, whole: Any, action: Any, cursor: Any, copies: Known
 ) -> Any:
-    return mapped(promoted(field(whole, name)), action, cursor, copies, True)
+    return mapped(promoted(field(whole, name), action), action, cursor, copies, True)
 
 
 def count_floats(values: Any) -> Any:
@@ -228,18 +232,18 @@ def _copy(value: Any, action: Any, cursor: Any, alone: Known) -> Any:
     enter(cursor.seen, bitcast(value, int), value, twin)
     if kind == "object":
         for name in unroll(fields_of(value)):
-            initialise(twin, name, mapped(part(value, name), action, cursor))
+            initialise(twin, name, mapped(part(value, name, action), action, cursor))
     elif kind == "tuple":
         for at in range(length(value)):
-            initialise_item(twin, at, mapped(promoted(get_item(value, at)), action, cursor))
+            initialise_item(twin, at, mapped(promoted(get_item(value, at), action), action, cursor))
     else:
         for key in value if kind == "dict" else range(len(value)):
-            twin[key] = mapped(promoted(value[key]), action, cursor)
+            twin[key] = mapped(promoted(value[key], action), action, cursor)
     return twin
 
 
 def _copy_part(kind: Any, name: Known, at: int, whole: Any, action: Any, cursor: Any) -> Any:
-    return mapped(part(whole, name), action, cursor)
+    return mapped(part(whole, name, action), action, cursor)
 
 
 def is_new(value: Any, cursor: Any) -> Any:
@@ -269,10 +273,10 @@ def _visit(value: Any, action: Any, cursor: Any, alone: Known) -> None:
         pass
     elif kind == "object" or kind == "value":
         for name in unroll(fields_of(value)):
-            mapped(part(value, name), action, cursor, False)
+            mapped(part(value, name, action), action, cursor, False)
     else:
         for item in value.values() if kind == "dict" else value:
-            mapped(promoted(item), action, cursor, False)
+            mapped(promoted(item, action), action, cursor, False)
 
 
 def flatten(primals: Any, tangents: Any, cursor: Any) -> None:
