@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from slopes import check, close
+from slopes import check, close, differences
 
 import unboxed
 from unboxed import grad, jvp, value_and_grad, vjp
@@ -176,3 +176,20 @@ def test_closures_of_one_definition_share_their_code():
 
     assert [grad(scaling(by / 2))(1.0) for by in range(5)] == list(range(5))
     assert len(grad(scaling(0.0))._run._variants.all) <= 2
+
+
+def chained(x, steps):
+    table, level = {0: x[0], 1: x[1]}, x[0]
+    for step in range(steps):
+        try:
+            level = math.sin(level * table[step % 2])
+        finally:
+            level += x[1]
+    return level
+
+
+def test_a_second_derivative_does_not_depend_on_the_budget(monkeypatch):
+    x, gradient = np.array([0.3, 0.7]), grad(chained)
+    monkeypatch.setenv("UNBOXED_TAPE_BUDGET", "0")
+    found = grad(lambda x, steps: gradient(x, steps)[0])(x, 40)
+    close(found, differences(gradient, x, 40)[0])

@@ -61,7 +61,7 @@ def _derivative(maker: Function, fun: Function, argnums: Argnums, has_aux: bool)
 
     derivative.__holds_users__ = task, _family_of(function)  # type: ignore[attr-defined]
     if is_made_at_run_time(function):
-        compiled = _OfClosure(derivative, DEFAULTS, task, function)
+        compiled: Any = _OfClosure(derivative, DEFAULTS, task, function)
     else:
         compiled = make_jit(derivative, options_of(fun))
     compiled.__name__ = compiled.__qualname__ = f"{maker.__name__}({getattr(fun, '__name__', fun)})"

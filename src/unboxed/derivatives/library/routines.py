@@ -25,8 +25,8 @@ from unboxed.runtime.reflection import comptime, fatal, pack, type_of, unroll
 from unboxed.types import INT, STR, Record, Scalar, Type
 
 #: These move floats about without regard to their values.
-_MOVING = (np.delete, np.insert, np.pad, np.resize, np.take, np.take_along_axis, np.roll)
-_MOVING += (np.repeat, np.tril, np.triu, np.diag, np.rot90, operator.getitem)
+_MOVING: tuple[Any, ...] = (np.delete, np.insert, np.pad, np.resize, np.take, np.take_along_axis)
+_MOVING += (np.roll, np.repeat, np.tril, np.triu, np.diag, np.rot90, operator.getitem)
 _COPYING_MODES = ("constant", "edge", "reflect", "symmetric", "wrap", "clip", "raise")
 #: These pick floats from their one array by value.
 _PICKING = (np.unique, np.partition)
@@ -108,7 +108,7 @@ def _numbered(args: Any) -> Any:
     """The arguments with a number in place of each float, and the float that each stands for.
     They end in a half, unlike the ints and zeros that may be put among them."""
     found: Any = ()
-    floats = []
+    floats: list[float] = []
     for arg in unroll(args):
         if not _has_floats(type_of(arg)):
             found = pack(*found, arg)

@@ -174,13 +174,13 @@ class _Opening:
 
     def _load(self, instr: Instr, *operands: Value) -> list[Value] | None:
         cells = self._cells(instr, instr.type)
-        return cells and [self._read(*cell)[0] for cell in cells]
+        return [self._read(*cell)[0] for cell in cells] if cells else None
 
     def _store(self, instr: Instr, address: Value, value: Value, _: Value) -> list[Value] | None:
         cells = self._cells(instr, value.type)
         for cell, component in zip(cells or (), self._of(value), strict=False):
             self._write(*cell, [component])
-        return cells and []
+        return [] if cells else None
 
     def _atomic(self, instr: Instr, address: Value, *operands: Value) -> list[Value] | None:
         how = instr.attr.partition(".")[0]
@@ -209,7 +209,7 @@ class _Opening:
 
     def _call(self, instr: Instr, *args: Value) -> list[Value] | None:
         callee = self.opened.get(instr.attr)
-        return callee and forms.call(self.builder, callee, *self._all(instr.args))
+        return forms.call(self.builder, callee, *self._all(instr.args)) if callee else None
 
     def _mark(self, instr: Instr, *args: Value) -> list[Value] | None:
         role = instr.attr.role
