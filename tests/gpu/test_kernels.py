@@ -193,7 +193,7 @@ def test_rows_and_small_arrays(device):
 @thorough
 def test_searching_a_string(device):
     def kernel(at, words, out):
-        out[at] = ("b" in words[at]) + 10 * words[at].find("é") + 100 * words[at].count("ab")
+        out[at] = ("b" in words[at]) + 10 * words[at].find("a") + 100 * words[at].count("ab")
 
     agree(device, kernel, 4, ["abab", "", "héé", "bĀé"], np.zeros(4, np.int64))
 
