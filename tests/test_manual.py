@@ -8,7 +8,7 @@ from processes import python
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("page", ["tutorial", "semantics", "numba", "clusters"])
+@pytest.mark.parametrize("page", ["tutorial", "semantics", "numba", "clusters", "derivatives"])
 def test_the_examples_print_what_they_say(page, tmp_path):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
     script = "\n".join(blocks)

@@ -176,6 +176,7 @@ def test_closures_of_one_definition_share_their_code():
 
     assert [grad(scaling(by / 2))(1.0) for by in range(5)] == list(range(5))
     assert len(grad(scaling(0.0))._run._variants.all) <= 2
+    assert grad(grad(noisy)) is grad(grad(noisy))
 
 
 def chained(x, steps):

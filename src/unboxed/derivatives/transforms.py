@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 from unboxed.bridge.function import BoundJit, _Dispatcher, make_jit, options_of, pickled_as
@@ -54,6 +54,18 @@ class _OfClosure(_Dispatcher):
 
 
 def _derivative(maker: Function, fun: Function, argnums: Argnums, has_aux: bool) -> Any:
+    describe_task(maker.__name__, argnums, has_aux)  # which checks them
+    numbers = tuple(map(int, argnums)) if isinstance(argnums, Sequence) else int(argnums)
+    return (_remembered if _holds_no_data(fun) else _make)(maker, fun, numbers, bool(has_aux))
+
+
+def _holds_no_data(fun: Any) -> bool:
+    while isinstance(fun, _Dispatcher):
+        fun = fun._made_by[1]
+    return isinstance(fun, FunctionType) and not (fun.__closure__ or fun.__defaults__)
+
+
+def _make(maker: Function, fun: Function, argnums: Argnums, has_aux: bool) -> Any:
     task, function = describe_task(maker.__name__, argnums, has_aux), as_compiled(fun)
 
     def derivative(*args: Any, **keywords: Any) -> Any:
@@ -65,8 +77,11 @@ def _derivative(maker: Function, fun: Function, argnums: Argnums, has_aux: bool)
     else:
         compiled = make_jit(derivative, options_of(fun))
     compiled.__name__ = compiled.__qualname__ = f"{maker.__name__}({getattr(fun, '__name__', fun)})"
-    numbers = tuple(argnums) if isinstance(argnums, Sequence) else argnums
-    return pickled_as(compiled, maker, fun, numbers, bool(has_aux))
+    return pickled_as(compiled, maker, fun, argnums, has_aux)
+
+
+#: The same derivative is the same object, so `grad(grad(f))` in a loop compiles once.
+_remembered = functools.lru_cache(maxsize=256)(_make)
 
 
 def grad(fun: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:

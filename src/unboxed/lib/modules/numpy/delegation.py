@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -264,7 +264,7 @@ def delegate_call(
             return out
         if out.type != NONE:
             raise CompileError(f"{out.type} for `out` is not supported", "pass one array.")
-        emit = t.program.lessons.substitutes.get(emit_call, emit_call)
+        emit: Callable[..., Value] = t.program.lessons.substitutes.get(emit_call, emit_call)
         return emit(t, function, _result_type(t, trial, names, members), names, list(members))
 
     return t.split_all([t.split(v, as_argument) for v in (*args, *keywords.values())], call)
