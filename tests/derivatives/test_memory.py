@@ -194,3 +194,15 @@ def test_a_second_derivative_does_not_depend_on_the_budget(monkeypatch):
     monkeypatch.setenv("UNBOXED_TAPE_BUDGET", "0")
     found = grad(lambda x, steps: gradient(x, steps)[0])(x, 40)
     close(found, differences(gradient, x, 40)[0])
+
+
+def test_a_constant_gets_its_shadow_after_a_checkpoint(monkeypatch):
+    def f(x, steps, cells):
+        for _ in range(steps):
+            x = math.sin(x)
+        cells[0] *= x
+        return cells[0] * cells[steps % 2]
+
+    monkeypatch.setenv("UNBOXED_TAPE_BUDGET", "0")
+    expected = (f(0.300001, 40, [2.0, 3.0]) - f(0.299999, 40, [2.0, 3.0])) / 2e-6
+    close(grad(f)(0.3, 40, [2.0, 3.0]), expected)

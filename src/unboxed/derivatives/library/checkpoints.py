@@ -70,6 +70,8 @@ CHECKPOINT = Instance(Checkpoint).seal(
 @outlined
 @unchecked
 def start_loop(tape: Any) -> Any:
+    if tape.shadows is None:  # a save must have the table, to forget what is entered later
+        tape.shadows = bitcast(new_table(), ANY)
     setting = _getenv("UNBOXED_TAPE_BUDGET")
     budget = BUDGET if setting == NULL else _atoll(setting)
     return allocate(PACE, turns=1, budget=budget, saves=0, saved=None)

@@ -14,6 +14,8 @@ from unboxed.runtime.memory import load, store
 from unboxed.runtime.reflection import comptime, unroll
 from unboxed.types.machine import U8
 
+#: Constant offsets tell the analysis of overlaps more than a loop's do.
+_FEW = 8
 _FLOATS = {"d": float, "f": CFloat}
 
 _names = comptime(
@@ -66,10 +68,10 @@ def assign(value: Any, cls: Any, parent: Any, at: Any) -> None:
 @unchecked
 def _move(cls: Any, size: Known, target: Any, to: Any, source: Any, start: Any) -> None:
     if cls is None:
-        for at in range(size):
+        for at in unroll(size) if size <= _FEW else range(size):
             store(to + at, load(start + at, U8, None, source), None, target)
     elif issubclass(cls, ctypes.Array):
-        for item in range(cls._length_):
+        for item in unroll(cls._length_) if cls._length_ <= _FEW else range(cls._length_):
             at = item * size_of(cls._type_)
             _move(cls._type_, 0, target, to + at, source, start + at)
     elif issubclass(cls, ctypes.Structure):
