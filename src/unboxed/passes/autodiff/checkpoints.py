@@ -81,6 +81,9 @@ def cut_into_segments(
 ) -> dict[Instr, Segment]:
     """`busy` has the root last."""
     segments: dict[Instr, Segment] = {}
+    # The shadow of an inner derivative's tape holds pointers that a checkpoint cannot follow.
+    if any(i.op is WRITE and i.attr.name == "tape" for r in busy for i in r.instrs()):
+        return segments
     recursive = {r for g in graph.call_groups([busy[-1]]) if graph.is_recursive(g) for r in g}
     outermost: set[Function] = {busy[-1]}
     for routine in (r for r in reversed(busy) if r in outermost and r not in recursive):
