@@ -318,3 +318,19 @@ def test_jax():
     jax.config.update("jax_enable_x64", True)
     wrapped, x = unboxed.to_jax(rosenbrock), np.linspace(0.0, 1.0, 4)
     close(jax.jit(jax.grad(lambda x: wrapped(2.0 * x)))(x), 2.0 * differences(rosenbrock, 2.0 * x))
+
+
+@thorough
+def test_a_write_to_what_two_arguments_share_is_an_error():
+    def doubled(a, b, which):
+        if which:
+            (a if which == 1 else b)[1] *= 2.0
+        return a[1] * b[0]
+
+    slope = grad(doubled)
+    for x, other in ((np.ones(3), lambda x: x[1:]), ([1.0, 1.0, 1.0], lambda x: x)):
+        assert list(slope(x, other(x), 0)) == [0.0, 1.0, 0.0]
+        assert list(slope(x, copy.copy(x), 1)) == [0.0, 2.0, 0.0]
+        for which in (1, 2):
+            with pytest.raises(ValueError, match="two of its arguments share"):
+                slope(x, other(x), which)

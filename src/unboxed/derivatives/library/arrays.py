@@ -18,6 +18,7 @@ from unboxed.lib.modules.numpy.views import (
     dense_strides,
     lane,
     make_array,
+    may_overlap,
     new_array,
     read_at,
     stride,
@@ -27,6 +28,8 @@ from unboxed.lib.modules.numpy.walking import row_distance
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import offset
 from unboxed.runtime.reflection import comptime, type_of, unroll
+
+__all__ = ["block", "copy", "flatten", "may_overlap", "visit"]
 
 _has_floats = comptime(lambda dtype: dtype.kind == "f")
 _names = comptime(lambda dtype: dtype.names or ())

@@ -9,13 +9,13 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.derivatives.library import sweeps
+from unboxed.derivatives.library.copies import are_equal, floats_of
 from unboxed.derivatives.library.floats import (
     Cursor,
     arrays,
     count_floats,
     endless,
     fields_of,
-    mapped_arguments,
     new_buffer,
     part,
     promoted,
@@ -62,12 +62,6 @@ def _output_lanes(t: Translator, function: Value, primals: Value) -> Value:
         t.block, t.env = block, env
 
 
-def _values(result: Any) -> Any:
-    values = new_buffer(count_floats((result,)))
-    mapped_arguments((result,), write, Cursor(values), False)
-    return Cursor(values)
-
-
 def by_forward_mode(function: Any, primals: Any, is_tuple: Known) -> Any:
     lanes, width = _input_lanes(type_of(primals)), count_floats(primals)
     inputs, first = new_buffer(width, lanes), 0
@@ -77,10 +71,10 @@ def by_forward_mode(function: Any, primals: Any, is_tuple: Known) -> Any:
         body = body_of(function, primals, inputs, lanes)
         result, aux, outputs = sweeps.run_forward(new_tape(0), body, lanes)
         if first == 0:
-            expected = _values(result)
+            expected = floats_of(result)
             matrix = Cursor(new_buffer(expected.room * width))
         else:
-            _check_repeated(expected, _values(result))
+            _check_repeated(expected, floats_of(result))
         for lane in range(min(lanes, width - first)):
             tangents = Cursor(outputs, lanes, lane)
             for row in range(tangents.room):
@@ -91,11 +85,7 @@ def by_forward_mode(function: Any, primals: Any, is_tuple: Known) -> Any:
 
 
 def _check_repeated(expected: Any, found: Any) -> None:
-    is_same = expected.room == found.room
-    for at in range(expected.room if is_same else 0):
-        a, b = read(0.0, expected, at), read(0.0, found, at)
-        is_same &= a == b or (a != a and b != b)
-    if not is_same:
+    if not are_equal(expected, found):
         raise RuntimeError(
             "`jacfwd` and `hessian` run a function once for every eight floats, and this one gave "
             "another result the next time. Use `jacrev`, or draw random numbers outside it."

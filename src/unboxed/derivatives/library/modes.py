@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.derivatives.library import marks, sweeps
+from unboxed.derivatives.library.copies import check_apart
 from unboxed.derivatives.library.floats import (
     Cursor,
     count_floats,
@@ -43,7 +44,9 @@ def body_of(function: Any, primals: Any, inputs: Any, lanes: int) -> Any:
     """What is differentiated. It gives the buffer for its result's tangents too."""
 
     def body() -> Any:
-        result, aux = function(mapped_arguments(primals, _source, Cursor(inputs, lanes)))
+        copies = mapped_arguments(primals, _source, Cursor(inputs, lanes))
+        result, aux = function(copies)
+        check_apart(primals, copies, primals, copies)
         outputs = new_buffer(count_floats((result,)), lanes)
         mapped_arguments((result,), _sink, Cursor(outputs, lanes), False)
         return result, aux, outputs

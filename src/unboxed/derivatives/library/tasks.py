@@ -7,6 +7,7 @@ from typing import Any
 
 from unboxed import derivatives
 from unboxed.derivatives.library import jacobians, modes
+from unboxed.derivatives.library.copies import check_apart
 from unboxed.derivatives.library.floats import count_floats, promoted, sort
 from unboxed.derivatives.library.smoothing import substitutes
 from unboxed.derivatives.transforms import describe_task, evaluate
@@ -151,7 +152,9 @@ class Restricted:
 class RestrictedMethods:
     def __call__(self: Any, primals: Any) -> Any:
         args = _with_chosen(self._task_static, self._args, primals)
-        return _paired(self._function(*args, **self._keywords), _has_aux(self._task_static))
+        result = self._function(*args, **self._keywords)
+        check_apart(_chosen(self._task_static, self._args), primals, self._args, args)
+        return _paired(result, _has_aux(self._task_static))
 
 
 def _derive(task: Known, function: Any, primals: Any) -> Any:
