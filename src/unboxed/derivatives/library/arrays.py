@@ -8,7 +8,7 @@ import numpy as np
 
 from unboxed.derivatives.library import floats
 from unboxed.derivatives.library.tables import enter, mixed
-from unboxed.frontend.registry import Known, inlined, outlined, unchecked
+from unboxed.frontend.registry import Known, inlined
 from unboxed.layouts.heap import Memory
 from unboxed.lib.modules.numpy.copying import copy_into
 from unboxed.lib.modules.numpy.tuples import product
@@ -86,8 +86,6 @@ def _row(array: Any, row: int) -> Any:
     return lane(start, array.shape[-1], stride(array, array.ndim - 1))
 
 
-@outlined
-@unchecked
 def _each(array: Any, twin: Any, action: Any, cursor: Any) -> None:
     for name in unroll(_names(array.dtype)):
         _each(array[name], None if twin is None else twin[name], action, cursor)

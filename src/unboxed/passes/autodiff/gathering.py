@@ -166,8 +166,6 @@ def _is_worth_inlining(routine: Function) -> bool:
     assert isinstance(routine, Routine)
     if routine.original or routine.inline == "cold":
         return False
-    if routine.inline == "never" and not routine.interruptible:  # its loops would be versioned
-        return False
     return MEMORY in routine.results or any(is_float(value.type) for value in values_of(routine))
 
 
