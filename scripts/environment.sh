@@ -9,11 +9,20 @@ prepare() {
         }
         python3 -m venv .venv
     fi
-    PATH="$PWD/.venv/bin:$PATH"
-    installed=".venv/installed-${1:-core}.toml"
+    install_into .venv "${1:-}"
+}
+
+# `install_into FOLDER EXTRAS` does the last two steps for any environment.
+install_into() {
+    PATH="$PWD/$1/bin:$PATH"
+    installed="$1/installed-${2:-core}.toml"
     if ! cmp -s pyproject.toml "$installed"; then
-        echo "Installing unboxed${1:+[$1]} into .venv" >&2
-        python -m pip install --quiet --disable-pip-version-check --editable ".${1:+[$1]}"
+        echo "Installing unboxed${2:+[$2]} into $1" >&2
+        python -m pip install --quiet --disable-pip-version-check --editable ".${2:+[$2]}"
         cp pyproject.toml "$installed"
     fi
+}
+
+run_tests() {
+    exec python -m pytest --quiet --numprocesses auto --maxprocesses 8 --dist worksteal "$@"
 }

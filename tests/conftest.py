@@ -1,4 +1,5 @@
 import compileall
+import importlib.util
 import os
 import tempfile
 from pathlib import Path
@@ -9,3 +10,5 @@ os.environ.setdefault("UNBOXED_CACHE_DIR", tempfile.mkdtemp(prefix="unboxed-test
 
 # As an install does. Where Python writes no bytecode, each process would compile the package anew.
 compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=2)
+
+pytest_plugins = [] if importlib.util.find_spec("numpy") else ["without_numpy"]
