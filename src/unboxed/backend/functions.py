@@ -23,6 +23,7 @@ from unboxed.layouts import heap
 from unboxed.layouts.engine import Layouts
 
 _ATTRIBUTES = {"never": "noinline", "cold": "cold noinline optsize"}
+_UNOPTIMISED = "cold noinline optnone"
 # With AVX-512, LLVM aborts on a call that passes a mask of one lane, so that goes as a bool.
 _ONE_LANE = "<1 x i1> "
 
@@ -159,8 +160,9 @@ class FunctionWriter(Writer):
                     name = param.removeprefix(_ONE_LANE)
                     self.allocas.append(f"  {name} = bitcast {params[at]} to {_ONE_LANE}")
             params[:0], linkage = ["ptr noalias %context", "ptr %frames"], "internal fastcc "
+        effort = _ATTRIBUTES.get(function.inline, "") if function.is_optimised else _UNOPTIMISED
         # A tail call would turn runaway recursion into a loop that never ends.
-        attributes = f'nounwind {_ATTRIBUTES.get(function.inline, "")} "disable-tail-calls"="true"'
+        attributes = f'nounwind {effort} "disable-tail-calls"="true"'
         result = _result_type(_returned(self, function))
         return f"define {linkage}{result} {_symbol(function)}({', '.join(params)}) {attributes} {{"
 

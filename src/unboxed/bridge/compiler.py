@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import typing
 from collections.abc import Collection, Iterator
 from types import FunctionType
 from typing import Any
@@ -18,34 +17,28 @@ from unboxed.backend.linker import ObjectCode
 from unboxed.backend.tools import wants_lines
 from unboxed.bridge import notice
 from unboxed.bridge.cache.recorder import record
+from unboxed.bridge.garbage import lasting_objects
 from unboxed.bridge.program import DEFAULTS, Built, Call, Options
-from unboxed.bridge.shared import CORE, compiler_lock, without_collections
+from unboxed.bridge.shared import compiler_lock
 from unboxed.errors import CompileError, Span
 from unboxed.frontend.bindings import Binding, Lessons
 from unboxed.frontend.compile import compile_program
 from unboxed.frontend.program import Program, Specialisation
 from unboxed.ir.nodes import Module
 from unboxed.layouts.engine import Layouts
-from unboxed.layouts.heap import CONTEXT, machine_type
+from unboxed.layouts.heap import CONTEXT
 from unboxed.layouts.target import Target, target_for
 from unboxed.lib.boundary.entry import enter, resume
 from unboxed.lib.boundary.functions import CallLessons, stand_ins_are_faithful
 from unboxed.lib.boundary.handles import check_generators, returns_generators
 from unboxed.lib.boundary.nogil import ask_for_nogil
 from unboxed.passes.pipeline import run_passes
-from unboxed.runtime import borrowing, c, dispatch, gil, likeness, team, unwinding  # noqa: F401
 from unboxed.syntax.source import source_of
 from unboxed.types import POINTER, Static, classes, tuple_of
 
-__all__ = ["Call", "Compilation", "build", "compile_call", "compile_runtime", "compiling"]
+__all__ = ["Call", "Compilation", "build", "compile_call", "compiling"]
 
 lib.load()
-
-#: The modules of the runtime that few programs need, with the part that each is compiled in.
-_RUNTIME_PARTS = {
-    **dict.fromkeys((team.__name__, gil.__name__, borrowing.__name__), "threads"),
-    likeness.__name__: "likeness",
-}
 
 
 class Compilation:
@@ -90,7 +83,7 @@ def compiling(function: FunctionType) -> Iterator[None]:
     """Whatever goes wrong inside reaches the user as a `CompileError` that has a place."""
     code = function.__code__
     span = Span(code.co_filename, code.co_firstlineno, code.co_name)
-    with compiler_lock, without_collections(), notice.if_slow(function.__qualname__):
+    with compiler_lock, lasting_objects(), notice.if_slow(function.__qualname__):
         try:
             yield
         except CompileError as error:
@@ -203,31 +196,3 @@ def _needs_box(program: Program, constant: Any) -> bool:
     else:
         return False
     return any(_needs_box(program, part) for part in parts)
-
-
-class _RuntimeCompilation(Compilation):
-    def native(self) -> Optimised:
-        """Its loops are short or chase pointers, so unrolling them only slows the first call."""
-        return Optimised(self.emitted.text, self.layouts.target, tunes_loops=False)
-
-
-def runtime_parts() -> dict[str, str]:
-    """The part that holds each function of the runtime that is not in its core."""
-    apart = (f for f in c.SHARED if f.__module__ in _RUNTIME_PARTS)
-    return {f"unboxed_{f.__name__}": _RUNTIME_PARTS[f.__module__] for f in apart}
-
-
-def compile_runtime(part: str) -> Compilation:
-    chosen = [f for f in c.SHARED if _RUNTIME_PARTS.get(f.__module__, CORE) == part]
-
-    def entries(program: Program) -> list[Specialisation]:
-        return [program.specialise(source_of(f), _parameter_types(f), None, None) for f in chosen]
-
-    with compiler_lock, without_collections():
-        _, module = compile_program(entries, Lessons())
-    return _RuntimeCompilation(module, {}, target_for())
-
-
-def _parameter_types(function: FunctionType) -> tuple[Any, ...]:
-    hints = typing.get_type_hints(function)
-    return tuple(machine_type(hints[name]) for name in source_of(function).parameters)

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import gc
 import importlib
 import os
 import pickle
 import sys
 import threading
-from collections.abc import Iterator
 
 from unboxed.bridge.cache import store
+from unboxed.bridge.garbage import lasting_objects
 
 #: LLVM's state, and the recursion limit that the front end raises, belong to the whole process.
 compiler_lock = threading.RLock()
@@ -25,18 +24,6 @@ CORE = "core"
 _loaded: dict[str, dict[str, int]] = {}
 #: The part that holds each function outside the core.
 _parts: dict[str, str] = {}
-
-
-@contextlib.contextmanager
-def without_collections() -> Iterator[None]:
-    """The compiler makes many objects and little garbage, so collecting only slows it."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def _before_fork() -> None:
@@ -93,8 +80,8 @@ def _load(part: str) -> dict[str, int]:
 
 
 def _compile(part: str) -> bytes:
-    with without_collections():
-        from unboxed.bridge.compiler import compile_runtime, runtime_parts
+    with lasting_objects():
+        from unboxed.bridge.runtime_compiler import compile_runtime, runtime_parts
 
         code = compile_runtime(part).object_code()
         return pickle.dumps((code.image, code.exports, code.objects, runtime_parts()))

@@ -9,8 +9,9 @@ from typing import Any
 from unboxed import host
 from unboxed.bridge import native
 from unboxed.bridge.cache import recipe
+from unboxed.bridge.garbage import lasting_objects
 from unboxed.bridge.program import Built, Call, Options
-from unboxed.bridge.shared import compiler_lock, without_collections
+from unboxed.bridge.shared import compiler_lock
 from unboxed.errors import CompileError
 
 # A variant whose guards fail may be wanted again, if a name goes back to its old value.
@@ -112,7 +113,7 @@ class Variants:
         return True
 
     def _compile(self, call: Call, general: bool) -> None:
-        with without_collections():
+        with lasting_objects():
             from unboxed.bridge import compiler
 
         try:

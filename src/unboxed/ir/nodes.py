@@ -158,6 +158,8 @@ class Function:
     exported: bool = False
     #: "always", "never" or "cold" to overrule the inliner's estimate.
     inline: str = ""
+    #: False to have LLVM make its code as quickly as it can.
+    is_optimised: bool = True
     #: False for the runtime's own loops and recursion, which must not stop for signals.
     interruptible: bool = True
     #: Is a generator's body, and takes the generator.

@@ -4,16 +4,16 @@ functions of CPython that those call."""
 from __future__ import annotations
 
 import functools
-import typing
 from typing import Any
 
 from unboxed.bridge.compiler import Compilation
+from unboxed.bridge.runtime_compiler import specialise_as_declared
 from unboxed.frontend.bindings import Lessons
 from unboxed.frontend.compile import compile_program
 from unboxed.frontend.program import Program, Specialisation
 from unboxed.frontend.registry import unchecked
 from unboxed.ir import ops
-from unboxed.layouts.heap import Context, Process, Stack, machine_type
+from unboxed.layouts.heap import Context, Process, Stack
 from unboxed.layouts.target import Target
 from unboxed.runtime import c
 from unboxed.runtime.c import extern
@@ -24,7 +24,6 @@ from unboxed.runtime.memory import NULL, load, scratch, symbol
 from unboxed.runtime.stacks import load_int, pop, size_of
 from unboxed.runtime.team import dismiss_team
 from unboxed.standalone.state import State, free_results, state_of
-from unboxed.syntax.source import source_of
 from unboxed.types.machine import I32, U8, Address
 
 #: The functions of the shared runtime that a built program may call.
@@ -130,12 +129,7 @@ _STAND_INS = (
 
 def _entries(program: Program) -> list[Specialisation]:
     """Our own functions, those that are kept, and whatever shared ones they call."""
-
-    def entry(function: Any) -> Specialisation:
-        source, hints = source_of(function), typing.get_type_hints(function)
-        types = tuple(machine_type(hints[name]) for name in source.parameters)
-        return program.specialise(source, types, None, None)
-
+    entry = functools.partial(specialise_as_declared, program)
     roots = [entry(function) for function in (*_STAND_INS, *map(globals().get, OWN))]
     unused = {f"unboxed_{function.__name__}": function for function in c.SHARED}
     called = {f"unboxed_{name}" for name in KEPT}

@@ -68,7 +68,7 @@ def write(key: str, data: bytes) -> None:
             _unsaved.pop(old, None)
     with contextlib.suppress(OSError):
         name = _file_name(key)
-        if _read_own_source() != _own_source():
+        if _read_own_stamps() != _own_stamps():
             return  # unboxed was upgraded under this process, which may hold parts of both
         os.makedirs(folder(), 0o700, exist_ok=True)
         with _opened_folder() as directory:
@@ -166,20 +166,27 @@ def toolchain() -> str:
     )
 
 
-def _read_own_source() -> bytes:
-    paths = [
-        os.path.join(directory, name)
+def _read_own_stamps() -> dict[str, tuple[int, int]]:
+    """When each file of this package was last changed, and its size."""
+    paths = sorted(
+        f"{directory}/{name}"
         for directory, _, names in os.walk(_PACKAGE)
         for name in names
         if name.endswith(".py")
-    ]
+    )
     if not paths:
         raise FileNotFoundError(_PACKAGE)
+    found = zip(paths, map(os.stat, paths), strict=True)
+    return {path: (status.st_mtime_ns, status.st_size) for path, status in found}
+
+
+_own_stamps = functools.cache(_read_own_stamps)
+
+
+@functools.cache
+def _own_source() -> bytes:
     whole = hashlib.blake2b(digest_size=_DIGEST_SIZE)
-    for path in sorted(paths):
+    for path in _own_stamps():
         with open(path, "rb", buffering=0) as file:
             whole.update(os.fsencode(path[len(_PACKAGE) :]) + b"\0" + file.readall() + b"\0")
     return whole.digest()
-
-
-_own_source = functools.cache(_read_own_source)

@@ -144,7 +144,9 @@ class _Assigning(host.Attributes, host.Hook):
     def _learn(self, cls: type, name: str, taken: type) -> None:
         if cls is self._cls and not self._own:
             self._variants.cell_contents.setdefault(name, set()).add(taken)
-            native.connect(self, cls, self._variants, runtime()["unboxed_resident_assign"])
+            native.connect(
+                self, cls, self._variants, runtime("residents")["unboxed_resident_assign"]
+            )
 
     def __reduce__(self) -> Any:
         """With the fields' types, which no code holds for the cache, and a copy could not find."""
@@ -158,6 +160,6 @@ def allow_handles(cls: type) -> None:
     """Give the class slots of ours, which unlike methods leave no trace in its dict."""
     for at, name in ((_GET_ATTRIBUTE_AT, "attribute"), (_FINALISE_AT, "dies")):
         slot = ctypes.c_size_t.from_address(id(cls) + at)
-        if slot.value != (function := runtime()[f"unboxed_resident_{name}"]):
+        if slot.value != (function := runtime("residents")[f"unboxed_resident_{name}"]):
             slot.value = function
             ctypes.pythonapi.PyType_Modified(ctypes.py_object(cls))

@@ -17,10 +17,11 @@ from typing import Any
 from unboxed import host
 from unboxed.bridge import native
 from unboxed.bridge.cache import recipe
+from unboxed.bridge.garbage import without_collections
 from unboxed.bridge.program import Built, Call
 from unboxed.bridge.resident.classes import allow_handles
 from unboxed.bridge.resident.samples import attributes_of, miniature
-from unboxed.bridge.shared import runtime, without_collections
+from unboxed.bridge.shared import runtime
 
 Install = Callable[[native.Variant], None]
 
