@@ -42,7 +42,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("part", nargs="?", choices=[*PARTS, "all"], default="workloads")
     add("--only", nargs="+", default=[], metavar="TEXT", help="rows whose name has one of these")
-    add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all three")
+    add("--peers", nargs="*", choices=PEERS, default=list(PEERS), help="default: all")
     add("--small", action="store_true", help="use small sizes, to see that it all works")
     add("--repeat", type=int, default=3, metavar="N", help="take the best of N (default: 3)")
     return parser
@@ -54,6 +54,8 @@ def _setting(peers: list[str]) -> str:
     parts.append(f"CPython {platform.python_version()}")
     for package in ("unboxed", "llvmlite", "numpy", *(["numba"] * ("numba" in peers))):
         parts += [f"{package} {d.version}" for d in importlib.metadata.distributions(name=package)]
+    if "pypy" in peers:
+        parts += re.findall(r"PyPy [\d.]+", subprocess.check_output(["pypy3", "-V"], text=True))
     if "cpp" in peers:
         version = subprocess.check_output([harness.cpp_compiler(), "--version"], text=True)
         parts.append(version.splitlines()[0])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import math
 import os
 import pickle
 import shutil
@@ -18,7 +19,7 @@ from types import ModuleType
 from typing import Any
 
 ROOT = Path(__file__).parent.parent
-PEERS = {"cpython": "CPython", "numba": "Numba", "cpp": "C++"}
+PEERS = {"cpython": "CPython", "pypy": "PyPy", "numba": "Numba", "cpp": "C++"}
 NAMES = {"unboxed": "unboxed", **PEERS}
 _LONGEST_PROCESS = 300
 
@@ -70,6 +71,8 @@ def cpp_compiler() -> str | None:
 def why_missing(peer: str) -> str | None:
     if peer == "numba" and not importlib.util.find_spec("numba"):
         return "it is not installed (`pip install '.[bench]'`)"
+    if peer == "pypy" and not shutil.which("pypy3"):
+        return "`pypy3` was not found"
     if peer == "cpp" and not cpp_compiler():
         return "no compiler was found (install clang++-22, clang++ or g++, or set CXX to one)"
     return None
@@ -98,13 +101,19 @@ def execute(command: list[Any], cache: Path, stdin: bytes = b"") -> str:
     return done.stdout.decode()
 
 
-def in_fresh_process(function: Callable[..., Any], *args: Any) -> Any:
+def in_fresh_process(function: Callable[..., Any], *args: Any, cache: Path | None = None) -> Any:
+    """Its caches are empty, unless it is given a folder for them."""
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder, "result")
-        execute(
-            [sys.executable, "-c", _CHILD], Path(folder), pickle.dumps((function, args, result))
-        )
+        task = pickle.dumps((function, args, result))
+        execute([sys.executable, "-c", _CHILD], cache or Path(folder), task)
         return pickle.loads(result.read_bytes())
+
+
+def check(result: float, expected: float) -> None:
+    close = isinstance(expected, float) and math.isclose(result, expected, rel_tol=1e-9)
+    if not close and result != expected:
+        raise Failed(f"gave {result!r}, not {expected!r}")
 
 
 def load(path: Path) -> ModuleType:

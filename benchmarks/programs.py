@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import json
-import math
 import statistics
 import tempfile
 import time
@@ -12,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import harness
-from benchmarks.harness import NAMES, Failed, Run, duration, heading, ratio, row, timed
+from benchmarks.harness import NAMES, Run, check, duration, heading, ratio, row, timed
 
 WORKLOADS = Path(__file__).parent / "workloads"
 SIZES = json.loads((WORKLOADS / "sizes.json").read_text())
@@ -27,12 +26,6 @@ class Timing:
     compiling: float
 
 
-def _check(result: float, expected: float) -> None:
-    close = isinstance(expected, float) and math.isclose(result, expected, rel_tol=1e-9)
-    if not close and result != expected:
-        raise Failed(f"gave {result!r}, not {expected!r}")
-
-
 def _size(name: str, run: Run) -> list:
     return SIZES[name]["small" if run.small else "bench"]
 
@@ -44,12 +37,12 @@ def _time_python(contender: str, name: str, path: Path, run: Run) -> Timing:
         function = harness.compiled_by(contender, function)
     if contender != "cpython":
         size, expected = SIZES[name]["small"]
-        _check(function(size), expected)
+        check(function(size), expected)
         compiling = time.process_time() - start - timed(function, size)[0]
     (size, expected), times = _size(name, run), []
     for _ in range(1 if contender == "cpython" else run.repeat):
         seconds, result = timed(function, size)
-        _check(result, expected)
+        check(result, expected)
         times.append(seconds)
     return Timing(min(times), compiling)
 
@@ -63,7 +56,7 @@ def _time_cpp(name: str, run: Run) -> Timing:
         compiling = time.perf_counter() - start
         for _ in range(run.repeat):
             result, seconds = harness.execute([program, str(size)], Path(folder)).split()
-            _check(type(expected)(result), expected)
+            check(type(expected)(result), expected)
             times.append(float(seconds))
     return Timing(min(times), compiling)
 
