@@ -87,6 +87,7 @@ def stop_listening(listener: Listener) -> None:
 
 
 @shared
+@cold
 def check_signals(context: Context) -> int:
     """Gives nonzero, with CPython's error set, if the call must stop."""
     if context.overruled or (context.quiet_until and _now() < context.quiet_until):
@@ -128,6 +129,7 @@ def _conclude(context: Context, listener: Listener, failed: int) -> int:
 
 
 @shared
+@cold
 def hear_frame(thread: Address, frame: Address, throws: I32) -> Address:
     listener = load(_listening() + c.BYTES_AT, Address)
     heard = bitcast(listener, Listener)
@@ -181,6 +183,7 @@ def _is_installed(code: Address) -> bool:
 
 
 @shared
+@cold
 def report_nothing(context: Context, step: Address) -> Address:
     """The `report` of a program that copies nothing which can change."""
     report: Address = c.PyTuple_New(1)
@@ -259,6 +262,7 @@ def _call(function: Any, *args: Any) -> Any:
 
 
 @shared
+@cold
 def chain_to_handled() -> None:
     """The error that is set was raised while Python handles another, if it does."""
     handled = handled_in_python()

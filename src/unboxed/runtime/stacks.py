@@ -39,6 +39,13 @@ def new_struct(struct: Any) -> Any:
 def push(stack: Stack, item: Address) -> None:
     if not has_room(stack, 1):
         required(NULL)
+    push_in_room(stack, item)
+
+
+@inlined
+@unchecked
+def push_in_room(stack: Stack, item: Address) -> None:
+    """For a caller that has asked `has_room`."""
     put(stack, stack.size, item)
     stack.size += 1
 

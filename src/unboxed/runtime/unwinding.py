@@ -12,7 +12,7 @@ from unboxed.runtime.c import shared
 from unboxed.runtime.collector import hold_gil
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, length, load, offset, scratch, store
-from unboxed.runtime.stacks import has_room, load_int, peek, push
+from unboxed.runtime.stacks import has_room, load_int, peek, push_in_room
 from unboxed.types.machine import U8, Address
 
 # How many loop turns and recursive calls pass between two checks for signals.
@@ -37,7 +37,7 @@ def unwind(context: Context, origin: Origin) -> None:
         and context.trace.size < _LONGEST_TRACEBACK
         and has_room(context.trace, 1)
     ):
-        push(context.trace, origin.frames)
+        push_in_room(context.trace, origin.frames)
 
 
 @shared
@@ -101,6 +101,7 @@ def python_text(text: str) -> Address:
 
 
 @shared
+@cold
 def take_error() -> Address:
     """The exception that is set in CPython, which is then cleared."""
     parts = scratch(24)
@@ -115,6 +116,7 @@ def take_error() -> Address:
 
 
 @shared
+@cold
 def python_exception(failure: Failure) -> Address:
     """A new reference to the exception that a failure stands for. It is never null."""
     error: Any = NULL
@@ -134,6 +136,7 @@ def python_exception(failure: Failure) -> Address:
 
 
 @shared
+@cold
 def raise_in_python(context: Context, error: Address, traced: int) -> None:
     """Set CPython's error, taking over the reference, with the frames that the error has passed."""
     arguments = scratch(16)
