@@ -7,13 +7,16 @@ from fuzz import smooth
 from fuzz.generate import _Generator, _indented, _Scope
 from fuzz.shrink import without_unused
 
-_CALLS, _MOST_LINES, _INPUTS = 5, 55, 4
-_LONGEST_TWICE = 900
+_CALLS, _INPUTS = 5, 4
+#: Compile time grows faster than length, and most faults show in a short program.
+_LONGEST = (500, 500, 700, 700, 700, 1000, 1000, 2500)
+_LONGEST_TWICE = 600
 
 
 def generate(seed):
     rng = random.Random(seed)
-    while (source := _Smooth(rng, smooth).module()).count("\n") > _MOST_LINES:
+    longest = rng.choice(_LONGEST)
+    while (source := _Smooth(rng, smooth).module()).index("def calls") > longest:
         pass
     return ast.unparse(without_unused(ast.parse(smooth.PRELUDE + source))) + "\n"
 
@@ -33,7 +36,7 @@ class _Smooth(_Generator):
             main.parameters = {"point": "point"} | main.parameters
             definition = self._define("main", main, body)
         size = sum(map(len, (*self.definitions, definition)))  # which compile time grows with
-        settings["twice"] = size < _LONGEST_TWICE and rng.random() < 0.4
+        settings["twice"] = size < _LONGEST_TWICE and rng.random() < 0.25
         calls = [self._arguments(main.parameters.values(), at) for at in range(_CALLS)]
         listing = f"def calls():\n    return [{', '.join(calls)}]"
         return "\n".join([*self.definitions, definition, listing, f"SLOPES = {settings}"])
