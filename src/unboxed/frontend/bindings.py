@@ -49,7 +49,7 @@ class Lessons:
     indirect: set[tuple[object, str]] = field(default_factory=set)
     #: Bindings that change, so are read on each call and not compiled in.
     variable: set[Binding] = field(default_factory=set)
-    #: The functions of the library that others stand in for, if the program takes derivatives.
+    #: The stand-ins for `replaceable` functions, by name, if the program takes derivatives.
     substitutes: dict[Any, Any] = field(default_factory=dict)
     #: Whether to carry on past a refused statement to find more. Such a program is never emitted.
     thorough: bool = False

@@ -93,7 +93,9 @@ class Calls(Arguments):
     def source_for(self, function: types.FunctionType, owner: type = object) -> Source:
         if is_third_party(function):
             refuse_function(function)
-        function = self.program.lessons.substitutes.get(function, function)
+        function = self.program.lessons.substitutes.get(
+            vars(function).get("__stand_in__"), function
+        )
         source = generated.method_source(owner, function)
         if not source.is_library:
             self.program.guards[Binding(function, "__code__")] = function.__code__

@@ -22,6 +22,7 @@ MODELS: dict[type, list[type]] = {}
 HELPERS: dict[str, Any] = {}
 CONSTANTS: dict[type, Callable[..., Any]] = {}
 OBSERVERS: dict[type, Callable[..., Any]] = {}
+REPLACEABLE: dict[str, Any] = {}
 STATIC_CLASSES: list[type] = []
 #: For each Python module, the part of our library to load once the user has imported it.
 LIBRARIES: dict[str, str] = {
@@ -147,6 +148,16 @@ def outlined(function: Declared) -> Declared:
 def cold(function: Declared) -> Declared:
     """Rarely called, so never inlined, and optimised for size."""
     return _marks("__inline__", "cold")(function)
+
+
+def replaceable(name: str) -> Callable[[Declared], Declared]:
+    """In a program that takes derivatives, the stand-in of this name is called in its place."""
+    return lambda function: _registers(REPLACEABLE, (name,))(_marks("__stand_in__", name)(function))
+
+
+def outside(what: str) -> Callable[[Declared], Declared]:
+    """Derivatives do not look into it. `Function.outside` lists what it may be."""
+    return _marks("__outside__", what)
 
 
 def load_libraries() -> None:

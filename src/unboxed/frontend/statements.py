@@ -259,6 +259,7 @@ def translate(program: Program, owner: Specialisation) -> None:
     graph.sort_blocks(function)
     owner.cut_short = translator.cuts > 0
     function.inline = getattr(source.function, "__inline__", "") if source.parent is None else ""
+    function.outside = "" if source.parent else getattr(source.function, "__outside__", "")
     function.resumes = source.is_generator
     function.interruptible = not translator.is_unchecked
     if source.is_library and not source.is_generator:

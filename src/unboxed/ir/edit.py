@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from unboxed.ir import graph
+from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Site, Value
-from unboxed.types import Scalar, Static, Type
+from unboxed.types import NONE, Scalar, Static, Type
 
 
 def resolve(value: Value, replacements: dict[Value, Value]) -> Value:
@@ -52,6 +52,21 @@ def copy_blocks(
             values[instr] = twin = Instr(instr.op, instr.type, args, instr.attr, site, edges)
             copy.instrs.append(twin)
     return copies
+
+
+def splice(
+    function: Function, block: Block, body: list[Block], args: list[Value], results: list[Type]
+) -> Block:
+    """End `block` by running a copy of a callee's body, and give the block that it returns to."""
+    after = Block(block.handler)
+    after.params = list(map(Value, results))
+    block.instrs.append(Instr(ops.JUMP, NONE, [], edges=(Edge(body[0], args),)))
+    for copy in body:
+        copy.handler = copy.handler or block.handler
+        if copy.last.op is ops.RETURN:
+            copy.instrs[-1] = Instr(ops.JUMP, NONE, [], edges=(Edge(after, copy.last.args),))
+    function.blocks += [*body, after]
+    return after
 
 
 def rewrite(function: Function, rule: Callable[[Builder, Instr], Value | None]) -> None:

@@ -6,6 +6,7 @@ An object's pointer addresses its first field. The eight bytes before that are i
     -7  width   for a string, log2 of the bytes in a character; for others, PAIRED or GIVEN_AWAY
     -6  kind    16 bits: an index into the program's table of `Kind` records
     -4  hash    for a string, 32 bits, or zero until it is needed
+    -2  alias   for others, 16 bits that are not zero while a derivative runs on a copy of it
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from unboxed.types.classes import annotations_of
 from unboxed.types.machine import U8, Address, Struct
 
 HEADER = 8
-FLAGS_AT, WIDTH_AT, KIND_AT, HASH_AT = -8, -7, -6, -4
+FLAGS_AT, WIDTH_AT, KIND_AT, HASH_AT, ALIAS_AT = -8, -7, -6, -4, -2
 
 # One of the two mark bits means "reached" in each cycle. Static data has both, and is never traced.
 MARKS = 3

@@ -36,6 +36,8 @@ def identity(t: Translator, value: Value) -> Value:
         raise CompileError(
             f"a {value.type} has no identity when compiled", "use the value itself as the key."
         )
+    if stand_in := t.program.lessons.substitutes.get("id"):
+        return t.call(static(stand_in), [value])
     return t.emit(ops.BITCAST, INT, value)
 
 

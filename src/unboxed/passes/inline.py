@@ -8,11 +8,10 @@ from __future__ import annotations
 import dataclasses
 
 from unboxed.ir import edit, graph, ops
-from unboxed.ir.nodes import Block, Edge, Function, Instr, Value
+from unboxed.ir.nodes import Block, Function, Instr, Value
 from unboxed.passes.scalarise import scalarise
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
-from unboxed.types import NONE
 
 _SMALL = 30
 _WITH_LOCAL_OBJECT = 200
@@ -110,12 +109,6 @@ def _splice(function: Function, block: Block, call: Instr, results: dict[Value, 
         results[call] = copies[0].last.args[0]
         block.instrs += copies[0].instrs[:-1]
         return block
-    after = Block(block.handler)
-    results[call] = after.add_param(call.type)
-    block.instrs.append(Instr(ops.JUMP, NONE, [], edges=(Edge(copies[0], call.args),)))
-    for copy in copies:
-        copy.handler = copy.handler or block.handler
-        if copy.last.op is ops.RETURN:
-            copy.instrs[-1] = Instr(ops.JUMP, NONE, [], edges=(Edge(after, copy.last.args),))
-    function.blocks += [*copies, after]
+    after = edit.splice(function, block, copies, call.args, [call.type])
+    results[call] = after.params[0]
     return after

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from unboxed.frontend.registry import Known, intrinsic, model, unchecked
+from unboxed.frontend.registry import Known, intrinsic, model, outside, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.runtime import c
@@ -81,6 +81,7 @@ def _widened(shape: Any, address: Any) -> Any:
 
 
 @unchecked
+@outside("user")
 def _call_out(method: Any, shape: Any, passed: Any) -> None:
     if status := cast(call_address(method._call, I32, *passed), int):
         raise RuntimeError(_failed(shape) + str(status))

@@ -21,7 +21,15 @@ from unboxed.cuda.library.tasks import (
 )
 from unboxed.cuda.protocol import WARP_SIZE
 from unboxed.errors import CompileError
-from unboxed.frontend.registry import Known, implements, inlined, intrinsic, outlined, unchecked
+from unboxed.frontend.registry import (
+    Known,
+    implements,
+    inlined,
+    intrinsic,
+    outlined,
+    outside,
+    unchecked,
+)
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value, static
@@ -169,6 +177,7 @@ def place_of(size: Any, thread: Any, block: Any, extents: Any, shared: Any) -> A
     )
 
 
+@outside("kernel")
 def run_blocks(task: Any, constants: Address, extents: Any, failed: Address) -> None:
     counts = blocks_in(task.size, extents)
     for number in kernel_range(product(counts)):

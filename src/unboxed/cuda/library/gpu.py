@@ -18,7 +18,15 @@ from unboxed.cuda.library.tasks import (
     specialised,
     task_for,
 )
-from unboxed.frontend.registry import Known, cold, implements, inlined, intrinsic, unchecked
+from unboxed.frontend.registry import (
+    Known,
+    cold,
+    implements,
+    inlined,
+    intrinsic,
+    outside,
+    unchecked,
+)
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import machine_type
@@ -69,6 +77,7 @@ def ptx_for(kernel: Any, size: Any, architecture: Any, *args: Any) -> Any:
 
 
 @unchecked
+@outside("kernel")
 def run_on_device(task: Any, constants: Address, used: int, block: Any, where: Any) -> None:
     arch = protocol.OLDEST
     if block is None:

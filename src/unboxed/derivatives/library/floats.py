@@ -16,6 +16,7 @@ from unboxed.derivatives.library.tapes import DATA_AT, zeroed
 from unboxed.frontend.registry import Known, inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
+from unboxed.layouts.shadows import is_float
 from unboxed.lib.modules.copy import sort_of, twin_of
 from unboxed.lib.namespaces import every_field
 from unboxed.runtime.machine import bitcast, cast
@@ -99,13 +100,9 @@ def endless() -> Any:
     return cursor
 
 
-def _is_float(kind: Type) -> bool:
-    return getattr(kind, "kind", "") == "float"
-
-
 @comptime
 def shape_of(kind: Type) -> str:
-    if _is_float(kind):
+    if is_float(kind):
         return "float"
     if issubclass(kind.cls, _C_DATA):
         return "c"
@@ -126,7 +123,7 @@ def sort(value: Any) -> Any:
 arrays = comptime(lambda: importlib.import_module("unboxed.derivatives.library.arrays"))
 records = comptime(lambda: importlib.import_module("unboxed.derivatives.library.records"))
 
-_mixes_numbers = comptime(lambda kind: INT in kind.members and any(map(_is_float, kind.members)))
+_mixes_numbers = comptime(lambda kind: INT in kind.members and any(map(is_float, kind.members)))
 _is_declared_float = comptime(
     lambda kind, name: classes.annotations_of(kind.cls).get(name) in (float, "float")
 )

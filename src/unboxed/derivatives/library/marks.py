@@ -19,7 +19,9 @@ source, receive, stop, smooth, graft = (
     _marking(role, FLOAT)
     for role in (Role.SOURCE, Role.RECEIVE, Role.STOP, Role.SMOOTH, Role.GRAFT)
 )
-sink, send, hold = (_marking(role, NONE) for role in (Role.SINK, Role.SEND, Role.HOLD))
+sink, send, hold, identified = (
+    _marking(role, NONE) for role in (Role.SINK, Role.SEND, Role.HOLD, Role.IDENTITY)
+)
 #: On an address, it says that an array of another dtype starts there.
 retyped = _marking(Role.STOP, POINTER)
 lanes_in_use = _marking(Role.LANES, INT)

@@ -15,7 +15,7 @@ import numpy as np
 from unboxed.derivatives.library import marks
 from unboxed.derivatives.library.formulas import FORMULAS
 from unboxed.errors import CompileError
-from unboxed.frontend.registry import Known, outlined
+from unboxed.frontend.registry import Known, outlined, outside
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
 from unboxed.layouts.shadows import is_float
@@ -99,8 +99,8 @@ def emit_call(t: Translator, routine: Any, kind: Type, names: str, args: list[Va
 
 
 @outlined
+@outside("constants")
 def values_from_numpy(function: Known, kind: Any, names: Known, *args: Any) -> Any:
-    """The transform knows this by its name, and takes its result to be constant."""
     return delegation.call_numpy(function, kind, names, *args)
 
 

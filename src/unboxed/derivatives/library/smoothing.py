@@ -7,49 +7,39 @@ takes its value from that code, and its derivatives from the plain formula.
 from __future__ import annotations
 
 import ctypes
+import functools
 import importlib
-import sys
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
 from unboxed.derivatives.library.floats import records
-from unboxed.derivatives.library.marks import retyped, smooth, stop
-from unboxed.frontend.registry import Known, inlined
+from unboxed.derivatives.library.marks import identified, retyped, smooth, stop
+from unboxed.frontend.registry import REPLACEABLE, Known, inlined
+from unboxed.layouts.shadows import is_float
 from unboxed.lib.numbers.floats import as_float
 from unboxed.runtime import machine
-from unboxed.runtime.machine import cast, libm, llvm
+from unboxed.runtime.machine import bitcast, cast, libm, llvm
 from unboxed.runtime.reflection import comptime, is_fixed, pack, type_of, unroll
 
-_STAND_INS: dict[str, FunctionType] = {}
-_EXACT: dict[str, FunctionType] = {}
+STAND_INS: dict[str, FunctionType] = {}
 
 
-def _for(*names: str) -> Callable[[Any], Any]:
-    def declare(stand_in: Any) -> Any:
-        _STAND_INS.update(dict.fromkeys(names, stand_in))
-        return stand_in
-
-    return declare
+def _for(name: str) -> Callable[[Any], Any]:
+    return lambda stand_in: STAND_INS.setdefault(name, stand_in)
 
 
-def substitutes() -> dict[Any, Any]:
-    found = {}
-    for name, stand_in in _STAND_INS.items():
-        module, _, function = f"unboxed.lib.{name}".rpartition(".")
-        if ".numpy." not in module or "numpy" in sys.modules:
-            original = getattr(importlib.import_module(module), function)
-            found[original] = stand_in
-            # A copy has no stand-in.
-            copy = FunctionType(
-                original.__code__, original.__globals__, None, original.__defaults__
-            )
-            vars(copy).update(vars(original))
-            _EXACT.setdefault(stand_in.__name__, copy)
-    return found
+@comptime
+@functools.cache
+def _exact(stand_in: FunctionType) -> FunctionType:
+    """A copy of the function that it replaces, for which nothing stands in."""
+    original = next(REPLACEABLE[name] for name, known in STAND_INS.items() if known is stand_in)
+    copy = FunctionType(original.__code__, original.__globals__, None, original.__defaults__)
+    vars(copy).update(vars(original), __stand_in__=None)
+    return copy
 
 
-_exact = comptime(lambda stand_in: _EXACT[stand_in.__name__])
+_is_float = comptime(is_float)
 
 
 @inlined
@@ -68,10 +58,7 @@ def _joined(value: Any, formula: float) -> Any:
     )
 
 
-_is_float = comptime(lambda kind: getattr(kind, "kind", "") == "float")
-
-
-@_for("numbers.powers._small_power")
+@_for("small power")
 @inlined
 def _small_power(base: Any, halves: Known, general: Any) -> Any:
     x, size = cast(base, float), halves if halves > 0 else 0 - halves
@@ -89,74 +76,74 @@ def _left_over(a: float, b: float, remainder: float) -> Any:
     return a - stop(llvm("roundeven", machine.div(a - remainder, b))) * b
 
 
-@_for("numbers.floats.truncated_remainder")
+@_for("fmod")
 def _truncated_remainder(a: float, b: float) -> Any:
     value = _exact(_truncated_remainder)(stop(a), stop(b))
     return smooth(value, _left_over(a, b, value))
 
 
-@_for("numbers.floats._modulo")
+@_for("modulo")
 def _modulo(a: Any, b: Any) -> Any:
     value = _exact(_modulo)(_still(a), _still(b))
     return smooth(value, _left_over(float(a), float(b), value))
 
 
-@_for("numbers.floats.float_divmod")
+@_for("divmod")
 def _divmod(a: float, b: float) -> Any:
     quotient, remainder = _exact(_divmod)(stop(a), stop(b))
     return quotient, smooth(remainder, a - quotient * b)
 
 
-@_for("numbers.floats._round")
+@_for("round")
 def _round(value: float, digits: Known) -> Any:
     return _exact(_round)(stop(value), digits)
 
 
-@_for("modules.math.reals.remainder")
+@_for("remainder")
 def _remainder(x: Any, y: Any, /) -> Any:
     a, b = as_float(x), as_float(y)
     value = _exact(_remainder)(stop(a), stop(b))
     return smooth(value, _left_over(a, b, value))
 
 
-@_for("modules.math.reals.modf")
+@_for("modf")
 def _modf(x: Any, /) -> Any:
     value = as_float(x)
     fraction, whole = _exact(_modf)(stop(value))
     return smooth(fraction, value), whole
 
 
-@_for("modules.math.reals.frexp")
+@_for("frexp")
 def _frexp(x: Any, /) -> Any:
     value = as_float(x)
     fraction, exponent = _exact(_frexp)(stop(value))
     return smooth(fraction, value * libm("exp2", float(-exponent))), exponent
 
 
-@_for("modules.math.reals.ldexp")
+@_for("ldexp")
 def _ldexp(x: Any, i: Any, /) -> Any:
     value = as_float(x)
     return smooth(_exact(_ldexp)(stop(value), i), value * libm("exp2", float(i)))
 
 
-@_for("modules.math.reals.ulp")
+@_for("ulp")
 def _ulp(x: Any, /) -> Any:
     return _exact(_ulp)(stop(as_float(x)))
 
 
-@_for("modules.math.gamma.gamma")
+@_for("gamma")
 def _gamma(x: Any, /) -> Any:
     value = as_float(x)
     return smooth(_exact(_gamma)(stop(value)), libm("tgamma", value))
 
 
-@_for("modules.math.gamma.lgamma")
+@_for("lgamma")
 def _lgamma(x: Any, /) -> Any:
     value = as_float(x)
     return smooth(_exact(_lgamma)(stop(value)), libm("lgamma", value))
 
 
-@_for("modules.math.sums._norm")
+@_for("hypot")
 def _norm(parts: Any) -> Any:
     if is_fixed(parts):
         still: Any = ()
@@ -171,7 +158,7 @@ def _norm(parts: Any) -> Any:
     return smooth(value, value * llvm("sqrt", squares))
 
 
-@_for("modules.math.sums.fsum")
+@_for("fsum")
 def _fsum(seq: Any, /) -> Any:
     terms, total = [as_float(item) for item in seq], 0.0
     for term in terms:
@@ -179,7 +166,7 @@ def _fsum(seq: Any, /) -> Any:
     return smooth(_exact(_fsum)([stop(term) for term in terms]), total)
 
 
-@_for("modules.ctypes.values._copy")
+@_for("copy of a record")
 @inlined
 def _copy_record(value: Any, cls: Any, parent: Any, at: Any) -> None:
     if records().has_floats(cls):
@@ -188,7 +175,7 @@ def _copy_record(value: Any, cls: Any, parent: Any, at: Any) -> None:
         _exact(_copy_record)(value, cls, parent, at)
 
 
-@_for("modules.ctypes.strings.memset")
+@_for("memset")
 @inlined
 def _memset(target: Any, byte: Any, count: Any, /) -> Any:
     """The library's own `memset` only clears new memory. A copy in place shows that this is not."""
@@ -197,26 +184,26 @@ def _memset(target: Any, byte: Any, count: Any, /) -> Any:
     return start
 
 
-@_for("modules.numpy.delegation.emit_call")
+@_for("call of NumPy")
 def _emit_call(*details: Any) -> Any:
     """This one runs in the compiler."""
     return importlib.import_module("unboxed.derivatives.library.routines").emit_call(*details)
 
 
-@_for("modules.numpy.views.retyped")
+@_for("retyped")
 @inlined
 def _retyped(data: Any) -> Any:
     return retyped(data)
 
 
-@_for("modules.numpy.kernels._remainder")
+@_for("np.remainder")
 @inlined
 def _array_remainder(x: Any, y: Any) -> Any:
     value = _exact(_array_remainder)(_still(x), _still(y))
     return _joined(value, _left_over(cast(x, float), cast(y, float), cast(value, float)))
 
 
-@_for("modules.numpy.kernels._power")
+@_for("np.power")
 @inlined
 def _array_power(x: Any, y: Any) -> Any:
     value, base, exponent = (
@@ -227,8 +214,32 @@ def _array_power(x: Any, y: Any) -> Any:
     return _joined(value, libm("pow", base, exponent))
 
 
-@_for("modules.numpy.kernels._log_add_exp")
+@_for("np.logaddexp")
 def _log_add_exp(x: Any, y: Any) -> Any:
     value = _exact(_log_add_exp)(_still(x), _still(y))
     shares = libm("exp", cast(x, float) - value) + libm("exp", cast(y, float) - value)
     return smooth(value, libm("log", shares))
+
+
+@_for("sincos")
+def _sine_and_cosine(angle: float) -> Any:
+    sine, cosine = _exact(_sine_and_cosine)(stop(angle))
+    return smooth(sine, libm("sin", angle)), smooth(cosine, libm("cos", angle))
+
+
+@_for("id")
+def _identity(value: Any) -> Any:
+    identified(value)
+    return bitcast(value, int)
+
+
+@_for("array is")
+def _is_array(self: Any, other: Any) -> Any:
+    identified(self._owner, other._owner)
+    return _exact(_is_array)(self, other)
+
+
+@_for("buffer is")
+def _is_buffer(self: Any, other: Any) -> Any:
+    identified(self._owner, other._owner)
+    return _exact(_is_buffer)(self, other)

@@ -9,7 +9,7 @@ from unboxed import derivatives
 from unboxed.derivatives.library import jacobians, modes
 from unboxed.derivatives.library.copies import check_apart
 from unboxed.derivatives.library.floats import count_floats, promoted, sort
-from unboxed.derivatives.library.smoothing import substitutes
+from unboxed.derivatives.library.smoothing import STAND_INS
 from unboxed.derivatives.transforms import describe_task, evaluate
 from unboxed.errors import CompileError
 from unboxed.frontend.bindings import Restart
@@ -33,7 +33,7 @@ from unboxed.types import Record
 def _prepare(t: Translator) -> None:
     """Have the whole program translated in the way that derivatives need."""
     if not t.program.lessons.substitutes:
-        t.program.lessons.substitutes = substitutes()
+        t.program.lessons.substitutes = STAND_INS
         raise Restart
     isolate(t.program)
 

@@ -10,7 +10,7 @@ from typing import Any
 from unboxed import host
 from unboxed.errors import CompileError
 from unboxed.frontend.bindings import Binding, Restart
-from unboxed.frontend.registry import intrinsic, outlined, unchecked
+from unboxed.frontend.registry import intrinsic, outlined, outside, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.core import own, release, to_python
@@ -78,6 +78,7 @@ _result_of = comptime(lambda function: f"the result of `{function.__qualname__}`
 
 @outlined
 @unchecked
+@outside("user")
 def _call_out(function: Any, result: Any, values: Any, names: Any) -> Any:
     gather("callouts", result)
     gather("python functions", result)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.isolation import is_isolated
-from unboxed.frontend.registry import outlined, unchecked
+from unboxed.frontend.registry import outlined, outside, unchecked
 from unboxed.layouts.heap import Foreign, machine_type
 from unboxed.lib.boundary.core import checked, from_python, new_reference, to_python
 from unboxed.runtime import c
@@ -22,6 +22,7 @@ _as_type = comptime(lambda named: named if isinstance(named, Type) else machine_
 
 @outlined
 @unchecked
+@outside("python")
 def call_python(function: Any, result: Any, *args: Any) -> Any:
     """`function(*args)`, which must give a value of the class or type `result`.
 

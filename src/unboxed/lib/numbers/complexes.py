@@ -16,6 +16,7 @@ from unboxed.frontend.registry import (
     inlined,
     model,
     observer_for,
+    replaceable,
 )
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
@@ -53,6 +54,7 @@ def is_ordinary(z: Any) -> Any:
     return is_finite(z.real) & is_finite(z.imag)
 
 
+@replaceable("sincos")
 def sine_and_cosine(angle: float) -> Any:
     if not _USES_SINCOS:
         return libm("sin", angle), libm("cos", angle)

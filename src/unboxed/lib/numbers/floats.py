@@ -5,7 +5,15 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from unboxed.frontend.registry import Known, cold, implements, inlined, intrinsic, model
+from unboxed.frontend.registry import (
+    Known,
+    cold,
+    implements,
+    inlined,
+    intrinsic,
+    model,
+    replaceable,
+)
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
 from unboxed.lib.boundary.cpython import call_python
@@ -145,6 +153,7 @@ class FloatMethods:
 _power_of_ten = comptime(lambda digits: 10.0 ** max(0, min(digits, _MOST_DIGITS)))
 
 
+@replaceable("round")
 def _round(value: float, digits: Known) -> Any:
     """The exact product with a power of ten picks the nearest decimal, and one division rounds
     that to the nearest float."""
@@ -180,6 +189,7 @@ def _divide(a: Any, b: Any) -> Any:
 
 
 @inlined
+@replaceable("fmod")
 def truncated_remainder(a: float, b: float) -> Any:
     """C's `fmod`. What a whole quotient leaves is exact, if that quotient is the right one."""
     size, step = abs(a), abs(b)
@@ -190,6 +200,7 @@ def truncated_remainder(a: float, b: float) -> Any:
     return libm("fmod", a, b)
 
 
+@replaceable("divmod")
 def float_divmod(a: float, b: float) -> Any:
     """The floored quotient and the remainder, for a divisor that is not zero."""
     remainder = truncated_remainder(a, b)
@@ -210,6 +221,7 @@ def _divmod(a: Any, b: Any) -> Any:
     return float_divmod(float(a), float(b))
 
 
+@replaceable("modulo")
 def _modulo(a: Any, b: Any) -> Any:
     if b == 0:
         raise ZeroDivisionError("float modulo by zero")

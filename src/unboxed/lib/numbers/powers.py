@@ -12,7 +12,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from unboxed.frontend.registry import Known, cold, inlined, outlined, primitive
+from unboxed.frontend.registry import Known, cold, inlined, outlined, primitive, replaceable
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, integer, static
 from unboxed.lib.numbers.precise import (
@@ -59,6 +59,7 @@ def _any_power(base: Any, exponent: Any, general: Any) -> Any:
 
 
 @inlined
+@replaceable("small power")
 def _small_power(base: Any, halves: Known, general: Any) -> Any:
     x = cast(base, float)
     high, low = two_product(x, x) if halves == 4 else _precise_power(x, halves)

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import Known, unchecked
+from unboxed.frontend.registry import Known, replaceable, unchecked
 from unboxed.layouts.heap import FOREIGN
 from unboxed.lib.boundary.core import (
     ValueConverter,
@@ -59,6 +59,7 @@ def charge(size: int) -> None:
 class Shared:
     """A base for their models."""
 
+    @replaceable("buffer is")
     def __is__(self: Any, other: Any) -> Any:
         return self._python == other._python
 

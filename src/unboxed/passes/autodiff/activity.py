@@ -19,12 +19,12 @@ from unboxed.passes.autodiff.effects import (
     Reach,
     Writes,
     is_clearing,
+    outside_of,
     reach_of,
     symbol_of,
     written_regions,
 )
 from unboxed.passes.autodiff.forms import APPLY, DERIVED, READ, RESULT, WRITE
-from unboxed.passes.autodiff.gathering import gives_constants
 from unboxed.passes.autodiff.marks import MARK, Role
 from unboxed.passes.autodiff.overlaps import Overlaps
 from unboxed.passes.autodiff.regions import (
@@ -168,7 +168,7 @@ class Activity:
         reach = reach_of(instr)
         if reach is Reach.NOTHING or symbol_of(instr) == "memset":  # see its stand-in
             return
-        if instr.attr.op is ops.CALL and gives_constants(instr.attr.attr):
+        if outside_of(instr) == "constants":
             return
         pointed = (self.regions(value).reached() for value in instr.args if is_pointer(value))
         seen = [region for regions in pointed for region in regions]

@@ -7,7 +7,7 @@ import enum
 from unboxed.ir import graph, ops
 from unboxed.ir.nodes import Const, Function, Instr, Value
 from unboxed.passes.autodiff.forms import APPLY, READ, WRITE
-from unboxed.passes.autodiff.gathering import calls_python, is_foreign
+from unboxed.passes.autodiff.gathering import calls_python
 from unboxed.passes.autodiff.regions import RAW, Location, Region, Regions, is_pointer, key_of
 from unboxed.types import STR
 
@@ -35,13 +35,19 @@ def reach_of(applied: Instr) -> Reach:
     if op in _WITHOUT_DATA or str(symbol_of(applied)).startswith("unboxed_"):  # our own runtime
         return Reach.NOTHING
     if op is ops.CALL:
-        if is_foreign(callee):
+        if callee.outside in ("user", "kernel"):
             return Reach.EVERYTHING
+        if callee.outside == "inert":
+            return Reach.NOTHING
         return Reach.LIBRARY if calls_python(callee) else Reach.RESULT
     if op is ops.CALL_C and symbol_of(applied) is None:
         return Reach.EVERYTHING
     is_pure = symbol_of(applied) in _READ_ONLY or not op.effects & ops.WRITES
     return Reach.RESULT if is_pure else Reach.TARGET
+
+
+def outside_of(applied: Instr) -> str:
+    return applied.attr.attr.outside if applied.attr.op is ops.CALL else ""  # type: ignore[no-any-return]
 
 
 def is_repeatable(applied: Instr) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import Block, Edge, Function, Instr, Value, boolean, integer
+from unboxed.ir.nodes import Function, Instr, Value, boolean, integer
 from unboxed.layouts.heap import MEMORY
 from unboxed.layouts.shadows import Splitter, is_float
 from unboxed.passes.autodiff.forms import RESULT, Routine, signature_of, values_of
@@ -25,25 +25,11 @@ Step = Callable[[Function, Unit], None]
 _SMALL, _LARGEST_CALLER = 300, 5000
 
 
-def is_foreign(function: Function) -> bool:
-    """Whether it is the library's way to run the user's own code out of sight."""
-    return _library_name(function) in ("_call_out", "run_on_device", "run_blocks")
-
-
-def _library_name(function: Function) -> str:
-    return "" if any(instr.site for instr in function.instrs()) else function.name.partition(".")[0]
-
-
 def calls_python(function: Function) -> bool:
-    if _library_name(function) in ("call_python", "call_numpy") or gives_constants(function):
-        return True
+    if function.outside:
+        return function.outside in ("python", "numpy", "constants")
     symbols = (instr.attr for instr in function.instrs() if instr.op is ops.SYMBOL)
     return any(symbol in ("PyObject_Vectorcall", "PyObject_VectorcallMethod") for symbol in symbols)
-
-
-def gives_constants(function: Function) -> bool:
-    """Whether it is a call of NumPy whose derivative the library works out beside it."""
-    return _library_name(function) == "values_from_numpy"
 
 
 def _converts_text(function: Function) -> bool:
@@ -157,7 +143,7 @@ class Gathering:
 
 
 def _is_opaque(function: Function) -> bool:
-    is_outside = function.exported or is_foreign(function) or calls_python(function)
+    is_outside = function.exported or bool(function.outside) or calls_python(function)
     return is_outside or _converts_text(function)
 
 
@@ -184,22 +170,10 @@ def _inline(routine: Function, worthwhile: set[Function], calls: Counter[Functio
                 keeps_polls = routine.interruptible or not instr.attr.interruptible
                 if keeps_polls and size < (room if calls[instr.attr] == 1 else min(room, _SMALL)):
                     room -= size
-                    block = _splice(routine, block, instr)
+                    copies = edit.copy_blocks(instr.attr.blocks, {}, instr.site).values()
+                    block = edit.splice(routine, block, [*copies], instr.args, instr.attr.results)
                     returned[instr] = block.params
                     continue
             block.instrs.append(instr)
     taken = (i for i in routine.instrs() if i.op is RESULT and i.args[0] in returned)
     edit.substitute(routine.blocks, {i: returned[i.args[0]][i.attr] for i in taken})
-
-
-def _splice(routine: Function, block: Block, call: Instr) -> Block:
-    copies = list(edit.copy_blocks(call.attr.blocks, {}, call.site).values())
-    after = Block(block.handler)
-    after.params = list(map(Value, call.attr.results))
-    Builder(routine, block).jump(copies[0], call.args)
-    for copy in copies:
-        copy.handler = copy.handler or block.handler
-        if copy.last.op is ops.RETURN:
-            copy.instrs[-1] = Instr(ops.JUMP, NONE, [], edges=(Edge(after, copy.last.args),))
-    routine.blocks += [*copies, after]
-    return after

@@ -33,6 +33,7 @@ class Role(enum.Enum):
     SHARED = "gives an object that threads share, of which the second operand is a numbered twin"
     LANES = "gives the number of directions"
     BY_RULE = "gives whether a function with a custom rule is to use it"
+    IDENTITY = "what follows depends on which object this is, or on whether these two are one"
     HOLD = "has a tape keep an object alive"
 
 

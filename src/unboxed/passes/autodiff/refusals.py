@@ -7,7 +7,7 @@ from unboxed.ir import graph, ops
 from unboxed.ir.nodes import Function, Instr, Site
 from unboxed.passes.autodiff import rules
 from unboxed.passes.autodiff.activity import Activity
-from unboxed.passes.autodiff.effects import Reach, reach_of, symbol_of
+from unboxed.passes.autodiff.effects import Reach, outside_of, reach_of, symbol_of
 from unboxed.passes.autodiff.forms import APPLY, READ, WRITE
 from unboxed.types import Static
 
@@ -71,7 +71,7 @@ def _describe(instr: Instr) -> str:
         return f"the C function `{symbol_of(instr)}`" if symbol_of(instr) else "a call of C"
     if instr.attr.op is not ops.CALL:
         return f"`{instr.attr.op.name}`"
-    if instr.attr.attr.name.partition(".")[0] in ("run_on_device", "run_blocks"):
+    if outside_of(instr) == "kernel":
         return "the derivative of a `cuda.launch` that is on a GPU or has `block`"
     called = next(iter(instr.attr.operands), None)
     if isinstance(called, Static) and hasattr(called.value, "__name__"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-from unboxed.frontend.registry import implements, inlined
+from unboxed.frontend.registry import implements, inlined, replaceable
 from unboxed.lib.modules.ctypes.functions import any_address
 from unboxed.lib.modules.ctypes.values import strlen
 from unboxed.lib.modules.ctypes.views import bytes_at, copy_bytes
@@ -45,6 +45,7 @@ def memmove(target: Any, source: Any, count: Any, /) -> Any:
 
 @implements(ctypes.memset)
 @inlined
+@replaceable("memset")
 def memset(target: Any, byte: Any, count: Any, /) -> Any:
     size = as_index(count)
     start = _target(target, size)

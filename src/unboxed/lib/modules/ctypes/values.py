@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-from unboxed.frontend.registry import Known, inlined, intrinsic, model, unchecked
+from unboxed.frontend.registry import Known, inlined, intrinsic, model, replaceable, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value
@@ -222,6 +222,7 @@ def _write(value: Any, cls: Any, parent: Any, at: Address) -> None:
 
 
 @inlined
+@replaceable("copy of a record")
 def _copy(value: Any, cls: Any, parent: Any, at: Address) -> None:
     if holds_pointers(cls):
         hold_like(parent, at, size_of(cls), value)

@@ -6,7 +6,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from unboxed.frontend.registry import implements
+from unboxed.frontend.registry import implements, replaceable
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.numbers.floats import as_float
 from unboxed.runtime.machine import libm
@@ -61,6 +61,7 @@ def _is_ordinary(value: float, limit: float) -> Any:
 
 
 @implements(math.gamma)
+@replaceable("gamma")
 def gamma(x: Any, /) -> Any:
     value = as_float(x)
     if not _is_ordinary(value, 171.0):
@@ -85,6 +86,7 @@ def gamma(x: Any, /) -> Any:
 
 
 @implements(math.lgamma)
+@replaceable("lgamma")
 def lgamma(x: Any, /) -> Any:
     value = as_float(x)
     if not _is_ordinary(value, 1e300):

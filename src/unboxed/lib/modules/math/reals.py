@@ -6,7 +6,7 @@ import math
 import sys
 from typing import Any
 
-from unboxed.frontend.registry import cold, implements, inlined, intrinsic
+from unboxed.frontend.registry import cold, implements, inlined, intrinsic, replaceable
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
 from unboxed.lib.boundary.cpython import call_python
@@ -188,6 +188,7 @@ def fmod(x: Any, y: Any, /) -> Any:
 
 
 @implements(math.remainder)
+@replaceable("remainder")
 def remainder(x: Any, y: Any, /) -> Any:
     a, b = as_float(x), as_float(y)
     result = libm("remainder", a, b)
@@ -195,6 +196,7 @@ def remainder(x: Any, y: Any, /) -> Any:
 
 
 @implements(math.modf)
+@replaceable("modf")
 def modf(x: Any, /) -> Any:
     value = as_float(x)
     whole = llvm("trunc", value)
@@ -202,6 +204,7 @@ def modf(x: Any, /) -> Any:
 
 
 @implements(math.frexp)
+@replaceable("frexp")
 def frexp(x: Any, /) -> Any:
     value, exponent = as_float(x), scratch(4)
     if not is_finite(value):
@@ -210,6 +213,7 @@ def frexp(x: Any, /) -> Any:
 
 
 @implements(math.ldexp)
+@replaceable("ldexp")
 def ldexp(x: Any, i: Any, /) -> Any:
     value = as_float(x)
     if not isinstance(i, int):
@@ -234,6 +238,7 @@ def _nextafter_by(x: float, y: float, steps: int) -> float:
 
 
 @implements(math.ulp)
+@replaceable("ulp")
 def ulp(x: Any, /) -> Any:
     size = abs(as_float(x))
     if not is_finite(size):

@@ -6,7 +6,7 @@ import math
 import sys
 from typing import Any
 
-from unboxed.frontend.registry import implements, inlined, outlined
+from unboxed.frontend.registry import implements, inlined, outlined, replaceable
 from unboxed.lib.numbers.floats import as_float, is_finite
 from unboxed.lib.numbers.precise import (
     is_clear_of_ties,
@@ -54,6 +54,7 @@ def _sequence(point: Any) -> Any:
     return point if isinstance(point, (tuple, list)) else list(point)
 
 
+@replaceable("hypot")
 def _norm(parts: Any) -> Any:
     """The nearest float to the true length, which is CPython's result unless that is near a tie."""
     high = low = 0.0
@@ -107,6 +108,7 @@ def round_partials(partials: list[float]) -> float:
 
 
 @implements(math.fsum)
+@replaceable("fsum")
 def fsum(seq: Any, /) -> Any:
     partials: list[float] = []
     special = infinite = 0.0

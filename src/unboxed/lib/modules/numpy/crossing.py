@@ -14,7 +14,7 @@ from numpy._core import multiarray
 
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
-from unboxed.frontend.registry import inlined, model, observer_for, unchecked
+from unboxed.frontend.registry import inlined, model, observer_for, replaceable, unchecked
 from unboxed.layouts.heap import FOREIGN, KIND_AT, MEMORY, Foreign, Memory
 from unboxed.lib.boundary.allocators import new_array_handler
 from unboxed.lib.boundary.core import (
@@ -174,6 +174,7 @@ def _python_array(owner: Any) -> Any:
 @model(np.ndarray)
 class ArrayIdentity:
     @unchecked
+    @replaceable("array is")
     def __is__(self: Any, other: Any) -> Any:
         if self._is_view != other._is_view or not is_same_place(self, other):
             return False

@@ -16,7 +16,16 @@ import numpy as np
 
 from unboxed.errors import CompileError
 from unboxed.frontend.isolation import is_isolated
-from unboxed.frontend.registry import Known, cold, inlined, intrinsic, outlined, unchecked
+from unboxed.frontend.registry import (
+    Known,
+    cold,
+    inlined,
+    intrinsic,
+    outlined,
+    outside,
+    replaceable,
+    unchecked,
+)
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import NOTHING, Const, Value, static
 from unboxed.layouts.heap import Memory
@@ -84,11 +93,12 @@ def _raise_without_frames() -> None:
 @inlined
 def run(function: Known, *args: Any) -> None:
     """Call one of NumPy's functions for its effect on the arrays."""
-    _run_with(function, "", *args)
+    run_with(function, "", *args)
 
 
 @inlined
-def _run_with(function: Known, names: Known, *args: Any) -> None:
+@replaceable("effect of NumPy")
+def run_with(function: Known, names: Known, *args: Any) -> None:
     c.Py_DecRef(_call(function, names, args))
 
 
@@ -107,6 +117,7 @@ def rejected(function: Any, *args: Any) -> Any:
 
 @outlined
 @unchecked
+@outside("numpy")
 def call_numpy(function: Known, kind: Any, names: Known, *args: Any) -> Any:
     python = _call(function, names, args)
     result = _taken(kind, python)
@@ -260,11 +271,11 @@ def delegate_call(
         out = dict(zip(keywords, members[len(args) :], strict=True)).get("out", NOTHING)
         if out.type.cls is np.ndarray:
             t.may_write_arrays()
-            t.call(static(_run_with), [static(function), t.constant(names), *members])
+            t.call(static(run_with), [static(function), t.constant(names), *members])
             return out
         if out.type != NONE:
             raise CompileError(f"{out.type} for `out` is not supported", "pass one array.")
-        emit: Callable[..., Value] = t.program.lessons.substitutes.get(emit_call, emit_call)
+        emit: Callable[..., Value] = t.program.lessons.substitutes.get("call of NumPy", emit_call)
         return emit(t, function, _result_type(t, trial, names, members), names, list(members))
 
     return t.split_all([t.split(v, as_argument) for v in (*args, *keywords.values())], call)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import Known, inlined
+from unboxed.frontend.registry import Known, inlined, replaceable
 from unboxed.lib.modules.numpy.casts import like
 from unboxed.lib.modules.numpy.dtypes import bits_of
 from unboxed.lib.modules.numpy.ufuncs import COMPARISONS, kernel
@@ -145,6 +145,7 @@ def _has_wrong_sign(remainder: Any, y: Any) -> Any:
 
 @kernel(np.remainder, slow=True)
 @inlined
+@replaceable("np.remainder")
 def _remainder(x: Any, y: Any) -> Any:
     remainder = _truncated_remainder(x, y)
     if isinstance(x, np.floating) and _is(remainder, "eq", 0):
@@ -176,6 +177,7 @@ def _floor_divide_floats(x: Any, y: Any) -> Any:
 
 @kernel(np.power, np.float_power, hands_over_from=_VECTORISED_FROM)
 @inlined
+@replaceable("np.power")
 def _power(x: Any, y: Any) -> Any:
     if _is(y, "eq", 2):
         return machine.mul(x, x)
@@ -225,6 +227,7 @@ def _lcm(x: Any, y: Any) -> Any:
 
 
 @kernel(np.logaddexp, slow=True)
+@replaceable("np.logaddexp")
 def _log_add_exp(x: Any, y: Any) -> Any:
     a, b = cast(x, float), cast(y, float)
     if a == b:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import Known, inlined, unchecked
+from unboxed.frontend.registry import Known, inlined, replaceable, unchecked
 from unboxed.layouts.heap import Memory
 from unboxed.lib.modules.numpy.dtypes import fail, item_class, item_size
 from unboxed.lib.modules.numpy.tuples import picked, product, replaced
@@ -174,8 +174,9 @@ def new_strided(shape: Any, dtype: Any, strides: Any, packed: Known) -> Any:
 
 
 @inlined
+@replaceable("retyped")
 def retyped(data: Any) -> Any:
-    """Derivatives replace this, to learn whose bytes are seen as a second type."""
+    """Derivatives learn from this whose bytes are seen as a second type."""
     return data
 
 
