@@ -7,6 +7,8 @@ whose last places may differ are left out, so that every result must be exact.
 from fuzz import grammar
 from fuzz.notation import lines, paragraphs
 
+PRELUDE = grammar.PRELUDE
+
 _NOISE = "np.random.default_rng($seed).normal(0, $spread, {})"
 
 LITERALS = {

@@ -1,22 +1,30 @@
 """The command: tries one program after another, and shrinks and saves each that fails."""
 
 import argparse
-import itertools
-import random
+import contextlib
+import functools
+import hashlib
+import multiprocessing
+import re
 import textwrap
 import time
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from fuzz import differentiable
-from fuzz.generate import generate
+from fuzz.ledger import Ledger
+from fuzz.programs import KINDS, Program, draw
 from fuzz.shrink import shrink, without_line
-from fuzz.trial import OPTIONAL_PASSES, Options, trial
+from fuzz.trial import OPTIONAL_PASSES, Options
+from fuzz.watch import parts_of
+from fuzz.worker import Worker, warm_up
 
 _REFUSALS_FORGIVEN = 4
-#: One program in so many is differentiated, which takes several times as long.
-_DERIVATIVES_EVERY = 8
+_PROGRESS_EVERY = 500
+#: What was drawn for a program has a number in its name, unlike what comes from a prelude.
+_OWN_DEFINITION = re.compile(r"^(def main|(def|class) \w+\d)\b.*\n(\n* .*\n)*", re.MULTILINE)
+
+#: Each job is a fork, with a copy of this that starts a child of its own.
+_worker = Worker()
 
 
 def _parser():
@@ -24,91 +32,132 @@ def _parser():
     add = parser.add_argument
     add("files", nargs="*", type=Path, help="saved programs to try, in place of new ones")
     add("--seed", type=int, default=0, help="the number of the first program")
-    add("--seconds", type=float, default=60, help="start no program after this long")
+    add("--kind", nargs="+", choices=KINDS, default=tuple(KINDS), help="draw only these kinds")
+    add("--seconds", type=float, help="stop after this long; with no other limit, a minute")
     add("--count", type=int, help="stop after this many programs")
-    add("--derivatives", action="store_true", help="differentiate every program")
+    add("--in-a-row", type=int, help="stop once this many programs in a row have agreed")
+    add("--jobs", type=int, default=1, help="how many programs to try at once")
+    add("--resume", action="store_true", help="carry on from the record in the --out folder")
     add("--stress", action="store_true", help="always collect at every allocation")
     add("--skip", nargs="+", choices=OPTIONAL_PASSES, default=(), help="always skip these passes")
     add("--no-shrink", action="store_true", help="save failures as they are")
-    add("--out", type=Path, default=Path("build/fuzz"), help="where failures are saved")
+    add("--out", type=Path, default=Path("build/fuzz"), help="where the record and failures go")
     return parser
 
 
-def _program(seed, is_differentiated):
-    is_differentiated |= seed % _DERIVATIVES_EVERY == 1
-    return (differentiable.generate if is_differentiated else generate)(seed)
-
-
-def _options_for(seed):
-    """Unless told otherwise, some programs get the stress collector and some lose passes."""
-    rng = random.Random(seed)
-    skip = [name for name in OPTIONAL_PASSES if rng.random() < 0.4] * (rng.random() < 0.15)
-    return Options(rng.random() < 0.4, tuple(skip))
-
-
-def _past_refusals(source, options, refusals):
+def past_refusals(worker, program):
     """A refused statement is taken out, so that the rest of the program is still compared."""
-    for _ in range(_REFUSALS_FORGIVEN):
-        verdict = trial(source, options)
-        if verdict.kind != "refused":
+    refusals = []
+    while (verdict := worker.trial(program.source, program.options)).kind == "refused":
+        refusals.append(verdict.summary)
+        rest = without_line(program.source, verdict.line)
+        if rest is None or len(refusals) == _REFUSALS_FORGIVEN:
             break
-        refusals[verdict.summary] += 1
-        if (rest := without_line(source, verdict.line)) is None:
-            break
-        source = rest
-    return source, verdict
+        program = program._replace(source=rest)
+    return program, verdict, refusals
 
 
-def _report(source, options, summary, shrinks):
-    """The failing program, under a comment that says how it fails and what that depends on."""
+def _saved(path):
+    """A saved failure names its options in a comment."""
+    source = path.read_text()
+    named = re.search(r"^# (Options\(.*\))$", source, re.MULTILINE)
+    return Program(path.stem, "saved", source, eval(named[1]) if named else Options())
+
+
+def _attempt(arguments, number):
+    program = _saved(arguments.files[number]) if arguments.files else draw(number, arguments.kind)
+    options = program.options
+    options = replace(
+        options, stress=options.stress or arguments.stress, skip=(*options.skip, *arguments.skip)
+    )
+    return number, *past_refusals(_worker, program._replace(options=options))
+
+
+def _entry(number, program, verdict, refusals):
+    code, options = parts_of(program.source)[0], program.options
+    settings = {
+        "the stress collector": options.stress,
+        "passes skipped": options.skip,
+        "LLVM optimising": options.llvm,
+        "the verifier": options.verify,
+        "the cache": options.cache,
+    }
+    return {
+        "number": number,
+        "name": program.name,
+        "kind": program.kind,
+        "verdict": verdict.kind,
+        "summary": verdict.summary,
+        "refusals": refusals,
+        "calls": verdict.calls,
+        "lines": sum(found[0].count("\n") for found in _OWN_DEFINITION.finditer(code)),
+        "digest": hashlib.blake2b(code.encode(), digest_size=8).hexdigest(),
+        "settings": [name for name, is_set in settings.items() if is_set],
+    }
+
+
+def _explained(worker, program, verdict):
+    """The smallest program that fails so, with its verdict and the passes that are to blame."""
 
     def fails(source, options):
-        return trial(source, options).summary == summary
+        return worker.trial(source, options).summary == verdict.summary
 
-    if fails(source, Options()):
-        options = Options()
-    if shrinks:
-        source = shrink(source, lambda smaller: fails(smaller, options))
+    source = program.source
+    plainest = (Options(llvm=False), replace(program.options, llvm=False), program.options)
+    options = next((options for options in plainest if fails(source, options)), None)
+    if options is None:
+        return program, verdict, "It does not fail again by itself."
+    source = shrink(source, lambda smaller: fails(smaller, options))
     cures = [
         name
         for name in OPTIONAL_PASSES
         if not fails(source, replace(options, skip=(*options.skip, name)))
     ]
-    notes = [summary, str(options), f"gone without: {', '.join(cures) or 'no single pass'}"]
-    notes.append(trial(source, options).detail)
-    return textwrap.indent("\n".join(notes).rstrip(), "# ", lambda _: True) + "\n" + source
+    note = f"gone without: {', '.join(cures) or 'no single pass'}"
+    return program._replace(source=source, options=options), worker.trial(source, options), note
 
 
-def main():
-    arguments = _parser().parse_args()
-    asked = Options(arguments.stress, tuple(arguments.skip))
-    if arguments.files:
-        programs = ((path.stem, path.read_text(), asked) for path in arguments.files)
-    else:
-        programs = (
-            (
-                f"seed_{seed}",
-                _program(seed, arguments.derivatives),
-                _options_for(seed) if asked == Options() else asked,
-            )
-            for seed in itertools.count(arguments.seed)
-        )
-    verdicts, refusals, faults = Counter(), Counter(), set()
-    deadline = time.monotonic() + arguments.seconds
-    for name, source, options in itertools.islice(programs, arguments.count):
-        source, verdict = _past_refusals(source, options, refusals)
-        verdicts[verdict.kind] += 1
+def _save(folder, program, verdict, note=""):
+    notes = "\n".join(filter(None, [verdict.summary, str(program.options), note, verdict.detail]))
+    path = folder / f"{program.name}.py"
+    code = re.sub(r"\A(#.*\n)*", "", program.source)
+    path.write_text(textwrap.indent(notes.rstrip(), "# ", lambda _: True) + "\n" + code)
+    return path
+
+
+def _run(arguments, ledger, results):
+    has_limit = arguments.count or arguments.in_a_row or arguments.files
+    deadline = time.monotonic() + (arguments.seconds or (float("inf") if has_limit else 60))
+    for number, program, verdict, refusals in results:
+        ledger.add(_entry(number, program, verdict, refusals))
         if verdict.kind == "failed":
-            print(f"{name}: {verdict.summary}", flush=True)
-        if verdict.kind == "failed" and verdict.summary not in faults:
-            faults |= {verdict.summary} if verdict.summary.startswith("the compiler") else set()
-            report = _report(source, options, verdict.summary, not arguments.no_shrink)
-            arguments.out.mkdir(parents=True, exist_ok=True)
-            (arguments.out / f"{name}.py").write_text(report)
-            print(f"{report}\nsaved as {arguments.out / name}.py", flush=True)
-        if time.monotonic() > deadline:
-            break
-    for reason, count in refusals.most_common(10):
-        print(f"{count:5} refused: {reason}")
-    print(", ".join(f"{count} {kind}" for kind, count in verdicts.most_common()))
+            print(f"{_save(arguments.out, program, verdict)}: {verdict.summary}", flush=True)
+            if not arguments.no_shrink:
+                with Worker() as worker:
+                    path = _save(arguments.out, *_explained(worker, program, verdict))
+                print(path.read_text(), flush=True)
+        if len(ledger.entries) % _PROGRESS_EVERY == 0:
+            print(f"{len(ledger.entries)} programs, {ledger.run} in a row", flush=True)
+        if time.monotonic() > deadline or ledger.run >= (arguments.in_a_row or float("inf")):
+            return
+
+
+def main(words=None):
+    arguments = _parser().parse_args(words)
+    ledger = Ledger(arguments.out / "record.jsonl", arguments.resume)
+    done = len(ledger.entries)
+    first = ledger.entries[-1]["number"] + 1 if done else arguments.seed
+    numbers = range(first, first + (arguments.count or 10**9) - done)
+    numbers = range(len(arguments.files)) if arguments.files else numbers
+    warm_up()
+    with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt):
+        stack.enter_context(_worker)
+        each = map
+        if arguments.jobs > 1:
+            each = stack.enter_context(
+                multiprocessing.get_context("fork").Pool(arguments.jobs)
+            ).imap
+        _run(arguments, ledger, each(functools.partial(_attempt, arguments), numbers))
+    print(ledger.summary())
+    verdicts = ledger.verdicts()
     return int(verdicts["failed"] > 0 or verdicts["agreed"] <= verdicts.total() / 2)

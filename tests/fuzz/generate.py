@@ -1,41 +1,59 @@
 """Draws a program from the grammar: a module with `main`, and `calls()` to give its arguments."""
 
-import ast
 import contextlib
+import functools
 import itertools
 import random
 import re
 import textwrap
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from fuzz import arrays, grammar, kernels, parallel
-from fuzz.prelude import PRELUDE
-from fuzz.shrink import without_unused
+from fuzz import grammar
+from fuzz.prelude import needed_by
 
 _HOLE = re.compile(r"(\$\$|[$@!?])([a-z_]{3,})(\d?)\b")
 _BLOCK = re.compile(r"^( *)(.*?) ?\b(BLOCK|LOOP)$", re.MULTILINE)
-_CALLS = 24
-#: A longer program takes longer to compile than its extra lines are worth.
-_MOST_LINES = 90
 #: As constants, these would decide too much before the program ran.
 _DECISIVE = ("index", "range", "bool")
 #: A hole may be deepened by chance, and with rules of several holes that need never end.
 _DEEPEST_BY_CHANCE = 6
 
 
-def generate(seed):
+class Size(NamedTuple):
+    """Time to compile grows with length, and most faults show in a few lines. So most are small."""
+
+    share: int
+    characters: range
+    statements: int
+    depth: int
+    functions: int
+    kinds: int
+
+
+SIZES = (
+    Size(share=62, characters=range(130, 450), statements=2, depth=2, functions=1, kinds=3),
+    Size(share=31, characters=range(350, 1000), statements=3, depth=3, functions=2, kinds=5),
+    Size(share=7, characters=range(1000, 4000), statements=4, depth=3, functions=4, kinds=8),
+)
+
+
+def generate(language, seed, writer=None):
     """The source of the program with this number."""
     rng = random.Random(seed)
-    draw = rng.random()
-    language = kernels if draw < 0.3 else arrays if draw > 0.85 else grammar
-    language = parallel if 0.3 <= draw < 0.38 else language
+    [size] = rng.choices(SIZES, [size.share for size in SIZES])
     while True:
-        source = _Generator(rng, language).module()
-        if source.count("\n") - PRELUDE.count("\n") > _MOST_LINES:
-            continue
-        with contextlib.suppress(SyntaxError):  # `:=` is not allowed everywhere
-            compile(source, "<generated>", "exec")
-            return ast.unparse(without_unused(ast.parse(source))) + "\n"
+        generator = (writer or _Generator)(rng, language, size)
+        if generator.length(code := generator.code()) in size.characters:
+            with contextlib.suppress(SyntaxError):  # `:=` is not allowed everywhere
+                source = generator.module(code)
+                compile(source.partition("def calls():")[0], "<generated>", "exec")
+                return source
+
+
+@functools.cache
+def _variables_in(rule, language):
+    return {kind for _, kind, _ in _HOLE.findall(rule) if kind in language.VARIABLES}
 
 
 def _indented(lines, by="    "):
@@ -59,13 +77,16 @@ class _Scope:
 
 
 class _Generator:
-    def __init__(self, rng, language):
-        self.rng, self.language, self.numbers = rng, language, itertools.count(1)
+    #: How many sets of arguments a program gets.
+    calls = 24
+
+    def __init__(self, rng, language, size=SIZES[-1]):
+        self.rng, self.language, self.size, self.numbers = rng, language, size, itertools.count(1)
         # Each program gets a few kinds and a few rules, so that the same ones meet again and again.
         optional = [kind for kind in language.VARIABLES if kind not in language.ALWAYS]
         self.kinds = {
             *language.ALWAYS,
-            *rng.sample(optional, rng.randint(1, min(len(optional), 8))),
+            *rng.sample(optional, rng.randint(1, min(len(optional), size.kinds))),
         }
         self.kinds |= {"ints"} if rng.random() < 0.6 else set()
         share = rng.choice([0.3, 0.6, 1])
@@ -77,7 +98,7 @@ class _Generator:
         self.settings = {kind: rng.choice(texts) for kind, texts in language.SETTINGS.items()}
         self.edginess = rng.choice([0, 0.02, 0.1])
         self.wariness = 0 if language.IS_FLAT else rng.choice([0, 0.2, 0.6])
-        self.functions_left = rng.randint(0, 4)
+        self.functions_left = rng.randint(0, size.functions)
         self.definitions, self.globals = [], {}
         self.scope, self.nesting = None, 0
         #: While writing arguments that may share objects, the name of the latest of each kind.
@@ -88,7 +109,7 @@ class _Generator:
         """A share of the rules that fit the program's kinds. The rarer the kinds, the likelier."""
         chosen = []
         for rule in rules:
-            kinds = {kind for _, kind, _ in _HOLE.findall(rule) if kind in self.language.VARIABLES}
+            kinds = _variables_in(rule, self.language)
             if rule.isupper():
                 chosen += [rule] * 2
             elif kinds <= self.kinds and self.rng.random() < share:
@@ -107,39 +128,49 @@ class _Generator:
         yield scope
         self.scope = before
 
-    def module(self):
-        with self._within(_Scope(None, takes_more_parameters=True)) as main:
-            body = [self._outermost() for _ in range(self.rng.randint(1, 4))]
-            # What is not returned need not be allocated, so only some of it is.
-            shown = [
-                name
-                for name, kind in main.variables.items()
-                if kind in ("int", "float", "bool", "number", "maybe", "text")
-                or (kind not in ("function", "stream") and self.rng.random() < 0.5)
-            ]
-            body = ["failed = 0", *body, f"return [failed], ({''.join(f'{n}, ' for n in shown)})"]
-            definition = self._define("main", main, body)
-        classes = re.sub(r" *METHOD", lambda _: self._method(), PRELUDE)
-        calls = [self._arguments(main.parameters.values(), at) for at in range(_CALLS)]
-        listing = f"def calls():\n    return [{', '.join(calls)}]"
-        return "\n".join([classes, *self.definitions, definition, listing])
+    def code(self):
+        """`main`, after the functions that were made for it."""
+        with self._within(_Scope(None, takes_more_parameters=True)) as self.main:
+            body = [self._outermost() for _ in range(self.rng.randint(1, self.size.statements))]
+            definition = self._define("main", self.main, ["failed = 0", *body, self._results()])
+        prelude = re.sub(r"\$(\w+)", lambda hole: self.settings[hole[1]], self.language.PRELUDE)
+        self.prelude = re.sub(r" *METHOD", lambda _: self._method(), prelude)
+        return "\n".join([*self.definitions, definition])
+
+    def length(self, code):
+        return len(code) - code.count("    ") * 4
+
+    def module(self, code):
+        kinds = self.main.parameters.values()
+        calls = ", ".join(self._arguments(kinds, number) for number in range(self.calls))
+        return (
+            f"{needed_by(code + calls, self.prelude)}{code}\ndef calls():\n    return [{calls}]\n"
+        )
+
+    def _results(self):
+        """What is not returned need not be allocated, so only some of it is."""
+        shown = [
+            name
+            for name, kind in self.main.variables.items()
+            if kind in ("int", "float", "bool", "number", "maybe", "text")
+            or (kind not in ("function", "stream") and self.rng.random() < 0.5)
+        ]
+        return f"return ({''.join(f'{name}, ' for name in ('failed', *shown))})"
 
     def _outermost(self):
         if self.language.IS_FLAT:
-            statement = self._compound(self.outermost, 2)
+            statement = self._compound(self.outermost, self.size.depth - 1)
         else:
-            statement = self.statement(3)
-        if self.rng.random() < 0.25:
+            statement = self.statement(self.size.depth)
+        if self.rng.random() < 0.4:
             return statement
         # Most programs raise something, and the rest of them should still run.
-        return (
-            f"try:\n{_indented([statement])}\n"
-            "except LookupError:\n    failed = failed * 3 + 1\n"
-            "except Exception:\n    failed = failed * 3 + 2"
-        )
+        caught = self.rng.choice([["Exception"], ["LookupError", "Exception"]])
+        handlers = (f"except {c}:\n    failed = failed * 3 + {n}" for n, c in enumerate(caught, 1))
+        return "\n".join([f"try:\n{_indented([statement])}", *handlers])
 
     def _arguments(self, kinds, number):
-        self.edginess = (0, 0, 0.1, 0.3)[4 * number // _CALLS]
+        self.edginess = (0, 0, 0.1, 0.3)[4 * number // self.calls]
         # The first call has the widest types, so that few of the others compile the program again.
         self.widest = number == 0
         self.shared = {} if self.sharing and (self.widest or self.rng.random() < 0.4) else None
@@ -158,7 +189,7 @@ class _Generator:
     def _body(self, scope, last):
         self.functions_left -= 1
         with self._within(scope):
-            return [self.block(2), self.fill(last, 2)]
+            return [self.block(self.size.depth - 1), self.fill(last, 2)]
 
     def _method(self):
         if "shape" not in self.kinds:

@@ -1,8 +1,9 @@
 """The general grammar: its kinds of value, and where its rules are. See `notation.py`."""
 
-from fuzz import expressions, statements
+from fuzz import expressions, prelude, statements
 from fuzz.notation import lines
 
+PRELUDE = prelude.PRELUDE
 EXPRESSIONS = expressions.EXPRESSIONS
 SIMPLE = statements.SIMPLE
 COMPOUND = OUTERMOST = statements.COMPOUND

@@ -7,6 +7,8 @@ of which one may be out of the ordinary, so that a check fails in the middle of 
 from fuzz import grammar
 from fuzz.notation import lines, paragraphs
 
+PRELUDE = grammar.PRELUDE
+
 _ITEMS = "for k in range($size)"
 _WHOLE = f"[$int if k == $place else (k * $stride + $small) % $modulus - $small {_ITEMS}]"
 _REAL = f"[$float if k == $place else k * $stride % $modulus * 0.37 - $small {_ITEMS}]"

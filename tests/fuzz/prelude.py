@@ -1,5 +1,26 @@
 """What programs can name. Each keeps only what it uses, and `METHOD` is a generated body."""
 
+import re
+
+_DEFINED = re.compile(r"^(?:def|class) (\w+)|^(\w+) =", re.MULTILINE)
+
+
+def needed_by(code, prelude):
+    """The imports and the paragraphs of a prelude that the code names, or that those name."""
+    imports, *paragraphs = prelude.strip().split("\n\n")
+    parts = {
+        line: set(line.partition("import ")[2].replace(",", "").split())
+        for line in imports.splitlines()
+    }
+    parts |= {text: {"".join(names) for names in _DEFINED.findall(text)} for text in paragraphs}
+    kept, fresh = set(), [code]
+    while fresh:
+        words = set(re.findall(r"[A-Za-z_]\w*", "\n".join(fresh)))
+        fresh = [text for text, names in parts.items() if text not in kept and names & words]
+        kept.update(fresh)
+    return "".join(f"{text}\n" for text in parts if text in kept)
+
+
 PRELUDE = """
 import bisect
 import contextlib
@@ -8,6 +29,7 @@ import heapq
 import itertools
 import math
 import numpy as np
+import unboxed
 from collections import Counter, deque
 from dataclasses import dataclass, replace
 from enum import Enum

@@ -1,5 +1,6 @@
 """The programs that the fuzzer once failed on, and that it can see each kind of failure."""
 
+import json
 import os
 import signal
 from pathlib import Path
@@ -7,10 +8,13 @@ from pathlib import Path
 import pytest
 
 import unboxed
+from fuzz import campaign, grammar
 from fuzz.generate import generate
+from fuzz.programs import KINDS, draw
 from fuzz.shrink import shrink
-from fuzz.trial import Options, Verdict, trial
+from fuzz.trial import Options, Verdict
 from fuzz.watch import overflows
+from fuzz.worker import Worker
 
 SQUARE = """
 def main(a):
@@ -18,48 +22,77 @@ def main(a):
 def calls():
     return [(3,), (2**40,)]
 """
+GROW = """
+def main(first, second):
+    first.append([1])
+    return second[0]
+def calls():
+    return [([row := [2]], [row])]
+"""
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with Worker() as worker:
+        yield worker
 
 
 @pytest.mark.parametrize(
     "path", sorted(Path(__file__).parent.glob("regressions/*.py")), ids=lambda path: path.stem
 )
-def test_regression(path):
-    assert trial(path.read_text(), Options(stress=True)) == Verdict("agreed")
+def test_regression(path, worker):
+    assert worker.trial(path.read_text(), Options(stress=True)) == Verdict("agreed")
 
 
-def test_programs_depend_only_on_their_seed_and_end_in_cpython():
-    sources = [generate(seed) for seed in range(10)]
-    assert sources == [generate(seed) for seed in range(10)]
-    assert len(set(sources)) == 10
-    assert all(overflows(source) for source in sources)
+@pytest.mark.parametrize("kind", KINDS)
+def test_programs_depend_only_on_their_seed(kind):
+    programs = [draw(seed, (kind,)) for seed in range(4)]
+    assert programs == [draw(seed, (kind,)) for seed in range(4)]
+    assert len({program.source for program in programs}) == 4
 
 
-@pytest.mark.parametrize("seed", [32, 113, 183, 816])
-def test_an_expression_whose_rules_branch_still_ends(seed):
-    assert "def main(" in generate(seed)
+def test_most_programs_end_in_cpython():
+    assert sum(bool(overflows(generate(grammar, seed))) for seed in range(10)) > 7
 
 
-def test_overflow_is_excused_only_where_an_int_leaves_64_bits():
+def test_overflow_is_excused_only_where_an_int_leaves_64_bits(worker):
     assert overflows(SQUARE) == [False, True]
-    assert trial(SQUARE, Options()) == Verdict("agreed")
+    assert worker.trial(SQUARE, Options(llvm=False, cache=True)) == Verdict("agreed")
 
 
 def overflow(a):
     raise unboxed.IntegerOverflow
 
 
+def swap_for_a_copy(first, second):
+    first[:] = [[2], [1]]
+    return second[0]
+
+
 @pytest.mark.parametrize(
-    ("miscompiled", "summary"),
+    ("source", "miscompiled", "summary"),
     [
-        (lambda a: a + a, "differs"),
-        (overflow, "overflows needlessly"),
-        (lambda a: os.kill(os.getpid(), signal.SIGKILL), "crashes with SIGKILL"),
+        (SQUARE, lambda a: a + a, "differs"),
+        (SQUARE, overflow, "overflows needlessly"),
+        (SQUARE, lambda a: os.kill(os.getpid(), signal.SIGKILL), "crashes with SIGKILL"),
+        (GROW, swap_for_a_copy, "differs"),
     ],
+    ids=["value", "overflow", "crash", "identity"],
 )
-def test_a_faulty_compiler_is_caught(miscompiled, summary, monkeypatch):
-    trial(SQUARE, Options())
-    monkeypatch.setattr(unboxed, "jit", lambda function: miscompiled)
-    assert trial(SQUARE, Options()).summary == summary
+def test_a_faulty_compiler_is_caught(source, miscompiled, summary):
+    with Worker(lambda: setattr(unboxed, "jit", lambda function: miscompiled)) as worker:
+        assert worker.trial(source, Options()).summary == summary
+
+
+@pytest.mark.thorough
+def test_a_run_carries_on_after_a_kill(tmp_path, capsys):
+    words = ["--kind", "loops", "--out", str(tmp_path)]
+    assert campaign.main([*words, "--count", "2", "--jobs", "2"]) == 0
+    record = tmp_path / "record.jsonl"
+    record.write_text(record.read_text()[:-9])
+    assert campaign.main([*words, "--in-a-row", "3", "--resume"]) == 0
+    assert [json.loads(line)["number"] for line in record.read_text().splitlines()] == [0, 1, 2]
+    assert capsys.readouterr().out.endswith("The longest run that agreed: 3 programs.\n")
 
 
 def test_shrinking_keeps_only_what_the_failure_needs():

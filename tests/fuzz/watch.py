@@ -6,8 +6,10 @@ or grows too much to be worth comparing, which the shrinker's edits can make of 
 
 import ast
 import contextlib
+import functools
 import io
 import sys
+import traceback
 import types
 
 _STEPS, _DEPTH, _LENGTH, _BITS = 30_000, 150, 2_000, 4_000
@@ -20,12 +22,14 @@ class _TooMuch(BaseException):
 class _Watch:
     def __init__(self):
         self.steps, self.overflowed = 0, False
+        self.deepest = _DEPTH + sum(1 for _ in traceback.walk_stack(None))
 
     def step(self):
         self.steps += 1
-        with contextlib.suppress(ValueError):
-            sys._getframe(_DEPTH)
-            self.steps += _STEPS
+        if self.steps % 32 == 0:
+            with contextlib.suppress(ValueError):
+                sys._getframe(self.deepest)
+                self.steps += _STEPS
         if self.steps > _STEPS:
             raise _TooMuch
 
@@ -52,16 +56,18 @@ class _Watch:
         return sum(seen, total)
 
 
+def _call(method, *args):
+    return ast.Call(ast.Attribute(ast.Name("_watch", ast.Load()), method, ast.Load()), [*args], [])
+
+
 class _Instrument(ast.NodeTransformer):
     def _watched(self, node):
-        call = ast.parse("_watch.saw(_watch.step(), ...)", mode="eval").body
-        call.args[1] = self.generic_visit(node)
-        return call
+        return _call("saw", _call("step"), self.generic_visit(node))
 
     visit_BinOp = visit_UnaryOp = visit_Call = _watched
 
     def _loop(self, node):
-        self.generic_visit(node).body.insert(0, ast.parse("_watch.step()").body[0])
+        self.generic_visit(node).body.insert(0, ast.Expr(_call("step")))
         return node
 
     visit_For = visit_While = _loop
@@ -76,12 +82,16 @@ class _Instrument(ast.NodeTransformer):
             after = f"_watch.saw(None, {place})"
         return [self.generic_visit(node), ast.parse(after).body[0]]
 
-    def visit_FunctionDef(self, node):
-        return node if node.name == "calls" else self.generic_visit(node)
-
     def visit_match_case(self, node):
         node.body = self.generic_visit(ast.Module(node.body, [])).body
         return node
+
+
+@functools.lru_cache(maxsize=1)
+def parts_of(source):
+    """The text of a program's definitions, and the code of `calls` and what follows it."""
+    definitions, start, rest = source.partition("def calls():")
+    return definitions, compile(start + rest, "<calls>", "exec")
 
 
 def overflows(source):
@@ -89,8 +99,10 @@ def overflows(source):
     module = sys.modules["watched"] = types.ModuleType("watched")
     watch = module._watch = _Watch()
     module.abs, module.sum = watch.abs, watch.sum
-    tree = ast.fix_missing_locations(_Instrument().visit(ast.parse(source)))
+    definitions, calls = parts_of(source)
+    tree = ast.fix_missing_locations(_Instrument().visit(ast.parse(definitions)))
     exec(compile(tree, "<watched>", "exec"), vars(module))
+    exec(calls, vars(module))
     found = []
     for args in module.calls():
         watch.steps, watch.overflowed = 0, False

@@ -1,0 +1,39 @@
+"""What each seed stands for: a kind of program, its source, and how it is compiled."""
+
+import random
+from functools import partial
+from typing import NamedTuple
+
+from fuzz import arrays, differentiable, grammar, kernels, parallel
+from fuzz.generate import generate
+from fuzz.trial import OPTIONAL_PASSES, Options
+
+#: Each kind, with its share of the programs and what draws one from a seed.
+KINDS = {
+    "general": (42, partial(generate, grammar)),
+    "loops": (22, partial(generate, kernels)),
+    "arrays": (6, partial(generate, arrays)),
+    "threads": (4, partial(generate, parallel)),
+    "derivatives": (2, differentiable.generate),
+}
+
+
+class Program(NamedTuple):
+    name: str
+    kind: str
+    source: str
+    options: Options
+
+
+def draw(seed, kinds=tuple(KINDS)):
+    rng = random.Random(f"options {seed}")
+    [kind] = rng.choices(kinds, [KINDS[kind][0] for kind in kinds])
+    skip = [name for name in OPTIONAL_PASSES if rng.random() < 0.4] * (rng.random() < 0.15)
+    options = Options(
+        stress=rng.random() < 0.5,
+        skip=tuple(skip),
+        llvm=rng.random() < 0.25,  # which doubles the time of a trial
+        verify=rng.random() < 0.15,
+        cache=rng.random() < 0.04,
+    )
+    return Program(f"{kind}_{seed}", kind, KINDS[kind][1](seed), options)
