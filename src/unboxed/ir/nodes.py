@@ -160,6 +160,9 @@ class Function:
     inline: str = ""
     #: False to have LLVM make its code as quickly as it can.
     is_optimised: bool = True
+    #: Why derivatives do not look into it: it runs the "user"'s code or a "kernel", calls "python"
+    #: or "numpy", gives the "constants" that NumPy computes, or is "inert".
+    outside: str = ""
     #: False for the runtime's own loops and recursion, which must not stop for signals.
     interruptible: bool = True
     #: Is a generator's body, and takes the generator.
