@@ -18,16 +18,13 @@ from unboxed.layouts.heap import CHARACTERS_SYMBOL, KINDS_SYMBOL
 from unboxed.types import ITEMS, STR, Instance, Scalar, Static
 
 _CODECS = ("latin-1", "utf-16-le", "utf-32-le")
+_ESCAPES = {b: f"\\{b:02X}" for b in range(256) if not 32 <= b < 127 or b in b'"\\'}
 
 
 def quoted(data: bytes | str) -> str:
     """Text for LLVM, in which nothing that a user wrote can be anything but text."""
     raw = data.encode(errors="backslashreplace") if isinstance(data, str) else data
-    return (
-        '"'
-        + "".join(chr(b) if 32 <= b < 127 and b not in b'"\\' else f"\\{b:02X}" for b in raw)
-        + '"'
-    )
+    return f'"{raw.decode("latin-1").translate(_ESCAPES)}"'
 
 
 def zero(llvm: str) -> str:

@@ -174,7 +174,7 @@ class FunctionWriter(Writer):
         return self.lines
 
     def _instruction(self, instr: Instr) -> None:
-        if instr is self.block.last:
+        if instr.op.edges is not None:
             self._terminator(instr)
         else:
             self.values[instr] = RULES[instr.op](self, instr, *instr.args) or []

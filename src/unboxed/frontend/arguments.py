@@ -54,11 +54,13 @@ class Arguments(Names, ABC):
         then: Callable[[list[Value]], Value],
     ) -> Value:
         """Translate `then` for each number of parameters that a spread could fill."""
+        if not has_spread(args):
+            return then(args)
         named = keywords.keys() - source.positional[: len(source.node.args.posonlyargs)]
         following = source.positional[len(args) - 1 :]
         vacant = [*itertools.takewhile(lambda name: name not in named, following)]
         takes_rest = source.node.args.vararg is not None and len(vacant) == len(following)
-        if not has_spread(args) or (takes_rest and not vacant):
+        if takes_rest and not vacant:
             return then(args)
         *leading, spread = args
         [items] = self.parts(spread)
@@ -85,6 +87,8 @@ class Arguments(Names, ABC):
     def bind_arguments(
         self, source: Source, args: list[Value], keywords: Keywords, closure: Value | None
     ) -> Keywords:
+        if not keywords and len(args) == len(source.positional) == len(source.parameters):
+            return dict(zip(source.positional, args, strict=True))
         is_model = source.is_library and not generated.was_written_here(source)
 
         def mismatch(problem: str) -> NoReturn:

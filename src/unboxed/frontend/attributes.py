@@ -27,7 +27,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, static
 from unboxed.layouts.heap import FAILURE
 from unboxed.syntax import generated
-from unboxed.types import INT, STR, UNSET, Instance, Record, Static, Type, classes
+from unboxed.types import INT, STR, UNSET, Instance, Pointer, Record, Scalar, Static, Type, classes
 from unboxed.types.enums import Enumerated
 from unboxed.types.model import name_of
 
@@ -75,6 +75,9 @@ class Attributes(Calls):
         found = self.find(owner.type.cls, name)
         if found is None or found.value is None:
             return None
+        if type(owner.type) in (Scalar, Pointer) and is_builtin(found.owner):
+            if type(found.value) is types.FunctionType:  # the commonest case needs no bound method
+                return self.call(static(found.value), [owner, *args], keywords)
         return self._call_bound(self._bound(found, name, owner), name, list(args), keywords)
 
     def _call_bound(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import functools
+import sys
 import typing
 from typing import Any, NoReturn
 
@@ -22,6 +24,7 @@ from unboxed.types import INT, NONE, STR, Record, Static
 _UNARY = {ast.USub: ("__neg__", "-"), ast.UAdd: ("__pos__", "+"), ast.Invert: ("__invert__", "~")}
 _PLAIN = (int, bool, float, str, type(None))
 _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
+_FOLDABLE = (ast.Constant, ast.Name, ast.UnaryOp, ast.BinOp)
 
 # One of the first, on two ints, is exact when it feeds one of the second or a comparison.
 _WIDENING = (ast.Add, ast.Sub, ast.Mult, ast.LShift)
@@ -52,6 +55,11 @@ class Exact:
     _b: int
 
 
+@functools.cache
+def method_for(syntax: type[ast.AST]) -> str:
+    return sys.intern(f"_{syntax.__name__}")
+
+
 def refuse_syntax(node: ast.AST) -> NoReturn:
     fallback = (f"this syntax ({type(node).__name__})", "do it outside the compiled function.")
     what, fix = _UNSUPPORTED.get(type(node), fallback)
@@ -68,11 +76,13 @@ class Large:
 class Expressions(Conditions):
     def expression(self, node: ast.expr) -> Value:
         with self.at(node):
-            translate = getattr(self, f"_{type(node).__name__}", None) or refuse_syntax(node)
-            return typing.cast(Value, translate(node))
+            translate = getattr(self, method_for(type(node)), None) or refuse_syntax(node)
+            return translate(node)  # type: ignore[no-any-return]
 
     def _folded(self, node: ast.expr) -> Any:
         """The value of arithmetic on constants, whose parts may pass 64 bits as in `2**63 - 1`."""
+        if type(node) not in _FOLDABLE:
+            return None
         match node:
             case ast.Constant(value=int() | float()):
                 return node.value

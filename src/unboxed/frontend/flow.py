@@ -12,7 +12,7 @@ from unboxed.errors import CompileError
 from unboxed.frontend.program import Program, Specialisation
 from unboxed.ir import ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Fault, Site, Value, static
+from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Fault, Site, Value, is_same, static
 from unboxed.ir.ops import Op
 from unboxed.types import (
     BOOL,
@@ -23,6 +23,7 @@ from unboxed.types import (
     Marker,
     Static,
     Type,
+    Union,
     Variable,
     join,
     union_of,
@@ -40,9 +41,12 @@ class Unreachable(Exception):
     """The current path has ended, so whatever would follow on it is not compiled."""
 
 
+_ATTEMPT = contextlib.suppress(Unreachable)
+
+
 def attempt() -> contextlib.suppress:
     """Translate one path, and carry on with the others if it ends."""
-    return contextlib.suppress(Unreachable)
+    return _ATTEMPT
 
 
 @dataclass
@@ -99,7 +103,7 @@ class Join:
         flow.block = merged
 
         def meet(name: str, incoming: tuple[Value, ...]) -> Value:
-            if all(_is_same(value, incoming[0]) for value in incoming):
+            if all(is_same(value, incoming[0]) for value in incoming):
                 return incoming[0]
             joined = flow.join_types(name, (value.type for value in incoming))
             origin = flow.origins.get(incoming[0], incoming[0])
@@ -117,10 +121,6 @@ class Join:
                 if live is None or name in live or name.startswith(".")
             }
         return meet("", values)
-
-
-def _is_same(a: Value, b: Value) -> bool:
-    return a is b or (isinstance(a, Const) and isinstance(b, Const) and a.identity == b.identity)
 
 
 def settled(value: Value) -> Value:
@@ -182,7 +182,7 @@ class Flow(Builder):
         value = super().emit(op, type_, *args, attr=attr)
         if type_ is NEVER:
             self.stop(ops.UNREACHABLE)
-        return settled(value)
+        return settled(value) if isinstance(value.type, Static) else value
 
     def stop(self, op: Op, *args: Value, attr: Any = None) -> NoReturn:
         self.end(op, *args, attr=attr)
@@ -222,7 +222,10 @@ class Flow(Builder):
             self.protect()
 
     def _try(self) -> Scope | None:
-        return next((scope for scope in reversed(self.scopes) if scope.caught), None)
+        for scope in reversed(self.scopes):
+            if scope.caught:
+                return scope
+        return None
 
     def protect(self) -> None:
         """Start a block whose handler sees the variables as they are now."""
@@ -277,6 +280,8 @@ class Flow(Builder):
         no: Callable[[Value], Value],
     ) -> Value:
         """Narrow a value to the members that pass `test`, and to those that do not."""
+        if not isinstance(value.type, Union):
+            return (yes if test(value.type) else no)(value)
         passing = [member for member in value.type.members if test(member)]
         failing = [member for member in value.type.members if member not in passing]
         if not passing or not failing:
@@ -289,9 +294,9 @@ class Flow(Builder):
 
     def split(self, value: Value, each: Callable[[Value], Value]) -> Value:
         """Translate `each` once for every member of the value's type."""
-        *leading, last = value.type.members
-        if not leading:
+        if not isinstance(value.type, Union):
             return each(value)
+        *leading, last = value.type.members
         done, env = Join(self), self.env
         for member in leading:
             self.block, rest = self.fork(self.holds(value, [member]))
@@ -304,7 +309,7 @@ class Flow(Builder):
 
     def split_all(self, values: list[Value], each: Callable[..., Value]) -> Value:
         for at, value in enumerate(values):
-            if len(value.type.members) > 1:
+            if isinstance(value.type, Union) and value.type.members:
                 before, after = values[:at], values[at + 1 :]
                 return self.split(value, lambda one: self.split_all([*before, one, *after], each))  # noqa: B023
         return each(*values)

@@ -57,7 +57,8 @@ class Fusing(Appending):
     _is_nested = False
 
     def expression(self, node: ast.expr) -> Value:
-        return self._noted(node, super().expression(node))
+        value = super().expression(node)
+        return self._noted(node, value) if ARRAYS else value
 
     def _exact(self, node: ast.expr, nests: bool = False) -> Value:
         return self._noted(node, super()._exact(node, nests))

@@ -166,7 +166,6 @@ class Names(Flow):
 
     def load(self, name: str) -> Value:
         source = self.source
-        shown = name.partition(".")[0]
         if name in source.cells:
             value = self.get_field(self.env[f".{name}"], "value")
         elif name in source.locals or name in self.env or name in source.captures:
@@ -176,8 +175,9 @@ class Names(Flow):
         if value.type is NEVER:  # the statement that assigns it was refused
             self.cuts += 1
             self.stop(ops.UNREACHABLE)
-        if UNSET not in value.type.members or source.is_library:
+        if source.is_library or UNSET not in value.type.members:
             return value
+        shown = name.partition(".")[0]
         error = UnboundLocalError if name in source.locals else NameError
         message = f"cannot access variable '{shown}' where it is not associated with a value"
         value = self.if_set(value, lambda: self.fail(error, message))
@@ -214,6 +214,16 @@ class Names(Flow):
         return self.guard(binding)  # type: ignore[no-any-return]
 
     def load_global(self, name: str) -> Value:
+        function = self.source.function
+        if not self.source.is_library or function.__closure__:
+            return self._load_outer(name)
+        key = id(function.__globals__), name
+        if (value := self.program.library_constants.get(key)) is None:
+            if isinstance(value := self._load_outer(name), Const):
+                self.program.library_constants[key] = value
+        return value
+
+    def _load_outer(self, name: str) -> Value:
         binding = self._outer_binding(name)
 
         def missing() -> Value:

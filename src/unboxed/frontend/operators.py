@@ -34,7 +34,7 @@ _SYMBOLS = dict(BINARY.values())
 _MIRRORS = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _MACHINE = {
     "add": ops.ADD, "sub": ops.SUB, "mul": ops.MUL, "floordiv": ops.DIV, "mod": ops.REM,
-    "lshift": ops.SHL, "rshift": ops.SHR,
+    "lshift": ops.SHL, "rshift": ops.SHR, "and": ops.AND, "or": ops.OR, "xor": ops.XOR,
 }  # fmt: skip
 
 
@@ -84,8 +84,11 @@ class Operators(Attributes):
                 result = fold_numbers(name, a.value, b.value)
                 if isinstance(result, float) or (result is not None and fits(result)):
                     return self.constant(result)
-        if a.type is b.type is INT and name in _MACHINE and self.is_unchecked:
-            return self.emit(_MACHINE[name], INT, a, b)
+        if a.type is b.type is INT:
+            if name in _MIRRORS:
+                return self.compare(name, a, b)
+            if name in _MACHINE and self.is_unchecked:
+                return self.emit(_MACHINE[name], INT, a, b)
         mirror = _MIRRORS.get(name, f"r{name}")
         tries = [(a, name, b)]
         if name in _MIRRORS or a.type.cls is not b.type.cls:

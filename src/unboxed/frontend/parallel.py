@@ -54,7 +54,7 @@ class Unassigned:
     """What it holds if it had none, which makes it likely that no turn will read this."""
 
 
-_EMPTY = (Static(Stale), Static(Unassigned))
+_EMPTY = frozenset([Static(Stale), Static(Unassigned)])
 
 
 def _has_value(held: Type) -> bool:
@@ -64,9 +64,7 @@ def _has_value(held: Type) -> bool:
 class Parallel(Loops):
     def load(self, name: str) -> Value:
         value = super().load(name)
-        if not isinstance(value.type, Static | Union) or all(
-            empty not in value.type.members for empty in _EMPTY
-        ):
+        if not isinstance(value.type, Static | Union) or _EMPTY.isdisjoint(value.type.members):
             return value
         problem = f"this turn of `prange` reads what another turn left in `{name}`"
         if Static(Stale) in value.type.members or not any(map(_has_value, value.type.members)):

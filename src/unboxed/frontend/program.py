@@ -91,6 +91,8 @@ class Program:
         self.variables: dict[str, Binding] = {}
         #: The value of each binding that was compiled in.
         self.guards: dict[Binding, Any] = {}
+        #: What names have been found to mean, by the `id` of a library module's dict and the name.
+        self.library_constants: dict[tuple[int, str], Const] = {}
         #: Lists that library code gathers while it is translated, each with a variable to watch.
         self.gathered: dict[str, tuple[list[Type], Variable]] = {}
         #: The generator functions that are never dropped half way.

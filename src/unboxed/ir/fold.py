@@ -25,22 +25,22 @@ def fits(value: int) -> bool:
 
 
 def fold(instr: Instr) -> Value | None:
-    rule = _RULES.get(instr.op)
+    rule = RULES.get(instr.op)
     return rule(instr, *instr.args) if rule else None
 
 
 def _arithmetic(instr: Instr, a: Value, b: Value) -> Value | None:
+    if instr.type is not INT and instr.type is not BOOL:
+        return None
     name = instr.attr or instr.op.name
-    if instr.type not in (INT, BOOL):
-        return None
-    if isinstance(a, Const) and not isinstance(b, Const) and name != "sub":
-        instr.args[:] = a, b = b, a  # passes look for a constant on the right
     if not isinstance(b, Const):
-        return None
+        if name == "sub" or not isinstance(a, Const):
+            return None
+        instr.args[:] = a, b = b, a  # passes look for a constant on the right
     if isinstance(a, Const):
         result = _ARITHMETIC[name](a.value, b.value)
         return Const(instr.type, result) if fits(result) else None
-    neutral = {"mul": 1, "and": True if instr.type is BOOL else -1}.get(name, 0)
+    neutral = (True if instr.type is BOOL else -1) if name == "and" else int(name == "mul")
     return a if b.value == neutral else None
 
 
@@ -151,7 +151,7 @@ def _retype(instr: Instr, value: Value) -> Value | None:
     return next((view for view in views if view.type == instr.type), None)
 
 
-_RULES: dict[ops.Op, Callable[..., Value | None]] = {
+RULES: dict[ops.Op, Callable[..., Value | None]] = {
     **dict.fromkeys((ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR), _arithmetic),
     **dict.fromkeys((ops.CHECKED, ops.EXACT), _arithmetic),
     **dict.fromkeys((ops.CONVERT, ops.WRAP, ops.UNWRAP), _retype),

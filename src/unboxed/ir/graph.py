@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -33,12 +34,33 @@ def postorder(
 
 def sort_blocks(function: Function) -> None:
     """Drop unreachable blocks, and put each of the rest after those that dominate it."""
-    function.blocks = postorder([function.entry], lambda block: block.successors)[::-1]
+    # This is `postorder`, written out because it runs more often than anything else.
+    block = function.blocks[0]
+    edges, seen = reversed(block.instrs[-1].edges), {block}
+    order, path = [], []
+    while True:
+        for edge in edges:
+            if edge.target not in seen:
+                path.append((block, edges))
+                seen.add(block := edge.target)
+                edges = reversed(block.instrs[-1].edges)
+                break
+        else:
+            order.append(block)
+            if not path:
+                break
+            block, edges = path.pop()
+    function.blocks = order[::-1]
 
 
 def has_cycle(function: Function) -> bool:
-    rank = {block: index for index, block in enumerate(function.blocks)}
-    return any(rank[following] <= rank[block] for block in rank for following in block.successors)
+    earlier = set()
+    for block in function.blocks:
+        earlier.add(block)
+        for edge in block.instrs[-1].edges:
+            if edge.target in earlier:
+                return True
+    return False
 
 
 def incoming(function: Function) -> dict[Block, list[tuple[Block, Edge]]]:
@@ -122,9 +144,10 @@ def live_in(function: Function, matters: Callable[[Value], bool]) -> dict[Block,
 def call_groups(functions: list[Function]) -> list[list[Function]]:
     """The functions that call each other, callees before their callers."""
     callers: dict[Function, list[Function]] = {}
-    order = postorder(functions, Function.callees)
+    callees = functools.cache(Function.callees)
+    order = postorder(functions, lambda function: list(callees(function)))
     for function in order:
-        for callee in function.callees():
+        for callee in callees(function):
             callers.setdefault(callee, []).append(function)
     seen: set[Function] = set()
     groups = [postorder([f], lambda g: list(callers.get(g, [])), seen) for f in reversed(order)]

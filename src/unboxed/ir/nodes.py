@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -39,6 +41,10 @@ class Const(Value):
         return self.type, "" if isinstance(self.type, Static) else repr(self.value)
 
 
+def is_same(a: Value, b: Value) -> bool:
+    return a is b or (isinstance(a, Const) and isinstance(b, Const) and a.identity == b.identity)
+
+
 def static(value: object) -> Const:
     return Const(Static(value), value)
 
@@ -63,7 +69,8 @@ class Site(NamedTuple):
     caller: Site | None = None
 
     def inside(self, caller: Site | None) -> Site:
-        return self._replace(caller=self.caller.inside(caller) if self.caller else caller)
+        outer = self.caller.inside(caller) if self.caller else caller
+        return Site(self.file, self.line, self.function, outer)
 
 
 class Fault(NamedTuple):
@@ -111,7 +118,7 @@ class Instr(Value):
 
     @property
     def effects(self) -> int:
-        return int(self.attr.effects) if self.op is ops.CALL else self.op.effects
+        return self.attr.effects if self.op is ops.CALL else self.op.effects  # type: ignore[no-any-return]
 
     @property
     def operands(self) -> list[Value]:
@@ -148,6 +155,9 @@ class Block:
         return self.params[-1]
 
 
+_INSTRS, _OP = operator.attrgetter("instrs"), operator.attrgetter("op")
+
+
 @dataclass(eq=False)
 class Function:
     name: str
@@ -182,11 +192,14 @@ class Function:
         return self.blocks[0].params
 
     def instrs(self) -> Iterator[Instr]:
-        for block in self.blocks:
-            yield from block.instrs
+        return itertools.chain.from_iterable(map(_INSTRS, self.blocks))
 
     def callees(self) -> list[Function]:
-        return [i.attr for block in self.blocks for i in block.instrs if i.op is ops.CALL]
+        call = ops.CALL
+        return [i.attr for block in self.blocks for i in block.instrs if i.op is call]
+
+    def has(self, op: Op) -> bool:
+        return op in map(_OP, self.instrs())
 
     def __repr__(self) -> str:
         return f"@{self.name}"

@@ -17,16 +17,12 @@ _ROUNDS = 6
 
 
 def devirtualise(function: Function, unit: Unit) -> None:
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if any(map(_is_dispatch, function.blocks[1:])) else 0):
         variants: dict[Value, dict[Block, Value]] = {}
         rank = {block: index for index, block in enumerate(function.blocks)}
         touched: set[Block] = set()
         for block, incoming in graph.incoming(function).items():
-            if (
-                not block.params
-                or block.last.op is not ops.BRANCH
-                or len(block.instrs) > _LARGEST_COPY
-            ):
+            if not _is_dispatch(block):
                 continue
             decided = [edge for _, edge in incoming if _decides(block, edge)]
             # Threading only some edges of a loop's header would give the loop a second way in.
@@ -46,6 +42,10 @@ def devirtualise(function: Function, unit: Unit) -> None:
             return
         edit.repair(function, variants)
         simplify(function)
+
+
+def _is_dispatch(block: Block) -> bool:
+    return bool(block.params) and block.last.op is ops.BRANCH and len(block.instrs) <= _LARGEST_COPY
 
 
 def _decides(block: Block, edge: Edge) -> bool:

@@ -84,3 +84,4 @@ def make_state_machine(function: Function, unit: Unit) -> None:
     builder.block = running
     builder.end(ops.FAIL, attr=_INTERRUPTED if stands_in else _REENTERED)
     edit.repair(function, variants)
+    simplify(function)

@@ -11,7 +11,6 @@ from unboxed.ir import graph, ops
 from unboxed.ir.nodes import Function, Module
 from unboxed.ir.rechecking import Rechecker
 from unboxed.layouts.engine import Layouts
-from unboxed.passes.autodiff import differentiate
 from unboxed.passes.barriers import add_barriers
 from unboxed.passes.checks import drop_checks
 from unboxed.passes.devirtualise import devirtualise
@@ -92,9 +91,7 @@ def run_passes(
     """Run the pipeline, less the optional passes in `skip`, through the stage or pass `until`."""
     mark_fastmath(module, fastmath)
     checker = Rechecker() if os.environ.get("UNBOXED_VERIFY") else None
-    preparing = (*STAGES["expand"], *STAGES["optimise"])
-    later = devirtualise, unroll_recursion
-    differentiate(module, layouts, [step.run for step in preparing if step.run not in later])
+    _differentiate(module, layouts)
     for stage, passes in STAGES.items():
         module.level = "lower" if stage == "lower" else "upper"
         names = [step.name for step in passes]
@@ -108,13 +105,23 @@ def run_passes(
                 for function in group:
                     _run(step, function, unit, module.level, checker)
                     unit.finished.add(function)
-                if stage == "lower" or step is passes[-1]:
-                    _update_effects(group)
+                if step.run is add_polls or step is passes[-1]:
+                    _update_effects(group, group[0] in unit.recursive)
         module.functions = graph.postorder(
             [f for f in module.functions if f.exported], Function.callees
         )[::-1]
         if until in (stage, *names):
             return
+
+
+def _differentiate(module: Module, layouts: Layouts) -> None:
+    """Most programs take no derivative, and need not import the code that does."""
+    if any(instr.op.name == "mark" for function in module.functions for instr in function.instrs()):
+        from unboxed.passes.autodiff import differentiate
+
+        preparing = [step.run for step in (*STAGES["expand"], *STAGES["optimise"])]
+        later = devirtualise, unroll_recursion
+        differentiate(module, layouts, [run for run in preparing if run not in later])
 
 
 def _run(step: Pass, function: Function, unit: Unit, level: str, checker: Rechecker | None) -> None:
@@ -127,7 +134,7 @@ def _run(step: Pass, function: Function, unit: Unit, level: str, checker: Rechec
         raise
 
 
-def _update_effects(group: list[Function]) -> None:
+def _update_effects(group: list[Function], is_recursive: bool) -> None:
     """Work out what each function can do, starting from nothing so that recursion adds none."""
     for function in group:
         function.effects = ops.PURE
@@ -137,8 +144,9 @@ def _update_effects(group: list[Function]) -> None:
         for function in group:
             effects = ops.GUARDED
             for block in function.blocks:
-                handled = ops.FAILS if block.handler or function.exported else 0
+                own = ops.PURE
                 for instr in block.instrs:
-                    effects |= instr.effects & ~handled
-            changed |= effects != function.effects
+                    own |= instr.attr.effects if instr.op is ops.CALL else instr.op.effects
+                effects |= own & ~ops.FAILS if block.handler or function.exported else own
+            changed |= is_recursive and effects != function.effects
             function.effects = effects

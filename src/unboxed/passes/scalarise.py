@@ -20,7 +20,7 @@ Accesses = list[tuple[Block, Instr]]
 
 def scalarise(function: Function, unit: Unit) -> None:
     # An object that was held only by a removed one is found on the next round.
-    while any(instr.op is ops.NEW for instr in function.instrs()):
+    while function.has(ops.NEW):
         uses = _Uses(function)
         replacements: dict[Value, Value] = {}
         gone: set[Instr] = set()

@@ -18,6 +18,8 @@ _MOST_RESULTS = 2
 
 
 def make_selects(function: Function, unit: Unit) -> None:
+    if not function.has(ops.CHECKED):
+        return
     edges = graph.incoming(function)
     changed = False
     for block in function.blocks:

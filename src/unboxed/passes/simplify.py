@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.fold import fold
-from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Value, boolean
+from unboxed.ir.fold import RULES
+from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Value, boolean, is_same
 from unboxed.passes.unit import Unit
 from unboxed.types import BOOL, NONE, Record, Static
 
@@ -14,70 +16,99 @@ _SIDE_EFFECTS = ops.WRITES | ops.FAILS
 
 
 def simplify(function: Function, unit: Unit | None = None) -> None:
-    changed = True
+    changed = has_new_values = True
+    if len(function.blocks) > 1:
+        graph.sort_blocks(function)
     while changed:
         if len(function.blocks) == 1 and not function.entry.last.edges:
             _fold(function, {})
             break
-        graph.sort_blocks(function)
-        replacements: dict[Value, Value] = {}
-        changed = _drop_trivial_params(function, replacements)
-        changed = _fold(function, replacements) or changed
-        if _skip_empty_blocks(function) or changed:
+        replacements = _drop_trivial_params(function)
+        if has_new_values or replacements:
+            _fold(function, replacements)
+        is_rewired = _fold_branches(function)
+        if is_rewired := _skip_empty_blocks(function) or is_rewired:
             graph.sort_blocks(function)
         _merge_blocks(function)
-        changed = _drop_idle_handlers(function) or changed
-        changed = changed or _split_records(function)
+        if lost_handlers := _drop_idle_handlers(function):
+            graph.sort_blocks(function)
+        changed = bool(replacements) or is_rewired or lost_handlers
+        has_new_values = not changed and _split_records(function)
+        changed = changed or has_new_values
     _drop_dead_values(function)
 
 
-def _drop_trivial_params(function: Function, replacements: dict[Value, Value]) -> bool:
+def _edges_with_args(function: Function) -> dict[Block, list[Edge]]:
+    """The ways into each block that has parameters, but for the entry."""
+    edges: dict[Block, list[Edge]] = {block: [] for block in function.blocks[1:] if block.params}
+    for block in function.blocks if edges else ():
+        for edge in block.instrs[-1].edges:
+            if edge.args:
+                edges[edge.target].append(edge)
+    return edges
+
+
+def _drop_trivial_params(function: Function) -> dict[Value, Value]:
     """A parameter that is only ever given one value, or itself, is that value."""
-    edges = graph.incoming(function)
-    for block in function.blocks[1:]:
+    replacements: dict[Value, Value] = {}
+    for block, edges in _edges_with_args(function).items():
         for at in reversed(range(len(block.params))):
             param = block.params[at]
-            given = [edit.resolve(edge.args[at], replacements) for _, edge in edges[block]]
-            others = {v.identity if isinstance(v, Const) else v: v for v in given if v is not param}
             if isinstance(param.type, Static):
                 replacements[param] = edit.undefined(param.type)
-            elif len(others) == 1:
-                replacements[param] = others.popitem()[1]
+            elif only := _only_argument(param, at, edges, replacements):
+                replacements[param] = only
             else:
                 continue
-            _remove_param(block, at, edges[block])
-    return bool(replacements)
+            _remove_param(block, at, edges)
+    return replacements
 
 
-def _remove_param(block: Block, at: int, edges: list[tuple[Block, Edge]]) -> None:
+def _only_argument(
+    param: Value, at: int, edges: list[Edge], replacements: dict[Value, Value]
+) -> Value | None:
+    only = None
+    for edge in edges:
+        value = edit.resolve(edge.args[at], replacements)
+        if value is not param:
+            if only and not is_same(only, value):
+                return None
+            only = value
+    return only
+
+
+def _remove_param(block: Block, at: int, edges: list[Edge]) -> None:
     del block.params[at]
-    for _, edge in edges:
+    for edge in edges:
         del edge.args[at]
 
 
-def _fold(function: Function, replacements: dict[Value, Value]) -> bool:
-    changed = False
+def _fold(function: Function, replacements: dict[Value, Value]) -> None:
+    is_untouched = replacements.keys().isdisjoint
     for block in function.blocks:
         kept = []
         for instr in block.instrs:
-            if replacements:
+            if replacements and (instr.edges or not is_untouched(instr.args)):
                 edit.substitute_in(instr, replacements)
-            if (known := fold(instr)) is None:
-                kept.append(instr)
-            else:
+            if instr.op in RULES and (known := RULES[instr.op](instr, *instr.args)):
                 replacements[instr] = known
+            else:
+                kept.append(instr)
         block.instrs = kept
-        if block.last.op is ops.BRANCH:
-            changed = _fold_branch(function, block) or changed
-    return changed or (bool(replacements) and len(function.blocks) > 1)
+
+
+def _fold_branches(function: Function) -> bool:
+    branching = [block for block in function.blocks if block.instrs[-1].op is ops.BRANCH]
+    return any([_fold_branch(function, block) for block in branching])
 
 
 def _fold_branch(function: Function, block: Block) -> bool:
     """A branch on a constant is a jump, and one that only chooses whether to fail is a check."""
-    branch = block.instrs.pop()
-    (condition,), builder = branch.args, Builder(function, block, branch.site)
+    branch = block.instrs[-1]
+    (condition,) = branch.args
     if isinstance(condition, Const):
-        builder.end(ops.JUMP, edges=(branch.edges[0 if condition.value else 1],))
+        taken = branch.edges[0 if condition.value else 1]
+        block.instrs[-1] = Instr(ops.JUMP, NONE, [], site=branch.site, edges=(taken,))
         return True
     if (
         isinstance(condition, Instr)
@@ -89,13 +120,13 @@ def _fold_branch(function: Function, block: Block) -> bool:
     for failing, passing in (branch.edges, branch.edges[::-1]):
         first = failing.target.instrs[0]
         if first.op is ops.FAIL and failing.target.handler is block.handler:
-            builder.site = first.site
+            block.instrs.pop()
+            builder = Builder(function, block, first.site)
             if failing is branch.edges[0]:
                 condition = builder.emit(ops.XOR, BOOL, condition, boolean(True))
             builder.emit(ops.CHECK, NONE, condition, attr=first.attr)
             builder.end(ops.JUMP, edges=(passing,))
             return True
-    block.instrs.append(branch)
     return False
 
 
@@ -112,25 +143,23 @@ def _skip_empty_blocks(function: Function) -> bool:
 
 
 def _merge_blocks(function: Function) -> None:
-    edges = graph.incoming(function)
+    ways_in = Counter([edge.target for block in function.blocks for edge in block.instrs[-1].edges])
     merged: set[Block] = set()
     for block in function.blocks:
-        while block not in merged and block.last.op is ops.JUMP:
-            following = block.last.edges[0].target
-            if (
-                len(edges[following]) > 1
-                or following.params
-                or following.handler is not block.handler
-            ):
+        instrs = block.instrs
+        while block not in merged and instrs[-1].op is ops.JUMP:
+            following = instrs[-1].edges[0].target
+            if ways_in[following] > 1 or following.params or following.handler is not block.handler:
                 break
-            block.instrs[-1:] = following.instrs
+            instrs[-1:] = following.instrs
             merged.add(following)
-    function.blocks = [block for block in function.blocks if block not in merged]
+    if merged:
+        function.blocks = [block for block in function.blocks if block not in merged]
 
 
 def _drop_idle_handlers(function: Function) -> bool:
     """Remove each handler that nothing can reach, or that only passes the error on."""
-    tries = [block for block in function.blocks if block.last.op is ops.TRY]
+    tries = [block for block in function.blocks if block.instrs[-1].op is ops.TRY]
     if not tries:
         return False
     rank = {block: index for index, block in enumerate(function.blocks)}
@@ -164,17 +193,16 @@ def _only_passes_on(pad: Block) -> bool:
 
 def _split_records(function: Function) -> bool:
     """Pass a record that every edge has just built as its fields, so other passes see them."""
-    edges = graph.incoming(function)
     replacements: dict[Value, Value] = {}
-    for block in function.blocks[1:]:
+    for block, edges in _edges_with_args(function).items():
         for at, param in reversed(list(enumerate(block.params))):
             if not isinstance(param.type, Record):
                 continue
-            given = [edge.args[at] for _, edge in edges[block]]
+            given = [edge.args[at] for edge in edges]
             built = [value for value in given if isinstance(value, Instr) and value.op is ops.MAKE]
             if len(built) == len(given):
-                _remove_param(block, at, edges[block])
-                for (_, edge), value in zip(edges[block], built, strict=True):
+                _remove_param(block, at, edges)
+                for edge, value in zip(edges, built, strict=True):
                     edge.args += value.args
                 replacements[param] = whole = Instr(
                     ops.MAKE, param.type, list(map(block.add_param, param.type.items))
@@ -185,27 +213,28 @@ def _split_records(function: Function) -> bool:
 
 
 def _drop_dead_values(function: Function) -> None:
-    edges = graph.incoming(function)
+    incoming = _edges_with_args(function)
     feeds = {
-        param: [edge.args[at] for _, edge in edges[block]]
-        for block in function.blocks[1:]
+        param: [edge.args[at] for edge in edges]
+        for block, edges in incoming.items()
         for at, param in enumerate(block.params)
     }
     work: list[Value] = [
         instr
-        for instr in function.instrs()
+        for block in function.blocks
+        for instr in block.instrs
         if instr.op.edges is not None
         or (instr.op.effects & _SIDE_EFFECTS and instr.op not in _REMOVABLE)
     ]
     live = set(work)
-    while work:
-        value = work.pop()
-        for needed in value.args if isinstance(value, Instr) else feeds.get(value, ()):
+    for value in work:
+        for needed in value.args if type(value) is Instr else feeds.get(value, ()):
             if needed not in live:
                 live.add(needed)
                 work.append(needed)
     for block in function.blocks:
-        block.instrs = [instr for instr in block.instrs if instr in live]
-        for at in reversed(range(len(block.params) if block is not function.entry else 0)):
+        block.instrs = [*filter(live.__contains__, block.instrs)]
+    for block, edges in incoming.items():
+        for at in reversed(range(len(block.params))):
             if block.params[at] not in live:
-                _remove_param(block, at, edges[block])
+                _remove_param(block, at, edges)

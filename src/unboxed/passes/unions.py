@@ -6,6 +6,7 @@ from unboxed.ir import edit, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Function, Instr, Value, integer
 from unboxed.layouts.engine import Form, Layouts
+from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
 from unboxed.types import BOOL, ITEMS, NONE, Instance, Record, Type
 
@@ -18,7 +19,9 @@ def lower_unions(function: Function, unit: Unit) -> None:
             else None
         )
 
-    edit.rewrite(function, rule)
+    if function.has(ops.CONVERT):
+        edit.rewrite(function, rule)
+        simplify(function)
 
 
 def _convert(builder: Builder, layouts: Layouts, value: Value, wanted: Type) -> Value:

@@ -14,6 +14,7 @@ from types import CodeType, FunctionType
 from unboxed.errors import CompileError, Span
 from unboxed.host import nested_code
 from unboxed.syntax import bytecode, excerpts, texts
+from unboxed.syntax.trees import parts_of
 
 Definition = ast.FunctionDef | ast.Lambda
 
@@ -64,6 +65,8 @@ class File:
                 self._definitions["<lambda>", node.lineno].append(node)
             case ast.ClassDef():
                 owner, is_local = node.name.lstrip("_"), False
+            case _ if not owner:
+                pass
             case ast.Global() | ast.Nonlocal():
                 node.names = [_mangled(name, owner) for name in node.names]
             case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
@@ -74,7 +77,7 @@ class File:
                 node.id = _mangled(node.id, owner)
             case ast.arg():
                 node.arg = _mangled(node.arg, owner)
-        for child in ast.iter_child_nodes(node):
+        for child in parts_of(node):
             self._index(child, owner, is_local)
 
     def codes(self, future: int) -> list[CodeType]:

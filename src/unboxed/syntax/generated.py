@@ -26,7 +26,9 @@ _COMPARISONS = {"__eq__": "==", "__lt__": "<", "__le__": "<=", "__gt__": ">", "_
 def is_generated(method: object) -> bool:
     if not isinstance(method, FunctionType):
         return False
-    code = getattr(inspect.unwrap(method), "__code__", method.__code__)
+    code = method.__code__
+    if hasattr(method, "__wrapped__"):
+        code = getattr(inspect.unwrap(method), "__code__", code)
     if code.co_filename == "<string>" or code.co_qualname.startswith(_GENERATORS):
         return True
     return method.__name__ == "__new__" and str(method.__module__).startswith("namedtuple_")
@@ -39,9 +41,11 @@ def is_missing(value: object) -> bool:
 
 def method_source(owner: type, method: FunctionType) -> Source:
     """The source of a method that `owner` defines, written out if it was generated."""
-    if is_generated(method) and dataclasses.is_dataclass(owner):
+    if not is_generated(method):
+        return source_of(method)
+    if dataclasses.is_dataclass(owner):
         return _dataclass_method(owner, method) or source_of(method)
-    if is_generated(method) and hasattr(owner, "_fields"):
+    if hasattr(owner, "_fields"):
         return _named_tuple_method(owner, method) or source_of(method)
     return source_of(method)
 

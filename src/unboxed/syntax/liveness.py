@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 import functools
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from unboxed.syntax.source import Source
 from unboxed.syntax.trees import parts_of
@@ -16,8 +16,7 @@ from unboxed.syntax.trees import parts_of
 Names = frozenset[str]
 
 
-@dataclass(frozen=True)
-class _Exits:
+class _Exits(NamedTuple):
     """What is live where `break`, `continue` and an exception lead."""
 
     broken: Names = frozenset()
@@ -63,7 +62,7 @@ class Liveness:
     def _loop(self, node: ast.For | ast.While, live: Names, exits: _Exits) -> Names:
         head = self._block(node.orelse, live, exits) | self.at_head.get(node, frozenset())
         while True:
-            turn = self._block(node.body, head, replace(exits, broken=live, continued=head))
+            turn = self._block(node.body, head, exits._replace(broken=live, continued=head))
             if isinstance(node, ast.For):
                 turn = turn - _overwritten(node.target) | self._reads(node.target)
             else:
@@ -77,7 +76,7 @@ class Liveness:
     def _branching(self, node: ast.Try | ast.With | ast.Match, live: Names, exits: _Exits) -> Names:
         """Control can leave these at any point, so all that they read is live all through."""
         everything = live | self._reads(node) | exits.broken | exits.continued | exits.raised
-        inner = replace(exits, raised=everything)
+        inner = exits._replace(raised=everything)
         for part in [node, *getattr(node, "handlers", []), *getattr(node, "cases", [])]:
             for name in ("body", "orelse", "finalbody"):
                 self._block(getattr(part, name, []), everything, inner)
@@ -88,10 +87,12 @@ def _reads(receiver: str, node: ast.AST) -> Names:
     names = set()
     nodes = [node]
     for inner in nodes:
+        if type(inner) is ast.Name:
+            if type(inner.ctx) is not ast.Store:
+                names.add(inner.id)
+            continue
         nodes += parts_of(inner)
-        if isinstance(inner, ast.Name) and not isinstance(inner.ctx, ast.Store):
-            names.add(inner.id)
-        elif isinstance(inner, ast.AugAssign) and isinstance(inner.target, ast.Name):
+        if isinstance(inner, ast.AugAssign) and isinstance(inner.target, ast.Name):
             names.add(inner.target.id)
     return frozenset(names | {receiver} if "super" in names else names)
 

@@ -24,6 +24,10 @@ _CONSUMERS = frozenset(
 
 _ATTRIBUTE_HOOKS = ("__getattr__", "__setattr__", "__delattr__")
 _BY_NAME = ("getattr", "hasattr", "setattr", "delattr")
+# The commonest syntax, which binds no name and opens no scope.
+_ONLY_COMPUTING = frozenset(
+    [ast.Attribute, ast.BinOp, ast.Compare, ast.Constant, ast.Subscript, ast.Tuple, ast.UnaryOp]
+) | {ast.Expr, ast.If, ast.IfExp, ast.Return}
 
 
 class Source:
@@ -90,12 +94,19 @@ class Source:
         return self.file.span(node, self.name)
 
     def _scan(self, node: ast.AST, in_loop: bool) -> None:
+        if type(node) is ast.Name and type(node.ctx) is ast.Load:
+            self._reads.add(node.id)
+            if node.id == "super" and self.parent and self.parent.positional:
+                self._reads.add(self.parent.positional[0])
+        elif type(node) in _ONLY_COMPUTING:
+            for part in parts_of(node):
+                self._scan(part, in_loop)
+        else:
+            self._scan_other(node, in_loop)
+
+    def _scan_other(self, node: ast.AST, in_loop: bool) -> None:
         parts: list[Any] = parts_of(node)
         match node:
-            case ast.Name(ctx=ast.Load()):
-                self._reads.add(node.id)
-                if node.id == "super" and self.parent and self.parent.positional:
-                    self._reads.add(self.parent.positional[0])
             case ast.Global():
                 self.globals.update(node.names)
             case ast.Nonlocal():
@@ -241,6 +252,8 @@ def _consumed_by(call: ast.Call) -> dict[ast.AST, str]:
 
 def names_bound_by(node: ast.AST) -> list[str]:
     """The names that this one node binds or deletes, not counting its children."""
+    if type(node) in _ONLY_COMPUTING:
+        return []
     match node:
         case ast.Name(ctx=ast.Store() | ast.Del()):
             return [node.id]

@@ -3,16 +3,30 @@
 from __future__ import annotations
 
 import ast
+import functools
 from typing import Any
 
 _TOKENS = (ast.expr_context, ast.operator, ast.cmpop, ast.boolop, ast.unaryop)
+_PLAIN_FIELDS = ("ctx", "op", "ops", "attr", "type_comment")
+
+
+@functools.cache
+def _fields_with_parts(cls: type[ast.AST]) -> tuple[str, ...]:
+    if cls in (ast.Name, ast.Constant, ast.MatchSingleton):
+        return ()
+    return tuple(name for name in cls._fields if name not in _PLAIN_FIELDS)
 
 
 def parts_of(node: ast.AST) -> list[ast.AST]:
     """A node's children, less operators and markers such as `ast.Load`."""
-    if type(node) in (ast.Name, ast.Constant):
-        return []
-    return [child for child in ast.iter_child_nodes(node) if not isinstance(child, _TOKENS)]
+    parts = []
+    for name in _fields_with_parts(type(node)):
+        part = getattr(node, name, None)
+        if type(part) is list:
+            parts += [item for item in part if isinstance(item, ast.AST)]
+        elif isinstance(part, ast.AST):
+            parts.append(part)
+    return parts
 
 
 def copied(node: Any) -> Any:
