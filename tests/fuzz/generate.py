@@ -16,6 +16,8 @@ _HOLE = re.compile(r"(\$\$|[$@!?])([a-z_]{3,})(\d?)\b")
 _BLOCK = re.compile(r"^( *)(.*?) ?\b(BLOCK|LOOP)$", re.MULTILINE)
 #: As constants, these would decide too much before the program ran.
 _DECISIVE = ("index", "range", "bool")
+#: These hold code or addresses, which cannot be compared.
+_HIDDEN = ("function", "stream", "pointer", "node")
 #: A hole may be deepened by chance, and with rules of several holes that need never end.
 _DEEPEST_BY_CHANCE = 6
 
@@ -73,12 +75,16 @@ class _Scope:
     binders: dict = field(default_factory=dict)
     declarations: set = field(default_factory=set)
     prologue: list = field(default_factory=list)
+    assigned: set = field(default_factory=set)
     in_loop: bool = False
+    yielded: str = "int"
+    is_always_closed: bool = False
 
 
 class _Generator:
     #: How many sets of arguments a program gets.
     calls = 24
+    chance_of_a_global = 0.02
 
     def __init__(self, rng, language, size=SIZES[-1]):
         self.rng, self.language, self.size, self.numbers = rng, language, size, itertools.count(1)
@@ -88,7 +94,7 @@ class _Generator:
             *language.ALWAYS,
             *rng.sample(optional, rng.randint(1, min(len(optional), size.kinds))),
         }
-        self.kinds |= {"ints"} if rng.random() < 0.6 else set()
+        self.kinds |= {"ints"} & {*language.VARIABLES} if rng.random() < 0.6 else set()
         share = rng.choice([0.3, 0.6, 1])
         self.expressions = {k: self._some(v, share) for k, v in language.EXPRESSIONS.items()}
         self.simple, self.compound, self.outermost = (
@@ -133,9 +139,12 @@ class _Generator:
         with self._within(_Scope(None, takes_more_parameters=True)) as self.main:
             body = [self._outermost() for _ in range(self.rng.randint(1, self.size.statements))]
             definition = self._define("main", self.main, ["failed = 0", *body, self._results()])
-        prelude = re.sub(r"\$(\w+)", lambda hole: self.settings[hole[1]], self.language.PRELUDE)
-        self.prelude = re.sub(r" *METHOD", lambda _: self._method(), prelude)
+        self.prelude = self._prelude()
         return "\n".join([*self.definitions, definition])
+
+    def _prelude(self):
+        prelude = re.sub(r"\$(\w+)", lambda hole: self.settings[hole[1]], self.language.PRELUDE)
+        return re.sub(r" *METHOD", lambda _: self._method(), prelude)
 
     def length(self, code):
         return len(code) - code.count("    ") * 4
@@ -149,11 +158,17 @@ class _Generator:
 
     def _results(self):
         """What is not returned need not be allocated, so only some of it is."""
+
+        def chance(name):
+            if name in self.main.assigned:
+                return 0.85
+            return 0.15 if name in self.main.parameters else 0.6
+
         shown = [
             name
             for name, kind in self.main.variables.items()
             if kind in ("int", "float", "bool", "number", "maybe", "text")
-            or (kind not in ("function", "stream") and self.rng.random() < 0.5)
+            or (kind not in _HIDDEN and self.rng.random() < chance(name))
         ]
         return f"return ({''.join(f'{name}, ' for name in ('failed', *shown))})"
 
@@ -230,13 +245,14 @@ class _Generator:
         if scope.outer and rng.random() < 0.6:
             name = self._variable_of(scope.outer, kind)
             scope.declarations |= {f"nonlocal {name}"} if assigned else set()
-        elif kind in ("int", "ints") and rng.random() < 0.02:
+        elif kind in ("int", "ints") and rng.random() < self.chance_of_a_global:
             if (name := f"GLOBAL_{kind.upper()}") not in self.globals:
                 self.globals[name] = kind
                 self.definitions.append(f"{name} = {self.literal(kind)}")
             scope.declarations |= {f"global {name}"} if assigned else set()
         else:
             name = self._variable_of(scope, kind)
+            scope.assigned |= {name} if assigned else set()
         return name
 
     def _variable_of(self, scope, kind):
@@ -340,7 +356,10 @@ class _Generator:
         if exits and rng.random() < 0.12:
             return self.fill(f"if $bool:\n    {rng.choice(exits)}", 1)
         if scope.yields and rng.random() < 0.4:
-            return self.fill(rng.choice(["yield $int", "yield $int", "yield from $stream"]), 1)
+            rules = [f"yield ${scope.yielded}"] * 2
+            return self.fill(
+                rng.choice(rules + ["yield from $stream"] * (scope.yielded == "int")), 1
+            )
         if rng.random() < 0.3 and not self.language.IS_FLAT:
             statement = self.fill(f"!{(kind := self._kind())} = ${kind}", rng.randint(1, 3))
         else:
@@ -351,7 +370,7 @@ class _Generator:
 
     def _compound(self, rules, depth):
         scope, binders, rule = self.scope, {}, self.rng.choice(rules)
-        if scope.yields and ("finally" in rule or "with " in rule):
+        if scope.yields and not scope.is_always_closed and ("finally" in rule or "with " in rule):
             rule = grammar.COMPOUND[0]  # when an abandoned generator cleans up may differ
 
         def statements(hole):

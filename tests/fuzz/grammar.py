@@ -42,7 +42,14 @@ LITERALS = {
     "box": ["Box($anything)"],
     "vec": ["Vec($int, $float)"],
     "span": ["Span($int, $int)"],
-    "cell": ["Cell($int)", "Cell($int, Cell($int))"],
+    "cell": lines("""
+        Cell($int)
+        Cell($int)
+        holding(Cell($int), $ints)
+        looped(Cell($int, Cell($int)))
+        Cell($int, Cell($int))
+        Cell($int, Cell($int))
+    """),
     "link": ["$cell", "None"],
     "cells": ["[$cell, $cell]"],
     "shape": ["Base($int)", "Left($int)", "Right($int, $float)"],
@@ -70,7 +77,9 @@ ARGUMENTS += "cell cells queue colour atlas tally tallies".split()
 VARIABLES = ARGUMENTS + "number maybe anything row things link shape function stream box".split()
 VARIABLES += ["tree"]
 ALWAYS = ["int", "bool"]
-ALIASES = {kind: ["{}"] for kind in ("ints", "floats", "table", "cell", "grid", "queue", "tally")}
+ALIASES = {
+    kind: ["{}"] for kind in "ints floats table cell cells grid groups set queue tally".split()
+}
 SETTINGS = {}
 #: Whether programs are one function, with loops only at the top of it.
 IS_FLAT = False

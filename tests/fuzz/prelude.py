@@ -24,17 +24,43 @@ def needed_by(code, prelude):
 PRELUDE = """
 import bisect
 import contextlib
+import copy
 import functools
+import gc
 import heapq
 import itertools
 import math
 import numpy as np
 import unboxed
 from collections import Counter, deque
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Generic, NamedTuple, TypeVar
+from unboxed import cuda
 from unboxed import prange
+
+def churn(number):
+    large = [[number] * 30_000 for _ in range(3)]
+    small = [[k] * (k % 7 + 1) for k in range(30)]
+    return large[2][-1] ^ small[number % 30][0]
+
+def side_by_side(function, calls):
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(lambda args: function(*args), calls))
+
+def name_of_usual(error):
+    if type(error).__module__.startswith("unboxed") or isinstance(error, RuntimeError):
+        raise error
+    return type(error).__name__
+
+def looped(cell):
+    cell.next.next = cell
+    return cell
+
+def holding(cell, items):
+    cell.items = items
+    return cell
 
 def gather(first, *rest, last=1):
     return first - sum(rest) * last

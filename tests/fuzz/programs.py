@@ -4,16 +4,22 @@ import random
 from functools import partial
 from typing import NamedTuple
 
-from fuzz import arrays, differentiable, grammar, kernels, parallel
+from fuzz import arrays, cdata, differentiable, grammar, heap, kernels, launches, parallel, vectors
+from fuzz.boundary import Crossing
 from fuzz.generate import generate
 from fuzz.trial import OPTIONAL_PASSES, Options
 
 #: Each kind, with its share of the programs and what draws one from a seed.
 KINDS = {
-    "general": (42, partial(generate, grammar)),
+    "general": (36, partial(generate, grammar)),
     "loops": (22, partial(generate, kernels)),
-    "arrays": (6, partial(generate, arrays)),
+    "heap": (8, partial(generate, heap)),
+    "boundary": (10, partial(generate, grammar, writer=Crossing)),
+    "arrays": (4, partial(generate, arrays)),
+    "c": (7, partial(generate, cdata)),
+    "vectors": (5, partial(generate, vectors)),
     "threads": (4, partial(generate, parallel)),
+    "launches": (2, partial(generate, launches)),
     "derivatives": (2, differentiable.generate),
 }
 

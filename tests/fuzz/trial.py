@@ -31,6 +31,7 @@ OPTIONAL_PASSES = tuple(
 _CPU_SECONDS_IN_CPYTHON, _CPU_SECONDS_COMPILED = 2, 30
 _SPARE_BYTES = 1 << 29
 _COMPILER = re.compile(r"/unboxed/(syntax|frontend|passes|backend|bridge/compiler)")
+_REBOUND = "a name that is compiled in was rebound"
 _numbers = itertools.count()
 
 
@@ -156,10 +157,16 @@ class _CompilerFault(Exception):
     pass
 
 
+class _RefusedLate(Exception):
+    """One of the clear errors that end a call which CPython would have finished."""
+
+
 def _check_blame(error):
     """Raise, unless the exception is the program's own."""
-    if isinstance(error, unboxed.CompileError | NotImplementedError | Mismatch):
+    if isinstance(error, unboxed.CompileError):
         raise error
+    if isinstance(error, NotImplementedError | Mismatch) or str(error).startswith(_REBOUND):
+        raise _RefusedLate(error)
     frames = traceback.walk_tb(error.__traceback__)
     if any(_COMPILER.search(frame.f_code.co_filename) for frame, _ in frames):
         raise _CompilerFault from error
@@ -197,7 +204,7 @@ def _compare(program, expected, may_overflow):
         spans = [*(step.span for step in refusal.chain), refusal.span]
         lines = [span.line for span in spans if span and span.file == str(program.path)]
         return Verdict("refused", refusal.reason, str(refusal), lines[-1] if lines else 0)
-    except (NotImplementedError, Mismatch) as error:
+    except _RefusedLate as error:
         return Verdict("refused", f"while running: {error}")
     except _CompilerFault as fault:
         error = fault.__cause__

@@ -82,6 +82,10 @@ class _Instrument(ast.NodeTransformer):
             after = f"_watch.saw(None, {place})"
         return [self.generic_visit(node), ast.parse(after).body[0]]
 
+    def visit_FunctionDef(self, node):
+        """`churn` is there to allocate too much, and does no arithmetic that could overflow."""
+        return node if node.name == "churn" else self.generic_visit(node)
+
     def visit_match_case(self, node):
         node.body = self.generic_visit(ast.Module(node.body, [])).body
         return node

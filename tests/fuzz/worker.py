@@ -17,7 +17,7 @@ from pathlib import Path
 
 import unboxed
 from fuzz.trial import Verdict, judge
-from unboxed.bridge import compiler, shared
+from unboxed.bridge import runtime_compiler, shared
 
 _PROGRAMS_FOR_A_CHILD = 150
 #: More than most machines have cores, so that threads are interrupted anywhere.
@@ -31,7 +31,7 @@ def _anything():
 @functools.cache
 def warm_up():
     """Each child then starts with the compiler imported and the runtime loaded."""
-    for part in (shared.CORE, *sorted(set(compiler.runtime_parts().values()))):
+    for part in (shared.CORE, *sorted(set(runtime_compiler.runtime_parts().values()))):
         shared.runtime(part)
     unboxed.code(_anything, stage="ir")
 
