@@ -101,8 +101,9 @@ def _compare(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
 
 @emits(ops.SELECT)
 def _select(w: Writer, instr: Instr, condition: Value, a: Value, b: Value) -> Operands:
+    hint = ", !unpredictable !{}" if instr.attr else ""
     return [
-        w.let(f"select {w.typed(condition)[0]}, {x}, {y}")
+        w.let(f"select {w.typed(condition)[0]}, {x}, {y}{hint}")
         for x, y in zip(w.typed(a), w.typed(b), strict=True)
     ]
 

@@ -53,7 +53,7 @@ AND, OR, XOR = _op("and", 2), _op("or", 2), _op("xor", 2)
 SHL, SHR = _op("shl", 2), _op("shr", 2)
 NEG = _op("neg", 1)
 COMPARE = _op("compare", 2)  # [lt le gt ge eq ne]
-SELECT = _op("select", 3)
+SELECT = _op("select", 3)  # [unpredictable] if a branch would often be guessed wrong
 CAST = _op("cast", 1)  # keeps the value; a float that does not fit gives any int
 BITCAST = _op("bitcast", 1)  # keeps the bits
 INTRINSIC = _op("intrinsic", None)  # [an LLVM intrinsic, such as sqrt]
@@ -128,7 +128,7 @@ CALL_C = _op("call_c", None, READS | WRITES)  # [variadic, or a prototype] its a
 CALL_MATH = _op("call_math", None)  # [name] a C function of its operands alone
 CAUGHT = _op("caught", 0, READS | WRITES)  # the exception that led to this handler
 
-JUMP = _op("jump", 0, edges=1)  # [the kind of loop that it closes, if that has polled in advance]
+JUMP = _op("jump", 0, edges=1)  # [the kind of loop that it closes, if that needs no poll here]
 BRANCH = _op("branch", 1, edges=2)  # [rarely] if the condition seldom holds
 TRY = _op("try", 0, edges=2)  # goes to the first block; the second is a handler from here on
 YIELD = _op("yield", 1, edges=1, level="upper")

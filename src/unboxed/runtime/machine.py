@@ -42,6 +42,12 @@ def select(t: Translator, condition: Value, a: Value, b: Value) -> Value:
     return t.emit(ops.SELECT, a.type, condition, a, b)
 
 
+@intrinsic
+def toss(t: Translator, condition: Value, a: Value, b: Value) -> Value:
+    """As `select`, for a condition as hard to guess as a coin. It never becomes a branch."""
+    return t.emit(ops.SELECT, a.type, condition, a, b, attr="unpredictable")
+
+
 @primitive
 def cast(t: Translator, value: Value, to: Value) -> Value:
     """The same number in another scalar type."""

@@ -17,8 +17,8 @@ from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.runtime import machine
 from unboxed.runtime.machine import position
 from unboxed.runtime.memory import allocate_items, get_item, initialise_item
-from unboxed.runtime.reflection import is_fixed, is_known, operate, unroll
-from unboxed.types import INT, Record
+from unboxed.runtime.reflection import comptime, is_fixed, is_known, operate, type_of, unroll
+from unboxed.types import FLOAT, INT, Record, Type
 
 _HASH_MULTIPLIER = -0x61C8864680B583EB
 # A fixed tuple times a constant is fixed too, up to this length.
@@ -157,6 +157,8 @@ def compare_sequences(how: Known, a: Any, b: Any) -> Any:
     if (how == "eq" or how == "ne") and len(a) != len(b):
         return how == "ne"
     if is_fixed(a) and is_fixed(b):
+        if how != "eq" and how != "ne" and _are_alike_numbers(type_of(a), type_of(b)):
+            return _order_numbers(how, a, b)
         for at in unroll(len(a) if len(a) < len(b) else len(b)):
             if not same_or_equal(a[at], b[at]):
                 return how == "ne" if how == "eq" or how == "ne" else operate(how, a[at], b[at])
@@ -168,6 +170,26 @@ def compare_sequences(how: Known, a: Any, b: Any) -> Any:
                 return how == "ne" if how == "eq" or how == "ne" else operate(how, x, y)
             at += 1
     return operate(how, len(a), len(b))
+
+
+def _is_numeric(kind: Type) -> bool:
+    """Whether it is a number or a tuple of them, which compare quickly and cannot fail."""
+    is_tuple = isinstance(kind, Record) and kind.cls is tuple
+    return all(map(_is_numeric, kind.items)) if is_tuple else kind is INT or kind is FLOAT
+
+
+is_numeric = comptime(_is_numeric)
+_are_alike_numbers = comptime(lambda a, b: a == b and _is_numeric(a))
+
+
+@inlined
+def _order_numbers(how: Known, a: Any, b: Any) -> Any:
+    """With no branch, since in a heap or a sort it is anyone's guess which item decides."""
+    outcome = how == "le" or how == "ge"
+    for back in unroll(len(a)):
+        x, y = _subscript(a, -1 - back), _subscript(b, -1 - back)
+        outcome = machine.toss(x == y, outcome, operate(how, x, y))
+    return outcome
 
 
 define_operators(
