@@ -16,7 +16,7 @@ from unboxed.runtime.c import shared
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, load, store
 from unboxed.runtime.reflection import fatal
-from unboxed.runtime.stacks import WORD, has_room, peek, pop, push, put
+from unboxed.runtime.stacks import WORD, has_room, peek, pop, push_in_room, put
 from unboxed.types.machine import Address
 
 _SMALLEST = 32
@@ -59,8 +59,8 @@ def record_pair(context: Context, native: Address, python: Address) -> int:
     """Gives zero if there is no room for the next one, so that this one is not lost."""
     context.needs_reset = 1
     if has_room(context.crossed, 2):
-        push(context.crossed, native)
-        push(context.crossed, python)
+        push_in_room(context.crossed, native)
+        push_in_room(context.crossed, python)
     return int(has_room(context.crossed, 2))
 
 
@@ -69,7 +69,7 @@ def adopt(context: Context, foreign: Address) -> int:
     """Have the collector drop the reference that a new `Foreign` holds. Fails as a pair does."""
     context.needs_reset = 1
     if has_room(context.foreign, 1):
-        push(context.foreign, foreign)
+        push_in_room(context.foreign, foreign)
     return int(has_room(context.foreign, 1))
 
 

@@ -16,7 +16,7 @@ from unboxed.runtime.contexts import context_or_null, free_context
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, offset, symbol
 from unboxed.runtime.signals import chain_to_handled
-from unboxed.runtime.stacks import has_room, peek, pop, push, put, size_of
+from unboxed.runtime.stacks import has_room, peek, pop, push_in_room, put, size_of
 from unboxed.types.machine import Address, Struct
 
 _TAKES_ONE_ARGUMENT = 8
@@ -121,11 +121,13 @@ def run_at_home(process: Process, variant: Variant, callee: Address, arguments: 
 
 
 @shared
+@cold
 def free_home(context: Context) -> None:
     free_context(context)
 
 
 @shared
+@cold
 def new_handle(context: Context, native: Address) -> Address:
     process = bitcast(context.process, Process)
     if not has_room(context.pinned, 1):
@@ -140,7 +142,7 @@ def new_handle(context: Context, native: Address) -> Address:
     if capsule == NULL:
         return NULL  # type: ignore[no-any-return]
     c.PyCapsule_SetContext(capsule, context)
-    push(context.pinned, native)
+    push_in_room(context.pinned, native)
     handle: Address = c.PyCFunction_NewEx(process.step_method, capsule, NULL)
     c.Py_DecRef(capsule)
     return handle
@@ -160,6 +162,7 @@ def step_handle(capsule: Address, thrown: Address) -> Address:
 
 
 @shared
+@cold
 def drop_handle(capsule: Address) -> None:
     context = bitcast(c.PyCapsule_GetContext(capsule), Context)
     native, at = c.PyCapsule_GetPointer(capsule, NULL), context.pinned.size - 1
