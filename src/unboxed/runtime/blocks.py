@@ -15,7 +15,7 @@ from unboxed.layouts.heap import (
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, store
-from unboxed.runtime.stacks import has_room, load_int, peek, push
+from unboxed.runtime.stacks import has_room, load_int, peek, push_in_room
 from unboxed.types.machine import U8, Address
 
 LINE, LINES = 128, 256
@@ -64,7 +64,7 @@ def _add_chunk(heap: Context) -> bool:
     chunk = c.aligned_alloc(BLOCK, BLOCKS_IN_A_CHUNK * BLOCK)
     if chunk == NULL:
         return False
-    push(heap.chunks, chunk)
+    push_in_room(heap.chunks, chunk)
     clear_lines(heap, heap.block)
     return True
 
@@ -103,8 +103,8 @@ def _borrow(heap: Context) -> bool:
     c.pthread_mutex_lock(heap.lender_lock)
     found = has_room(heap.loans, 2) and next_hole(lender)
     if found:
-        push(heap.loans, lender.cursor)
-        push(heap.loans, lender.limit)
+        push_in_room(heap.loans, lender.cursor)
+        push_in_room(heap.loans, lender.limit)
         lender.cursor = lender.limit = NULL
     c.pthread_mutex_unlock(heap.lender_lock)
     return found

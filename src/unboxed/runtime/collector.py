@@ -50,7 +50,17 @@ from unboxed.runtime.crossing import close_gaps
 from unboxed.runtime.large import free_large, take_large
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, store
-from unboxed.runtime.stacks import WORD, has_room, load_int, peek, pop, push, put, size_of
+from unboxed.runtime.stacks import (
+    WORD,
+    has_room,
+    load_int,
+    peek,
+    pop,
+    push,
+    push_in_room,
+    put,
+    size_of,
+)
 from unboxed.types.machine import U8, U16, Address
 
 NURSERY, SPARSE_NURSERY = 4 << 20, 64 << 10
@@ -91,7 +101,7 @@ def remember(heap: Context, target: Address) -> None:
 @unchecked
 def note(heap: Context, table: Stack, target: Address) -> None:
     if has_room(table, 1):
-        push(table, target)
+        push_in_room(table, target)
     else:
         heap.is_stuck = heap.needs_reset = heap.refilled = 1
 
@@ -125,7 +135,7 @@ def _take(heap: Context, size: int) -> Any:
         start = take_large(heap, size) if has_room(heap.large, 1) else NULL
         if start != NULL:
             heap.allocated += size * LARGE_WEIGHT if size > LARGE else size
-            push(heap.large, start + HEADER)
+            push_in_room(heap.large, start + HEADER)
         return start
     while next_hole(heap) if heap.lender == NULL else next_borrowed_hole(heap):
         start = heap.cursor

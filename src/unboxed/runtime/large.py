@@ -7,7 +7,7 @@ from typing import Any
 from unboxed.frontend.registry import outlined, unchecked
 from unboxed.layouts.heap import Context
 from unboxed.runtime import c
-from unboxed.runtime.stacks import has_room, peek, pop, push, put
+from unboxed.runtime.stacks import has_room, peek, pop, push_in_room, put
 from unboxed.types.machine import Address
 
 # Below this size, `malloc` reuses memory well by itself.
@@ -38,7 +38,7 @@ def free_large(heap: Context, start: Address) -> None:
         return
     while heap.spare.size == _MOST_SPARES or heap.spare_bytes + size > _MOST_SPARE_BYTES:
         c.free(_remove(heap, 0))
-    push(heap.spare, start)
+    push_in_room(heap.spare, start)
     heap.spare_bytes += size
 
 
