@@ -10,12 +10,14 @@ from unboxed.types import Marker
 ABSENT = Marker.UNSET
 
 
-@dataclass(frozen=True, eq=False)
 class Binding:
     """A name in a module's dict, or an attribute of a class, a cell or a function."""
 
-    holder: Any
-    name: str
+    __slots__ = ("holder", "name")
+
+    def __init__(self, holder: Any, name: str) -> None:
+        self.holder = holder
+        self.name = name
 
     def __eq__(self, other: object) -> bool:
         return (

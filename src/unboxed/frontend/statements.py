@@ -9,7 +9,7 @@ from unboxed.errors import CompileError
 from unboxed.frontend import registry
 from unboxed.frontend.arguments import OTHER_KEYWORDS
 from unboxed.frontend.closing import Closing
-from unboxed.frontend.expressions import refuse_syntax
+from unboxed.frontend.expressions import method_for, refuse_syntax
 from unboxed.frontend.flow import UNBOUND, Join, Scope, Unreachable, attempt, settled
 from unboxed.frontend.operators import BINARY
 from unboxed.frontend.program import Program, Specialisation, instances_in
@@ -30,7 +30,7 @@ class Translator(Closing):
             block, env, scopes, cuts = self.block, self.env, list(self.scopes), self.cuts
             try:
                 with self.at(node):
-                    (getattr(self, f"_{type(node).__name__}", None) or refuse_syntax(node))(node)
+                    (getattr(self, method_for(type(node)), None) or refuse_syntax(node))(node)
             except Unreachable:
                 looks_on = self.program.lessons.thorough and not self.source.is_library
                 if not looks_on or self.cuts == cuts or node is body[-1]:

@@ -28,9 +28,11 @@ def substitute_in(instr: Instr, replacements: dict[Value, Value]) -> None:
 
 def substitute(blocks: Iterable[Block], replacements: dict[Value, Value]) -> None:
     if replacements:
+        is_untouched = replacements.keys().isdisjoint
         for block in blocks:
             for instr in block.instrs:
-                substitute_in(instr, replacements)
+                if instr.edges or not is_untouched(instr.args):
+                    substitute_in(instr, replacements)
 
 
 def copy_blocks(
@@ -43,12 +45,12 @@ def copy_blocks(
         for param in block.params:
             values[param] = copy.add_param(param.type)
         for instr in block.instrs:
-            edges = tuple(
+            edges = instr.edges and tuple(
                 Edge(copies.get(edge.target, edge.target), [values.get(v, v) for v in edge.args])
                 for edge in instr.edges
             )
             site = instr.site.inside(caller) if instr.site and caller else instr.site or caller
-            args = [values.get(v, v) for v in instr.args]
+            args = [*map(values.get, instr.args, instr.args)]
             values[instr] = twin = Instr(instr.op, instr.type, args, instr.attr, site, edges)
             copy.instrs.append(twin)
     return copies

@@ -20,14 +20,13 @@ _RECURSIVE = 100
 _LARGEST_CALLER = 4000
 
 # These only rename values, and become no machine code.
-_FREE = (ops.MAKE, ops.EXTRACT, ops.WRAP, ops.UNWRAP, ops.JUMP, ops.RETURN)
+_FREE = frozenset([ops.MAKE, ops.EXTRACT, ops.WRAP, ops.UNWRAP, ops.JUMP, ops.RETURN])
 
 
 def inline(function: Function, unit: Unit) -> None:
-    simplify(function)
     # Removing one object may reveal that an argument of another call is a local object too.
     for _ in range(4):
-        if not _inline_once(function, unit):
+        if not (function.has(ops.CALL) and _inline_once(function, unit)):
             break
         simplify(function)
         scalarise(function, unit)
@@ -35,6 +34,8 @@ def inline(function: Function, unit: Unit) -> None:
 
 def unroll_recursion(function: Function, unit: Unit) -> None:
     """Inline a small function into itself once, so that its base cases cost no call."""
+    if function not in unit.recursive:
+        return
     calls = [i for i in function.instrs() if i.op is ops.CALL and i.attr is function]
     if not calls or _size(function) * len(calls) > _RECURSIVE or function.inline:
         return
@@ -56,7 +57,7 @@ def keep_apart(function: Function, unit: Unit) -> None:
 
 
 def _size(function: Function) -> int:
-    return sum(instr.op not in _FREE for instr in function.instrs())
+    return len([instr for instr in function.instrs() if instr.op not in _FREE])
 
 
 def _inline_once(function: Function, unit: Unit) -> bool:
@@ -90,7 +91,9 @@ def _may_inline(callee: Function, caller: Function, unit: Unit) -> bool:
 
 def _limit(call: Instr, unit: Unit) -> float:
     callee = call.attr
-    if callee.inline in ("never", "cold") or callee.exported or callee in callee.callees():
+    if callee.inline in ("never", "cold") or callee.exported:
+        return -1
+    if callee in unit.recursive and callee in callee.callees():
         return -1
     if callee.inline == "always":
         return float("inf")
