@@ -17,6 +17,7 @@ import time
 from collections.abc import Iterator
 
 from unboxed.backend.tools import wants_lines
+from unboxed.bridge import edition
 
 MAX_BYTES = 256 << 20
 MAX_ENTRIES = 4096
@@ -27,7 +28,6 @@ LONGEST_WAIT = 30.0
 _MOST_UNSAVED = 64
 _SUFFIX = ".unboxed"
 _DIGEST_SIZE = 20
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 
 
 #: What could not be written. A worker gets a new copy of a function with each task.
@@ -68,8 +68,8 @@ def write(key: str, data: bytes) -> None:
             _unsaved.pop(old, None)
     with contextlib.suppress(OSError):
         name = _file_name(key)
-        if _read_own_stamps() != _own_stamps():
-            return  # unboxed was upgraded under this process, which may hold parts of both
+        if edition.has_changed():
+            return  # this process may hold parts of two editions
         os.makedirs(folder(), 0o700, exist_ok=True)
         with _opened_folder() as directory:
             draft = f"{os.urandom(8).hex()}.draft{_SUFFIX}"
@@ -166,27 +166,12 @@ def toolchain() -> str:
     )
 
 
-def _read_own_stamps() -> dict[str, tuple[int, int]]:
-    """When each file of this package was last changed, and its size."""
-    paths = sorted(
-        f"{directory}/{name}"
-        for directory, _, names in os.walk(_PACKAGE)
-        for name in names
-        if name.endswith(".py")
-    )
-    if not paths:
-        raise FileNotFoundError(_PACKAGE)
-    found = zip(paths, map(os.stat, paths), strict=True)
-    return {path: (status.st_mtime_ns, status.st_size) for path, status in found}
-
-
-_own_stamps = functools.cache(_read_own_stamps)
-
-
 @functools.cache
 def _own_source() -> bytes:
     whole = hashlib.blake2b(digest_size=_DIGEST_SIZE)
-    for path in _own_stamps():
+    for path in edition.STAMPS:
         with open(path, "rb", buffering=0) as file:
-            whole.update(os.fsencode(path[len(_PACKAGE) :]) + b"\0" + file.readall() + b"\0")
+            whole.update(os.fsencode(path[len(edition.PACKAGE) :]) + b"\0" + file.readall() + b"\0")
+    if not edition.STAMPS or edition.has_changed():
+        raise OSError("these are not the files that were imported")
     return whole.digest()
