@@ -14,6 +14,7 @@ from fuzz.prelude import needed_by
 
 _HOLE = re.compile(r"(\$\$|[$@!?])([a-z_]{3,})(\d?)\b")
 _BLOCK = re.compile(r"^( *)(.*?) ?\b(BLOCK|LOOP)$", re.MULTILINE)
+_PADDING = re.compile(r"^ +|^.*(?:failed|except |try:|def ).*\n?", re.MULTILINE)
 #: As constants, these would decide too much before the program ran.
 _DECISIVE = ("index", "range", "bool")
 #: These hold code or addresses, which cannot be compared.
@@ -34,9 +35,9 @@ class Size(NamedTuple):
 
 
 SIZES = (
-    Size(share=62, characters=range(130, 450), statements=2, depth=2, functions=1, kinds=3),
-    Size(share=31, characters=range(350, 1000), statements=3, depth=3, functions=2, kinds=5),
-    Size(share=7, characters=range(1000, 4000), statements=4, depth=3, functions=4, kinds=8),
+    Size(share=66, characters=range(170, 450), statements=3, depth=2, functions=1, kinds=3),
+    Size(share=28, characters=range(450, 1000), statements=4, depth=3, functions=2, kinds=5),
+    Size(share=6, characters=range(1000, 3500), statements=5, depth=3, functions=4, kinds=8),
 )
 
 
@@ -147,7 +148,7 @@ class _Generator:
         return re.sub(r" *METHOD", lambda _: self._method(), prelude)
 
     def length(self, code):
-        return len(code) - code.count("    ") * 4
+        return len(_PADDING.sub("", code))
 
     def module(self, code):
         kinds = self.main.parameters.values()
@@ -300,7 +301,7 @@ class _Generator:
         needs_rule = flat and kind in ("index", "range")
         chance = 0.7 if kind in _DECISIVE else 0.4 * flat
         depth = max(depth, rng.random() < chance and self.nesting < _DEEPEST_BY_CHANCE)
-        if needs_rule or (depth > 0 and rng.random() < 0.75):
+        if needs_rule or (depth > 0 and rng.random() < 0.85):
             literals = [] if flat else self.language.LITERALS.get(kind, [])
             usual = rules and (flat or rng.random() < 0.8)
             rule = rng.choice(rules if usual else literals or [""])
@@ -310,7 +311,7 @@ class _Generator:
                 if rule == "CLOSURE":
                     return self._closure()
                 return self._call(kind, depth - 1, yields=rule == "GENERATOR")
-        if kind in self.language.VARIABLES and rng.random() < 0.75:
+        if kind in self.language.VARIABLES and rng.random() < 0.8:
             return self.variable(kind)
         return self.literal(kind)
 
@@ -361,9 +362,12 @@ class _Generator:
                 rng.choice(rules + ["yield from $stream"] * (scope.yielded == "int")), 1
             )
         if rng.random() < 0.3 and not self.language.IS_FLAT:
-            statement = self.fill(f"!{(kind := self._kind())} = ${kind}", rng.randint(1, 3))
+            kind = self._kind()
+            # Most values that are simply assigned are overwritten before anything has seen them.
+            how = "^=" if kind == "int" and rng.random() < 0.6 else "="
+            statement = self.fill(f"!{kind} {how} ${kind}", rng.randint(2, 3))
         else:
-            statement = self.fill(rng.choice(self.simple), rng.randint(0, 2))
+            statement = self.fill(rng.choice(self.simple), rng.choice([0, 1, 1, 2, 2]))
         if rng.random() < self.wariness and re.search(r"[\[(/%]", statement):
             return f"try:\n    {statement}\nexcept Exception:\n    {self.fill('!int ^= 1', 0)}"
         return statement
