@@ -11,7 +11,7 @@ from unboxed.runtime.collector import empty_heap, release_foreigns
 from unboxed.runtime.crossing import forget_pairs
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, field, initialise
-from unboxed.runtime.reflection import comptime, unroll
+from unboxed.runtime.reflection import unroll
 from unboxed.runtime.stacks import pop, required, size_of
 from unboxed.types.classes import annotations_of
 from unboxed.types.machine import Address
@@ -20,9 +20,7 @@ from unboxed.types.machine import Address
 _FAVOURED_CONTEXTS = 4
 _KEPT_CHUNKS = 32
 
-_stack_names = comptime(
-    lambda: tuple(name for name, held in annotations_of(Context).items() if held is Stack)
-)
+_STACKS = tuple(name for name, held in annotations_of(Context).items() if held is Stack)
 
 
 @inlined
@@ -56,13 +54,13 @@ def new_context(process: Process, kept_chunks: int, sparse: bool) -> Any:
 @unchecked
 def context_or_null(process: Process, kept_chunks: int, sparse: bool) -> Any:
     """The address of a new one, unless there is no memory. Its stacks lie behind it."""
-    memory = c.calloc(1, size_of(Context) + len(_stack_names()) * size_of(Stack))
+    memory = c.calloc(1, size_of(Context) + len(_STACKS) * size_of(Stack))
     if memory == NULL:
         return memory
-    context, names = bitcast(memory, Context), _stack_names()
-    for at in unroll(len(names)):
-        stack = memory + (size_of(Context) + at * size_of(Stack))
-        initialise(context, names[at], bitcast(stack, Stack))
+    context, stack = bitcast(memory, Context), memory + size_of(Context)
+    for name in unroll(_STACKS):
+        initialise(context, name, bitcast(stack, Stack))
+        stack += size_of(Stack)
     context.process, context.stress = bitcast(process, Address), process.stress
     context.kept_chunks, context.sparse = kept_chunks, int(sparse)
     empty_heap(context)
@@ -74,7 +72,7 @@ def context_or_null(process: Process, kept_chunks: int, sparse: bool) -> Any:
 def free_context(context: Context) -> None:
     context.refilled = 1
     _reset(context)
-    for name in unroll(_stack_names()):
+    for name in unroll(_STACKS):
         c.free(field(context, name).items)
     c.free(context)
 
