@@ -132,6 +132,11 @@ def unchecked(function: Declared) -> Declared:
     return _marks("__unchecked__", True)(function)
 
 
+def brief(function: Declared) -> Declared:
+    """As `unchecked`, for loops so short that they need no poll in a caller that inlines them."""
+    return _marks("__brief__", True)(unchecked(function))
+
+
 def any_keywords(function: Declared) -> Declared:
     """Its `**` parameter may hold a dict, under `arguments.OTHER_KEYWORDS`."""
     return _marks("__any_keywords__", True)(function)
@@ -143,6 +148,11 @@ def inlined(function: Declared) -> Declared:
 
 def outlined(function: Declared) -> Declared:
     return _marks("__inline__", "never")(function)
+
+
+def inlined_late(function: Declared) -> Declared:
+    """Only LLVM may inline it, so its callers stay small, and passes can compare its calls."""
+    return _marks("__inline__", "late")(function)
 
 
 def cold(function: Declared) -> Declared:

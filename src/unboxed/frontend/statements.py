@@ -14,7 +14,7 @@ from unboxed.frontend.flow import UNBOUND, Join, Scope, Unreachable, attempt, se
 from unboxed.frontend.operators import BINARY
 from unboxed.frontend.program import Program, Specialisation, instances_in
 from unboxed.ir import graph, ops
-from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
+from unboxed.ir.nodes import NOTHING, Block, Const, Value, integer, static
 from unboxed.syntax.source import names_bound_by
 from unboxed.types import DONE, NEVER, NONE, STR, Marker, Record, widen
 
@@ -262,8 +262,16 @@ def translate(program: Program, owner: Specialisation) -> None:
     function.outside = "" if source.parent else getattr(source.function, "__outside__", "")
     function.resumes = source.is_generator
     function.interruptible = not translator.is_unchecked
+    if hasattr(source.function, "__brief__"):
+        _spare_polls(function.blocks)
     if source.is_library and not source.is_generator:
         _summarise(owner, translator)
+
+
+def _spare_polls(blocks: list[Block]) -> None:
+    for at, block in enumerate(blocks):
+        if block.last.op is ops.JUMP and block.successors[0] in blocks[: at + 1]:
+            block.last.attr = "brief"
 
 
 def _summarise(owner: Specialisation, translator: Translator) -> None:
@@ -283,5 +291,5 @@ def _summarise(owner: Specialisation, translator: Translator) -> None:
         owner.result.notify()
     small = len(function.blocks) == 1 and len(function.entry.instrs) <= _MAX_PASTED
     owner.final = small and not (
-        translator.provisional or owner.errors or function.inline in ("never", "cold")
+        translator.provisional or owner.errors or function.inline not in ("", "always")
     )

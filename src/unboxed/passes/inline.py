@@ -91,7 +91,7 @@ def _may_inline(callee: Function, caller: Function, unit: Unit) -> bool:
 
 def _limit(call: Instr, unit: Unit) -> float:
     callee = call.attr
-    if callee.inline in ("never", "cold") or callee.exported:
+    if callee.inline not in ("", "always") or callee.exported:
         return -1
     if callee in unit.recursive and callee in callee.callees():
         return -1
