@@ -3,6 +3,7 @@
 That is the peak of resident memory during the call, less what was resident before it, with mapped
 files left out of both. Our compiler runs in an earlier process, which leaves the code in the cache.
 The one that is measured loads that code with a call of size 1, and never imports the compiler.
+The measured call is made inside another, so it gets a new heap and not what the first one kept.
 """
 
 from __future__ import annotations
@@ -11,8 +12,10 @@ import ctypes
 import re
 import statistics
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
+import unboxed
 from benchmarks import harness
 from benchmarks.harness import NAMES, Run, check, figure, heading, ratio, row
 from benchmarks.programs import CPP_FLAGS, SIZES, WORKLOADS
@@ -37,16 +40,26 @@ def _added(before: str, after: str) -> float:
     return max(peak - megabytes(before, "RssAnon"), _RESOLUTION)
 
 
-def _in_python(contender: str, name: str, size: int, expected: float | None) -> float:
-    function = harness.compiled_by(contender, harness.load(WORKLOADS / f"{name}.py").run)
-    if contender == "unboxed":
-        function(1)
+def _added_by_call(function: Callable[[int], float], size: int, expected: float | None) -> float:
     ctypes.CDLL(None).malloc_trim(0)  # or the call could reuse what the imports have freed
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     status = Path("/proc/self/status")
     before, result, after = status.read_text(), function(size), status.read_text()
     check(result, result if expected is None else expected)
     return _added(before, after)
+
+
+def _in_python(contender: str, name: str, size: int, expected: float | None) -> float:
+    function = harness.compiled_by(contender, harness.load(WORKLOADS / f"{name}.py").run)
+    if contender == "cpython":
+        return _added_by_call(function, size, expected)
+
+    @unboxed.python
+    def measure() -> float:
+        return _added_by_call(function, size, expected)
+
+    function(1)
+    return unboxed.jit(lambda: measure())()
 
 
 def _in_cpp(name: str, size: int, folder: Path) -> float:

@@ -1,4 +1,4 @@
-"""Finds room for small objects in 32 KB blocks, which start with a mark for each 128-byte line.
+"""Finds room for small objects in 32 KB blocks, which start with a mark for each 64-byte line.
 
 A call's heap owns chunks of blocks. That of a team's member has only loans: runs of free lines that
 it has taken from the call's heap, whose marks are its own until the loop ends.
@@ -9,18 +9,16 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import outlined, unchecked
-from unboxed.layouts.heap import (
-    Context,
-)
+from unboxed.layouts.heap import Context
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, store
 from unboxed.runtime.stacks import has_room, load_int, peek, push_in_room
 from unboxed.types.machine import U8, Address
 
-LINE, LINES = 128, 256
+LINE, LINES = 64, 512
 BLOCK = LINE * LINES
-# The marks fill the first two lines, whose own marks are spare. The first says "nothing free here".
+# The marks fill the first few lines, whose own marks are spare. The first says "nothing free here".
 FIRST_LINE = LINES // LINE
 BLOCKS_IN_A_CHUNK = 32
 

@@ -50,6 +50,7 @@ from unboxed.runtime.crossing import close_gaps
 from unboxed.runtime.large import free_large, take_large
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, store
+from unboxed.runtime.pacing import SMALLEST_OLD_BUDGET, old_budget, unpaid, weight, young_budget
 from unboxed.runtime.stacks import (
     WORD,
     has_room,
@@ -63,10 +64,6 @@ from unboxed.runtime.stacks import (
 )
 from unboxed.types.machine import U8, U16, Address
 
-NURSERY, SPARSE_NURSERY = 4 << 20, 64 << 10
-# Large objects are collected sooner, so that their memory is reused while it is still in the cache.
-LARGE_WEIGHT = 12
-SMALLEST_OLD_BUDGET, OLD_GROWTH, GROWTH_FOR_EFFORT = 16 << 10, 32 << 20, 8
 _ENDLESS = 1 << 62
 POISON = 0xE0  # has no mark bit
 POISONED_KIND = POISON << 8 | POISON
@@ -134,7 +131,7 @@ def _take(heap: Context, size: int) -> Any:
     if size > heap.large_size:
         start = take_large(heap, size) if has_room(heap.large, 1) else NULL
         if start != NULL:
-            heap.allocated += size * LARGE_WEIGHT if size > LARGE else size
+            heap.allocated += weight(heap, size)
             push_in_room(heap.large, start + HEADER)
         return start
     while next_hole(heap) if heap.lender == NULL else next_borrowed_hole(heap):
@@ -142,6 +139,7 @@ def _take(heap: Context, size: int) -> Any:
         if start + size <= heap.limit:
             heap.cursor = start + size
             return start
+        heap.allocated -= heap.limit - start
     return NULL
 
 
@@ -171,7 +169,7 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
     while heap.remembered.size:
         target = pop(heap.remembered)
         _set_flags(target, heap.mark | WATCHED)
-        work += _scan(heap, target)
+        work += unpaid(_scan(heap, target))
     effort = work + heap.chunks.size * BLOCKS_IN_A_CHUNK * WORD
     while heap.grey.size and not heap.is_stuck:
         target = pop(heap.grey)
@@ -181,9 +179,7 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
     if heap.is_stuck:
         return _stop_collecting(heap)
     if major:
-        # Where tracing is cheap, dead arrays are freed while they are still in the cache.
-        growth = min(heap.old_size + OLD_GROWTH, GROWTH_FOR_EFFORT * effort + SMALLEST_OLD_BUDGET)
-        heap.old_budget = heap.old_size + growth
+        heap.old_budget = old_budget(heap.old_size, effort)
         empty_quarantine(heap)
     young = heap.old_large
     _visit_frames(heap, frames, _spare)
@@ -194,8 +190,7 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
     while heap.grey.size:
         hold_gil(heap)
         c.Py_DecRef(pop(heap.grey))
-    # Rescanning roots and remembered objects must not come round faster than it is paid for.
-    restart(heap, 2 * work)
+    restart(heap, work)
     if heap.stress:
         heap.old_budget = heap.old_size + (heap.old_size >> 2) if major else heap.old_budget - LINE
 
@@ -212,11 +207,10 @@ def _drop_dead_pairs(heap: Context) -> None:
 
 
 @unchecked
-def restart(heap: Context, extra: int) -> None:
-    budget = extra + (SPARSE_NURSERY if heap.sparse else NURSERY)
+def restart(heap: Context, rescanned: int) -> None:
     heap.cursor = heap.limit = NULL
     heap.block, heap.line = 0, FIRST_LINE
-    heap.allocated, heap.budget = 0, 0 if heap.stress else budget
+    heap.allocated, heap.budget = 0, 0 if heap.stress else young_budget(heap, rescanned)
 
 
 @unchecked

@@ -7,12 +7,16 @@ from typing import Any
 from unboxed.frontend.registry import outlined, unchecked
 from unboxed.layouts.heap import Context
 from unboxed.runtime import c
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import NULL
 from unboxed.runtime.stacks import has_room, peek, pop, push_in_room, put
 from unboxed.types.machine import Address
 
 # Below this size, `malloc` reuses memory well by itself.
 _SMALLEST_SPARE = 64 << 10
 _MOST_SPARES, _MOST_SPARE_BYTES = 32, 64 << 20
+# From this size, the kernel is asked for huge pages, which take far fewer faults to fill.
+_SMALLEST_HUGE, _PAGE, _MADV_HUGEPAGE = 4 << 20, 4096, 14
 
 
 @outlined
@@ -22,7 +26,11 @@ def take_large(heap: Context, size: int) -> Any:
     for at in range(heap.spare.size - 1 if size >= _SMALLEST_SPARE else -1, -1, -1):
         if size <= c.malloc_usable_size(peek(heap.spare, at)) <= size + (size >> 2):
             return _remove(heap, at)
-    return c.malloc(size)
+    start = c.malloc(size)
+    if size >= _SMALLEST_HUGE and start != NULL:
+        skipped = -bitcast(start, int) & _PAGE - 1
+        c.madvise(start + skipped, size - skipped & -_PAGE, _MADV_HUGEPAGE)
+    return start
 
 
 @outlined

@@ -1,0 +1,45 @@
+"""When to collect. The heap stays within a small multiple of what is alive, and each collection is
+paid for by allocation in proportion to its work."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import unchecked
+from unboxed.layouts.heap import LARGE, Context
+
+# The smallest nursery stays in the processor's cache, and the largest is what a big heap affords.
+_SPARSE_NURSERY, _SMALLEST_NURSERY, _LARGEST_NURSERY = 64 << 10, 128 << 10, 4 << 20
+SMALLEST_OLD_BUDGET = 16 << 10
+_SMALLEST_GROWTH, _GROWTH_FOR_EFFORT = 64 << 10, 8
+_PAID_BY_A_STORE = 128
+
+
+@unchecked
+def _nursery(heap: Context) -> Any:
+    return min(max(heap.old_size >> 3, _SMALLEST_NURSERY), _LARGEST_NURSERY)
+
+
+@unchecked
+def young_budget(heap: Context, rescanned: int) -> Any:
+    """How much may be allocated before the next collection, which will rescan these bytes."""
+    return 2 * rescanned + (_SPARSE_NURSERY if heap.sparse else _nursery(heap))
+
+
+@unchecked
+def unpaid(size: int) -> Any:
+    """The part of rescanning an object that is more than the store into it has paid for."""
+    return max(size - _PAID_BY_A_STORE, 0)
+
+
+@unchecked
+def weight(heap: Context, size: int) -> Any:
+    """Large objects are collected soon, so that their memory is reused while it is in the cache."""
+    return size * (_nursery(heap) // _SMALLEST_NURSERY) if size > LARGE else size
+
+
+@unchecked
+def old_budget(alive: int, effort: int) -> Any:
+    """How large the old objects may grow. Where tracing is cheap, dead arrays are freed early."""
+    growth = (alive >> 1) + _SMALLEST_GROWTH
+    return alive + min(growth, _GROWTH_FOR_EFFORT * effort + SMALLEST_OLD_BUDGET)
