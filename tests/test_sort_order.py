@@ -1,6 +1,9 @@
 """Sorting objects makes CPython's comparisons, so even a partial order gives CPython's result."""
 
+import heapq
+import itertools
 import random
+from typing import NamedTuple
 
 from oracle import agree
 
@@ -52,3 +55,38 @@ def test_a_type_error_leaves_the_list_as_cpython_does():
         items.insert(rng.randrange(size + 1), None)
         calls += [(items, [(rng.randrange(50), item) for item in items], flag) for flag in (0, 1)]
     agree(sort_mixed, *calls)
+
+
+def test_sorting_by_rank_on_keys_of_every_shape():
+    def sort(rows, descending):
+        numbers = sorted((row[0] for row in rows), reverse=descending)
+        return numbers, sorted(rows, key=lambda row: row[:4], reverse=descending)
+
+    rng = random.Random(5)
+    ints = [(0,), range(3), range(-(2**63), 2**63, 2**61 - 1), [-(2**63), 2**63 - 1, *range(900)]]
+    floats = [(1.0,), (0.0, -0.0, 1e-320, -1e308, float("inf")), [1 + n / 2**52 for n in range(9)]]
+    letters = ["a", "a\0", "abcdefgh\xff", "aāĂ", "a😀ā"]
+
+    def row(at, whole, real, alphabet):
+        text = "shared " * rng.randrange(3) + "".join(rng.choices(alphabet, k=rng.randrange(12)))
+        return rng.choice(whole), (text, rng.random() < 0.5), rng.choice(real), text[::-1], at
+
+    cases = itertools.product(ints, floats, letters)
+    lists = [[row(at, *case) for at in range(rng.choice((2, 9, 300)))] for case in cases]
+    agree(sort, *[(rows, at % 2 == 0) for at, rows in enumerate(lists)])
+
+
+def test_a_named_tuple_with_its_own_order_is_not_ranked():
+    class Backwards(NamedTuple):
+        number: int
+
+        def __lt__(self, other):
+            return self.number > other.number
+
+    def order(numbers):
+        items = [(0, Backwards(number)) for number in numbers]
+        heap = items[:]
+        heapq.heapify(heap)
+        return sorted(items), heap
+
+    agree(order, (list(range(40)),))

@@ -1,11 +1,11 @@
-"""A stable merge sort that takes the runs in its input as it finds them.
+"""Chooses how to sort, and has a stable merge sort that takes runs as it finds them.
 
 A comparison that raises loses no item, and every loop is bounded by positions alone, so an order
 that contradicts itself cannot lead outside a buffer.
 
 With a partial order, such as that of sets, or once a comparison raises, the result depends on which
 pairs were compared. So a list gets CPython's own comparisons, unless it holds only numbers, only
-strings, or tuples of such.
+strings, or tuples of such. Most of those need no comparisons at all (`ranking.py`).
 """
 
 from __future__ import annotations
@@ -14,13 +14,11 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
-from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.lookup import is_builtin
 from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.lib.containers.powersort import sort_like_cpython
+from unboxed.lib.containers.ranking import has_ranks, is_int, sort_by_rank, sort_plain_ints
 from unboxed.lib.containers.runs import end_of_run, reverse_items
-from unboxed.lib.text.storage import code_at, shift_down
-from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import (
     allocate_items,
     copy_items,
@@ -29,8 +27,8 @@ from unboxed.runtime.memory import (
     length,
     set_item,
 )
-from unboxed.runtime.reflection import comptime, field_type, pack, type_of
-from unboxed.types import FLOAT, ITEMS, NONE, STR, Record, Scalar, Type
+from unboxed.runtime.reflection import comptime, pack, type_of
+from unboxed.types import NONE, STR, Record, Scalar, Type
 from unboxed.types.machine import Buffer
 
 # Stretches up to this long are sorted by insertion.
@@ -41,87 +39,34 @@ _SHORT = 12
 @unchecked
 def sort_items(items: Any, size: int, key: Any, descending: bool) -> None:
     """Sort the start of a buffer. Equal items keep their order, also when `descending`."""
-    if key is None and not _is_text(field_type(type_of(items), ITEMS)):
-        if not (
-            _is_float(field_type(type_of(items), ITEMS)) and _sort_bits(items, size, descending)
-        ):
-            _sort(items, size, descending, _is_less)
+    keys = items if key is None else _keys_of(items, size, key)
+    if size < 2:
         return
-    entries = allocate_items(Buffer, size)
-    for at in range(size):
-        item = get_item(items, at)
-        score = item if key is None else key(item)
-        opening = 0 if _is_text(type_of(score)) else None
-        initialise_item(entries, at, pack(opening, score, None if key is None else item))
-    if size > _SHORT:
-        _add_openings(entries, size)
-    try:
-        _sort(entries, size, descending, _has_less_key)
-    finally:
+    kind = type_of(get_item(keys, 0))
+    if key is None and is_int(kind):
+        sort_plain_ints(items, size, descending)
+    elif has_ranks(kind):
+        sort_by_rank(items, keys, size, descending)
+    elif key is None:
+        _sort(items, size, descending, _is_less)
+    else:
+        entries = allocate_items(Buffer, size)
         for at in range(size):
-            set_item(items, at, get_item(entries, at)[1 if key is None else 2])
+            initialise_item(entries, at, pack(get_item(keys, at), get_item(items, at)))
+        try:
+            _sort(entries, size, descending, _has_less_key)
+        finally:
+            for at in range(size):
+                set_item(items, at, get_item(entries, at)[1])
 
 
-_is_text = comptime(lambda kind: kind is STR)
-_is_float = comptime(lambda kind: kind is FLOAT)
-
-
+@inlined
 @unchecked
-def _sort_bits(floats: Any, size: int, descending: bool) -> bool:
-    """Ints compare in half the time. Gives up at a NaN or -0.0, whose bits do not order them."""
-    if is_isolated() or size <= _SHORT:  # a derivative cannot follow a float through its bits
-        return False
-    numbers, is_odd = allocate_items(Buffer, size), False
+def _keys_of(items: Any, size: int, key: Any) -> Any:
+    keys = allocate_items(Buffer, size)
     for at in range(size):
-        item = get_item(floats, at)
-        is_odd |= (item != item) | (_signed(bitcast(item, int)) == -1)
-        initialise_item(numbers, at, _signed(bitcast(item, int)))
-    if is_odd:
-        return False
-    _sort(numbers, size, descending, _is_less)
-    for at in range(size):
-        set_item(floats, at, bitcast(_signed(get_item(numbers, at)), float))
-    return True
-
-
-@unchecked
-def _signed(bits: int) -> Any:
-    """Turns the order of the negative ones round, and is its own inverse."""
-    return bits ^ shift_down(bits >> 63, 1)
-
-
-@unchecked
-def _add_openings(entries: Any, size: int) -> None:
-    """Give each string a number that orders it, so that a comparison seldom has to read it."""
-    first = get_item(entries, 0)[1]
-    if not _is_text(type_of(first)):
-        return
-    shared = len(first)
-    for at in range(size):
-        shared = _shared_length(first, get_item(entries, at)[1], shared)
-    for at in range(size):
-        _, text, item = get_item(entries, at)
-        initialise_item(entries, at, pack(_opening(text, shared), text, item))
-
-
-@unchecked
-def _shared_length(a: str, b: str, most: int) -> int:
-    at = 0
-    while at < most and at < len(b) and code_at(a, at) == code_at(b, at):
-        at += 1
-    return at
-
-
-@unchecked
-def _opening(text: str, start: int) -> Any:
-    """Seven characters, and then bits that are odd if they are the whole of the rest."""
-    number, count = 0, len(text) - start
-    for at in range(min(count, 7)):
-        code = code_at(text, start + at)
-        number |= min(code, 255) << 55 - 8 * at
-        if code >= 255:
-            return number
-    return number | (2 * count + 1 if count <= 7 else 16)
+        initialise_item(keys, at, key(get_item(items, at)))
+    return keys
 
 
 @inlined
@@ -131,21 +76,16 @@ def _is_less(a: Any, b: Any) -> Any:
 
 @inlined
 def _has_less_key(a: Any, b: Any) -> Any:
-    opening, other = a[0], b[0]
-    if opening is not None and other is not None and (opening != other or opening & 1):
-        return opening < other
-    return bool(a[1] < b[1])
+    return bool(a[0] < b[0])
 
 
 @unchecked
 def _sort(items: Any, size: int, descending: bool, less: Any) -> None:
-    if size < 2:
-        return
     turned = size if descending else 0
     reverse_items(items, 0, turned)
     try:
         first = get_item(items, 0)
-        key = first if less is _is_less else first[1]
+        key = first if less is _is_less else first[0]
         if not _has_plain_type(type_of(key)):
             sort_like_cpython(items, size, less)
         else:

@@ -4,16 +4,25 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import Known, helper, implements, inlined, model, primitive
+from unboxed.frontend.lookup import is_builtin
+from unboxed.frontend.registry import (
+    Known,
+    helper,
+    implements,
+    inlined,
+    intrinsic,
+    model,
+    primitive,
+)
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
-from unboxed.ir.nodes import Const, Instr, Value, integer, static
+from unboxed.ir.nodes import Const, Instr, Value, boolean, integer, static
 from unboxed.lib.containers.ranges import slice_bounds
 from unboxed.lib.containers.sequences import Searchable, is_count, repeated_size
 from unboxed.lib.containers.showing import show_in_tuple
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.integers import as_index
-from unboxed.lib.numbers.operators import comparisons, define_operators
+from unboxed.lib.numbers.operators import COMPARISONS, comparisons, define_operators
 from unboxed.runtime import machine
 from unboxed.runtime.machine import position
 from unboxed.runtime.memory import allocate_items, get_item, initialise_item
@@ -157,8 +166,9 @@ def compare_sequences(how: Known, a: Any, b: Any) -> Any:
     if (how == "eq" or how == "ne") and len(a) != len(b):
         return how == "ne"
     if is_fixed(a) and is_fixed(b):
-        if how != "eq" and how != "ne" and _are_alike_numbers(type_of(a), type_of(b)):
-            return _order_numbers(how, a, b)
+        if how != "eq" and how != "ne" and _are_alike(type_of(a), type_of(b)):
+            if is_numeric(type_of(a)):
+                return _order_numbers(how, a, b)
         for at in unroll(len(a) if len(a) < len(b) else len(b)):
             if not same_or_equal(a[at], b[at]):
                 return how == "ne" if how == "eq" or how == "ne" else operate(how, a[at], b[at])
@@ -172,14 +182,23 @@ def compare_sequences(how: Known, a: Any, b: Any) -> Any:
     return operate(how, len(a), len(b))
 
 
-def _is_numeric(kind: Type) -> bool:
+def leaves_of(t: Translator, kind: Type) -> list[Type]:
+    """What a comparison comes down to. A named tuple is opened unless it has its own order."""
+    if not (isinstance(kind, Record) and issubclass(kind.cls, tuple)):
+        return [kind]
+    methods = (t.find(kind.cls, f"__{how}__") for how in COMPARISONS)
+    if not all(found and is_builtin(found.owner) for found in methods):
+        return [kind]
+    return [leaf for item in kind.items for leaf in leaves_of(t, item)]
+
+
+@intrinsic
+def is_numeric(t: Translator, kind: Value) -> Value:
     """Whether it is a number or a tuple of them, which compare quickly and cannot fail."""
-    is_tuple = isinstance(kind, Record) and kind.cls is tuple
-    return all(map(_is_numeric, kind.items)) if is_tuple else kind is INT or kind is FLOAT
+    return boolean({INT, FLOAT}.issuperset(leaves_of(t, t.known(kind))))
 
 
-is_numeric = comptime(_is_numeric)
-_are_alike_numbers = comptime(lambda a, b: a == b and _is_numeric(a))
+_are_alike = comptime(lambda a, b: a == b)
 
 
 @inlined
