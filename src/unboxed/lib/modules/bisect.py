@@ -5,11 +5,13 @@ from __future__ import annotations
 import bisect
 from typing import Any
 
-from unboxed.frontend.registry import Known, implements, inlined
+from unboxed.frontend.registry import Known, brief, implements, inlined
 from unboxed.lib.numbers.integers import as_index, unsigned
 from unboxed.runtime import machine
+from unboxed.runtime.machine import toss
 
 
+@brief
 def _search(items: Any, wanted: Any, lo: Any, hi: Any, key: Any, right: Known) -> Any:
     low, high = as_index(lo), -1 if hi is None else as_index(hi)
     if low < 0:
@@ -20,7 +22,7 @@ def _search(items: Any, wanted: Any, lo: Any, hi: Any, key: Any, right: Known) -
         middle = unsigned(machine.shr, machine.add(low, high), 1)
         item = items[middle] if key is None else key(items[middle])
         is_after = not wanted < item if right else bool(item < wanted)
-        low, high = (machine.add(middle, 1), high) if is_after else (low, middle)
+        low, high = toss(is_after, machine.add(middle, 1), low), toss(is_after, high, middle)
     return low
 
 

@@ -6,13 +6,15 @@ import heapq
 from typing import Any
 
 from unboxed.frontend.lookup import CONTENTS
-from unboxed.frontend.registry import Known, implements, inlined, model, primitive, unchecked
+from unboxed.frontend.registry import Known, brief, implements, inlined, model, primitive, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.lib.containers.sequences import one_by_one
+from unboxed.lib.containers.tuples import is_numeric
 from unboxed.lib.iteration import same_or_equal, step
+from unboxed.runtime.machine import toss
 from unboxed.runtime.memory import get_item, record, set_item
-from unboxed.runtime.reflection import DONE, type_error
+from unboxed.runtime.reflection import DONE, type_error, type_of
 
 
 @inlined
@@ -37,7 +39,7 @@ def _precedes(heap: Any, size: int, a: Any, b: Any, largest: Known) -> Any:
 
 
 @inlined
-@unchecked
+@brief
 def _rise(heap: Any, top: int, at: int, largest: Known) -> None:
     """Each step is a whole swap, so that a comparison that raises loses no item."""
     size, item = heap._size, get_item(heap._items, at)
@@ -51,18 +53,34 @@ def _rise(heap: Any, top: int, at: int, largest: Known) -> None:
         at = above
 
 
-@unchecked
+@brief
 def _sink(heap: Any, top: int, largest: Known) -> None:
     """Take an item down to a leaf and then let it rise, which needs fewer comparisons."""
     size, at, item = heap._size, top, get_item(heap._items, top)
+    # Each step waits for the last. Where nobody can tell, both next steps are worked out meanwhile.
+    while is_numeric(type_of(item)) and 4 * at + 6 < size:
+        goes_left = _goes_left(heap, size, 2 * at + 1, largest)
+        left = 4 * at + 4 - int(_goes_left(heap, size, 4 * at + 3, largest))
+        right = 4 * at + 6 - int(_goes_left(heap, size, 4 * at + 5, largest))
+        child, grandchild = 2 * at + 2 - int(goes_left), toss(goes_left, left, right)
+        set_item(heap._items, at, get_item(heap._items, child))
+        set_item(heap._items, child, get_item(heap._items, grandchild))
+        at = grandchild
+    set_item(heap._items, at, item)
     while (child := 2 * at + 1) < size:
         if child + 1 < size:
-            left, right = get_item(heap._items, child), get_item(heap._items, child + 1)
-            child += 1 - int(_precedes(heap, size, left, right, largest))
+            child += 1 - int(_goes_left(heap, size, child, largest))
         set_item(heap._items, at, get_item(heap._items, child))
         set_item(heap._items, child, item)
         at = child
     _rise(heap, top, at, largest)
+
+
+@inlined
+@unchecked
+def _goes_left(heap: Any, size: int, child: int, largest: Known) -> Any:
+    left, right = get_item(heap._items, child), get_item(heap._items, child + 1)
+    return _precedes(heap, size, left, right, largest)
 
 
 def _push(heap: Any, item: Any, largest: Known) -> None:
