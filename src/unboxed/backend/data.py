@@ -14,6 +14,7 @@ from unboxed.backend.linker import OBJECT_PREFIX
 from unboxed.ir.nodes import Fault, Site
 from unboxed.layouts import heap
 from unboxed.layouts.engine import Layout, Layouts
+from unboxed.layouts.hashing import hash_of_text
 from unboxed.layouts.heap import CHARACTERS_SYMBOL, KINDS_SYMBOL
 from unboxed.types import ITEMS, STR, Instance, Scalar, Static
 
@@ -156,14 +157,18 @@ class ModuleData:
         width = (widest > 0xFF) + (widest > 0xFFFF)
         data = text.encode(_CODECS[width], "surrogatepass")
         padded = data + bytes(8 - len(data) % 8)
-        return self._boxed(
-            self.header(STR, heap.MARKS, width), [f"i64 {len(data)}", self.raw(padded)]
-        )
+        header = self._string_header(len(data), padded, width)
+        return self._boxed(header, [f"i64 {len(data)}", self.raw(padded)])
+
+    def _string_header(self, size: int, padded: bytes, width: int) -> int:
+        hashed = hash_of_text(size, padded) << 8 * (heap.HEADER + heap.HASH_AT)
+        return self.header(STR, heap.MARKS, width) | hashed
 
     @functools.cached_property
     def _characters(self) -> str:
-        header = self.header(STR, heap.MARKS)
-        return self._constant([f"i64 {word}" for code in range(256) for word in (header, 1, code)])
+        headers = (self._string_header(1, code.to_bytes(8, "little"), 0) for code in range(256))
+        words = (word for code, header in enumerate(headers) for word in (header, 1, code))
+        return self._constant([f"i64 {word}" for word in words])
 
     def no_object(self) -> str:
         """Stands in for a null pointer whose header is read. No class has its kind."""

@@ -9,10 +9,11 @@ from unboxed.lib.containers.options import as_flag
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.letters import is_a
 from unboxed.lib.text.searching import find_first, find_last, has_code
-from unboxed.lib.text.storage import code_at, length_of
+from unboxed.lib.text.storage import EACH_BYTE, HIGH_BITS, code_at, length_of, width_of, word_at
 from unboxed.lib.text.views import like, operand, part, storage_of
+from unboxed.runtime.machine import llvm
 
-_RETURN, _NEWLINE = b"\r\n"
+_RETURN, _NEWLINE, _SPACE = b"\r\n "
 
 
 @inlined
@@ -28,6 +29,18 @@ def _skip(value: Any, at: int, stop: int, blank: Known, blanks: Any = None) -> A
     """Move forwards for as long as characters are blank, or are not."""
     while at < stop and _is_blank(value, at, blanks) == blank:
         at += 1
+    return at
+
+
+@inlined
+@unchecked
+def _skip_ascii(text: str, at: int, stop: int, lowest: int) -> Any:
+    """Move over some of the ASCII characters that are at least `lowest`, eight at a time."""
+    while at + 8 <= stop and width_of(text) == 0:
+        word = word_at(text, at)
+        if others := (word - lowest * EACH_BYTE | word) & HIGH_BITS:
+            return at + (llvm("cttz", others) >> 3)
+        at += 8
     return at
 
 
@@ -72,7 +85,8 @@ class SplitMethods:
         parts: Any = []
         if sep is None:
             while (start := _skip(self, start, size, True)) < size:
-                stop = size if len(parts) == limit else _skip(self, start, size, False)
+                stop = _skip_ascii(storage_of(self), start, size, _SPACE + 1)
+                stop = size if len(parts) == limit else _skip(self, stop, size, False)
                 parts.append(part(self, start, stop))
                 start = stop
             return parts
@@ -113,7 +127,7 @@ class SplitMethods:
         keeps = as_flag(keepends)
         lines: Any = []
         while start < size:
-            stop = start
+            stop = _skip_ascii(text, start, size, _SPACE)
             while stop < size and not is_a("break", self, code_at(text, stop)):
                 stop += 1
             after = min(stop + 1, size)

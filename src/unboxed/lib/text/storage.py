@@ -13,7 +13,7 @@ from typing import Any
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import CHARACTER_SIZE, CHARACTERS_SYMBOL, HEADER, WIDTH_AT
 from unboxed.runtime.c import TEXT_AT
-from unboxed.runtime.machine import bitcast, cast, shr
+from unboxed.runtime.machine import bitcast, cast, llvm, shr
 from unboxed.runtime.memory import allocate_items, copy_items, length, load, offset, store, symbol
 from unboxed.types.machine import U8, U16, U32, U64
 
@@ -176,11 +176,10 @@ def piece(text: str, start: int, count: int) -> Any:
     if width_of(text):
         return _wide_piece(text, start, count, 1)
     result = new_text(count, 0)
-    if count <= 8:
-        put_word(result, 0, short_run(text, start, count))
-    elif count <= 16:
-        put_word(result, 0, word_at(text, start))
-        put_word(result, count - 8, word_at(text, start + count - 8))
+    if count < 16:  # words have every length, so there is no branch on whether it takes two
+        put_word(result, 0, word_at(text, start + llvm("smin", count - 8, 0)))
+        ending = shift_down(word_at(text, start + count - 8), 8)
+        put_word(result, count & 8, shift_down(ending, 56 - 8 * (count & 7)))
     else:
         copy_items(result, 0, text, start, count)
     return result

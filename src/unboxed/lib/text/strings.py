@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from unboxed.frontend.registry import Known, helper, implements, inlined, model, outlined, unchecked
+from unboxed.layouts.hashing import mix
 from unboxed.layouts.heap import FLAGS_AT, HASH_AT, MARKS
 from unboxed.lib.containers.ranges import Sequence, slice_bounds
 from unboxed.lib.numbers.integers import as_index
@@ -31,7 +32,7 @@ from unboxed.runtime.memory import copy_items, length, load, offset, store
 from unboxed.runtime.reflection import has_special, type_error, unroll
 from unboxed.types.machine import U8, U32, U64
 
-_HASH_MULTIPLIER = -0x61C8864680B583EB
+_mix = unchecked(mix)
 _CHR_TAKES_A_C_INT = sys.version_info < (3, 13)
 
 
@@ -92,10 +93,11 @@ def _wide_item(text: str, at: int) -> Any:
 @outlined
 @unchecked
 def _compute_hash(text: str) -> Any:
-    mixed = length(text)
-    for word in range(word_count(text)):
-        mixed = (mixed ^ word_at(text, 8 * word)) * _HASH_MULTIPLIER
-        mixed ^= mixed >> 32 & 0xFFFFFFFF
+    """As `hashing.hash_of_text`."""
+    mixed, last = _mix(length(text), word_at(text, 0)), length(text) & -8
+    for word in range(1, last >> 3):
+        mixed = _mix(mixed, word_at(text, 8 * word))
+    mixed = _mix(mixed, word_at(text, last))
     result = mixed & 0xFFFFFFFF or 1
     if cast(load(offset(text, FLAGS_AT), U8, "header"), int) != MARKS:  # static data is read-only
         store(offset(text, HASH_AT), cast(result, U32), "header", text)
