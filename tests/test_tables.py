@@ -1,5 +1,6 @@
 """Dicts, their views and sets agree with CPython."""
 
+import collections
 import itertools
 import random
 
@@ -162,3 +163,26 @@ def test_queues_and_stacks_of_keys_take_linear_time():
         return total
 
     assert unboxed.jit(churn)(300_000) == 300_000
+
+
+def test_a_search_is_reused_only_while_nothing_has_changed():
+    def count(words):
+        counts, groups, seen = {}, collections.defaultdict(int), set()
+        for at, word in enumerate(words):
+            counts[word] = counts.get(word, 0) + 1
+            groups[word, at % 2] += 1
+            if word in counts:
+                if at % 3 == 0:
+                    del counts[next(iter(counts))]
+                counts[word] = at
+            if word not in seen:
+                if at % 5 == 0:
+                    seen.clear()
+                seen.add(word)
+            if words[0] in counts:
+                words[0] = word
+                counts[words[0]] = -at
+        return counts, groups, seen, [counts.get(known) for known in ("a", "ā" * 9, "a" * 17)]
+
+    rng = random.Random(4)
+    agree(count, ([rng.choice("abā") * rng.randrange(20) for _ in range(500)],))

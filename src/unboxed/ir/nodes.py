@@ -166,7 +166,7 @@ class Function:
     effects: int = ops.CALL.effects
     #: Has C's calling convention and a public symbol, and cannot fail.
     exported: bool = False
-    #: "always", "never" or "cold" to overrule the inliner's estimate.
+    #: "always", "never", "cold" or "late" to overrule the inliner's estimate.
     inline: str = ""
     #: False to have LLVM make its code as quickly as it can.
     is_optimised: bool = True

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import OrderedDict
 from typing import Any
 
-from unboxed.frontend.registry import implements, inlined, intrinsic, model
+from unboxed.frontend.registry import helper, implements, inlined, intrinsic, model, outlined
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.lib.containers import tables
 from unboxed.lib.containers.sets import compare_as_sets, is_set_like
 from unboxed.lib.containers.showing import show_list, show_once, show_pairs
-from unboxed.lib.containers.tables import find, insert, locate, missing_key, spread, value_at
+from unboxed.lib.containers.tables import find, insert, locate, missing_key, search, value_at
 from unboxed.lib.containers.walks import OrderedWalk, OwnKeys, entries_of
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.operators import comparisons, define_operators
@@ -36,11 +36,18 @@ def dict_(source: Any = MISSING, /, **keywords: Any) -> Any:
     return result
 
 
+@helper
+@outlined
+def put_displayed(table: Any, key: Any, value: Any) -> None:
+    """An item of a display, which may have hundreds."""
+    table[key] = value
+
+
 def _add_all(table: Any, source: Any) -> None:
     if isinstance(source, dict):
         if not tables.absorb(table, source):
             for code, key, value in entries_of(source):
-                tables.put(table, key, code, value)
+                tables.put(table, key, (find(table, key, code), code), value)
     elif hasattr(source, "keys"):
         for key in list(source.keys()):
             DictMethods.__setitem__(table, key, source[key])
@@ -89,8 +96,9 @@ class DictMethods(OwnKeys, OrderedWalk):
             return value_at(self, number)
         return self.__missing__(key) if has_special(self, "__missing__") else missing_key(key)
 
+    @inlined
     def __setitem__(self: Any, key: Any, value: Any) -> None:
-        tables.put(self, key, spread(key), value)
+        tables.put(self, key, search(self, key), value)
 
     def __delitem__(self: Any, key: Any) -> None:
         DictMethods.pop(self, key)
@@ -100,12 +108,12 @@ class DictMethods(OwnKeys, OrderedWalk):
         number = locate(self, key)
         return default if number < 0 else value_at(self, number)
 
+    @inlined
     def setdefault(self: Any, key: Any, default: Any = None, /) -> Any:
-        code = spread(key)
-        number = find(self, key, code)
+        number, code = search(self, key)
         if number >= 0:
             return value_at(self, number)
-        insert(self, key, code, default)
+        insert(self, key, code, default, number)
         return default
 
     def pop(self: Any, key: Any, default: Any = MISSING, /) -> Any:

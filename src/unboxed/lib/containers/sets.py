@@ -8,7 +8,7 @@ from unboxed.frontend.registry import Known, implements, inlined, model, uncheck
 from unboxed.lib.containers import tables
 from unboxed.lib.containers.sequences import one_by_one
 from unboxed.lib.containers.showing import show_items, show_once
-from unboxed.lib.containers.tables import find, insert, locate, new_table, spread
+from unboxed.lib.containers.tables import find, insert, locate, new_table, search, spread
 from unboxed.lib.containers.walks import OwnKeys, Walk, entries_of
 from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.runtime.memory import get_item, initialise
@@ -51,18 +51,21 @@ def _empty_like(model: Any) -> Any:
 
 
 @inlined
-def _add(table: Any, key: Any, code: int) -> None:
-    if find(table, key, code) < 0:
-        insert(table, key, code, None)
+def _add(table: Any, key: Any, found: Any) -> None:
+    number, code = found
+    if number < 0:
+        insert(table, key, code, None, number)
 
 
 def _add_all(table: Any, iterable: Any) -> None:
     if not isinstance(iterable, _SETS):
+        if type(iterable) is list or type(iterable) is tuple:
+            tables.expect(table, len(iterable))
         for key in iterable:
-            _add(table, key, spread(key))
+            _add(table, key, search(table, key))
     elif not tables.absorb(table, iterable):
         for code, key, _ in entries_of(iterable):
-            _add(table, key, code)
+            _add(table, key, (find(table, key, code), code))
 
 
 def _add_those(result: Any, source: Any, other: Any, shared: bool) -> None:
@@ -94,9 +97,9 @@ def _intersection(a: Any, b: Any) -> Any:
     result = _empty_like(a)
     if not isinstance(b, _SETS):
         for key in b:
-            code = spread(key)
-            if find(a, key, code) >= 0:
-                _add(result, key, code)
+            number, code = search(a, key)
+            if number >= 0:
+                _add(result, key, (find(result, key, code), code))
                 if result._size == a._size:
                     break
     elif len(b) > len(a):
@@ -238,8 +241,9 @@ def _in_place(update: Any) -> Any:
 class SetMethods(_AnySet):
     __hash__ = None  # type: ignore[assignment]
 
+    @inlined
     def add(self: Any, key: Any, /) -> None:
-        _add(self, key, spread(key))
+        _add(self, key, search(self, key))
 
     def discard(self: Any, key: Any, /) -> None:
         number = _locate_member(self, key)
@@ -283,7 +287,7 @@ class SetMethods(_AnySet):
         for code, key, _ in entries_of(members):
             number = find(self, key, code)
             if number < 0:
-                insert(self, key, code, None)
+                insert(self, key, code, None, number)
             else:
                 tables.remove(self, number)
 

@@ -8,17 +8,19 @@ the keys have changed.
 its code above them, so a search that fails seldom reads an entry. Ints that are close start at
 slots that are close, which suits the cache, and a collision goes on by a stride that depends on the
 whole code. The index is never more than half full, and `_room` counts the insertions left.
+
+A search gives an entry's number, or else the complement of a slot that the key could take.
 """
 
 from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import cold, inlined, outlined, unchecked
+from unboxed.frontend.registry import brief, cold, inlined, inlined_late, outlined, unchecked
 from unboxed.layouts.heap import Memory
 from unboxed.lib.iteration import same_or_equal
 from unboxed.runtime import c
-from unboxed.runtime.machine import cast, llvm
+from unboxed.runtime.machine import cast, llvm, toss
 from unboxed.runtime.memory import (
     allocate,
     allocate_items,
@@ -46,18 +48,28 @@ _EMPTY, _VACATED = 0, 1
 _MULTIPLIER = -0x61C8864680B583EB
 _SLOTS_AT = 8
 _MOST_ENTRIES = 1 << 30
+# While a table fits in the cache, fewer collisions and rebuilds are worth more than its memory.
+_SMALL, _LARGE = 64, 4096
 
 
 def new_table(kind: Any) -> Any:
-    entries, slots = allocate_items(Buffer, 0), empty_slots(1)
+    entries, slots = allocate_items(Buffer, 0), _no_slots()
     return allocate(
         kind, _size=0, _first=0, _used=0, _room=0, _removals=0, _entries=entries, _slots=slots
     )
 
 
+@inlined
+def _no_slots() -> Any:
+    slots = allocate_items(Memory, 4)
+    _write(slots, 0, _EMPTY)
+    return slots
+
+
 @outlined
 @unchecked
-def empty_slots(count: int) -> Any:
+def _slots_for(capacity: int) -> Any:
+    count = (4 if _SMALL <= capacity <= _LARGE else 2) << 64 - llvm("ctlz", capacity - 1)
     slots = allocate_items(Memory, 4 * count)
     c.memset(offset(slots, _SLOTS_AT), _EMPTY, 4 * count)
     return slots
@@ -66,9 +78,9 @@ def empty_slots(count: int) -> Any:
 @inlined
 @unchecked
 def spread(key: Any) -> Any:
-    """The key's code: the low bits of its hash, offset by a mixture of the high ones."""
+    """The key's code: the low bits of its hash, offset by a mixture of any high ones."""
     code = hash(key)
-    return code + ((code >> 31) * _MULTIPLIER >> 33) & _TAKEN - 1 | _TAKEN
+    return code + ((code + (1 << 30) >> 31) * _MULTIPLIER >> 33) & _TAKEN - 1 | _TAKEN
 
 
 @unchecked
@@ -91,13 +103,13 @@ def _write(slots: Any, at: int, word: int) -> None:
     store(offset(slots, _SLOTS_AT + 4 * at), cast(word, U32), "slots", slots)
 
 
-@unchecked
+@brief
 def find(table: Any, key: Any, code: int) -> Any:
-    """The number of the key's entry, or -1."""
     slots, removals = table._slots, table._removals
     mask = _mask(slots)
-    at = code & mask
+    at, vacated = code & mask, -1
     while (word := _read(slots, at)) != _EMPTY:
+        vacated = toss(word == _VACATED, at, vacated)
         at = _next_slot(at, code, mask)
         if word ^ code <= mask:
             entry = get_item(table._entries, word & mask)
@@ -107,15 +119,23 @@ def find(table: Any, key: Any, code: int) -> Any:
                     # The key's own `__eq__` has changed the table.
                     slots, removals = table._slots, table._removals
                     mask = _mask(slots)
-                    at = code & mask
+                    at, vacated = code & mask, -1
                 elif equal:
                     return word & mask
-    return -1
+    return ~toss(vacated < 0, at, vacated)
+
+
+@inlined_late
+@unchecked
+def search(table: Any, key: Any) -> Any:
+    """What `find` gives, and the key's code."""
+    code = spread(key)
+    return find(table, key, code), code
 
 
 @inlined
 def locate(table: Any, key: Any) -> Any:
-    return find(table, key, spread(key))
+    return search(table, key)[0]
 
 
 @inlined
@@ -149,14 +169,19 @@ def _vacate(slots: Any, code: int, number: int) -> None:
     _write(slots, at, _VACATED)
 
 
+@inlined_late
 @unchecked
-def insert(table: Any, key: Any, code: int, value: Any) -> None:
-    """Add an entry for a key that the table does not have."""
+def insert(table: Any, key: Any, code: int, value: Any, missed: int = 0) -> None:
+    """Add an entry for a key that the table does not have. `missed` is what a search gave."""
     if table._room == 0:
-        resize(table, table._size * (4 if 64 <= table._size < 16384 else 2), 0)
-    number = table._used
+        resize(table, table._size * (4 if _SMALL <= table._size <= _LARGE // 4 else 2), 0)
+        missed = 0
+    number, slots = table._used, table._slots
     set_item(table._entries, number, pack(code, key, value))
-    _index(table._slots, code, number)
+    if missed < 0 and _read(slots, ~missed) < _TAKEN:  # a key's `__eq__` may have filled it
+        _write(slots, ~missed, code & ~_mask(slots) | number)
+    else:
+        _index(slots, code, number)
     table._used, table._size, table._room = number + 1, table._size + 1, table._room - 1
 
 
@@ -172,12 +197,20 @@ def insert_first(table: Any, key: Any, code: int, value: Any) -> None:
 
 
 @inlined
-def put(table: Any, key: Any, code: int, value: Any) -> None:
-    number = find(table, key, code)
+def put(table: Any, key: Any, found: Any, value: Any) -> None:
+    """`found` is what `search` gave."""
+    number, code = found
     if number < 0:
-        insert(table, key, code, value)
+        insert(table, key, code, value, number)
     else:
         replace_value(table, number, value)
+
+
+@inlined
+def expect(table: Any, count: int) -> None:
+    """Prepare for some keys. Many may be alike, so there is room for only so many."""
+    if table._size == 0 and count > table._room:
+        resize(table, min(2 * count, _SMALL), 0)
 
 
 @outlined
@@ -185,7 +218,7 @@ def put(table: Any, key: Any, code: int, value: Any) -> None:
 def resize(table: Any, size: int, first: int) -> None:
     """Rebuild the table with room for `size` entries, of which the live ones start at `first`."""
     capacity = _capacity(size)
-    entries, slots = allocate_items(table._entries, capacity), empty_slots(2 * capacity)
+    entries, slots = allocate_items(table._entries, capacity), _slots_for(capacity)
     old, used = table._entries, first
     for number in range(table._first, table._used):
         entry = get_item(old, number)
@@ -197,12 +230,11 @@ def resize(table: Any, size: int, first: int) -> None:
     table._first, table._used, table._room = first, used, capacity - used
 
 
-@outlined
 @unchecked
 def _capacity(size: int) -> Any:
     if size > _MOST_ENTRIES:
         raise MemoryError("a dict or a set has too many entries")
-    return 1 << 64 - llvm("ctlz", max(size, 8) - 1)
+    return max(size, 8)
 
 
 @unchecked
@@ -216,7 +248,7 @@ def make_room(table: Any, size: int) -> None:
 @unchecked
 def index_new_entries(table: Any) -> None:
     entries = table._entries
-    slots = empty_slots(2 * length(entries))
+    slots = _slots_for(length(entries))
     for number in range(table._used):
         _, key, value = get_item(entries, number)
         code = spread(key)
@@ -245,15 +277,24 @@ def remove(table: Any, number: int) -> Any:
         table._first = next_entry(table, number + 1)
     elif number == table._used - 1:
         table._used = previous_entry(table, number - 1) + 1
+    if table._used - table._first > 8 * table._size + _SMALL:
+        table._room = 0  # so that the next insertion closes the gaps, which every loop crosses
     return pack(code, key, value)
 
 
 @unchecked
 def clear(table: Any) -> None:
-    if table._size:
-        table._entries, table._slots = allocate_items(table._entries, 0), empty_slots(1)
-        table._size = table._first = table._used = table._room = 0
-        table._removals += 1
+    """A small table keeps its memory, since it is likely to be filled again."""
+    if table._size == 0:
+        return
+    if length(table._entries) < _SMALL:
+        clear_items(table._entries, 0, length(table._entries))
+        for at in range(_mask(table._slots) + 1):
+            _write(table._slots, at, _EMPTY)
+    else:
+        table._entries, table._slots = allocate_items(table._entries, 0), _no_slots()
+    table._size = table._first = table._used = 0
+    table._room, table._removals = length(table._entries), table._removals + 1
 
 
 def copy_table(table: Any) -> Any:

@@ -213,7 +213,7 @@ def _fill(twin: Any, value: Any, sort: Known, copies: Any) -> None:
     elif not isinstance(value, bytearray):
         for _, key, item in entries_of(value):
             new_item, new_key = _deep(item, copies), _deep(key, copies)
-            tables.put(twin, new_key, tables.spread(new_key), new_item)
+            tables.put(twin, new_key, tables.search(twin, new_key), new_item)
 
 
 def replace(obj: Any, /, **changes: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 from unboxed.frontend.registry import Known, implements, inlined, model
 from unboxed.lib.containers.dicts import DictMethods, keyword_pairs
 from unboxed.lib.containers.showing import show_pairs
-from unboxed.lib.containers.tables import find, insert, new_table, replace_value, spread, value_at
+from unboxed.lib.containers.tables import insert, new_table, replace_value, search, value_at
 from unboxed.lib.modules.heapq import nlargest
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import comparisons, define_operators
@@ -25,10 +25,9 @@ def counter(iterable: Any = None, /, **keywords: Any) -> Any:
 
 @inlined
 def _tally(counts: Any, key: Any, change: int) -> None:
-    code = spread(key)
-    number = find(counts, key, code)
+    number, code = search(counts, key)
     if number < 0:
-        insert(counts, key, code, change)
+        insert(counts, key, code, change, number)
     elif isinstance(count := value_at(counts, number), int | float):
         replace_value(counts, number, count + change)
     else:  # whose arithmetic may move the entry
