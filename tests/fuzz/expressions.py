@@ -131,7 +131,6 @@ EXPRESSIONS = {
         ($float % $number)
         ($float ** 2)
         (-$float)
-        (-0.0 * $float)
         ($float if $bool else $float)
         abs($float)
         float($number)

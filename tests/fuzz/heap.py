@@ -9,7 +9,7 @@ from fuzz.notation import lines, paragraphs
 
 SETTINGS, ALIASES, ARGUMENTS = grammar.SETTINGS, grammar.ALIASES, grammar.ARGUMENTS
 PRELUDE, LITERALS, VARIABLES, IS_FLAT = grammar.PRELUDE, grammar.LITERALS, grammar.VARIABLES, False
-ALWAYS = ["int", "bool", "cell", "link", "ints"]
+ALWAYS = ["int", "bool", "cell", "link", "cells", "ints"]
 EXPRESSIONS = grammar.EXPRESSIONS | {
     "cell": [*grammar.EXPRESSIONS["cell"], "Cell(churn($int), $link)", "Cell($int, $cell)"],
 }

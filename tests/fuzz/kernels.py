@@ -17,6 +17,7 @@ LITERALS = {
     **{kind: grammar.LITERALS[kind] for kind in ("bool", "small", "operator", "relation", "error")},
     "size": ["72", "72", "72", "72", "72", "71", "80", "41", "19"],
     "place": ["0", "7", "15", "16", "23", "31", "32", "40", "63", "70", "71"],
+    "stray": ["$int", "$int", "71", "72", "72", "-72", "-73"],
     "stride": ["1", "7", "37", "101"],
     "modulus": ["5", "23", "67", "1009"],
     "divisor": ["2", "3", "7", "16", "-2", "-5", "1000003"],
@@ -25,7 +26,7 @@ LITERALS = {
     "item": ["$small"],
     "ints": [_WHOLE],
     "floats": [_REAL],
-    "order": [f"[$int if k == $place else k * $stride % 70 - $small {_ITEMS}]"],
+    "order": [f"[$stray if k == $place else k * $stride % 70 - $small {_ITEMS}]"],
     "points": [f"[Vec(k * $stride % $modulus, k * $float) {_ITEMS}]"],
     "counts": [f"np.array({_WHOLE} * 2).astype($whole_type)$view"],
     "array": [f"np.array({_REAL} * 2).astype($real_type)$view"],
@@ -57,6 +58,7 @@ EXPRESSIONS = {
         @ints[@turn]
         @ints1[@turn * 3 % len(@ints1)]
         @order[@turn]
+        @ints[@order[@turn]]
         @points[$index].a
         int(@counts[$index])
         ($int $operator $int)
@@ -83,6 +85,7 @@ EXPRESSIONS = {
         @floats[$index]
         @floats[@turn]
         @floats[@turn]
+        @floats[@order[@turn]]
         @points[$index].b
         float(@array[$index])
         ($float $operator $float)
@@ -144,6 +147,8 @@ EXPRESSIONS = {
         range(len(@counts))
         range(len(@points))
         range(1, len(@ints) - 1)
+        range(@int % 5 - 3, len(@array))
+        range(@int % 5 - 3, len(@counts))
         range($small, 66 + @int % 9)
         range(35 + @int % 3)
         range(@int % 5 - 30, 40)

@@ -256,6 +256,13 @@ except $caught:
     !int = ?cell1.value
 !int ^= ?cell1.value
 
+?unseen1 = (@ints[?int2] // $$int for ?int2 in range($small, 8))
+for ?int3 in range(5):
+    try:
+        !int += next(?unseen1, 100)
+    except (ArithmeticError, IndexError):
+        !int ^= ?int3
+
 ?unseen1 = echo($int)
 next(?unseen1)
 for ?int2 in $range:

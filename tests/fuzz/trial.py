@@ -129,7 +129,7 @@ def _compiling_with(options, folder):
     }
     with (
         mock.patch.dict(pipeline.STAGES, stages),
-        contextlib.nullcontext() if options.llvm else _llvm_at_level_zero(),
+        contextlib.nullcontext() if options.llvm else llvm_at_level_zero(),
         _environment(
             UNBOXED_VERIFY="1" * options.verify,
             UNBOXED_GC_STRESS="1" * options.stress,
@@ -140,7 +140,7 @@ def _compiling_with(options, folder):
 
 
 @contextlib.contextmanager
-def _llvm_at_level_zero():
+def llvm_at_level_zero():
     tuning, machine = llvm.create_pipeline_tuning_options, llvm.Target.create_target_machine
 
     def slow_machine(target, cpu, features, _, *rest):

@@ -8,11 +8,13 @@ import ast
 import contextlib
 import functools
 import io
+import operator
 import sys
 import traceback
 import types
 
 _STEPS, _DEPTH, _LENGTH, _BITS = 30_000, 150, 2_000, 4_000
+_MAY_OVERFLOW = {"Add": operator.add, "Sub": operator.sub, "Mult": operator.mul}
 
 
 class _TooMuch(BaseException):
@@ -41,6 +43,12 @@ class _Watch:
         if isinstance(value, list | str | tuple | range) and value[_LENGTH:]:
             self.steps += _STEPS
         self.step()
+        return value
+
+    def operand(self, how, old, value):
+        """A C field keeps only some bits of a result, so it is worked out here too."""
+        if how in _MAY_OVERFLOW and isinstance(old, int) and isinstance(value, int):
+            self.saw(None, _MAY_OVERFLOW[how](old, value))
         return value
 
     def abs(self, number):
@@ -75,12 +83,12 @@ class _Instrument(ast.NodeTransformer):
     def visit_AugAssign(self, node):
         # `x += y` is `x = x.__iadd__(y)`, and a stand-in for `y` would change what it means. So
         # the place is read again, if that does nothing else; if not, assume the worst.
-        place = ast.unparse(node.target)
         if any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node.target)):
-            after = "_watch.overflowed = True"
-        else:
-            after = f"_watch.saw(None, {place})"
-        return [self.generic_visit(node), ast.parse(after).body[0]]
+            return [self.generic_visit(node), ast.parse("_watch.overflowed = True").body[0]]
+        place = ast.parse(ast.unparse(node.target), mode="eval").body
+        how = ast.Constant(type(node.op).__name__)
+        node.value = _call("operand", how, place, self.generic_visit(node).value)
+        return [node, ast.Expr(_call("saw", ast.Constant(None), place))]
 
     def visit_FunctionDef(self, node):
         """`churn` is there to allocate too much, and does no arithmetic that could overflow."""

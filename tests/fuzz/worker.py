@@ -8,6 +8,7 @@ import functools
 import gc
 import multiprocessing
 import os
+import resource
 import shutil
 import signal
 import tempfile
@@ -20,6 +21,8 @@ from fuzz.trial import Verdict, judge
 from unboxed.bridge import runtime_compiler, shared
 
 _PROGRAMS_FOR_A_CHILD = 150
+#: A miscompiled loop must not take the machine's memory.
+_MOST_BYTES = 6 << 30
 #: More than most machines have cores, so that threads are interrupted anywhere.
 _THREADS = 3
 
@@ -46,6 +49,9 @@ class Worker:
         return self
 
     def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
         if self._child:
             os.kill(self._child, signal.SIGKILL)
             self._bury()
@@ -53,7 +59,7 @@ class Worker:
     def trial(self, source, options):
         self._trials += 1
         if self._trials % _PROGRAMS_FOR_A_CHILD == 0:
-            self.__exit__()
+            self.stop()
         if not self._child:
             self._start()
         has_compiled = False
@@ -99,6 +105,7 @@ class Worker:
         os.dup2(os.open(self._folder / "errors", os.O_WRONLY | os.O_CREAT), 2)
         warnings.simplefilter("ignore")
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
         unboxed.set_num_threads(_THREADS)
         self._prepare()
         gc.disable()
