@@ -15,7 +15,7 @@ from unboxed.backend.functions import Emitted, emit_module
 from unboxed.backend.lines import emit_with_lines
 from unboxed.backend.linker import ObjectCode
 from unboxed.backend.tools import wants_lines
-from unboxed.bridge import notice
+from unboxed.bridge import edition, notice
 from unboxed.bridge.cache.recorder import record
 from unboxed.bridge.garbage import lasting_objects
 from unboxed.bridge.program import DEFAULTS, Built, Call, Options
@@ -73,6 +73,7 @@ class Compilation:
         if wants_lines():
             lowered = self.module if self.module.level == "lower" else self.optimise()
             self.emitted = emit_with_lines(lowered, self.layouts)
+        edition.require_unchanged()
         image = self.native().object_file()
         exports = tuple(f"unboxed_{f.name}" for f in self.module.functions if f.exported)
         return ObjectCode(image, exports, tuple(self.emitted.objects))
@@ -96,6 +97,7 @@ def compiling(function: FunctionType) -> Iterator[None]:
                 "this program nests too deeply to compile", "split the deepest expression.", span
             )
         except Exception as error:
+            edition.require_unchanged()
             if os.environ.get("UNBOXED_VERIFY"):
                 raise
             detail = " ".join(
