@@ -17,7 +17,6 @@ from unboxed.runtime import c
 from unboxed.runtime.blocks import clear_loans
 from unboxed.runtime.c import shared
 from unboxed.runtime.collector import (
-    SMALLEST_OLD_BUDGET,
     empty_quarantine,
     flags_of,
     index_at,
@@ -27,6 +26,7 @@ from unboxed.runtime.collector import (
 )
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL
+from unboxed.runtime.pacing import SMALLEST_OLD_BUDGET
 from unboxed.runtime.stacks import has_room, peek, pop, push, put
 from unboxed.types.machine import Address
 
