@@ -326,9 +326,7 @@ class Expressions(Conditions):
             if key is None:
                 self.call_method(result, "update", [self.expression(value)])
             else:
-                self.call_method(
-                    result, "__setitem__", [self.expression(key), self.expression(value)]
-                )
+                self.helper("put_displayed", result, self.expression(key), self.expression(value))
         return result
 
     def _elements(self, nodes: list[ast.expr]) -> list[Value]:

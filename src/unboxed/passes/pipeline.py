@@ -17,6 +17,7 @@ from unboxed.passes.devirtualise import devirtualise
 from unboxed.passes.fastmath import loosen_inlined, mark_fastmath
 from unboxed.passes.generators import make_state_machine
 from unboxed.passes.inline import inline, keep_apart, unroll_recursion
+from unboxed.passes.lookups import reuse_lookups
 from unboxed.passes.loops import version_loops
 from unboxed.passes.nests import unroll_nests
 from unboxed.passes.parallel import share_out
@@ -60,6 +61,7 @@ STAGES: dict[str, tuple[Pass, ...]] = {
         Pass(devirtualise, after={scalarise: "a generator's state is known once it is a value"}),
         Pass(unroll_nests, after={scalarise: "a range's bounds are known once they are values"}),
         Pass(drop_checks, after={scalarise: "ranges are known for values, not for fields"}),
+        Pass(reuse_lookups, after={inline: "a table's methods hide its searches"}),
         Pass(unroll_recursion, after={inline: "its size is known once its callees are inlined"}),
     ),
     "threads": (
