@@ -149,9 +149,13 @@ class Context(Struct):
     # Whether Python's side of the pairs is the newer, so that nothing may be written back.
     python_leads: int
     sync_work: int
-    # How many pairs there were when C was first called, and a digest of Python's sides then.
+    # Whether other threads may have run since then, and a digest of Python's sides before they did.
     measured: int
+    digest: int
     measured_size: int
+    # Since Python last ran: who else may need the GIL, and when a poll first looked, or zero.
+    company: int
+    holding_since: int
     # Each stand-in for a function, and then the real one.
     stand_ins: Stack
     # A Python dict of objects that must outlive the call's last use of them, or null.
@@ -213,7 +217,8 @@ class Context(Struct):
     quiet_until: int
     has_reported: int
     overruled: int
-    # Whether a team is working on the copies, so that they cannot be written back for a handler.
+    # While a team works on the copies, which then cannot be written back: what holds it still.
+    hold_team: Address
     is_in_team: int
     # The exception whose handler is running. Only a program that reads `__context__` keeps it.
     handled: Address
