@@ -24,7 +24,7 @@ from unboxed.passes.autodiff.effects import (
     symbol_of,
     written_regions,
 )
-from unboxed.passes.autodiff.forms import APPLY, DERIVED, READ, RESULT, WRITE
+from unboxed.passes.autodiff.forms import APPLY, DERIVED, READ, RESULT, WRITE, exact, inserting
 from unboxed.passes.autodiff.marks import MARK, Role
 from unboxed.passes.autodiff.overlaps import Overlaps
 from unboxed.passes.autodiff.regions import (
@@ -69,7 +69,7 @@ class Activity:
             self._visit(instr)
         for instr in instrs:
             self._find_overwrites(instr)
-        varied = self._reach([_SOURCE], self._smooth)
+        self.varied = varied = self._reach([_SOURCE], self._smooth)
         for accesses in self._in_sight.values():
             self._find_puns(accesses, varied)
         self.active = varied & self._reach([_SINK], self._smooth_back)
@@ -219,6 +219,8 @@ class Activity:
             self._flow(instr, self.regions(args[1]))
         elif role in (Role.GRAFT, Role.SMOOTH):
             self._flow(args[1], instr)
+        elif role is Role.LOST:
+            self._lose(args[0], instr, instr)
         elif role is Role.SHARED:
             reached = self.regions(instr).reached()
             for access in (i for region in reached for i in self._accesses.get(region, ())):
@@ -258,3 +260,12 @@ class Activity:
                 elif self._overlaps.between(write, read):
                     for cell in involved:
                         self._lose(cell, read, read)
+
+
+def count_orders(activity: Activity) -> None:
+    for routine in activity.routines:
+        for block in routine.blocks:
+            for mark in [i for i in block.instrs if i.op is DERIVED and i.attr.role is Role.ORDER]:
+                if mark.args[1] in activity.varied:
+                    for builder in inserting(routine, block, block.instrs.index(mark)):
+                        mark.args[0] = exact(builder, "add", mark.args[0], 1)

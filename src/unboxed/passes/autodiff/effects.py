@@ -8,7 +8,15 @@ from unboxed.ir import graph, ops
 from unboxed.ir.nodes import Const, Function, Instr, Value
 from unboxed.passes.autodiff.forms import APPLY, READ, WRITE
 from unboxed.passes.autodiff.gathering import calls_python
-from unboxed.passes.autodiff.regions import RAW, Location, Region, Regions, is_pointer, key_of
+from unboxed.passes.autodiff.regions import (
+    INERT,
+    RAW,
+    Location,
+    Region,
+    Regions,
+    is_pointer,
+    key_of,
+)
 from unboxed.types import STR
 
 
@@ -37,7 +45,7 @@ def reach_of(applied: Instr) -> Reach:
     if op is ops.CALL:
         if callee.outside in ("user", "kernel"):
             return Reach.EVERYTHING
-        if callee.outside == "inert":
+        if callee.outside in INERT:
             return Reach.NOTHING
         return Reach.LIBRARY if calls_python(callee) else Reach.RESULT
     if op is ops.CALL_C and symbol_of(applied) is None:

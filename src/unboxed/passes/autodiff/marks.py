@@ -26,6 +26,7 @@ class Role(enum.Enum):
     FORWARD_HOOK = "the call is made only in forward mode"
     REVERSE_HOOK = "the call is made only in reverse mode, on the way back"
     UNSEEN = "the call is made at once, and the marks around it say all that it does"
+    WATCH = "the call is made only if the body could tell a copy from its original"
 
     STOP = "gives its operand, as a constant to every derivative"
     SMOOTH = "gives its first operand, with all the derivatives of the second"
@@ -33,11 +34,15 @@ class Role(enum.Enum):
     SHARED = "gives an object that threads share, of which the second operand is a numbered twin"
     LANES = "gives the number of directions"
     BY_RULE = "gives whether a function with a custom rule is to use it"
-    IDENTITY = "what follows depends on which object this is, or on whether these two are one"
+    ORDER = "gives an int, plus the number of derivatives in which the second operand varies"
+    LOST = "gives a float, whose derivative the library cannot follow"
+    IDENTITY = "what follows depends on which object this is"
     HOLD = "has a tape keep an object alive"
 
 
-HOOKS = (Role.FORWARD_HOOK, Role.REVERSE_HOOK, Role.UNSEEN)
+HOOKS = (Role.FORWARD_HOOK, Role.REVERSE_HOOK, Role.UNSEEN, Role.WATCH)
+#: These say something to the derivatives further out too.
+LASTING = (Role.STOP, Role.SMOOTH, Role.ORDER, Role.LOST)
 
 
 class Mark(NamedTuple):

@@ -10,12 +10,12 @@ from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Function, Instr, Value
 from unboxed.layouts.shadows import Splitter, is_collected, is_float
 from unboxed.passes.autodiff import forms, lanes
 from unboxed.passes.autodiff.forms import DERIVED, READ, WRITE, Access, Routine, Signature, exact
-from unboxed.passes.autodiff.marks import HOOKS, MARK, Role
+from unboxed.passes.autodiff.marks import HOOKS, LASTING, MARK, Role
 from unboxed.types import BOOL, INT, ITEMS, NONE, STR, Instance, Scalar, Type
 from unboxed.types.vectors import Vector
 
 _READS = {ops.SET: ops.GET, ops.SET_ITEM: ops.GET_ITEM, ops.STORE: ops.LOAD}
-_PURE_ROLES = (Role.STOP, Role.SMOOTH, Role.GRAFT, Role.SOURCE, Role.RECEIVE, Role.SHARED)
+_PURE_ROLES = (*LASTING, Role.GRAFT, Role.SOURCE, Role.RECEIVE, Role.SHARED)
 #: These have effects, but none on what memory holds.
 _KEPT = (ops.CHECKED, ops.INDEX, ops.CHECK, ops.POLL, ops.NEW, ops.NEW_ITEMS, ops.SCRATCH)
 

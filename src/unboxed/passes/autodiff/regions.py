@@ -21,6 +21,10 @@ from unboxed.passes.autodiff.marks import Role, role_of
 from unboxed.types import INT, ITEMS, STR, Instance, Pointer, Static, Type, Union
 
 RAW = "raw"
+#: The memory of the fields of an `array.array`, whose pointer leads to its own items.
+_OF_ARRAY = "array fields"
+#: Functions out of sight that keep nothing, and change nothing that is in sight.
+INERT = ("inert", "identity")
 
 
 class Location:
@@ -41,6 +45,7 @@ class Region:
         #: "exposed": an address in it becomes an int. "wild": one may lie outside its owner.
         #: "escapes": code out of sight may use it. "shared": it has been given a shadow.
         #: "retyped": arrays of different dtypes may lie in the same bytes.
+        #: "movable": Python may move or extend the memory after it has been given a shadow.
         self.traits: set[str] = set()
 
     @property
@@ -186,6 +191,8 @@ class Regions:
                 self._join(instr, ops.RAISE)
                 self._note(instr, "laundered")
             self._note(instr, "incoming")
+        elif op is APPLY and instr.attr.op is ops.CALL and instr.attr.attr.outside in INERT:
+            pass
         elif (op is APPLY and instr.attr.op is ops.CALL) or role_of(instr) is Role.REVERSE_HOOK:
             for value in args:
                 self._note(value, "escapes")
@@ -211,7 +218,7 @@ class Regions:
                     self._note(value, "given")
                 if not is_collected(value.type):
                     if key_of(instr) is RAW:
-                        self._note(value, "wild")
+                        self._note(value, "movable" if instr.attr.name == _OF_ARRAY else "wild")
                 elif holder_of(instr) is None:
                     self._note(value, "laundered")
 
