@@ -11,8 +11,8 @@ from unboxed.ir.intrinsics import INTRINSICS, overloads_of, stem
 from unboxed.ir.nodes import OVERFLOW, Instr, Value
 from unboxed.layouts import heap
 from unboxed.layouts.engine import Form
-from unboxed.types import Instance, Scalar, Type
-from unboxed.types.vectors import lane_of
+from unboxed.types import BOOL, Instance, Scalar, Type
+from unboxed.types.vectors import lane_of, shaped_like
 
 Rule = Callable[..., Operands | None]
 RULES: dict[ops.Op, Rule] = {}
@@ -42,6 +42,15 @@ def _arithmetic(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
     elif name == "shr":
         name = "ashr" if kind == "int" else "lshr"
     return [w.let(f"{name} {w.typed(a)[0]}, {w.one(b)}")]
+
+
+@emits(ops.SCALE)
+def _scale(w: Writer, instr: Instr, a: Value, b: Value) -> Operands:
+    (first,), llvm = w.typed(a), w.llvm(a)
+    mask = w.leaves(shaped_like(BOOL, a.type))[0].llvm
+    is_zero = w.let(f"fcmp oeq {first}, zeroinitializer")
+    product = w.let(f"fmul {first}, {w.one(b)}")
+    return [w.let(f"select {mask} {is_zero}, {llvm} zeroinitializer, {llvm} {product}")]
 
 
 @emits(ops.NEG)

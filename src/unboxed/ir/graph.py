@@ -106,6 +106,19 @@ class Loop:
     entries: list[tuple[Block, Edge]]
 
 
+def cycles(blocks: list[Block]) -> list[list[Block]]:
+    """The groups of blocks in which each leads to every other."""
+    inside = set(blocks)
+    sources: dict[Block, list[Block]] = {block: [] for block in blocks}
+    for block in blocks:
+        for following in inside.intersection(block.successors):
+            sources[following].append(block)
+    order = postorder(blocks, lambda block: [b for b in block.successors if b in inside])
+    seen: set[Block] = set()
+    groups = [postorder([block], lambda b: [*sources[b]], seen) for block in reversed(order)]
+    return [g for g in groups if len(g) > 1 or (g and g[0] in g[0].successors)]
+
+
 def innermost_loops(function: Function) -> list[Loop]:
     """The loops with one header and no other cycle inside. The blocks must be sorted."""
     rank = {block: index for index, block in enumerate(function.blocks)}

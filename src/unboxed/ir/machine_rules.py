@@ -13,7 +13,7 @@ _MASKED = (ops.LOAD_LANES, ops.STORE_LANES, ops.EXPAND, ops.COMPRESS)
 _LANEWISE = (
     *(ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.REM, ops.AND, ops.OR, ops.XOR, ops.SHL, ops.SHR),
     *(ops.NEG, ops.COMPARE, ops.SELECT, ops.CAST, ops.INTRINSIC, ops.OFFSET, ops.CAST_SPACE),
-    *(ops.SET_LANE, *_MASKED),
+    *(ops.SCALE, ops.SET_LANE, *_MASKED),
 )
 _WITHIN_A_SPACE = (
     *(ops.OFFSET, ops.COMPARE, ops.SELECT, ops.CAST, ops.BITCAST),

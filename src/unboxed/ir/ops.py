@@ -52,6 +52,7 @@ DIV, REM = _op("div", 2, GUARDED), _op("rem", 2, GUARDED)  # integers round towa
 AND, OR, XOR = _op("and", 2), _op("or", 2), _op("xor", 2)
 SHL, SHR = _op("shl", 2), _op("shr", 2)
 NEG = _op("neg", 1)
+SCALE = _op("scale", 2)  # a product of floats that is zero whenever its first operand is
 COMPARE = _op("compare", 2)  # [lt le gt ge eq ne]
 SELECT = _op("select", 3)  # [unpredictable] if a branch would often be guessed wrong
 CAST = _op("cast", 1)  # keeps the value; a float that does not fit gives any int

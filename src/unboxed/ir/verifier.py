@@ -30,6 +30,7 @@ _SAME_TYPE = (
     ops.SHL,
     ops.SHR,
     ops.NEG,
+    ops.SCALE,
 )
 
 

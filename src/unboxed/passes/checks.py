@@ -34,6 +34,21 @@ class _Facts:
 
 
 def drop_checks(function: Function, unit: Unit) -> None:
+    replacements = _analyse(function).replacements
+    for block in function.blocks:
+        block.instrs = [instr for instr in block.instrs if instr not in replacements]
+    edit.substitute(function.blocks, replacements)
+    if replacements:
+        simplify(function)
+
+
+def bypass_checks(function: Function) -> None:
+    """An index that cannot be negative is its own position. Its check stays, but nothing then
+    depends on that, so the way back of a derivative need not repeat it."""
+    edit.substitute(function.blocks, _analyse(function).positions)
+
+
+def _analyse(function: Function) -> _Analysis:
     analysis = _Analysis()
     dominators, edges = graph.Dominators(function), graph.incoming(function)
     leaving: dict[Block, _Facts] = {}
@@ -49,11 +64,7 @@ def drop_checks(function: Function, unit: Unit) -> None:
         for instr in block.instrs:
             analysis.visit(instr)
         leaving[block] = analysis.facts
-    for block in function.blocks:
-        block.instrs = [instr for instr in block.instrs if instr not in analysis.replacements]
-    edit.substitute(function.blocks, analysis.replacements)
-    if analysis.replacements:
-        simplify(function)
+    return analysis
 
 
 def _result(how: str, a: Range, b: Range) -> Range:
@@ -74,6 +85,7 @@ class _Analysis:
         self.defined: dict[Value, Range] = {}
         self.facts = _Facts({}, frozenset())
         self.replacements: dict[Value, Value] = {}
+        self.positions: dict[Value, Value] = {}
 
     def range(self, value: Value, facts: _Facts | None = None) -> Range:
         if isinstance(value, Const):
@@ -139,6 +151,8 @@ class _Analysis:
                 self.replacements[instr] = instr.args[0]
             case ops.INDEX:
                 self.defined[instr] = 0, b[1] - 1
+                if a[0] >= 0:
+                    self.positions[instr] = instr.args[0]
             case ops.REM if b[0] > 0:
                 self.defined[instr] = (0 if a[0] >= 0 else 1 - b[1]), b[1] - 1
             case ops.DIV | ops.SHR if a[0] >= 0 and b[0] >= 0:

@@ -1,4 +1,4 @@
-"""Unrolls a short loop whose counter bounds another, as over the triangle of a small matrix.
+"""Unrolls short loops, above all one whose counter bounds another, as over a small triangle.
 
 The inner loop is too short to repay its guards, and LLVM cannot see how short. Once the outer one
 is gone, every count is a constant, and the inner ones go too.
@@ -14,7 +14,7 @@ from unboxed.passes.loops import step_of
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
 
-_MOST_TURNS, _LARGEST_RESULT = 12, 2000
+_MOST_TURNS, _LARGEST_RESULT, _LARGEST_SHORT = 12, 2000, 300
 
 
 class _Short(NamedTuple):
@@ -24,16 +24,27 @@ class _Short(NamedTuple):
     counter: Value
     turns: int
 
+    @property
+    def size(self) -> int:
+        return sum(len(block.instrs) for block in self.blocks)
+
 
 def unroll_nests(function: Function, unit: Unit) -> None:
     for header in list(function.blocks):
         outer = _short_loop(function, header)
         if outer and (inner := _bounded_by(outer)):
-            size = sum(len(block.instrs) for block in outer.blocks)
-            if size * outer.turns**2 // 2 <= _LARGEST_RESULT:
+            if outer.size * outer.turns**2 // 2 <= _LARGEST_RESULT:
                 for copy in _unroll(function, outer, inner):
                     if loop := _short_loop(function, copy):
                         _unroll(function, loop, [])
+
+
+def unroll_short_loops(function: Function, unit: Unit) -> None:
+    """Before differentiating, since a loop needs frames on the tape and hides what it stores."""
+    for header in function.blocks[::-1]:
+        loop = _short_loop(function, header)
+        if loop and loop.size * loop.turns <= _LARGEST_SHORT:
+            _unroll(function, loop, [])
 
 
 def _test_of(header: Block) -> Instr | None:

@@ -14,7 +14,7 @@ from unboxed.lib.boundary.core import checked
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
-from unboxed.runtime.machine import bitcast, llvm
+from unboxed.runtime.machine import bitcast, cast, llvm, target_intrinsic
 from unboxed.runtime.memory import (
     NULL,
     allocate,
@@ -32,6 +32,7 @@ DATA_AT = 8
 # Chunks grow to a size of which the collector keeps many between calls, so their pages stay mapped.
 _FIRST_CHUNK, _LARGEST_CHUNK = 1 << 9, 4 << 20
 _MOST_FRAMES = 1 << 47  # which cannot be allocated, and whose size cannot wrap
+_LINE, _AHEAD = 64, 4096
 
 _get_buffer, _release_buffer = extern("PyObject_GetBuffer", I32), extern("PyBuffer_Release")
 _WITH_STRIDES, _VIEW_SIZE = 0x18, 80
@@ -72,6 +73,17 @@ def take(tape: Any, count: int, size: int) -> Any:
     start = tape.used
     tape.used = start + wanted
     return offset(tape.chunk, DATA_AT + start), tape.chunk
+
+
+@inlined
+@unchecked
+def fetch_frames(frames: Any, size: int, direction: int) -> None:
+    """Ask the cache for as much of the tape as these frames take, but further on. It is far
+    larger than the cache, and is used in bursts that a processor does not foresee."""
+    start = bitcast(frames, int) + direction * _AHEAD
+    for at in range(0, min(size, _AHEAD), _LINE):
+        line = bitcast(start + at, Address)
+        target_intrinsic("prefetch", None, line, cast(0, I32), cast(3, I32), cast(1, I32))
 
 
 @cold

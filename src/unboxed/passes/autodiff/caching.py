@@ -1,7 +1,7 @@
 """Decides which of the values that the way back needs are kept on the tape.
 
 The rest are computed again. A read can be made again if nothing has written there since, or if
-the writes are undone on the way back. Of the sets that would do, the smallest is a minimum cut.
+the writes are undone on the way back. Of the sets that would do, the cheapest is a minimum cut.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from unboxed.ir import ops
 from unboxed.ir.nodes import Block, Const, Instr, Value
-from unboxed.layouts.shadows import is_collected
+from unboxed.layouts.shadows import is_collected, is_float
 from unboxed.passes.autodiff.effects import Writes
 from unboxed.passes.autodiff.forms import DERIVED, READ, RESULT
 from unboxed.passes.autodiff.levels import Level, Loop
@@ -20,6 +20,7 @@ from unboxed.passes.autodiff.route import Route
 
 _TURNS = 8  # a guess, for each loop
 _POINTER_COST = 40  # it must also be kept alive
+_DIVISION_COST = 4
 _REPEATED_CHECKS = (ops.CHECKED, ops.INDEX)
 
 
@@ -31,6 +32,13 @@ def _cost(value: Value) -> int:
     return (
         _POINTER_COST if is_collected(value.type) else max(getattr(value.type, "bits", 64) // 8, 1)
     )
+
+
+def _effort(value: Value) -> int:
+    """What computing it again costs, counted in bytes of tape."""
+    if not isinstance(value, Instr) or not is_float(value.type) or value.op is READ:
+        return 0
+    return _DIVISION_COST if value.op is ops.DIV or value.attr == "sqrt" else 1
 
 
 class Caching:
@@ -113,13 +121,18 @@ class Caching:
             elif self.is_overwritten(value):
                 inputs[value] = None
         costs = {value: _cost(value) * weight(self.route.levels[value]) for value in inputs}
-        return _minimum_cut(inputs, costs, [value for value, _ in needs if value in inputs])
+        efforts = {value: _effort(value) * weight(self.route.levels[value]) for value in inputs}
+        return _minimum_cut(inputs, costs, efforts, [v for v, _ in needs if v in inputs])
 
 
 def _minimum_cut(
-    inputs: dict[Value, list[Value] | None], costs: dict[Value, int], needed: list[Value]
+    inputs: dict[Value, list[Value] | None],
+    costs: dict[Value, int],
+    efforts: dict[Value, int],
+    needed: list[Value],
 ) -> set[Value]:
     """The cheapest values that stand between those that are needed and those with no inputs.
+    Each that is kept has its cost, and each that is computed again has its effort.
 
     Flow goes from the needed values, so that of equal cuts the one nearest to them is found.
     """
@@ -134,6 +147,7 @@ def _minimum_cut(
         connect("needed", value, endless)
     for value, operands in inputs.items():
         connect(value, (value,), costs[value])
+        connect((value,), "lost", efforts[value])
         for operand in ["lost"] if operands is None else [v for v in operands if v in inputs]:
             connect((value,), operand, endless)
     while True:

@@ -231,12 +231,14 @@ class Closing:
         is_finite = isinstance(factor, Const) and math.isfinite(factor.value)
         if held is not FLOAT:
             factor = builder.emit(ops.SPLAT, held, factor)
-        product = builder.emit(ops.MUL, held, tangent, factor)
         if is_finite:
-            return product
+            return builder.emit(ops.MUL, held, tangent, factor, attr="fast")
+        if not self.nested:
+            return builder.emit(SCALE, held, tangent, factor)
+        # A tangent that happens to be zero may still have a derivative, so only a NaN is replaced.
         mask, zero = shaped_like(BOOL, held), Const(held, 0.0)
-        unused = builder.emit(ops.COMPARE, mask, tangent, zero, attr="eq")
-        if self.nested:  # a tangent that happens to be zero may still have a derivative
-            is_nan = builder.emit(ops.COMPARE, mask, product, product, attr="ne")
-            unused = builder.emit(ops.AND, mask, unused, is_nan)
+        product = builder.emit(ops.MUL, held, tangent, factor)
+        is_zero = builder.emit(ops.COMPARE, mask, tangent, zero, attr="eq")
+        is_nan = builder.emit(ops.COMPARE, mask, product, product, attr="ne")
+        unused = builder.emit(ops.AND, mask, is_zero, is_nan)
         return builder.emit(ops.SELECT, held, unused, zero, product)

@@ -24,8 +24,8 @@ APPLY = Op("apply", None, ops.CALL.effects)  # [signature] an operation of the o
 RESULT = Op("result", 1)  # [which component]
 #: The marks that have no effect, with their role.
 DERIVED = Op("derived", None)
-#: A tangent times a float. A tangent of zero gives zero, even if the float is infinite.
-SCALE = Op("scale", 2)
+#: A tangent times a float.
+SCALE = ops.SCALE
 #: These do nothing on the way forward. On the way back they are a `write` and an `apply`.
 UNDO, DEFER = Op("undo", None, ops.WRITES), Op("defer", None, ops.WRITES)
 

@@ -12,7 +12,16 @@ from unboxed.passes.autodiff import forms
 from unboxed.passes.autodiff.caching import Caching, weight
 from unboxed.passes.autodiff.checkpoints import Segment, cut_into_segments
 from unboxed.passes.autodiff.errors import expose_errors
-from unboxed.passes.autodiff.forms import READ, RESULT, TANGENT, UNDO, WRITE, Routine, is_linear
+from unboxed.passes.autodiff.forms import (
+    APPLY,
+    READ,
+    RESULT,
+    TANGENT,
+    UNDO,
+    WRITE,
+    Routine,
+    is_linear,
+)
 from unboxed.passes.autodiff.frames import Frames, link_types
 from unboxed.passes.autodiff.levels import Level
 from unboxed.passes.autodiff.linearise import Linearisation
@@ -21,6 +30,7 @@ from unboxed.passes.autodiff.route import Route
 from unboxed.passes.autodiff.shaping import find_levels
 from unboxed.passes.autodiff.tidying import number_values
 from unboxed.passes.autodiff.transpose import Backward, Transposition
+from unboxed.passes.checks import bypass_checks
 from unboxed.passes.simplify import simplify
 from unboxed.types import NONE
 
@@ -37,6 +47,8 @@ class Reversal:
 
     def run(self) -> Routine:
         """The root then gives the link to its frame too. Gives the routine that takes that."""
+        for routine in self._busy():
+            bypass_checks(routine)
         expose_errors(self.job, self._busy(), self.linear.tapes)
         if self.job.has_checkpoints:
             self.segments = cut_into_segments(self.linear, self._busy(), self._levels)
@@ -55,6 +67,7 @@ class Reversal:
             simplify(routine)
             graph.sort_blocks(self.backwards[routine].routine)
             number_values(self.backwards[routine].routine)
+            _put_factors_first(self.backwards[routine].routine)
         back = self.backwards[self.root].routine
         for block in back.blocks if self.segments else ():
             for builder in forms.inserting(back, block, -1) if block.last.op is ops.RETURN else ():
@@ -193,6 +206,17 @@ class Reversal:
 
 def _calls(instr: Instr, routines: dict[Function, None]) -> bool:
     return instr.op is ops.CALL and instr.attr in routines
+
+
+def _put_factors_first(back: Routine) -> None:
+    """Nothing else depends on adjoints, so it can all come before them, and be tested at once."""
+    for block in back.blocks:
+        ordered, waiting = list[Instr](), list[Instr]()
+        for instr in block.instrs:
+            if instr.op in (ops.CALL, APPLY) or instr is block.last:
+                ordered, waiting = ordered + waiting, []
+            (waiting if is_linear(instr) else ordered).append(instr)
+        block.instrs = ordered
 
 
 def _drop_tangents(routine: Routine, backwards: dict[Function, Backward]) -> None:

@@ -52,24 +52,11 @@ def _arrange(level: Level, loops: dict[Block, Loop], returning: set[Block]) -> N
         _arrange(loop, loops, returning)
 
 
-def _cycles(blocks: list[Block]) -> list[list[Block]]:
-    """The groups of blocks in which each leads to every other."""
-    inside = set(blocks)
-    sources: dict[Block, list[Block]] = {block: [] for block in blocks}
-    for block in blocks:
-        for following in inside.intersection(block.successors):
-            sources[following].append(block)
-    order = graph.postorder(blocks, lambda block: [b for b in block.successors if b in inside])
-    seen: set[Block] = set()
-    groups = [graph.postorder([block], lambda b: [*sources[b]], seen) for block in reversed(order)]
-    return [g for g in groups if len(g) > 1 or (g and g[0] in g[0].successors)]
-
-
 def _single_entries(routine: Routine, blocks: list[Block]) -> list[Block]:
     """The header of each loop, inner ones first. A generator resumes in the middle of a loop, and
     such a loop gets a new header that goes to the right place."""
     headers = []
-    for cycle in _cycles(blocks):
+    for cycle in graph.cycles(blocks):
         edges = graph.incoming(routine)
         entries = [block for block in cycle if any(s not in cycle for s, _ in edges[block])]
         header = entries[0]

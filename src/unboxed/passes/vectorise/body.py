@@ -21,7 +21,7 @@ from unboxed.types import INT, Pointer, Record, Scalar, Static
 
 _LANEWISE = (
     *(ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.AND, ops.OR, ops.XOR, ops.SHL, ops.SHR, ops.NEG),
-    *(ops.COMPARE, ops.CAST, ops.BITCAST, ops.INTRINSIC),
+    *(ops.COMPARE, ops.CAST, ops.BITCAST, ops.INTRINSIC, ops.SCALE),
 )
 # Terms this small cannot take a lane's share of a total far in a block of turns.
 _HARMLESS_BITS = SHARE_BITS - (TURNS_IN_A_BLOCK * MOST_TERMS).bit_length()
