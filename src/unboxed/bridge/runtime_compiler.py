@@ -14,7 +14,7 @@ from unboxed.frontend.program import Program, Specialisation
 from unboxed.layouts.heap import machine_type
 from unboxed.layouts.target import target_for
 from unboxed.lib.boundary import allocators
-from unboxed.runtime import borrowing, c, dispatch, gil, likeness, residents, team  # noqa: F401
+from unboxed.runtime import borrowing, c, dispatch, gil, likeness, overlaps, residents, team  # noqa: F401
 from unboxed.syntax.source import source_of
 
 #: The modules that few programs need, with the part that each is compiled in.
@@ -22,6 +22,7 @@ _PARTS = {
     **dict.fromkeys((team.__name__, gil.__name__, borrowing.__name__), "threads"),
     allocators.__name__: "allocators",
     likeness.__name__: "likeness",
+    overlaps.__name__: "overlaps",
     residents.__name__: "residents",
 }
 
