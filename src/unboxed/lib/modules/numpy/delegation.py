@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import itertools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -223,18 +223,23 @@ def _has_packed_rows(held: Type) -> bool:
     return all(rank_in(m) < 2 or static_field(m, "_packed_static") for m in held.members)
 
 
-def _result_type(t: Translator, trial: Any, names: str, args: tuple[Value, ...]) -> Type:
-    count = len(args) - len(names.split())
+def samples(t: Translator, args: Sequence[Value]) -> Iterator[list[Any]]:
+    """Arguments to try a call on, of which NumPy may reject some."""
     # A constant may be a bound, a count or a position, so some samples must lie beyond them all.
     constants = [abs(v.value) for v in args if isinstance(v, Const) and v.type is INT]
     beyond = min(max(constants, default=0) + 2, _LARGEST_SAMPLE)
     for extent, first, step in ((2, 1, 0), (3, 0, 1), (beyond, 1, 0), (2, beyond, 1), (1, 0, 0)):
         numbers = itertools.count(first, step)
-        samples = [_sample(t, value, extent, numbers) for value in args]
-        keywords = dict(zip(names.split(), samples[count:], strict=True))
+        yield [_sample(t, value, extent, numbers) for value in args]
+
+
+def _result_type(t: Translator, trial: Any, names: str, args: tuple[Value, ...]) -> Type:
+    count = len(args) - len(names.split())
+    for given in samples(t, args):
+        keywords = dict(zip(names.split(), given[count:], strict=True))
         try:
             with warnings.catch_warnings(action="ignore"):
-                result = trial(*samples[:count], **keywords)
+                result = trial(*given[:count], **keywords)
         except TypeError:
             return NEVER  # it rejects these dtypes, and so will when the code runs
         except Exception as error:
