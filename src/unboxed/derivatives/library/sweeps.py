@@ -26,6 +26,7 @@ def _tools(tape: Any, with_checkpoints: Known) -> None:
     tapes.add_shadow(tape, tape.held, tape.held)
     tapes.shadow_foreign(tape, bitcast(tape.held, FOREIGN), 0)
     if with_checkpoints:
+        tapes.fetch_frames(tape.frame, 0, 0)
         pace = checkpoints.start_loop(tape)
         checkpoints.note_root(tape, tape.held, False)
         checkpoint, _ = checkpoints.begin_segment(tape, pace)
