@@ -16,7 +16,7 @@ from unboxed.ir.nodes import NOTHING, Block, Function, Instr, Module, Value, boo
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.shadows import ANY, HELD, Splitter
 from unboxed.passes.autodiff import forms
-from unboxed.passes.autodiff.activity import Activity
+from unboxed.passes.autodiff.activity import Activity, count_orders
 from unboxed.passes.autodiff.closing import Closing, put_together, take_apart
 from unboxed.passes.autodiff.effects import Writes
 from unboxed.passes.autodiff.gathering import Gathering, Step
@@ -26,6 +26,7 @@ from unboxed.passes.autodiff.marks import MARK, Request, Role, request_of
 from unboxed.passes.autodiff.refusals import check_losses
 from unboxed.passes.autodiff.regions import Regions
 from unboxed.passes.autodiff.reverse import Reversal
+from unboxed.passes.autodiff.sharing import guard_copies
 from unboxed.passes.autodiff.threads import ThreadActivity, ThreadLinearisation
 from unboxed.types import INT, NONE
 
@@ -88,6 +89,8 @@ class _Requests:
         analysis = ThreadActivity if request.in_kernel else Activity
         activity = analysis(routines, regions, Writes(routines, regions))
         check_losses(activity)
+        count_orders(activity)
+        guard_copies(job, activity)
         linear = (ThreadLinearisation if request.in_kernel else Linearisation)(job, activity)
         linear.run(root)
         closing = Closing(self.split, job.tangent, job.is_nested)

@@ -22,7 +22,7 @@ from unboxed.passes.autodiff.forms import (
     ShadowItem,
     Signature,
 )
-from unboxed.passes.autodiff.marks import MARK, Role, role_of
+from unboxed.passes.autodiff.marks import LASTING, MARK, Role, role_of
 from unboxed.passes.autodiff.opening import has_tag, tag_of
 from unboxed.passes.simplify import simplify
 from unboxed.types import BOOL, FLOAT, NONE, Record, Scalar, Type, tuple_of
@@ -157,7 +157,7 @@ class Closing:
             self.results[instr] = self._apply(instr.attr, args)
         elif role_of(instr) is Role.UNSEEN:
             self._apply(instr.attr.detail, args[2:])
-        elif op is DERIVED and instr.attr.role not in (Role.STOP, Role.SMOOTH):
+        elif op is DERIVED and instr.attr.role not in LASTING:
             return args[0]
         elif op is not MARK or instr.attr.role is Role.HOLD:
             op = MARK if op is DERIVED else op
