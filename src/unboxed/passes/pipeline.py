@@ -19,13 +19,14 @@ from unboxed.passes.generators import make_state_machine
 from unboxed.passes.inline import inline, keep_apart, unroll_recursion
 from unboxed.passes.lookups import reuse_lookups
 from unboxed.passes.loops import version_loops
-from unboxed.passes.nests import unroll_nests
+from unboxed.passes.nests import unroll_nests, unroll_short_loops
 from unboxed.passes.parallel import share_out
 from unboxed.passes.parallel.gil import guard_gil
 from unboxed.passes.parallel.marks import drop_marks
 from unboxed.passes.polls import add_polls
 from unboxed.passes.roots import add_roots
 from unboxed.passes.scalarise import scalarise
+from unboxed.passes.scales import unguard_scales
 from unboxed.passes.selects import make_selects
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unions import lower_unions
@@ -72,6 +73,7 @@ STAGES: dict[str, tuple[Pass, ...]] = {
         Pass(drop_marks, required=True, after={share_out: "they are there for it alone"}),
         Pass(version_loops, after={drop_checks: "a dropped check needs no guard"}),
         Pass(vectorise, after={version_loops: "it works on the copy whose bounds are proven"}),
+        Pass(unguard_scales, after={vectorise: "only scalar code gains"}),
         Pass(make_selects, after={vectorise: "it hides a conditional total from the vectoriser"}),
     ),
     "lower": (
@@ -122,6 +124,7 @@ def _differentiate(module: Module, layouts: Layouts) -> None:
         from unboxed.passes.autodiff import differentiate
 
         preparing = [step.run for step in (*STAGES["expand"], *STAGES["optimise"])]
+        preparing.insert(preparing.index(drop_checks), unroll_short_loops)
         later = devirtualise, unroll_recursion
         differentiate(module, layouts, [run for run in preparing if run not in later])
 
