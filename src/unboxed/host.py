@@ -262,7 +262,9 @@ def blank_tuple(cls: type, length: int) -> Any:
     return new_tuple(cls, (None,) * length)
 
 
-def drive(step: Callable[[Any], Any]) -> Generator[Any, Any, Any]:
+def drive(
+    step: Callable[[Any], Any], is_finalizing: Any = sys.is_finalizing
+) -> Generator[Any, Any, Any]:
     """A real generator over the handle of a native one, which takes None, an exception to throw,
     or a tuple of one value to send."""
     given: Any = None
@@ -273,7 +275,7 @@ def drive(step: Callable[[Any], Any]) -> Generator[Any, Any, Any]:
                 given = yield item.pop()
                 given = None if given is None else (given,)
             except BaseException as thrown:
-                if sys.is_finalizing():
+                if is_finalizing():
                     raise
                 given = thrown
     except StopIteration as stop:

@@ -97,7 +97,7 @@ def _own_dict(kind: Any, python: Address) -> Any:
 
 
 @unchecked
-def _stored(kind: Any, name: Known, at: int, python: Address, table: Address) -> Any:
+def stored_attribute(kind: Any, name: Known, at: int, python: Address, table: Address) -> Any:
     """What the object itself holds under a name, borrowed, or null."""
     if is_tuple(kind):
         return load(tuple_slot(python, at), Address) if at < load(python + c.SIZE_AT, int) else NULL
@@ -127,7 +127,7 @@ def _write_back_field(native: Any, name: Known, at: Known, python: Address, tabl
     kind = type_of(native)
     if is_written(kind, name):
         value, key = field(native, name), python_object(python_name(kind, name))
-        if is_unchanged(value, _stored(kind, name, at, python, table)):
+        if is_unchanged(value, stored_attribute(kind, name, at, python, table)):
             pass
         elif value is UNSET:
             checked(c.PyObject_GenericSetAttr(python, key, NULL))
@@ -157,14 +157,14 @@ class InstanceConverter(ObjectConverter):
         kind = type_of(native)
         names, table = attribute_names(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
-            found = _stored(kind, names[at], at, python, table)
+            found = stored_attribute(kind, names[at], at, python, table)
             initialise(native, names[at], from_python(field_type(kind, names[at]), found))
 
     def reload(native: Any, python: Address) -> None:
         kind = type_of(native)
         names, table = attribute_names(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
-            found = _stored(kind, names[at], at, python, table)
+            found = stored_attribute(kind, names[at], at, python, table)
             if not (_is_link(names[at]) or is_unchanged(field(native, names[at]), found)):
                 context().reading = python_object(_attribute(kind, names[at]))
                 assign(native, names[at], from_python(field_type(kind, names[at]), found))
