@@ -33,6 +33,12 @@ def python_object(t: Translator, value: Value) -> Value:
     )
 
 
+@intrinsic
+def python_global(t: Translator, module: Value, name: Value) -> Value:
+    """The address of an object in one of our modules, which is not copied as a global would be."""
+    return t.emit(ops.SYMBOL, POINTER, attr=Static(getattr(t.known(module), t.known(name))))
+
+
 def _argument(t: Translator, value: Value) -> Value:
     if isinstance(value, Const) and value.type is STR:
         return t.emit(ops.OFFSET, POINTER, value, integer(TEXT_AT))
@@ -72,6 +78,7 @@ calloc = extern("calloc", Address)
 free = extern("free")
 madvise = extern("madvise")
 malloc = extern("malloc", Address)
+malloc_trim = extern("malloc_trim")
 malloc_usable_size = extern("malloc_usable_size", int)
 memchr = extern("memchr", Address)
 memcmp = extern("memcmp", I32)
@@ -152,5 +159,5 @@ PyUnicode_FromKindAndData = extern("PyUnicode_FromKindAndData", Address)
 # Where CPython keeps the fields that we read directly.
 TYPE_AT, SIZE_AT = 8, 16
 FLOAT_VALUE_AT, LIST_ITEMS_AT, TUPLE_ITEMS_AT = 16, 24, tuple.__basicsize__
-BYTES_AT = bytes.__basicsize__ - 1
+BYTES_AT, DIGITS_AT, TRAVERSE_AT = bytes.__basicsize__ - 1, 24, 184
 Py_EQ = 2
