@@ -19,6 +19,8 @@ SIMPLE = grammar.SIMPLE + 3 * lines("""
     !int ^= churn($int)
     @cell.next = Cell($int, $link)
     @cell.items = [$int, $int]
+    regrow(@cell, $small)
+    regrow(@cell, $small)
     @cell.items.append(churn($int))
     @cell1.next, !link = None, @cell1.next
     @cells[$index] = Cell($int)
@@ -37,6 +39,15 @@ for ?int1 in range(3):
 ?link1, @cell1.next = @cell1.next, None
 BLOCK
 @cell1.next = Cell(churn($int), ?link1)
+
+!int ^= churn($int)
+@cells[-1:] = [$cell, Cell($int)]
+BLOCK
+!int ^= churn($int)
+
+regrow(@cell1, 2)
+BLOCK
+regrow(@cell1, $small)
 
 ?ints1 = @cell1.items
 try:

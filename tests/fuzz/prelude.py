@@ -32,7 +32,7 @@ import itertools
 import math
 import numpy as np
 import unboxed
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -44,6 +44,12 @@ def churn(number):
     large = [[number] * 30_000 for _ in range(3)]
     small = [[k] * (k % 7 + 1) for k in range(30)]
     return large[2][-1] ^ small[number % 30][0]
+
+def regrow(cell, turns):
+    for turn in range(turns):
+        items, cell.items = cell.items, [turn]
+        rest, cell.next = cell.next, None
+        cell.next = Cell(churn(turn) + len(items), rest)
 
 def side_by_side(function, calls):
     with ThreadPoolExecutor(len(calls)) as pool:

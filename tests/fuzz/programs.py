@@ -4,16 +4,28 @@ import random
 from functools import partial
 from typing import NamedTuple
 
-from fuzz import arrays, cdata, differentiable, grammar, heap, kernels, launches, parallel, vectors
+from fuzz import (
+    arrays,
+    cdata,
+    differentiable,
+    grammar,
+    heap,
+    kernels,
+    launches,
+    parallel,
+    tables,
+    vectors,
+)
 from fuzz.boundary import Crossing
 from fuzz.generate import generate
 from fuzz.trial import OPTIONAL_PASSES, Options
 
 #: Each kind, with its share of the programs and what draws one from a seed.
 KINDS = {
-    "general": (36, partial(generate, grammar)),
+    "general": (33, partial(generate, grammar)),
     "loops": (22, partial(generate, kernels)),
-    "heap": (8, partial(generate, heap)),
+    "heap": (7, partial(generate, heap)),
+    "tables": (4, partial(generate, tables)),
     "boundary": (10, partial(generate, grammar, writer=Crossing)),
     "arrays": (4, partial(generate, arrays)),
     "c": (7, partial(generate, cdata)),
