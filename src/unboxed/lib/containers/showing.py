@@ -12,28 +12,29 @@ from unboxed.runtime.reflection import comptime, fatal, for_each_member, type_of
 from unboxed.types import Instance
 from unboxed.types.machine import U8
 
-# Only a string keeps a hash in its header, so other objects can keep these marks there.
-_OPEN_AT, _IN_TUPLE_AT = HASH_AT, HASH_AT + 1
+# Only a string keeps a hash in its header. Other objects keep these marks in its last byte.
+_MARKS_AT = HASH_AT + 3
+_OPEN, _IN_TUPLE = 1, 2
 
 
-def _mark(container: Any, at: int, is_set: int) -> None:
-    store(offset(container, at), cast(is_set, U8), "header", container)
+def _marks(container: Any) -> Any:
+    return cast(load(offset(container, _MARKS_AT), U8, "header", container), int)
 
 
-def _is_marked(container: Any, at: int) -> Any:
-    return cast(load(offset(container, at), U8, "header", container), int) != 0
+def _flip(container: Any, mark: int) -> None:
+    store(offset(container, _MARKS_AT), cast(_marks(container) ^ mark, U8), "header", container)
 
 
 @outlined
 def show_once(container: Any, show: Any, again: str) -> Any:
     """`show(container)`, or `again` if that has been called and has not yet returned."""
-    if _is_marked(container, _OPEN_AT):
+    if _marks(container) & _OPEN:
         return again
-    _mark(container, _OPEN_AT, 1)
+    _flip(container, _OPEN)
     try:
         return show(container)
     finally:
-        _mark(container, _OPEN_AT, 0)
+        _flip(container, _OPEN)
 
 
 _is_mutable = comptime(lambda kind: isinstance(kind, Instance) and not kind.frozen)
@@ -47,13 +48,13 @@ def _show_in_tuple(item: Any) -> Any:
     """CPython shows `(...)` if it meets the same tuple again, and ours have no identity."""
     if not _is_mutable(type_of(item)) or isinstance(item, BaseException):
         return repr(item)
-    if _is_marked(item, _IN_TUPLE_AT):
+    if _marks(item) & _IN_TUPLE:
         fatal(NotImplementedError, "compiled code cannot show a tuple that may hold itself")
-    _mark(item, _IN_TUPLE_AT, 1)
+    _flip(item, _IN_TUPLE)
     try:
         return repr(item)
     finally:
-        _mark(item, _IN_TUPLE_AT, 0)
+        _flip(item, _IN_TUPLE)
 
 
 def show_items(items: Any) -> Any:
