@@ -15,7 +15,7 @@ Wrapper: Any = functools._lru_cache_wrapper
 # The fields of a wrapper, and of the links that keep a bounded one's entries in order of use.
 # The wrapper is itself the root link.
 _NEXT_AT, _KEY_AT, _RESULT_AT = 24, 40, 48
-TABLE_AT, HITS_AT, _FUNCTION_AT, MISSES_AT, _MARK_AT = 72, 80, 88, 104, 112
+TYPED_AT, TABLE_AT, HITS_AT, FUNCTION_AT, LIMIT_AT, MISSES_AT, _MARK_AT = range(64, 120, 8)
 
 
 def _word(address: int) -> ctypes.c_ssize_t:
@@ -28,23 +28,24 @@ def _object_at(address: int) -> Any:
 
 def _probe() -> object | None:
     """What parts the positional arguments of a key from its keywords, if the layout is as above."""
-    probe = functools.lru_cache(5)(abs)
+    probe = functools.lru_cache(5, typed=True)(abs)
     for number in (1, 1, 1, 2, 3):
         probe(number)
     held = {id(item): item for item in gc.get_referents(probe)}
     table, function, mark = (
-        held.get(_word(id(probe) + at).value) for at in (TABLE_AT, _FUNCTION_AT, _MARK_AT)
+        held.get(_word(id(probe) + at).value) for at in (TABLE_AT, FUNCTION_AT, _MARK_AT)
     )
-    counts = _word(id(probe) + HITS_AT).value, _word(id(probe) + MISSES_AT).value
+    counts = [_word(id(probe) + at).value for at in (HITS_AT, MISSES_AT, LIMIT_AT)]
+    is_typed = ctypes.c_int.from_address(id(probe) + TYPED_AT).value == 1
     as_expected = type(table) is dict and function is abs and type(mark) is object
-    return mark if as_expected and counts == (2, 3) else None
+    return mark if as_expected and is_typed and counts == [2, 3, 5] else None
 
 
 KEYWORD_MARK = _probe()
 
 
 def function_of(wrapper: Any) -> Any:
-    return _object_at(id(wrapper) + _FUNCTION_AT)
+    return _object_at(id(wrapper) + FUNCTION_AT)
 
 
 def table_of(wrapper: Any) -> Any:
@@ -83,7 +84,7 @@ def add(wrapper: Any, *entries: tuple[Any, Any]) -> None:
     def stand_in(*args: Any, **keywords: Any) -> Any:
         return result if threading.get_ident() == thread else function(*args, **keywords)
 
-    slot = _word(id(wrapper) + _FUNCTION_AT)
+    slot = _word(id(wrapper) + FUNCTION_AT)
     slot.value = id(stand_in)
     try:
         for key, result in entries:  # noqa: B007

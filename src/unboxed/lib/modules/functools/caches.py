@@ -47,10 +47,14 @@ from unboxed.lib.modules.functools.lazy import (
 )
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime import c, lru
+from unboxed.runtime.c import python_object
 from unboxed.runtime.lru import (
+    FUNCTION_AT,
     HITS_AT,
     KEYWORD_MARK,
+    LIMIT_AT,
     MISSES_AT,
+    TYPED_AT,
     Wrapper,
 )
 from unboxed.runtime.memory import allocate, initialise, load, store
@@ -65,6 +69,7 @@ from unboxed.runtime.reflection import (
     unroll,
     unsupported,
 )
+from unboxed.runtime.stacks import load_int
 from unboxed.types import (
     BOOL,
     INT,
@@ -75,7 +80,7 @@ from unboxed.types import (
     Type,
     widen,
 )
-from unboxed.types.machine import Address
+from unboxed.types.machine import I32, Address
 
 _CacheInfo: Any = functools._CacheInfo
 _DEFAULT_LIMIT = 128
@@ -273,12 +278,6 @@ def _contents_of(wrapper: Any) -> Any:
     return lru.entries_of(wrapper) if is_bounded else lru.table_of(wrapper)
 
 
-def _settings(wrapper: Any) -> tuple[Any, ...]:
-    """What the fields `_function`, `_limit` and `_typed` are to hold."""
-    limit, typed = wrapper.cache_parameters().values()
-    return lru.function_of(wrapper), limit, type if typed else None
-
-
 @converter(Wrapper)
 class WrapperConverter(ObjectConverter):
     hashes = True
@@ -287,18 +286,20 @@ class WrapperConverter(ObjectConverter):
         return allocate(kind)
 
     def fill(native: Any, python: Address) -> None:
-        settings = call_python(_settings, Address, python)
+        _load(native, "_function", load(python + FUNCTION_AT, Address))
+        is_typed = load_int(python + TYPED_AT, I32) != 0
+        _load(native, "_typed", python_object(type) if is_typed else python_object(None))
+        size = load(python + LIMIT_AT, int)
+        limit = to_python(None if size < 0 else size)
         try:
-            _load(native, "_function", settings, 0)
-            _load(native, "_limit", settings, 1)
-            _load(native, "_typed", settings, 2)
-            if native._limit is None:
-                _load_contents(native, "_table", python)
-            else:
-                _load_contents(native, "_entries", python)
-                initialise(native, "_indexed", False)
+            _load(native, "_limit", limit)
         finally:
-            c.Py_DecRef(settings)
+            c.Py_DecRef(limit)
+        if native._limit is None:
+            _load_contents(native, "_table", python)
+        else:
+            _load_contents(native, "_entries", python)
+            initialise(native, "_indexed", False)
         initialise(native, "_python", python)
         initialise(native, "_uses", 0)
         initialise(native, "_hits", load(python + HITS_AT, int))
@@ -329,8 +330,7 @@ def _refuse_to_leave() -> None:
 
 
 @unchecked
-def _load(native: Any, name: Known, settings: Address, at: Known) -> None:
-    item = load(settings + (c.TUPLE_ITEMS_AT + 8 * at), Address)
+def _load(native: Any, name: Known, item: Address) -> None:
     initialise(native, name, from_python(field_type(type_of(native), name), item))
 
 
