@@ -23,6 +23,8 @@ from unboxed.runtime.reflection import build, gathered, type_of
 from unboxed.runtime.unwinding import python_exception, raise_in_python
 from unboxed.types.machine import Address
 
+_ENDLESS = 1 << 62
+
 
 @unchecked
 def enter(state: Context, arguments: Address, callee: Any, kinds: Any, keywords: Known) -> Any:
@@ -30,12 +32,19 @@ def enter(state: Context, arguments: Address, callee: Any, kinds: Any, keywords:
     state.kinds = symbol(KINDS_SYMBOL)
     if len(gathered("callouts")) and len(gathered("arrays")):
         use_separate_memory(state)  # so that Python is given the array itself, however small
+    # All that is loaded stays alive, so it does not count towards the next collection.
+    allocated, loads_objects = state.allocated, len(gathered("loaded")) > 0 and not state.stress
     try:
+        if loads_objects:
+            state.allocated = -_ENDLESS
         function = from_python(callee, state.callee)
         values = build(kinds, load_argument, arguments)
         load_variables(0)
+        if loads_objects:
+            state.allocated = allocated
         finish_loads(0)
     except BaseException as error:
+        state.allocated = allocated
         if isinstance(error, Failure) and error._class == python_object(host.Mismatch):
             return bitcast(host.MISMATCH, Address)
         return abandon(error)
