@@ -75,6 +75,7 @@ def _time(code: str, names: dict[str, Any], run: Run) -> tuple[float, Any]:
     exec("\n".join(statements), names)
     result = eval(last, names)
     timer = timeit.Timer(code, timer=time.process_time, globals=names)
+    timer.timeit(2)  # a second closure, or a rebound global, is compiled once more
     return harness.seconds_each(timer.timeit, run), result
 
 
