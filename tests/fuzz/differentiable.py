@@ -36,7 +36,8 @@ class _Smooth(_Generator):
             main.parameters = {"point": "point"} | main.parameters
             definition = self._define("main", main, body)
         size = sum(map(len, (*self.definitions, definition)))  # which compile time grows with
-        settings["twice"] = size < _LONGEST_TWICE and rng.random() < 0.25
+        settings["twice"] = size < _LONGEST_TWICE and rng.random() < 0.15
+        settings["forward"] = rng.random() < 0.35  # reverse mode is made from the same code
         calls = [self._arguments(main.parameters.values(), at) for at in range(_CALLS)]
         listing = f"def calls():\n    return [{', '.join(calls)}]"
         return "\n".join([*self.definitions, definition, listing, f"SLOPES = {settings}"])

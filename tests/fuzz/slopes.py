@@ -63,14 +63,19 @@ class Slopes:
 
         value, wanted_effects = self._run(self.plain.main, self.plain, number, point)
         reverse = compiled("reverse mode", self.reverse)
-        forward = compiled("forward mode", self.forward, direction)
+        forward = self.module.SLOPES.get("forward", True) and compiled(
+            "forward mode", self.forward, direction
+        )
         slope = _slope(plain, point, direction)
         if slope is None:
             return
-        _require(_near([reverse[0], forward[0]], value, 1e-9), "the value differs", reverse, value)
-        _require(_near(forward[1], slope, 1e-4), "forward mode is wrong", forward[1], slope)
         along = reverse[1] @ direction
-        _require(_near(along, forward[1], 1e-8), "reverse mode is wrong", along, forward[1])
+        _require(_near(reverse[0], value, 1e-9), "the value differs", reverse, value)
+        if forward:
+            _require(_near(forward[0], value, 1e-9), "the value differs", forward, value)
+            _require(_near(forward[1], slope, 1e-4), "forward mode is wrong", forward[1], slope)
+            _require(_near(along, forward[1], 1e-8), "reverse mode is wrong", along, forward[1])
+        _require(_near(along, slope, 1e-4), "reverse mode is wrong", along, slope)
         if self.module.SLOPES["twice"]:
 
             def gradient(at):
