@@ -332,5 +332,5 @@ def test_a_write_to_what_two_arguments_share_is_an_error():
         assert list(slope(x, other(x), 0)) == [0.0, 1.0, 0.0]
         assert list(slope(x, copy.copy(x), 1)) == [0.0, 2.0, 0.0]
         for which in (1, 2):
-            with pytest.raises(ValueError, match="two of its arguments share"):
+            with pytest.raises(ValueError, match="shares with another argument"):
                 slope(x, other(x), which)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from slopes import close
+from slopes import close, differences
 
 import unboxed
 
@@ -55,10 +55,42 @@ def test_the_derivative_is_right(function):
         close(found, (a - b) / (2 * step), 1e-5)
 
 
+def traced(m):
+    values, vectors = np.linalg.eigh(m)
+    spread = np.linalg.svd(m[:2])[1][0] * np.median(m, axis=0)[1]
+    return values[0] * vectors[0, 1] ** 2 + spread
+
+
+def in_place(m):
+    np.add.at(m[0], np.array([1, 1]), m[1, :2])
+    np.divide(m[2], m[1], out=m[0], where=m[1] > 0.5)
+    rng = np.random.default_rng(5)
+    rng.shuffle(m[0])
+    return rng.normal(m[0, 0], m[0, 1]) * np.r_[m[0], m[1, 1]][2] * rng.random()
+
+
 @pytest.mark.thorough
-@pytest.mark.parametrize("function", [np.linalg.eigvalsh, lambda m: np.pad(m, 1, "mean")])
-def test_the_rest_are_refused_only_if_a_derivative_passes_through(function):
-    m = np.array([[2.0, 1.0], [1.0, 5.0]])
-    with pytest.raises(unboxed.CompileError, match="no derivative"):
-        unboxed.grad(lambda m: function(m).sum())(m)
-    close(unboxed.grad(lambda x: (function(m) * x).sum())(2.0), function(m).sum())
+def test_traced_routines():
+    m = np.random.default_rng(1).uniform(0.1, 0.9, (3, 3))
+    for function in (traced, in_place):
+        value, gradient = unboxed.value_and_grad(function)(m)
+        assert value == function(m.copy())
+        close(gradient, differences(function, m))
+
+
+@pytest.mark.thorough
+def test_a_traced_routine_has_second_derivatives():
+    def largest(x):
+        return np.linalg.eigvalsh(np.array([[x, 1.0], [1.0, 0.0]]))[1]
+
+    close(unboxed.grad(unboxed.grad(largest))(1.5), 2 / 2.5**3, 1e-12)
+
+
+@pytest.mark.thorough
+def test_the_rest_are_refused_only_if_a_derivative_passes_through():
+    def drawn(shape, scale):
+        return np.random.default_rng(0).gamma(shape, scale) if shape > 0 else 0.0
+
+    with pytest.raises(unboxed.CompileError, match=r"(?s)`gamma`.*argument 1.*custom_jvp"):
+        unboxed.grad(drawn)(-1.0, 3.0)
+    close(unboxed.grad(drawn, 1)(2.0, 3.0), drawn(2.0, 1.0))

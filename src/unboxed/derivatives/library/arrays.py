@@ -18,7 +18,6 @@ from unboxed.lib.modules.numpy.views import (
     dense_strides,
     lane,
     make_array,
-    may_overlap,
     new_array,
     read_at,
     stride,
@@ -29,7 +28,7 @@ from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import offset
 from unboxed.runtime.reflection import comptime, type_of, unroll
 
-__all__ = ["block", "copy", "flatten", "may_overlap", "visit"]
+__all__ = ["block", "copy", "flatten", "visit"]
 
 _has_floats = comptime(lambda dtype: dtype.kind == "f")
 _names = comptime(lambda dtype: dtype.names or ())
@@ -79,7 +78,14 @@ def flatten(like: Any, given: Any, cursor: Any, alone: Known) -> None:
 
 
 @inlined
-def _row(array: Any, row: int) -> Any:
+def rows_of(array: Any) -> Any:
+    """The number of items in a row, and of rows."""
+    count = array.shape[-1] if array.ndim else 1
+    return count, product(array.shape[:-1]) if count else 0
+
+
+@inlined
+def row_of(array: Any, row: int) -> Any:
     if array.ndim == 0:
         return lane(array, 1, 0)
     start = cell(array, row_distance(array.strides, array.shape, row))
@@ -93,12 +99,12 @@ def _each(array: Any, twin: Any, action: Any, cursor: Any) -> None:
         if twin is not None and not len(_names(array.dtype)):
             copy_into(twin, array)
         return
-    first, count = cursor.take(array.size), array.shape[-1] if array.ndim else 1
+    first, (count, rows) = cursor.take(array.size), rows_of(array)
     if twin is None and _only_counts(action):
         return
-    for row in range(product(array.shape[:-1]) if count else 0):
-        items, start = _row(array, row), first + row * count
-        twins = None if twin is None else _row(twin, row)
+    for row in range(rows):
+        items, start = row_of(array, row), first + row * count
+        twins = None if twin is None else row_of(twin, row)
         for at in range(count):
             item = read_at(items, at)
             result = action(cast(item, float), cursor, start + at)

@@ -15,6 +15,7 @@ import random
 from typing import Any
 
 from unboxed.derivatives.library.marks import hold
+from unboxed.derivatives.library.reaching import follow, items_of, pointer_slot, visit
 from unboxed.derivatives.library.tables import (
     TABLE,
     enter,
@@ -25,7 +26,7 @@ from unboxed.derivatives.library.tables import (
 )
 from unboxed.derivatives.library.tapes import DATA_AT, size_of_tape, span_of_buffer
 from unboxed.frontend.registry import cold, outlined, unchecked
-from unboxed.layouts.heap import FOREIGN, HEADER, KIND_AT, MEMORY, Kind, Memory
+from unboxed.layouts.heap import FOREIGN, HEADER, MEMORY, Memory
 from unboxed.layouts.shadows import ANY, HELD, TANGENTS_AT
 from unboxed.lib.boundary.core import class_at, has_kind
 from unboxed.runtime import c
@@ -35,15 +36,13 @@ from unboxed.runtime.memory import (
     NULL,
     allocate,
     allocate_items,
-    context,
     length,
     load,
     offset,
     store,
 )
-from unboxed.runtime.stacks import load_int, size_of
-from unboxed.types import INT, STR, Instance
-from unboxed.types.machine import U16, Address
+from unboxed.types import INT, Instance
+from unboxed.types.machine import Address
 
 BUDGET = 48 << 20
 # The Mersenne Twister, which compiled code runs in place.
@@ -130,8 +129,8 @@ def release(tape: Any, checkpoint: Any) -> None:
 @unchecked
 def _save_all(tape: Any, pace: Any, checkpoint: Any) -> None:
     shadows, objects = _shadows_reached(tape, None), new_table()
-    _visit(objects, tape.shadows, shadows)
-    _follow(objects, tape.roots, shadows)
+    visit(objects, tape.shadows, shadows)
+    follow(objects, tape.roots, shadows)
     checkpoint.shadows = bitcast(_saved(shadows, new_table(), pace), ANY)
     earlier = new_table() if pace.saved is None else bitcast(pace.saved, TABLE)
     checkpoint.objects = pace.saved = bitcast(_saved(objects, earlier, pace), ANY)
@@ -160,48 +159,11 @@ def _shadows_reached(tape: Any, also: Any) -> Any:
     reached = new_table()
     if also is not None:
         for at in range(bitcast(also, TABLE).count):
-            _visit(reached, subject_at(bitcast(also, TABLE), at), reached)
+            visit(reached, subject_at(bitcast(also, TABLE), at), reached)
     if tape.shadows is not None:
-        _visit(reached, bitcast(bitcast(tape.shadows, TABLE).values, ANY), reached)
-    _follow(reached, tape.shadow_roots, reached)
+        visit(reached, bitcast(bitcast(tape.shadows, TABLE).values, ANY), reached)
+    follow(reached, tape.shadow_roots, reached)
     return reached
-
-
-@cold
-@unchecked
-def _visit(reached: Any, pointer: Any, skipped: Any) -> None:
-    key = bitcast(pointer, int)
-    if key and entry_of(reached, key) < 0 and entry_of(skipped, key) < 0:
-        if not has_kind(bitcast(pointer, Address), STR):
-            enter(reached, key, pointer, pointer)
-
-
-@cold
-@unchecked
-def _follow(reached: Any, roots: Any, skipped: Any) -> None:
-    while roots is not None:
-        _visit(reached, bitcast(roots, HELD).value, skipped)
-        roots = bitcast(roots, HELD).rest
-    done = 0
-    while done < reached.count:
-        kind, first, count = _items(subject_at(reached, done))
-        for number in range(count * kind.pointers):
-            _visit(reached, load(_pointer_slot(kind, first, number), ANY), skipped)
-        done += 1
-
-
-@unchecked
-def _items(pointer: Any) -> Any:
-    """An object's kind, the address of its first item, and their number. A plain one has one."""
-    start = bitcast(pointer, Address)
-    kind = bitcast(context().kinds + load_int(start + KIND_AT, U16) * size_of(Kind), Kind)
-    return (kind, start + DATA_AT, load(start, int)) if kind.stride else (kind, start, 1)
-
-
-@unchecked
-def _pointer_slot(kind: Any, first: Address, number: int) -> Any:
-    within = load(kind.offsets + 8 * (number % kind.pointers), int)
-    return first + (number // kind.pointers * kind.stride + within)
 
 
 @cold
@@ -214,7 +176,7 @@ def _span(pointer: Any) -> Any:
             return python + _STATE_AT, _STATE_SIZE
         start, size = span_of_buffer(python)
         return bitcast(start, Address), size
-    kind, first, count = _items(pointer)
+    kind, first, count = items_of(pointer)
     return first, count * kind.stride if kind.stride else kind.size - HEADER
 
 
@@ -252,10 +214,10 @@ def _restore(tape: Any, saved: Any) -> None:
 @unchecked
 def _displace(tape: Any, displaced: Any, subject: Any) -> None:
     """Keep what an object holds at the end of the call, and all that it points to then."""
-    kind, first, count = _items(subject)
+    kind, first, count = items_of(subject)
     enter(displaced, bitcast(subject, int), subject, _copy_of(subject))
     for number in range(count * kind.pointers):
-        target = load(_pointer_slot(kind, first, number), ANY)
+        target = load(pointer_slot(kind, first, number), ANY)
         tape.targets = bitcast(allocate(HELD, value=target, rest=tape.targets), ANY)
 
 
@@ -263,7 +225,7 @@ def _displace(tape: Any, displaced: Any, subject: Any) -> None:
 @unchecked
 def _move_adjoints(shadow: Any, adjoints: Any) -> None:
     """Fill a shadow from a copy of another, or with zeros. Its pointers and origin stay."""
-    kind, first, count = _items(shadow)
+    kind, first, count = items_of(shadow)
     kept, (start, size) = _copy_of(shadow), _span(shadow)
     if adjoints is None:
         c.memset(start, 0, size)
@@ -272,7 +234,7 @@ def _move_adjoints(shadow: Any, adjoints: Any) -> None:
     if has_kind(bitcast(shadow, Address), MEMORY):
         c.memcpy(start, offset(kept, DATA_AT), TANGENTS_AT - DATA_AT)
     for number in range(count * kind.pointers):
-        slot = _pointer_slot(kind, first, number)
+        slot = pointer_slot(kind, first, number)
         store(slot, load(offset(kept, DATA_AT + (slot - start)), Address), None, kept)
 
 

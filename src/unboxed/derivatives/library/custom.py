@@ -11,13 +11,13 @@ from unboxed.derivatives.library.floats import (
     Cursor,
     count_floats,
     endless,
-    flatten,
     mapped_arguments,
     new_buffer,
     read,
     write,
 )
-from unboxed.derivatives.library.modes import clear, shaped_like
+from unboxed.derivatives.library.modes import clear, cotangents_of
+from unboxed.derivatives.library.tangents import flatten
 from unboxed.errors import CompileError
 from unboxed.frontend.bindings import Binding
 from unboxed.frontend.registry import implements, intrinsic, outlined
@@ -140,9 +140,9 @@ def _by_vjp(custom: Any, fixed: Any, primals: Any) -> Any:
 @outlined
 def _pull_back(inputs: Any, outputs: Any, result: Any, pull: Any, lanes: int) -> None:
     for lane in range(lanes):
-        adjoints = Cursor(outputs, lanes, lane)
+        adjoints = Cursor(outputs, lanes, lane, True)
         if any(read(0.0, adjoints, at) != 0.0 for at in range(adjoints.room)):
-            pull(mapped_arguments((result,), read, adjoints)[0], Cursor(inputs, lanes, lane))
+            pull(mapped_arguments((result,), read, adjoints)[0], Cursor(inputs, lanes, lane, True))
     clear(outputs)
 
 
@@ -153,7 +153,7 @@ def _push_forward(inputs: Any, outputs: Any, result: Any, pull: Any, lanes: int)
     for row in range(height):
         direction, slopes = new_buffer(height), new_buffer(width)
         write(1.0, Cursor(direction), row)
-        pull(shaped_like((result,), direction)[0], Cursor(slopes))
+        pull(cotangents_of((result,), direction)[0], Cursor(slopes, conjugates=True))
         for lane in range(lanes):
             tangents, total = Cursor(inputs, lanes, lane), 0.0
             for at in range(width):

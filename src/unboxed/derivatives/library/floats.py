@@ -5,22 +5,25 @@ An object that is reached twice is walked once. Ints, strings and the like are p
 
 from __future__ import annotations
 
+import array
 import ctypes
 import importlib
 from collections import deque
 from types import FunctionType
 from typing import Any
 
+from unboxed.derivatives.library.chains import finish, go_inside
 from unboxed.derivatives.library.tables import enter, entry_of, new_table, value_at
 from unboxed.derivatives.library.tapes import DATA_AT, zeroed
 from unboxed.frontend.registry import Known, inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
-from unboxed.layouts.shadows import is_float
+from unboxed.layouts.shadows import ANY, is_float
 from unboxed.lib.modules.copy import sort_of, twin_of
 from unboxed.lib.namespaces import every_field
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import (
+    NULL,
     allocate_items,
     field,
     get_item,
@@ -35,7 +38,6 @@ from unboxed.runtime.reflection import (
     build,
     comptime,
     fatal,
-    field_names,
     for_each_member,
     has_identity,
     type_of,
@@ -45,18 +47,22 @@ from unboxed.runtime.reflection import (
 from unboxed.types import INT, Record, Type, classes
 from unboxed.types.machine import Address
 
-_C_DATA = (ctypes.Structure, ctypes.Array)
+_C_DATA = (ctypes.Structure, ctypes.Array, ctypes._SimpleCData, array.array)
 _WITHOUT_FLOATS = (bytearray, slice)
 
 
 class Cursor:
     """Hands out the places of a buffer, which has `lanes` floats in each. `lane` is the one that
-    is read or written."""
+    is read or written. As in JAX, a complex cotangent is the conjugate of its two floats."""
 
-    def __init__(self, buffer: Any, lanes: int = 1, lane: int = 0) -> None:
-        self.buffer, self.lanes, self.lane = buffer, lanes, lane
+    def __init__(
+        self, buffer: Any, lanes: int = 1, lane: int = 0, conjugates: bool = False
+    ) -> None:
+        self.buffer, self.lanes, self.lane, self.conjugates = buffer, lanes, lane, conjugates
+        self.depth, self.waiting, self.is_deep = 0, bitcast(NULL, ANY), False
         self.at, self.room = 0, length(buffer) // (8 * lanes)
-        self.seen = None
+        #: The copy of each object, and the owners of each C object and of its copy.
+        self.seen, self.owners = None, bitcast(NULL, ANY)
 
     def take(self, count: int) -> int:
         self.at += count
@@ -112,7 +118,7 @@ def shape_of(kind: Type) -> str:
         return "set"
     if issubclass(kind.cls, _WITHOUT_FLOATS):
         return "atom"
-    return "other" if issubclass(kind.cls, complex) else ""
+    return "complex" if kind.cls is complex else "other" if issubclass(kind.cls, complex) else ""
 
 
 def sort(value: Any) -> Any:
@@ -169,7 +175,9 @@ def mapped_arguments(values: Any, action: Any, cursor: Any, copies: Known = True
 def _argument(
     kind: Any, name: Known, at: int, whole: Any, action: Any, cursor: Any, copies: Known
 ) -> Any:
-    return mapped(promoted(field(whole, name), action), action, cursor, copies, True)
+    found = mapped(promoted(field(whole, name), action), action, cursor, copies, True)
+    finish(action, cursor)
+    return found
 
 
 def count_floats(values: Any) -> Any:
@@ -181,6 +189,11 @@ def count_floats(values: Any) -> Any:
 @inlined
 def _number(value: Any, action: Any, cursor: Any) -> Any:
     return cast(action(cast(value, float), cursor, cursor.take(1)), type_of(value))
+
+
+def _complex(value: Any, action: Any, cursor: Any) -> Any:
+    real, imag = _number(value.real, action, cursor), _number(value.imag, action, cursor)
+    return complex(real, 0.0 - imag if cursor.conjugates else imag)
 
 
 def _refuse(value: Any) -> Any:
@@ -207,6 +220,8 @@ def _copy(value: Any, action: Any, cursor: Any, alone: Known) -> Any:
         return action.on_special(value, cursor)
     if kind == "float":
         return _number(value, action, cursor)
+    if kind == "complex":
+        return _complex(value, action, cursor)
     if kind == "atom":
         return value
     if kind == "set":
@@ -214,7 +229,7 @@ def _copy(value: Any, action: Any, cursor: Any, alone: Known) -> Any:
     if kind == "array":
         return arrays().copy(value, action, cursor, alone)
     if kind == "c":
-        return records().copy(value, action, cursor)
+        return records().copy(value, action, cursor, alone)
     if kind == "other" or kind == "container":
         return _refuse(value)
     if not has_identity(value):
@@ -227,6 +242,12 @@ def _copy(value: Any, action: Any, cursor: Any, alone: Known) -> Any:
     else:
         twin = twin_of(value) if kind == "object" else value.copy()
     enter(cursor.seen, bitcast(value, int), value, twin)
+    go_inside(_fill, value, twin, action, cursor)
+    return twin
+
+
+def _fill(value: Any, twin: Any, action: Any, cursor: Any) -> None:
+    kind = sort(value)
     if kind == "object":
         for name in unroll(fields_of(value)):
             initialise(twin, name, mapped(part(value, name, action), action, cursor))
@@ -236,7 +257,6 @@ def _copy(value: Any, action: Any, cursor: Any, alone: Known) -> Any:
     else:
         for key in value if kind == "dict" else range(len(value)):
             twin[key] = mapped(promoted(value[key], action), action, cursor)
-    return twin
 
 
 def _copy_part(kind: Any, name: Known, at: int, whole: Any, action: Any, cursor: Any) -> Any:
@@ -256,76 +276,31 @@ def _visit(value: Any, action: Any, cursor: Any, alone: Known) -> None:
     kind = sort(value)
     if kind == "float":
         _number(value, action, cursor)
+    elif kind == "complex":
+        _complex(value, action, cursor)
     elif _is_special(kind, type_of(value)) and hasattr(action, "on_special"):
         action.on_special(value, cursor)
     elif kind == "array":
         arrays().visit(value, action, cursor, alone)
     elif kind == "c":
-        records().copy(value, action, cursor)
+        records().copy(value, action, cursor, alone)
     elif kind == "other" or kind == "container":
         _refuse(value)
     elif kind == "set":
         _check_set(value)
     elif kind == "atom" or not is_new(value, cursor):
         pass
-    elif kind == "object" or kind == "value":
+    elif has_identity(value):
+        go_inside(_visit_parts, value, None, action, cursor)
+    else:
+        _visit_parts(value, None, action, cursor)
+
+
+def _visit_parts(value: Any, _: None, action: Any, cursor: Any) -> None:
+    kind = sort(value)
+    if kind == "object" or kind == "value":
         for name in unroll(fields_of(value)):
             mapped(part(value, name, action), action, cursor, False)
     else:
         for item in value.values() if kind == "dict" else value:
             mapped(promoted(item, action), action, cursor, False)
-
-
-def flatten(primals: Any, tangents: Any, cursor: Any) -> None:
-    """Put tangents in the places of their primals' floats. None stands for zeros."""
-    if len(tangents) != len(primals):
-        raise TypeError("there must be one tangent for each argument")
-    for at in unroll(len(primals)):
-        _flatten(promoted(primals[at]), tangents[at], cursor, True)
-
-
-@inlined
-def _flatten(like: Any, given: Any, cursor: Any, alone: Known = False) -> None:
-    for_each_member(_flatten_like, like, given, cursor, alone)
-
-
-def _flatten_like(like: Any, given: Any, cursor: Any, alone: Known) -> None:
-    for_each_member(_flatten_given, given, like, cursor, alone)
-
-
-def _flatten_given(given: Any, like: Any, cursor: Any, alone: Known) -> None:
-    kind = sort(like)
-    if given is None or kind == "atom" or kind == "set":
-        mapped(like, _write_zero, cursor, False, alone)
-    elif kind == "array":
-        arrays().flatten(like, given, cursor, alone)
-    elif kind == "float":
-        if sort(given) != "array" and not hasattr(given, "__float__"):
-            raise TypeError("the tangent of a float must be a number")
-        write(float(given), cursor, cursor.take(1))
-    elif kind == "list" or isinstance(like, tuple) or kind == "dict":
-        _flatten_items(like, given, cursor)
-    elif type(given) is not type(like):
-        raise TypeError("a tangent must be of the same class as its primal")
-    elif kind == "c":
-        records().copy(given, write, cursor)
-    elif is_new(like, cursor):
-        for name in unroll(fields_of(like)):
-            _flatten(part(like, name), field(given, name), cursor)
-
-
-def _flatten_items(like: Any, given: Any, cursor: Any) -> None:
-    if not isinstance(given, dict if isinstance(like, dict) else (tuple, list, deque)):
-        raise TypeError("a tangent must be the same kind of container as its primal")
-    if len(given) != len(like):
-        raise TypeError("a tangent must have as many items as its primal")
-    if not has_identity(like):
-        for at in unroll(len(like)):
-            _flatten(part(like, field_names(type_of(like))[at]), given[at], cursor)
-    elif is_new(like, cursor):
-        for key in like if isinstance(like, dict) else range(len(like)):
-            _flatten(promoted(like[key]), given[key], cursor)
-
-
-def _write_zero(value: float, cursor: Any, at: int) -> Any:
-    return write(0.0, cursor, at)

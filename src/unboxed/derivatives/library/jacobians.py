@@ -9,17 +9,19 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.derivatives.library import sweeps
-from unboxed.derivatives.library.copies import are_equal, floats_of
+from unboxed.derivatives.library.copies import new_watch
 from unboxed.derivatives.library.floats import (
     Cursor,
     arrays,
     count_floats,
     endless,
     fields_of,
+    mapped_arguments,
     new_buffer,
     part,
     promoted,
     read,
+    same,
     sort,
     write,
 )
@@ -68,13 +70,14 @@ def by_forward_mode(function: Any, primals: Any, is_tuple: Known) -> Any:
     matrix = expected = Cursor(new_buffer(0))
     while True:
         unit_directions(inputs, first, lanes)
-        body = body_of(function, primals, inputs, lanes)
-        result, aux, outputs = sweeps.run_forward(new_tape(0), body, lanes)
+        with new_watch() as watch:
+            body = body_of(function, primals, inputs, lanes, watch)
+            result, aux, outputs = sweeps.run_forward(new_tape(0), body, lanes)
         if first == 0:
-            expected = floats_of(result)
+            expected = _floats_of(result)
             matrix = Cursor(new_buffer(expected.room * width))
         else:
-            _check_repeated(expected, floats_of(result))
+            _check_repeated(expected, _floats_of(result))
         for lane in range(min(lanes, width - first)):
             tangents = Cursor(outputs, lanes, lane)
             for row in range(tangents.room):
@@ -84,8 +87,18 @@ def by_forward_mode(function: Any, primals: Any, is_tuple: Known) -> Any:
             return _arranged(result, primals, is_tuple, matrix, width), aux
 
 
+def _floats_of(value: Any) -> Any:
+    values = new_buffer(count_floats((value,)))
+    mapped_arguments((value,), write, Cursor(values), False)
+    return Cursor(values)
+
+
 def _check_repeated(expected: Any, found: Any) -> None:
-    if not are_equal(expected, found):
+    is_same = expected.room == found.room
+    for at in range(expected.room if is_same else 0):
+        a, b = read(0.0, expected, at), read(0.0, found, at)
+        is_same &= a == b or (a != a and b != b)
+    if not is_same:
         raise RuntimeError(
             "`jacfwd` and `hessian` run a function once for every eight floats, and this one gave "
             "another result the next time. Use `jacrev`, or draw random numbers outside it."
@@ -95,8 +108,9 @@ def _check_repeated(expected: Any, found: Any) -> None:
 def by_reverse_mode(function: Any, primals: Any, is_tuple: Known) -> Any:
     lanes, width, tape = _output_lanes(function, primals), count_floats(primals), new_tape()
     inputs = new_buffer(width, lanes)
-    body = body_of(function, primals, inputs, lanes)
-    result, aux, outputs = sweeps.record(tape, body, lanes, lanes == 1)
+    with new_watch() as watch:
+        body = body_of(function, primals, inputs, lanes, watch)
+        result, aux, outputs = sweeps.record(tape, body, lanes, lanes == 1)
     height = length(outputs) // (8 * lanes)
     matrix = Cursor(new_buffer(height * width))
     for first in range(0, height, lanes):
@@ -111,7 +125,10 @@ def by_reverse_mode(function: Any, primals: Any, is_tuple: Known) -> Any:
 
 
 def _arranged(result: Any, primals: Any, is_tuple: Known, matrix: Any, width: int) -> Any:
-    rows = endless()
+    rows, trial = endless(), endless()
+    mapped_arguments((result, primals), same, trial, False)
+    if trial.is_deep:
+        raise ValueError("a Jacobian cannot be taken of values that nest a thousand objects deep")
 
     def of_result(row_leaf: Any) -> Any:
         top, columns = rows.take(count_floats((row_leaf,))), endless()
@@ -120,6 +137,8 @@ def _arranged(result: Any, primals: Any, is_tuple: Known, matrix: Any, width: in
             left = columns.take(count_floats((leaf,)))
             if columns.at > width or rows.at * width > matrix.room:
                 raise ValueError("a Jacobian cannot be taken of values that hold one object twice")
+            if sort(row_leaf) == "complex" or sort(leaf) == "complex":
+                return _complex(row_leaf, leaf, matrix, top * width + left, width)
             if sort(row_leaf) == "array" or sort(leaf) == "array":
                 return arrays().block(row_leaf, leaf, matrix, top * width + left, width)
             return cast(read(0.0, matrix, top * width + left), type_of(leaf))
@@ -129,13 +148,21 @@ def _arranged(result: Any, primals: Any, is_tuple: Known, matrix: Any, width: in
     return _per_leaf(result, of_result)
 
 
+def _complex(row_leaf: Any, leaf: Any, matrix: Any, at: int, width: int) -> Any:
+    if sort(leaf) == "float":
+        return complex(read(0.0, matrix, at), read(0.0, matrix, at + width))
+    if sort(row_leaf) == "float":
+        return complex(read(0.0, matrix, at), 0.0 - read(0.0, matrix, at + 1))
+    raise TypeError("a Jacobian relates a complex number only to a float; use `jvp` or `vjp`")
+
+
 def _per_leaf(value: Any, function: Any) -> Any:
     return for_each_member(_per_leaf_of, promoted(value), function)
 
 
 def _per_leaf_of(value: Any, function: Any) -> Any:
     kind = sort(value)
-    if kind == "float" or (kind == "array" and value.dtype.kind == "f"):
+    if kind == "float" or kind == "complex" or (kind == "array" and value.dtype.kind == "f"):
         return function(value)
     if kind == "value":
         return build(type_of(value), _per_leaf_of_part, value, function)
@@ -150,7 +177,7 @@ def _per_leaf_of(value: Any, function: Any) -> Any:
             initialise(twin, name, _per_leaf(part(value, name), function))
         return twin
     if count_floats((value,)):
-        raise TypeError("a Jacobian cannot hold C data or structured arrays")
+        raise TypeError("a Jacobian cannot hold C data, an `array.array` or a structured array")
     return value
 
 

@@ -19,12 +19,15 @@ source, receive, stop, smooth, graft = (
     _marking(role, FLOAT)
     for role in (Role.SOURCE, Role.RECEIVE, Role.STOP, Role.SMOOTH, Role.GRAFT)
 )
-sink, send, hold, identified = (
-    _marking(role, NONE) for role in (Role.SINK, Role.SEND, Role.HOLD, Role.IDENTITY)
-)
+sink, send, hold = (_marking(role, NONE) for role in (Role.SINK, Role.SEND, Role.HOLD))
 #: On an address, it says that an array of another dtype starts there.
 retyped = _marking(Role.STOP, POINTER)
-lanes_in_use = _marking(Role.LANES, INT)
+lanes_in_use, order = _marking(Role.LANES, INT), _marking(Role.ORDER, INT)
+
+
+@intrinsic
+def lost(t: Translator, value: Value, description: Value) -> Value:
+    return t.emit(MARK, FLOAT, value, attr=Mark(Role.LOST, t.known(description)))
 
 
 @intrinsic
@@ -47,6 +50,12 @@ def _hook(role: Role) -> Any:
 
 forward_hook, reverse_hook = _hook(Role.FORWARD_HOOK), _hook(Role.REVERSE_HOOK)
 unseen = _hook(Role.UNSEEN)
+
+
+@intrinsic
+def watching(t: Translator, function: Value, values: Value, *args: Value) -> None:
+    t.call(function, [values, *args])
+    t.emit(MARK, NONE, t.block.last, values, attr=Mark(Role.WATCH))
 
 
 def _request(role: Role) -> Any:

@@ -9,12 +9,11 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.derivatives.library import marks, sweeps
-from unboxed.derivatives.library.copies import check_apart
+from unboxed.derivatives.library.copies import mark_shared, new_watch
 from unboxed.derivatives.library.floats import (
     Cursor,
     count_floats,
     endless,
-    flatten,
     mapped_arguments,
     new_buffer,
     read,
@@ -22,12 +21,13 @@ from unboxed.derivatives.library.floats import (
     sort,
     write,
 )
+from unboxed.derivatives.library.tangents import flatten
 from unboxed.derivatives.library.tapes import DATA_AT, new_tape, size_of_tape
 from unboxed.frontend.registry import Known
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import length, offset
-from unboxed.runtime.reflection import for_each_member, type_of
+from unboxed.runtime.reflection import for_each_member, pack, type_of
 from unboxed.types.machine import Address
 
 
@@ -40,13 +40,15 @@ def _sink(value: float, cursor: Any, at: int) -> Any:
     return value
 
 
-def body_of(function: Any, primals: Any, inputs: Any, lanes: int) -> Any:
+def body_of(function: Any, primals: Any, inputs: Any, lanes: int, watch: Any) -> Any:
     """What is differentiated. It gives the buffer for its result's tangents too."""
 
     def body() -> Any:
-        copies = mapped_arguments(primals, _source, Cursor(inputs, lanes))
+        cursor = Cursor(inputs, lanes)
+        copies = mapped_arguments(primals, _source, cursor)
+        values, found = pack(primals, copies), pack(cursor.seen, cursor.owners)
+        marks.watching(mark_shared, values, function, found, watch, False, False)
         result, aux = function(copies)
-        check_apart(primals, copies, primals, copies)
         outputs = new_buffer(count_floats((result,)), lanes)
         mapped_arguments((result,), _sink, Cursor(outputs, lanes), False)
         return result, aux, outputs
@@ -54,8 +56,8 @@ def body_of(function: Any, primals: Any, inputs: Any, lanes: int) -> Any:
     return body
 
 
-def shaped_like(values: Any, buffer: Any) -> Any:
-    return mapped_arguments(values, read, Cursor(buffer))
+def cotangents_of(values: Any, buffer: Any) -> Any:
+    return mapped_arguments(values, read, Cursor(buffer, conjugates=True))
 
 
 def clear(buffer: Any) -> None:
@@ -67,8 +69,10 @@ def clear(buffer: Any) -> None:
 def push_forward(function: Any, primals: Any, tangents: Any) -> Any:
     inputs = new_buffer(count_floats(primals))
     flatten(primals, tangents, Cursor(inputs))
-    result, aux, outputs = sweeps.run_forward(new_tape(0), body_of(function, primals, inputs, 1), 1)
-    return result, shaped_like((result,), outputs)[0], aux
+    with new_watch() as watch:
+        body = body_of(function, primals, inputs, 1, watch)
+        result, aux, outputs = sweeps.run_forward(new_tape(0), body, 1)
+    return result, mapped_arguments((result,), read, Cursor(outputs))[0], aux
 
 
 def _check_scalar(result: Any) -> None:
@@ -80,20 +84,23 @@ def _check_scalar(result: Any) -> None:
 
 def gradient(function: Any, primals: Any) -> Any:
     inputs, tape = new_buffer(count_floats(primals)), new_tape()
-    body = body_of(function, primals, inputs, 1)
-    result, aux, outputs = sweeps.record(tape, body, 1, True)
+    with new_watch() as watch:
+        body = body_of(function, primals, inputs, 1, watch)
+        result, aux, outputs = sweeps.record(tape, body, 1, True)
     for_each_member(_check_scalar, result)
     if length(outputs):  # or else it gave an int, which no small change alters
         write(1.0, Cursor(outputs), 0)
         sweeps.replay(tape, type_of(body), 1, True)
-    return result, shaped_like(primals, inputs), aux
+    return result, cotangents_of(primals, inputs), aux
 
 
 def start_pullback(function: Any, primals: Any) -> Any:
     """Gives the result, the aux, private copies of the primals and the result, and the tape."""
     inputs, tape = new_buffer(count_floats(primals)), new_tape()
-    kept, body = mapped_arguments(primals, same, endless()), body_of(function, primals, inputs, 1)
-    result, aux, outputs = sweeps.record(tape, body, 1, False)
+    kept = mapped_arguments(primals, same, endless())
+    with new_watch() as watch:
+        body = body_of(function, primals, inputs, 1, watch)
+        result, aux, outputs = sweeps.record(tape, body, 1, False)
     recorded = tape, type_of(body), inputs, outputs
     return result, aux, kept, mapped_arguments((result,), same, endless())[0], recorded
 
@@ -106,9 +113,9 @@ def walk_back(recorded: Any) -> None:
 
 def pullback_of(primals: Any, result: Any, recorded: Any) -> Any:
     def pullback(cotangent: Any) -> Any:
-        flatten((result,), (cotangent,), Cursor(recorded[3]))
+        flatten((result,), (cotangent,), Cursor(recorded[3], conjugates=True))
         walk_back(recorded)
-        return shaped_like(primals, recorded[2])
+        return cotangents_of(primals, recorded[2])
 
     return pullback
 
@@ -136,14 +143,14 @@ def _buffer_for(values: Any, size: int) -> Any:
 def put(like: Any, tangent: Any, span: Any) -> None:
     """Fill a buffer that belongs to another call."""
     buffer = _buffer_for((like,), span[1])
-    flatten((like,), (tangent,), Cursor(buffer))
+    flatten((like,), (tangent,), Cursor(buffer, conjugates=True))
     c.memcpy(bitcast(span[0], Address), offset(buffer, DATA_AT), span[1])
 
 
 def fetch(like: Any, span: Any) -> Any:
     buffer = _buffer_for(like, span[1])
     c.memcpy(offset(buffer, DATA_AT), bitcast(span[0], Address), span[1])
-    return shaped_like(like, buffer)
+    return cotangents_of(like, buffer)
 
 
 def unit_directions(buffer: Any, first: int, lanes: Known) -> None:

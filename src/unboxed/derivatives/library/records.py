@@ -1,17 +1,23 @@
-"""The floats of a ctypes structure or array, in the order of its fields."""
+"""The floats of a ctypes object, in the order of its fields, or of an `array.array`."""
 
 from __future__ import annotations
 
+import array
 import ctypes
+import zlib
 from typing import Any
 
-from unboxed.frontend.registry import Known, inlined, unchecked
+from unboxed.derivatives.library.floats import write
+from unboxed.derivatives.library.tables import Box, enter, mixed
+from unboxed.frontend.registry import Known, inlined, outlined, outside, unchecked
+from unboxed.layouts.shadows import ANY, HELD
 from unboxed.lib.modules.ctypes.classes import slots
 from unboxed.lib.modules.ctypes.links import hold_like, holds_pointers
 from unboxed.lib.modules.ctypes.values import CFloat
 from unboxed.lib.modules.ctypes.views import native_blank, size_of
-from unboxed.runtime.memory import load, store
-from unboxed.runtime.reflection import comptime, unroll
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import allocate, load, store
+from unboxed.runtime.reflection import comptime, type_of, unroll
 from unboxed.types.machine import U8
 
 #: Constant offsets tell the analysis of overlaps more than a loop's do.
@@ -82,14 +88,58 @@ def _move(cls: Any, size: Known, target: Any, to: Any, source: Any, start: Any) 
         store(to, load(start, _machine_type(cls), None, source), None, target)
 
 
-def copy(record: Any, action: Any, cursor: Any) -> Any:
-    twin = type(record)()
+def copy(record: Any, action: Any, cursor: Any, alone: Known) -> Any:
+    if alone:
+        return _copied(record, action, cursor)
+    box = allocate(Box, twin=record)
+    known = cursor.known(_key(record))
+    if known is not None:
+        return bitcast(known, type_of(box)).twin
+    box.twin = _copied(record, action, cursor)
+    enter(cursor.seen, _key(record), box, box)
+    return box.twin
+
+
+def flatten(like: Any, given: Any, cursor: Any, alone: Known) -> None:
+    if isinstance(like, array.array) and (len(like), like.typecode) != (len(given), given.typecode):
+        raise TypeError("a tangent must have the length and type code of its primal")
+    if alone or cursor.known(_key(like)) is None:
+        _copied(given, write, cursor)
+        enter(cursor.seen, _key(like), cursor.buffer, cursor.buffer)
+
+
+_number_for = comptime(lambda kind: zlib.crc32(kind.describe(2).encode()))
+
+
+def _key(record: Any) -> Any:
+    start = record._python if isinstance(record, array.array) else record._c_data
+    return mixed(bitcast(start, int), _number_for(type_of(record)))
+
+
+def _owner(record: Any) -> Any:
+    return record._owner if isinstance(record, array.array) else record._c_owner
+
+
+@outside("inert")  # or else all C objects would seem to overlap
+@outlined
+def _linked(rest: Any, owner: Any) -> Any:
+    return bitcast(allocate(HELD, value=bitcast(owner, ANY), rest=rest), ANY)
+
+
+def _copied(record: Any, action: Any, cursor: Any) -> Any:
+    if isinstance(record, array.array):
+        twin = array.array(record.typecode, bytes(len(record) * record.itemsize))
+    else:
+        twin = type(record)()
+    cursor.owners = _linked(_linked(cursor.owners, _owner(twin)), _owner(record))
     _fill(twin, record, action, cursor)
     return twin
 
 
 def _fill(twin: Any, record: Any, action: Any, cursor: Any) -> None:
-    if isinstance(record, ctypes.Array):
+    if isinstance(record, ctypes._SimpleCData):
+        twin.value = _scalar(record.value, action, cursor)
+    elif isinstance(record, (ctypes.Array, array.array)):
         for at in range(len(record)):
             if isinstance(record[at], (ctypes.Structure, ctypes.Array)):
                 _fill(twin[at], record[at], action, cursor)

@@ -1,10 +1,12 @@
 """Calls that the library hands to NumPy. The value is NumPy's, and the derivative comes from here.
 
-A call that nothing here covers is left as it is, and is refused if a derivative reaches it.
+The usual forms of the usual routines have compiled formulas. Any other call is traced, and an
+argument that cannot be traced is refused if a derivative reaches it.
 """
 
 from __future__ import annotations
 
+import functools
 import inspect
 import operator
 import re
@@ -12,17 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.derivatives.library import marks
+from unboxed.derivatives.library import marks, traced
 from unboxed.derivatives.library.formulas import FORMULAS
+from unboxed.derivatives.library.traced import holds_floats, is_floats, values_from_numpy
+from unboxed.derivatives.traces.calls import can_trace
 from unboxed.errors import CompileError
-from unboxed.frontend.registry import Known, outlined, outside
+from unboxed.frontend.registry import Known, intrinsic, outlined, outside
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
 from unboxed.layouts.shadows import is_float
 from unboxed.lib.modules.numpy import delegation
 from unboxed.lib.modules.numpy.dtypes import dtype_in, rank_in
 from unboxed.runtime.reflection import comptime, fatal, pack, type_of, unroll
-from unboxed.types import INT, STR, Record, Scalar, Type
+from unboxed.types import INT, NEVER, STR, Type
 
 #: These move floats about without regard to their values.
 _MOVING: tuple[Any, ...] = (np.delete, np.insert, np.pad, np.resize, np.take, np.take_along_axis)
@@ -30,32 +34,18 @@ _MOVING += (np.roll, np.repeat, np.tril, np.triu, np.diag, np.rot90, operator.ge
 _COPYING_MODES = ("constant", "edge", "reflect", "symmetric", "wrap", "clip", "raise")
 #: These pick floats from their one array by value.
 _PICKING = (np.unique, np.partition)
+#: These work in place, on the argument at this position.
+_TARGETS: dict[Any, int] = dict.fromkeys((np.copyto, np.put, np.putmask, operator.imatmul), 0)
+_TARGETS |= {"partition": 0, "sort": 0, "at": 1, "shuffle": 1, np.random.shuffle: 0}
 
-
-def _holds_floats(held: Type) -> bool:
-    return is_float(held) or (held.cls is np.ndarray and dtype_in(held).kind == "f")
-
-
-def _is_whole(held: Type) -> bool:
-    if isinstance(held, Record) and held.cls is tuple:
-        return all(map(_is_whole, held.items))
-    if held.cls is np.ndarray:
-        return dtype_in(held).kind in "biu"
-    return isinstance(held, Scalar) and not is_float(held)
-
-
-_has_floats = comptime(_holds_floats)
+_has_floats = comptime(is_floats)
 
 
 def _is_moved(arg: Value) -> bool:
     """Whether the argument leaves a routine that moves floats doing only that."""
     if arg.type is STR:
         return isinstance(arg, Const) and arg.value in _COPYING_MODES
-    return arg.type.cls is not tuple or not _hides_floats(arg.type)
-
-
-def _hides_floats(held: Type) -> bool:
-    return _holds_floats(held) or any(map(_hides_floats, getattr(held, "items", ())))
+    return arg.type.cls is not tuple or not holds_floats(arg.type)
 
 
 def _letter(value: Value) -> str:
@@ -82,11 +72,16 @@ def emit_call(t: Translator, routine: Any, kind: Type, names: str, args: list[Va
         known = static(routine), static(kind), t.constant(names)
         return t.call(static(values_from_numpy), [*known, *given])
 
-    has_floats, keywords = any(_hides_floats(arg.type) for arg in args), names.split()
-    if has_floats and _is_whole(kind):
-        return value_for(args)
-    if has_floats and _holds_floats(kind):
-        if routine in _MOVING and _holds_floats(args[0].type) and all(map(_is_moved, args)):
+    keywords, target = names.split(), _target_of(routine, names, args)
+    if kind is NEVER or not any(holds_floats(arg.type) for arg in args):
+        return delegation.emit_call(t, routine, kind, names, args)
+    if target >= 0:
+        return _in_place(t, routine, names, target, args, lambda: value_for(args))
+    if not holds_floats(kind):
+        is_whole = kind.cls is not np.ndarray or dtype_in(kind).kind in "biu"
+        return value_for(args) if is_whole else delegation.emit_call(t, routine, kind, names, args)
+    if is_floats(kind):
+        if routine in _MOVING and is_floats(args[0].type) and all(map(_is_moved, args)):
             numbered, floats = t.parts(t.call(static(_numbered), [pack.expand(t, *args)]))
             return t.call(static(_moved), [value_for(args), value_for(t.parts(numbered)), floats])
         if routine in _PICKING and _letter(args[0]) == "1":
@@ -95,13 +90,53 @@ def emit_call(t: Translator, routine: Any, kind: Type, names: str, args: list[Va
             result, count = value_for(args), len(args) - len(keywords)  # NumPy checks the shapes
             named = dict(zip(keywords, args[count:], strict=True))
             return t.call(static(_joined), [result, t.call(static(formula), args[:count], named)])
-    return delegation.emit_call(t, routine, kind, names, args)
+    slopes = _traced(t, routine, names, -1, args)
+    return t.call(static(traced.joined), [value_for(args), *slopes])
 
 
-@outlined
+@intrinsic
+def run_with(t: Translator, run: Value, routine: Value, names: Value, *args: Value) -> None:
+    """A call that is made for its effect on one of its arrays."""
+    target, given = _target_of(t.known(routine), t.known(names), [*args]), [routine, names, *args]
+    if target < 0:
+        t.call(run, given)
+    else:
+        call = functools.partial(t.call, static(_run_unseen), [run, *given])
+        _in_place(t, t.known(routine), t.known(names), target, [*args], call)
+
+
 @outside("constants")
-def values_from_numpy(function: Known, kind: Any, names: Known, *args: Any) -> Any:
-    return delegation.call_numpy(function, kind, names, *args)
+@outlined
+def _run_unseen(run: Any, routine: Known, names: Known, *args: Any) -> None:
+    run(routine, names, *args)
+
+
+def _target_of(routine: Any, names: str, args: list[Value]) -> int:
+    """The position of the array of floats that the call fills, or -1."""
+    keywords = names.split()
+    at = len(args) - len(keywords) + keywords.index("out") if "out" in keywords else None
+    at = _TARGETS.get(routine, -1) if at is None else at
+    return at if 0 <= at < len(args) and is_floats(args[at].type) else -1
+
+
+def _in_place(
+    t: Translator, routine: Any, names: str, target: int, args: list[Value], call: Any
+) -> Any:
+    slopes, result = _traced(t, routine, names, target, args), call()
+    t.call(static(traced.join_in_place), [args[target], *slopes])
+    return result
+
+
+def _traced(t: Translator, routine: Any, names: str, target: int, args: list[Value]) -> list[Value]:
+    def is_refused(at: int) -> bool:
+        if not holds_floats(args[at].type):
+            return False
+        trials = (can_trace(routine, names, target, s, at) for s in delegation.samples(t, args))
+        return not any(trials)
+
+    refused = "".join(str(int(is_refused(at))) for at in range(len(args)))
+    known = static(routine), *map(t.constant, (names, target, refused))
+    return t.parts(t.call(static(traced.slopes_of), [*known, pack.expand(t, *args)]))
 
 
 def _numbered(args: Any) -> Any:

@@ -6,6 +6,7 @@ takes its value from that code, and its derivatives from the plain formula.
 
 from __future__ import annotations
 
+import array
 import ctypes
 import functools
 import importlib
@@ -13,15 +14,17 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
+from unboxed.derivatives.library.copies import check_unrelated, check_unshared
 from unboxed.derivatives.library.floats import records
-from unboxed.derivatives.library.marks import identified, retyped, smooth, stop
+from unboxed.derivatives.library.marks import retyped, smooth, stop
 from unboxed.frontend.registry import REPLACEABLE, Known, inlined
-from unboxed.layouts.shadows import is_float
+from unboxed.layouts.shadows import ANY, is_float
 from unboxed.lib.numbers.floats import as_float
 from unboxed.runtime import machine
 from unboxed.runtime.machine import bitcast, cast, libm, llvm
-from unboxed.runtime.reflection import comptime, is_fixed, pack, type_of, unroll
+from unboxed.runtime.reflection import comptime, gather, is_fixed, pack, type_of, unroll
 
+_ROUTINES = "unboxed.derivatives.library.routines"  # which imports NumPy
 STAND_INS: dict[str, FunctionType] = {}
 
 
@@ -40,6 +43,7 @@ def _exact(stand_in: FunctionType) -> FunctionType:
 
 
 _is_float = comptime(is_float)
+_routines = comptime(lambda: importlib.import_module(_ROUTINES))
 
 
 @inlined
@@ -187,12 +191,19 @@ def _memset(target: Any, byte: Any, count: Any, /) -> Any:
 @_for("call of NumPy")
 def _emit_call(*details: Any) -> Any:
     """This one runs in the compiler."""
-    return importlib.import_module("unboxed.derivatives.library.routines").emit_call(*details)
+    return importlib.import_module(_ROUTINES).emit_call(*details)
+
+
+@_for("effect of NumPy")
+@inlined
+def _run_with(function: Known, names: Known, *args: Any) -> None:
+    _routines().run_with(_exact(_run_with), function, names, *args)
 
 
 @_for("retyped")
 @inlined
 def _retyped(data: Any) -> Any:
+    gather("retyped", type_of(None))
     return retyped(data)
 
 
@@ -229,17 +240,30 @@ def _sine_and_cosine(angle: float) -> Any:
 
 @_for("id")
 def _identity(value: Any) -> Any:
-    identified(value)
+    check_unshared(bitcast(value, ANY))
     return bitcast(value, int)
 
 
 @_for("array is")
 def _is_array(self: Any, other: Any) -> Any:
-    identified(self._owner, other._owner)
+    check_unrelated(bitcast(self._owner, ANY), bitcast(other._owner, ANY))
     return _exact(_is_array)(self, other)
 
 
 @_for("buffer is")
 def _is_buffer(self: Any, other: Any) -> Any:
-    identified(self._owner, other._owner)
+    check_unrelated(bitcast(self._owner, ANY), bitcast(other._owner, ANY))
     return _exact(_is_buffer)(self, other)
+
+
+@_for("new array.array")
+def _filled(typecode: Known, initializer: Any) -> Any:
+    """It has its full size before it is given a shadow."""
+    given = list(initializer)
+    items = array.array(typecode, bytes(len(given) * _item_size(typecode)))
+    for at, item in enumerate(given):
+        items[at] = item
+    return items
+
+
+_item_size = comptime(lambda typecode: array.array(typecode).itemsize)

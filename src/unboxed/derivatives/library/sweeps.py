@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.derivatives.library import checkpoints, tapes
+from unboxed.derivatives.library import checkpoints, copies, tapes
 from unboxed.derivatives.library.marks import ask_forward, ask_record, ask_replay
 from unboxed.frontend.registry import Known, outlined
 from unboxed.layouts.heap import FOREIGN
@@ -25,6 +25,9 @@ def _tools(tape: Any, with_checkpoints: Known) -> None:
     tapes.find_shadow(tape, tape.held)
     tapes.add_shadow(tape, tape.held, tape.held)
     tapes.shadow_foreign(tape, bitcast(tape.held, FOREIGN), 0)
+    copies.note_global(copies.new_watch(), tape.held)
+    copies.check_unshared(tape.held)
+    copies.check_unrelated(tape.held, tape.held)
     if with_checkpoints:
         tapes.fetch_frames(tape.frame, 0, 0)
         pace = checkpoints.start_loop(tape)

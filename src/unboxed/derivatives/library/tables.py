@@ -19,6 +19,10 @@ class Objects:
     """The values of a table, or what its keys stand for."""
 
 
+class Box:
+    """Gives any value an address, and a place where the collector can find its pointers."""
+
+
 class Table:
     """`slots` holds one more than the number of each entry."""
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from unboxed import derivatives
 from unboxed.derivatives.library import jacobians, modes
-from unboxed.derivatives.library.copies import check_apart
 from unboxed.derivatives.library.floats import count_floats, promoted, sort
 from unboxed.derivatives.library.smoothing import STAND_INS
 from unboxed.derivatives.transforms import describe_task, evaluate
@@ -19,10 +18,12 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.runtime.memory import record
 from unboxed.runtime.reflection import (
+    build,
     comptime,
     for_each_member,
     is_fixed,
     pack,
+    type_of,
     unroll,
     unsupported,
 )
@@ -141,7 +142,12 @@ def _evaluate(task: Known, function: Any, args: Any, keywords: Any) -> Any:
 
 def _restricted(task: Known, function: Any, args: Any, keywords: Any) -> Any:
     """A function of the chosen arguments alone."""
-    return record(Restricted, _task_static=task, _function=function, _args=args, _keywords=keywords)
+    rest = _with_chosen(task, args, build(type_of(_chosen(task, args)), _left_out))
+    return record(Restricted, _task_static=task, _function=function, _args=rest, _keywords=keywords)
+
+
+def _left_out(kind: Any, name: Known, at: int) -> None:
+    return None
 
 
 class Restricted:
@@ -153,7 +159,6 @@ class RestrictedMethods:
     def __call__(self: Any, primals: Any) -> Any:
         args = _with_chosen(self._task_static, self._args, primals)
         result = self._function(*args, **self._keywords)
-        check_apart(_chosen(self._task_static, self._args), primals, self._args, args)
         return _paired(result, _has_aux(self._task_static))
 
 

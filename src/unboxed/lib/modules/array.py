@@ -10,7 +10,15 @@ from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
-from unboxed.frontend.registry import Known, implements, inlined, model, observer_for, outlined
+from unboxed.frontend.registry import (
+    Known,
+    implements,
+    inlined,
+    model,
+    observer_for,
+    outlined,
+    replaceable,
+)
 from unboxed.lib.boundary.core import class_at, converter, new_reference
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.containers.ranges import Sequence
@@ -96,6 +104,11 @@ def new_array(typecode: Known, initializer: Any = (), /) -> Any:
         return _made(typecode, array.array, typecode, initializer)
     if isinstance(initializer, bytearray):
         return _made(typecode, array.array, typecode, bytes(initializer))
+    return _filled(typecode, initializer)
+
+
+@replaceable("new array.array")
+def _filled(typecode: Known, initializer: Any) -> Any:
     items = _made(typecode, array.array, python_object(typecode))
     items.extend(initializer)
     return items

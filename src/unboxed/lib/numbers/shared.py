@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import Known, replaceable, unchecked
+from unboxed.frontend.registry import Known, outside, replaceable, unchecked
 from unboxed.layouts.heap import FOREIGN
 from unboxed.lib.boundary.core import (
     ValueConverter,
@@ -33,6 +33,7 @@ def shared_type(cls: type, variant: Type = NONE) -> Record:
 
 
 @unchecked
+@outside("inert")
 def held(cls: Any, python: Address, variant: Known = None) -> Any:
     """Take over a new reference."""
     return record(cls, _python=python, _owner=own(python), _variant_static=variant)

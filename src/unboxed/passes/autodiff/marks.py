@@ -36,7 +36,6 @@ class Role(enum.Enum):
     BY_RULE = "gives whether a function with a custom rule is to use it"
     ORDER = "gives an int, plus the number of derivatives in which the second operand varies"
     LOST = "gives a float, whose derivative the library cannot follow"
-    IDENTITY = "what follows depends on which object this is"
     HOLD = "has a tape keep an object alive"
 
 

@@ -8,7 +8,7 @@ from unboxed.ir.nodes import Function, Instr, Site
 from unboxed.passes.autodiff import rules
 from unboxed.passes.autodiff.activity import Activity
 from unboxed.passes.autodiff.effects import Reach, outside_of, reach_of, symbol_of
-from unboxed.passes.autodiff.forms import APPLY, READ, WRITE
+from unboxed.passes.autodiff.forms import APPLY, DERIVED, READ, WRITE
 from unboxed.types import Static
 
 _FIX = (
@@ -19,7 +19,7 @@ _FIX = (
 
 def _is_deferred(instr: Instr) -> bool:
     """The library calls CPython for rare inputs, such as an infinite complex number."""
-    return instr.op is APPLY and reach_of(instr) is Reach.LIBRARY
+    return instr.op is APPLY and reach_of(instr) is Reach.LIBRARY and outside_of(instr) != "numpy"
 
 
 def check_losses(activity: Activity) -> None:
@@ -61,6 +61,8 @@ def _describe(instr: Instr) -> str:
         return "a float that is turned into bits or text and back"
     if instr.op is WRITE:
         return "a float that is stored through a raw pointer"
+    if instr.op is DERIVED:
+        return instr.attr.detail  # type: ignore[no-any-return]
     if instr.op is not APPLY:
         return f"`{rules.name_of(instr)}`"
     if symbol_of(instr) == "memmove":

@@ -6,9 +6,10 @@ import functools
 from collections import defaultdict
 from typing import Any
 
+from unboxed.errors import CompileError
 from unboxed.ir import edit, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import NOTHING, Block, Const, Instr, Value, integer
+from unboxed.ir.nodes import NOTHING, Block, Const, Fault, Instr, Value, integer
 from unboxed.layouts import heap
 from unboxed.layouts.shadows import (
     ANY,
@@ -44,6 +45,9 @@ from unboxed.types.machine import U16
 _DATA_AT = 8
 _ORIGIN = Access(ops.LOAD, Slot("origin"), INT)
 _MEMSET = Signature(ops.CALL_C, None, (POINTER, POINTER, INT, INT), NONE)
+_MOVED = Fault(
+    CompileError, "an `array.array` that holds derivatives cannot grow; use a list", fatal=True
+)
 _KIND = Scalar.by_class[U16]
 
 
@@ -159,6 +163,8 @@ class Shadows:
         address = beyond(builder, memory, TANGENTS_AT)
         for distance in (skipped, *reversed(distances)):
             address = beyond(builder, address, exact(builder, "mul", distance, self.spread))
+        if "movable" in region.traits:
+            _check_within(builder, address, recast(builder, memory, heap.MEMORY))
         name = self._name(region)
         if isinstance(access.attr.name, Slot):
             name = self._slots.setdefault(id(access.attr.name), Slot(name))
@@ -215,3 +221,10 @@ class Shadows:
             builder.block = rest
         builder.end(ops.RETURN, edit.undefined(ANY))
         return routine
+
+
+def _check_within(builder: Builder, address: Value, shadow: Value) -> None:
+    distance = builder.emit(ops.SUB, INT, *(recast(builder, p, INT) for p in (address, shadow)))
+    is_after = builder.compare("ge", distance, integer(TANGENTS_AT))
+    is_before = builder.compare("le", distance, builder.emit(ops.LENGTH, INT, shadow))
+    builder.emit(ops.CHECK, NONE, builder.emit(ops.AND, BOOL, is_after, is_before), attr=_MOVED)
