@@ -8,19 +8,21 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import outlined, unchecked
+from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.layouts.heap import Context
 from unboxed.runtime import c
-from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, store
-from unboxed.runtime.stacks import has_room, load_int, peek, push_in_room
+from unboxed.runtime.machine import bitcast, cast, llvm
+from unboxed.runtime.memory import NULL, load, store
+from unboxed.runtime.stacks import WORD, has_room, load_int, peek, push_in_room
 from unboxed.types.machine import U8, Address
 
-LINE, LINES = 64, 512
+LINE_BITS, LINES = 6, 512
+LINE = 1 << LINE_BITS
 BLOCK = LINE * LINES
 # The marks fill the first few lines, whose own marks are spare. The first says "nothing free here".
 FIRST_LINE = LINES // LINE
 BLOCKS_IN_A_CHUNK = 32
+_ALL_MARKED = 0x0101010101010101
 
 
 @unchecked
@@ -42,17 +44,28 @@ def next_hole(heap: Context) -> bool:
     return False
 
 
+@inlined
 @unchecked
 def _find_hole(heap: Context, block: Address, end: int) -> bool:
     """Look from the current line of a block up to `end`."""
-    first = c.memchr(block + heap.line, 0, end - heap.line)
-    if first == NULL:
+    first = _next_line(block, heap.line, end, _ALL_MARKED)
+    if first == end:
         return False
-    after = c.memchr(first, 1, end - (first - block))
-    heap.line = end if after == NULL else after - block
-    heap.cursor, heap.limit = block + (first - block) * LINE, block + heap.line * LINE
+    heap.line = _next_line(block, first, end, 0)
+    heap.cursor, heap.limit = block + first * LINE, block + heap.line * LINE
     heap.allocated += heap.limit - heap.cursor
     return True
+
+
+@inlined
+@unchecked
+def _next_line(block: Address, line: int, end: int, skipped: int) -> Any:
+    """Where a run of equal marks stops. They are read a word at a time."""
+    while line < end:
+        if others := load(block + line, int) ^ skipped:
+            return min(line + (llvm("cttz", others) >> 3), end)
+        line += WORD
+    return end
 
 
 @unchecked

@@ -40,6 +40,7 @@ from unboxed.runtime.blocks import (
     BLOCKS_IN_A_CHUNK,
     FIRST_LINE,
     LINE,
+    LINE_BITS,
     clear_lines,
     clear_loans,
     next_borrowed_hole,
@@ -48,8 +49,8 @@ from unboxed.runtime.blocks import (
 from unboxed.runtime.c import shared
 from unboxed.runtime.crossing import close_gaps
 from unboxed.runtime.large import free_large, take_large
-from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import NULL, load, store
+from unboxed.runtime.machine import bitcast, cast, target_intrinsic
+from unboxed.runtime.memory import NULL, load, scratch, store
 from unboxed.runtime.pacing import SMALLEST_OLD_BUDGET, old_budget, unpaid, weight, young_budget
 from unboxed.runtime.stacks import (
     WORD,
@@ -62,9 +63,11 @@ from unboxed.runtime.stacks import (
     put,
     size_of,
 )
-from unboxed.types.machine import U8, U16, Address
+from unboxed.types.machine import I32, U8, U16, Address
 
 _ENDLESS = 1 << 62
+# How many objects are being fetched at once, and the tag of a grey one that may yet prove marked.
+_QUEUED, _UNSEEN = 16, 1
 POISON = 0xE0  # has no mark bit
 POISONED_KIND = POISON << 8 | POISON
 
@@ -159,6 +162,7 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
     if heap.is_stuck or (heap.pruning and not has_room(heap.grey, heap.crossed.size)):
         heap.is_stuck = 1
         return _stop_collecting(heap)
+    was_old = heap.old_size
     if major:
         swapped = MARKS if heap.lender == NULL else MEMBER_MARKS
         heap.mark, heap.reached = heap.mark ^ swapped, heap.reached ^ swapped
@@ -170,16 +174,11 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
         target = pop(heap.remembered)
         _set_flags(target, heap.mark | WATCHED)
         work += unpaid(_scan(heap, target))
-    effort = work + heap.chunks.size * BLOCKS_IN_A_CHUNK * WORD
-    while heap.grey.size and not heap.is_stuck:
-        target = pop(heap.grey)
-        size = _scan(heap, target)
-        _mark_lines(heap, target, size)
-        effort += size if size <= LARGE or _kind(heap, target).pointers else LINE
+    effort = work + _trace(heap) + heap.chunks.size * BLOCKS_IN_A_CHUNK * WORD
     if heap.is_stuck:
         return _stop_collecting(heap)
     if major:
-        heap.old_budget = old_budget(heap.old_size, effort)
+        heap.old_budget = old_budget(was_old, heap.old_size, effort)
         empty_quarantine(heap)
     young = heap.old_large
     _visit_frames(heap, frames, _spare)
@@ -193,6 +192,50 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
     restart(heap, work)
     if heap.stress:
         heap.old_budget = heap.old_size + (heap.old_size >> 2) if major else heap.old_budget - LINE
+
+
+@outlined
+@unchecked
+def _trace(heap: Context) -> int:
+    """Scan all that is grey, and give the effort. Each waits in a queue while it is fetched."""
+    grey, queue = heap.grey, scratch(_QUEUED * WORD)
+    first = last = effort = 0
+    while not heap.is_stuck:
+        while grey.size and last - first < _QUEUED:
+            target = pop(grey)
+            _prefetch(target + FLAGS_AT)
+            store(queue + (last & _QUEUED - 1) * WORD, target, "stack")
+            last += 1
+        if first == last:
+            break
+        target = load(queue + (first & _QUEUED - 1) * WORD, Address, "stack")
+        first += 1
+        if bitcast(target, int) & _UNSEEN:
+            target += -_UNSEEN
+            if flags_of(target) & heap.reached:
+                continue
+            _set_flags(target, heap.mark | WATCHED)
+        kind = _kind(heap, target)
+        size = _scan(heap, target) if kind.stride else _note_fields(heap, kind, target)
+        _mark_lines(heap, target, size)
+        effort += size if size <= LARGE or kind.pointers else LINE
+    return effort
+
+
+def _prefetch(address: Address) -> None:
+    reading, keep_close, data = cast(0, I32), cast(3, I32), cast(1, I32)
+    target_intrinsic("prefetch", None, address, reading, keep_close, data)
+
+
+@inlined
+@unchecked
+def _note_fields(heap: Context, kind: Kind, target: Address) -> Any:
+    """As `_scan`, but without waiting to read what the fields point to."""
+    for slot in range(kind.pointers):
+        child = load(target + load(kind.offsets + slot * WORD, int), Address)
+        if child != NULL:
+            note(heap, heap.grey, child + _UNSEEN)
+    return _size(kind, 0)
 
 
 @unchecked
@@ -327,10 +370,19 @@ def _mark_lines(heap: Context, target: Address, size: int) -> None:
         return
     start = bitcast(target, int) - HEADER
     marks, within = bitcast(start & -BLOCK, Address), start & (BLOCK - 1)
-    for line in range(within // LINE, (within + size - 1) // LINE + 1):
-        if load_int(marks + line, U8) == 0:
-            store(marks + line, cast(1, U8))
-            heap.old_size += LINE
+    first, last = within >> LINE_BITS, within + size - 1 >> LINE_BITS
+    fresh = _mark_line(marks + first) + _mark_line(marks + last)
+    for line in range(first + 1, last):
+        fresh += _mark_line(marks + line)
+    heap.old_size += fresh * LINE
+
+
+@inlined
+@unchecked
+def _mark_line(mark: Address) -> Any:
+    was_free = load_int(mark, U8) ^ 1
+    store(mark, cast(1, U8))
+    return was_free
 
 
 @unchecked

@@ -39,7 +39,10 @@ def weight(heap: Context, size: int) -> Any:
 
 
 @unchecked
-def old_budget(alive: int, effort: int) -> Any:
-    """How large the old objects may grow. Where tracing is cheap, dead arrays are freed early."""
-    growth = (alive >> 1) + _SMALLEST_GROWTH
+def old_budget(before: int, alive: int, effort: int) -> Any:
+    """How large the old objects may grow, after a major collection has left `alive` of `before`.
+
+    Where none had died, the next can wait longer. Where tracing is cheap, it comes soon.
+    """
+    growth = (alive if alive >= before else alive >> 1) + _SMALLEST_GROWTH
     return alive + min(growth, _GROWTH_FOR_EFFORT * effort + SMALLEST_OLD_BUDGET)
