@@ -9,7 +9,7 @@ import llvmlite.binding as llvm
 
 from unboxed.backend.data import ModuleData, quoted
 from unboxed.backend.functions import Emitted, FunctionWriter, emit_module
-from unboxed.ir.nodes import Function, Instr, Module, Site
+from unboxed.ir.nodes import Block, Function, Instr, Module, Site
 from unboxed.layouts.engine import Layouts
 
 _FIRST_NUMBER = 10_000_000  # past the module's other metadata
@@ -106,8 +106,17 @@ class _LineWriter(FunctionWriter):
         return f"{head}{'noinline ' if is_kept else ''}{_ATTRIBUTES} !dbg {self._scope} {{"
 
     def _instruction(self, instr: Instr) -> None:
-        start, place = len(self.lines), self._table.location(instr.site, self._scope, self._own)
+        start = len(self.lines)
         super()._instruction(instr)
+        self._locate(start, instr.site)
+
+    def _failure_path(self, handler: Block | None) -> None:
+        start = len(self.lines)
+        super()._failure_path(handler)
+        self._locate(start, None)
+
+    def _locate(self, start: int, site: Site | None) -> None:
+        place = self._table.location(site, self._scope, self._own)
         self.lines[start:] = [
             line if line.endswith(":") else f"{line}, !dbg {place}" for line in self.lines[start:]
         ]
