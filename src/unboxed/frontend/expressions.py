@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import sys
 import typing
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from unboxed.errors import CompileError
@@ -302,8 +303,10 @@ class Expressions(Conditions):
 
     def _List(self, node: ast.List) -> Value:
         if not any(isinstance(element, ast.Starred) for element in node.elts):
-            items = [self.expression(element) for element in node.elts]
-            result = self.helper("list_of_size", integer(len(items)))
+            items: Iterable[Value] = map(self.expression, node.elts)
+            if len(node.elts) <= MAX_TUPLE_LENGTH:  # or else too many would be waiting at once
+                items = list(items)
+            result = self.helper("list_of_size", integer(len(node.elts)))
             for at, item in enumerate(items):
                 self.helper("list_put", result, integer(at), item)
             return result

@@ -29,7 +29,6 @@ from unboxed.types import (
     Scalar,
     Type,
     classes,
-    depth,
     tuple_of,
     widen,
 )
@@ -37,6 +36,8 @@ from unboxed.types.enums import Enumerated
 from unboxed.types.model import serials
 
 _MAX_DEPTH = 24
+# A tuple that holds more than this, at any depth, is kept on the heap.
+_WIDEST_TUPLE = 256
 
 
 class Names(Flow):
@@ -94,7 +95,7 @@ class Names(Flow):
 
     def make_record(self, cls: Any, /, **fields: Value) -> Value:
         record = Record(cls, tuple(fields), tuple(value.type for value in fields.values()))
-        if depth(record) > _MAX_DEPTH:
+        if record.depth > _MAX_DEPTH:
             raise CompileError(
                 "these values hold each other to a depth that has no limit",
                 "keep them in a list, or in an object of a class.",
@@ -110,8 +111,12 @@ class Names(Flow):
         return self.make_object(instance, dict(zip(classes.field_names(cls), fields, strict=True)))
 
     def make_tuple(self, items: Sequence[Value]) -> Value:
+        if sum(item.type.width for item in items) > _WIDEST_TUPLE and not self.source.is_library:
+            return self.make_boxed_tuple(items)
         record = tuple_of(item.type for item in items)
-        if _tuple_depth(record) <= observer.MAX_TUPLE_DEPTH:
+        if record.depth <= observer.MAX_TUPLE_DEPTH or (
+            _tuple_depth(record) <= observer.MAX_TUPLE_DEPTH
+        ):
             return self.emit(ops.MAKE, record, *items)
         return self.make_boxed_tuple(items)  # so that `rest = (item, rest)` has a finite type
 

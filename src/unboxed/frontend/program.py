@@ -15,7 +15,7 @@ from unboxed.ir.nodes import Const, Function, Module
 from unboxed.layouts.heap import FAILURE
 from unboxed.syntax import files
 from unboxed.syntax.source import Source
-from unboxed.types import NEVER, NONE, Instance, Record, Type, Variable, join, merge, widen
+from unboxed.types import NEVER, NONE, Instance, Record, Type, Union, Variable, join, merge, widen
 from unboxed.types.model import serials
 
 # Callees are translated at once down to this depth, and deeper ones later, to bound our own stack.
@@ -24,6 +24,8 @@ _MAX_ACTIVE = 24
 _MAX_RECURSION = 12
 # Past this many specialisations of one function, containers of one shape share a type.
 _MAX_COPIES = 8
+_MOST_COMPARED = 64
+MOST_SPECIALISATIONS = 1024
 
 
 class Globals:
@@ -78,6 +80,40 @@ class Specialisation:
         return f"{self.source.qualname}({', '.join(map(repr, shown))})"
 
 
+class _Table:
+    """Finds a specialisation by its arguments, which a merge may make equal to another's.
+
+    All the instances of a class have one hash, so the key also says which they are.
+    """
+
+    def __init__(self) -> None:
+        self._found: dict[Hashable, Specialisation] = {}
+        self._filed_under: dict[int, list[tuple[Specialisation, Hashable]]] = defaultdict(list)
+
+    def get(
+        self, source: Source, arguments: tuple[Type, ...], site: Hashable = None
+    ) -> Specialisation | None:
+        roots = _roots_in(arguments)
+        for root in roots:
+            while root.absorbed:
+                for moved in self._filed_under.pop(root.absorbed.pop(), ()):
+                    self.add(*moved)
+        return self._found.get((source, arguments, site, *[root.serial for root in roots]))
+
+    def add(self, new: Specialisation, site: Hashable) -> None:
+        numbers = [root.serial for root in _roots_in(new.arguments)]
+        key = new.source, new.arguments, site, *numbers
+        if self._found.setdefault(key, new).serial > new.serial:
+            self._found[key] = new
+        for number in set(numbers):
+            self._filed_under[number].append((new, site))
+
+
+def _roots_in(arguments: tuple[Type, ...]) -> list[Instance]:
+    composite = (held for held in arguments if isinstance(held, (Instance, Record, Union)))
+    return [instance.root for held in composite for instance in instances_in(held)]
+
+
 class Program:
     def __init__(
         self, translate: Callable[[Program, Specialisation], None], lessons: Lessons
@@ -108,7 +144,7 @@ class Program:
         #: The functions that the runtime calls back, besides the entry points.
         self.called_back: set[Specialisation] = set()
         self._translate = translate
-        self._table: dict[Hashable, Specialisation] = {}
+        self._table = _Table()
         self._copies: dict[Source, list[Specialisation]] = {}
         self._active = 0
 
@@ -120,10 +156,10 @@ class Program:
         site: Hashable,
     ) -> Specialisation:
         """The specialisation for a call, translated if it can be now. It may take wider types."""
-        found = self._table.get((source, arguments, None))
+        found = self._table.get(source, arguments)
         if found is None and caller is not None:
             arguments = self._bounded(source, arguments, caller)
-            found = self._table.get((source, arguments, None))
+            found = self._table.get(source, arguments)
         if found is None:
             found = self._add(source, arguments, None, caller)
             found.site = site
@@ -131,7 +167,7 @@ class Program:
             running = (
                 a for a in caller.ancestors() if (a.source, a.arguments) == (source, arguments)
             )
-            found = next(running, None) or self._table.get((source, arguments, site))
+            found = next(running, None) or self._table.get(source, arguments, site)
             found = found or self._add(source, arguments, site, caller)
         if self._active < _MAX_ACTIVE:
             self._refresh(found)
@@ -144,8 +180,15 @@ class Program:
         site: Hashable,
         caller: Specialisation | None,
     ) -> Specialisation:
-        new = self._table[source, arguments, site] = Specialisation(source, arguments, site, caller)
-        self._copies.setdefault(source, []).append(new)
+        copies = self._copies.setdefault(source, [])
+        if len(copies) >= MOST_SPECIALISATIONS and not source.is_library:
+            raise CompileError(
+                f"`{source.qualname}` is called with more than {MOST_SPECIALISATIONS:,} "
+                "combinations of types",
+                "pass a list or an object of a class, whose type stays the same.",
+            )
+        copies.append(new := Specialisation(source, arguments, site, caller))
+        self._table.add(new, site)
         return new
 
     def _refresh(self, found: Specialisation) -> None:
@@ -163,6 +206,8 @@ class Program:
         self, source: Source, arguments: tuple[Type, ...], caller: Specialisation
     ) -> tuple[Type, ...]:
         """Wider argument types, where keeping them exact would specialise without end."""
+        if source not in self._copies:
+            return arguments
         outer = [a for a in caller.ancestors() if a.source is source]
         if outer and not source.is_library:
             arguments = _pooled(arguments, outer[-1], caller)
@@ -179,13 +224,13 @@ class Program:
         for ancestor in outer:
             _merge_alike(arguments, ancestor.arguments, ancestor.serial)
         for ancestor in outer:
-            if all(map(_is_within, arguments, ancestor.arguments)):
+            if all(map(Type.includes, ancestor.arguments, arguments)):
                 return ancestor.arguments
         if len(outer) >= 3:
             return tuple(map(join, arguments, outer[0].arguments))
         if len(copies := self._copies.get(source, [])) >= _MAX_COPIES:
             shape = [argument.describe(4) for argument in arguments]
-            for other in copies:
+            for other in copies[:_MOST_COMPARED]:
                 if shape == [argument.describe(4) for argument in other.arguments]:
                     _merge_alike(arguments, other.arguments, -1)
                     break
@@ -195,10 +240,9 @@ class Program:
         """Translate until nothing is stale, and return all that the entries reach."""
         while True:
             reached = self._reach(entries)
-            stale = [found for found in reached if found.stale]
-            if not stale:
+            if not any(found.stale for found in reached):
                 return list(reached)
-            for found in reversed(stale):
+            for found in reversed(reached):  # callees first, so that results climb in one round
                 self._refresh(found)
 
     def _reach(
@@ -214,7 +258,7 @@ class Program:
                 # After a merge, one generator type must not be resumed by two state machines.
                 if (
                     callee.source.is_generator
-                    and self._table[callee.source, callee.arguments, None] is not callee
+                    and self._table.get(callee.source, callee.arguments) is not callee
                 ):
                     caller.stale = True
                 if callee not in reached:
@@ -298,10 +342,6 @@ def _merge_alike(new: tuple[Type, ...], old: tuple[Type, ...], since: int) -> No
             elif isinstance(member, Instance) and isinstance(other, Instance):
                 if member.root.serial > since:
                     merge(member, other)
-
-
-def _is_within(narrow: Type, wide: Type) -> bool:
-    return all(member in wide.members for member in narrow.members)
 
 
 def instances_in(held: Type) -> Iterator[Instance]:

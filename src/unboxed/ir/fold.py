@@ -8,7 +8,7 @@ from typing import Any
 
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Instr, Value, boolean
-from unboxed.types import BOOL, FLOAT, INT, Record, Scalar, Static, Type, union_of
+from unboxed.types import BOOL, FLOAT, INT, Record, Scalar, Static, union_of
 
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
@@ -121,24 +121,21 @@ def _views(value: Value) -> list[Value]:
     views = [value]
     while isinstance(value, Instr) and value.op in (ops.WRAP, ops.UNWRAP, ops.CONVERT):
         source = value.args[0]
-        if not (_includes(value.type, source.type) or _includes(source.type, value.type)):
+        if not (value.type.includes(source.type) or source.type.includes(value.type)):
             break
         views.append(value := source)
     return views
 
 
-def _includes(wide: Type, narrow: Type) -> bool:
-    return all(member in wide.members for member in narrow.members)
-
-
 def _is(instr: Instr, union: Value) -> Value | None:
     views = _views(union)
-    possible = set.intersection(*({member.key for member in view.type.members} for view in views))
-    wanted = {member.key for member in instr.attr.members}
-    if possible <= wanted or not possible & wanted:
-        return boolean(possible <= wanted)
+    first, *others = sorted((view.type.by_key for view in views), key=len)
+    possible = [key for key in first if all(key in other for other in others)] if others else first
+    kept = [key for key in instr.attr.by_key if key in first and all(key in o for o in others)]
+    if len(kept) in (0, len(possible)):
+        return boolean(len(kept) == len(possible))
     instr.args[0] = views[-1]
-    instr.attr = union_of(m for m in views[-1].type.members if m.key in wanted & possible)
+    instr.attr = union_of(map(views[-1].type.by_key.__getitem__, kept))
     return None
 
 
@@ -146,7 +143,7 @@ def _retype(instr: Instr, value: Value) -> Value | None:
     if isinstance(instr.type, Static):
         return Const(instr.type, instr.type.value)
     views = _views(value)
-    if instr.op is ops.CONVERT and _includes(views[-1].type, instr.type):
+    if instr.op is ops.CONVERT and views[-1].type.includes(instr.type):
         instr.args[0] = views[-1]  # narrow once, from the original
     return next((view for view in views if view.type == instr.type), None)
 

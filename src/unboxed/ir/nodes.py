@@ -170,6 +170,8 @@ class Function:
     inline: str = ""
     #: False to have LLVM make its code as quickly as it can.
     is_optimised: bool = True
+    #: How many instructions LLVM will add to a caller by inlining it.
+    weight: int = 0
     #: Why derivatives do not look into it: it runs the "user"'s code or a "kernel", calls "python"
     #: or "numpy", gives the "constants" that NumPy computes, or is "inert".
     outside: str = ""

@@ -106,24 +106,25 @@ class Layouts:
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        self._values: dict[Type, Layout] = {}
-        self._contents: dict[Type, Layout] = {}
+        self._values: dict[Type | int, Layout] = {}
+        self._contents: dict[int, Layout] = {}
 
     def of(self, type_: Type) -> Layout:
         """How a value is stored in a register, a field or an item."""
-        layout = self._values.get(type_)
+        key = type_.unique if isinstance(type_, Instance) else type_
+        layout = self._values.get(key)
         if layout is None:
-            layout = self._values[type_] = self._value(type_)
+            layout = self._values[key] = self._value(type_)
         return layout
 
     def contents(self, instance: Instance) -> Layout:
         """What the box holds. A sequence holds its length, and its items follow at `items_at`."""
-        layout = self._contents.get(instance)
+        layout = self._contents.get(instance.unique)
         if layout is None:
             fields = [(name, variable.type) for name, variable in instance.fields.items()]
             if ITEMS in instance.fields:
                 fields = [("length", INT)]
-            layout = self._contents[instance] = self._struct(fields)
+            layout = self._contents[instance.unique] = self._struct(fields)
         return layout
 
     def item(self, sequence: Instance) -> Layout:

@@ -15,12 +15,12 @@ from unboxed.passes.unit import Unit
 
 _SMALL = 30
 _WITH_LOCAL_OBJECT = 200
-_CALLED_ONCE = 120
+CALLED_ONCE = 120
 _RECURSIVE = 100
 _LARGEST_CALLER = 4000
 
 # These only rename values, and become no machine code.
-_FREE = frozenset([ops.MAKE, ops.EXTRACT, ops.WRAP, ops.UNWRAP, ops.JUMP, ops.RETURN])
+FREE = frozenset([ops.MAKE, ops.EXTRACT, ops.WRAP, ops.UNWRAP, ops.JUMP, ops.RETURN])
 
 
 def inline(function: Function, unit: Unit) -> None:
@@ -37,7 +37,7 @@ def unroll_recursion(function: Function, unit: Unit) -> None:
     if function not in unit.recursive:
         return
     calls = [i for i in function.instrs() if i.op is ops.CALL and i.attr is function]
-    if not calls or _size(function) * len(calls) > _RECURSIVE or function.inline:
+    if not calls or size_of(function) * len(calls) > _RECURSIVE or function.inline:
         return
     blocks = list(edit.copy_blocks(function.blocks, {}).values())
     original = dataclasses.replace(function, blocks=blocks, inline="always")
@@ -47,23 +47,14 @@ def unroll_recursion(function: Function, unit: Unit) -> None:
     simplify(function)
 
 
-def keep_apart(function: Function, unit: Unit) -> None:
-    """Stop LLVM from inlining a large function that loops, as it would for its only call.
-
-    That saves next to nothing, and has the body optimised again in each caller above it.
-    """
-    if not function.inline and graph.has_cycle(function) and _size(function) > _CALLED_ONCE:
-        function.inline = "never"
-
-
-def _size(function: Function) -> int:
-    return len([instr for instr in function.instrs() if instr.op not in _FREE])
+def size_of(function: Function) -> int:
+    return len([instr for instr in function.instrs() if instr.op not in FREE])
 
 
 def _inline_once(function: Function, unit: Unit) -> bool:
     results: dict[Value, Value] = {}
     sizes: dict[Function, int] = {}
-    room = _LARGEST_CALLER - _size(function)
+    room = _LARGEST_CALLER - size_of(function)
     work = function.blocks[::-1]
     while work:
         block = work.pop()
@@ -71,7 +62,7 @@ def _inline_once(function: Function, unit: Unit) -> bool:
         for instr in instrs:
             callee = instr.attr
             if instr.op is ops.CALL and _may_inline(callee, function, unit):
-                size = sizes[callee] = sizes.get(callee) or _size(callee)
+                size = sizes[callee] = sizes.get(callee) or size_of(callee)
                 if size <= _limit(instr, unit) and (size <= _SMALL or size < room or callee.inline):
                     room -= size
                     block = _splice(function, block, instr, results)
@@ -99,7 +90,7 @@ def _limit(call: Instr, unit: Unit) -> float:
         return float("inf")
     if any(isinstance(argument, Instr) and argument.op is ops.NEW for argument in call.args):
         return _WITH_LOCAL_OBJECT * (3 if callee.resumes else 1)
-    return _CALLED_ONCE if unit.calls[callee] == 1 and callee not in unit.recursive else _SMALL
+    return CALLED_ONCE if unit.calls[callee] == 1 and callee not in unit.recursive else _SMALL
 
 
 def _splice(function: Function, block: Block, call: Instr, results: dict[Value, Value]) -> Block:

@@ -16,7 +16,7 @@ from unboxed.passes.checks import drop_checks
 from unboxed.passes.devirtualise import devirtualise
 from unboxed.passes.fastmath import loosen_inlined, mark_fastmath
 from unboxed.passes.generators import make_state_machine
-from unboxed.passes.inline import inline, keep_apart, unroll_recursion
+from unboxed.passes.inline import inline, unroll_recursion
 from unboxed.passes.lookups import reuse_lookups
 from unboxed.passes.loops import version_loops
 from unboxed.passes.nests import unroll_nests, unroll_short_loops
@@ -29,6 +29,7 @@ from unboxed.passes.scalarise import scalarise
 from unboxed.passes.scales import unguard_scales
 from unboxed.passes.selects import make_selects
 from unboxed.passes.simplify import simplify
+from unboxed.passes.splitting import keep_apart, split_large
 from unboxed.passes.unions import lower_unions
 from unboxed.passes.unit import Unit
 from unboxed.passes.vectorise import vectorise
@@ -69,6 +70,7 @@ STAGES: dict[str, tuple[Pass, ...]] = {
         Pass(share_out, after={scalarise: "it sees through values, but not fields"}),
         Pass(guard_gil, required=True, after={share_out: "it would take the GIL for a call of C"}),
     ),
+    "split": (Pass(split_large, after={share_out: "it must see a loop's whole body"}),),
     "loops": (
         Pass(drop_marks, required=True, after={share_out: "they are there for it alone"}),
         Pass(version_loops, after={drop_checks: "a dropped check needs no guard"}),

@@ -40,7 +40,7 @@ class File:
         self.text = text
         self.lines = text.split("\n")
         self._definitions: dict[tuple[str, int], list[Definition]] = defaultdict(list)
-        self._codes: dict[int, list[CodeType]] = {}
+        self._codes: dict[int, dict[tuple[str, int], list[CodeType]]] = {}
 
     @functools.cached_property
     def tree(self) -> ast.Module:
@@ -80,14 +80,18 @@ class File:
         for child in parts_of(node):
             self._index(child, owner, is_local)
 
-    def codes(self, future: int) -> list[CodeType]:
-        """A notebook's cell inherits the `future` flags of those before it."""
+    def twins(self, code: CodeType) -> list[CodeType]:
+        """What the text compiles to, with the name and the first line of a code object."""
+        future = code.co_flags & bytecode.LAZY_ANNOTATIONS  # a notebook's cell inherits this
         if future not in self._codes:
             with warnings.catch_warnings(action="ignore"):
                 flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | future
                 module = compile(self.text, self.name, "exec", flags, dont_inherit=True)
-            self._codes[future] = list(nested_code(module))
-        return self._codes[future]
+            places = defaultdict(list)
+            for other in nested_code(module):
+                places[other.co_name, other.co_firstlineno].append(other)
+            self._codes[future] = places
+        return self._codes[future][code.co_name, code.co_firstlineno]
 
     def span(self, node: ast.AST, function: str) -> Span:
         line = getattr(node, "lineno", 1)
@@ -164,9 +168,7 @@ _ASYNC_FLAGS = sum(
 
 
 def _is_current(file: File, code: CodeType) -> bool:
-    place = (code.co_name, code.co_firstlineno)
-    codes = file.codes(code.co_flags & bytecode.LAZY_ANNOTATIONS)
-    twins = [other for other in codes if (other.co_name, other.co_firstlineno) == place]
+    twins = file.twins(code)
     if bytecode.was_rewritten_by_pytest(code):
         return any(bytecode.agree_outside_asserts(code, twin, file.tree) for twin in twins)
     return code in twins or bytecode.fingerprint(code) in map(bytecode.fingerprint, twins)

@@ -28,6 +28,8 @@ _MOST_REMEMBERED = 256
 
 _received: dict[Text, None] = {}
 _remembered: dict[Text, None] = {}
+#: The lines that `linecache` last gave for each file, and their text.
+_joined: dict[str, tuple[list[str], str]] = {}
 
 
 def read(name: str, namespace: dict[str, Any]) -> Text:
@@ -36,7 +38,10 @@ def read(name: str, namespace: dict[str, Any]) -> Text:
     if isinstance(loader, zipimport.zipimporter) and name.endswith(".py"):
         with contextlib.suppress(OSError, ValueError):  # its `get_source` ignores the encoding
             return name, decode_source(loader.get_data(name))
-    return name, "".join(linecache.getlines(name, namespace))
+    lines = linecache.getlines(name, namespace)
+    if _joined.get(name, (None,))[0] is not lines:
+        _joined[name] = lines, "".join(lines)
+    return name, _joined[name][1]
 
 
 def remember(text: Text) -> None:

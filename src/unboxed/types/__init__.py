@@ -1,7 +1,7 @@
 """What a type is. `model` defines the kinds, and `join` how they combine."""
 
 from unboxed.host import Marker
-from unboxed.types.join import depth, join, merge, widen
+from unboxed.types.join import join, merge, widen
 from unboxed.types.model import (
     BOOL,
     DONE,
@@ -30,5 +30,5 @@ from unboxed.types.model import (
 __all__ = [
     "BOOL", "DONE", "FLOAT", "INT", "ITEMS", "NEVER", "NONE", "NOT_IMPLEMENTED", "POINTER", "STR",
     "UNSET", "Existential", "Instance", "Marker", "Pointer", "Record", "Scalar", "Static", "Type",
-    "Union", "Variable", "depth", "join", "merge", "tuple_of", "union_of", "widen",
+    "Union", "Variable",  "join", "merge", "tuple_of", "union_of", "widen",
 ]  # fmt: skip

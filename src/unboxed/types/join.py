@@ -10,18 +10,26 @@ from collections import Counter
 from collections.abc import Iterable
 
 from unboxed.errors import CompileError
-from unboxed.types.model import ITEMS, NEVER, Instance, Record, Type, Union, Variable, union_of
+from unboxed.types.model import ITEMS, NEVER, Instance, Record, Type, Variable, union_of
 
 _MOST_VARIANTS = 12
+MOST_MEMBERS = 1024
 
 
 def join(a: Type, b: Type) -> Type:
     if a is b or b is NEVER or a == b:
         return a
-    members = {member.key: member for member in a.members}
+    members = dict(a.by_key)
     for member in b.members:
         known = members.get(member.key)
         members[member.key] = member if known is None else _join_alike(known, member)
+    if len(members) > MOST_MEMBERS:
+        raise CompileError(
+            f"more than {MOST_MEMBERS:,} types meet here",
+            "make one class of those that differ only in their data.",
+        )
+    if members == a.by_key:
+        return a
     if len(members) > _MOST_VARIANTS:
         _limit_variants(members.values())
     return union_of(members.values())
@@ -64,6 +72,7 @@ def merge(a: Instance, b: Instance) -> Instance:
         return kept
     pairs = list(lost.fields.items())
     lost.merged_into = kept
+    kept.absorbed += [lost.serial, *lost.absorbed]
     kept.initials += [initial for initial in lost.initials if initial not in kept.initials]
     kept.shape.readers |= lost.shape.readers
     for name, other in pairs:
@@ -91,12 +100,3 @@ def widen(variable: Variable, found: Type) -> None:
         raise CompileError(f"a field of type {before} cannot hold {found}")
     variable.type = joined
     variable.notify()
-
-
-def depth(of: Type) -> int:
-    """How deeply inline values nest in this type."""
-    if isinstance(of, Record):
-        return 1 + max(map(depth, of.items), default=0)
-    if isinstance(of, Union):
-        return max(map(depth, of.members), default=0)
-    return 0

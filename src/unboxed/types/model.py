@@ -7,15 +7,19 @@ on they compare equal; hashes ignore which instance it is, so tables stay valid 
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, ClassVar, Protocol
 
+from unboxed.errors import CompileError
 from unboxed.host import Marker
 from unboxed.types import machine
 
 # The field that stands for all the items of a buffer, a string or a tuple of unknown length.
 ITEMS = "[]"
+
+DEEPEST_INLINE, MOST_INLINE_VALUES = 64, 4096
 
 
 class Type:
@@ -23,10 +27,21 @@ class Type:
     cls: Any = object
     #: A union has at most one member for each key.
     key: Hashable = None
+    #: How deeply inline values nest in it, and how many values it holds inline.
+    depth, width = 0, 1
 
     @property
     def members(self) -> tuple[Type, ...]:
         return (self,)
+
+    @property
+    def by_key(self) -> dict[Hashable, Type]:
+        return {self.key: self}
+
+    def includes(self, other: Type) -> bool:
+        """Whether each member of the other type is a member of this one."""
+        members = self.by_key
+        return all(members.get(member.key) == member for member in other.members)
 
     def __repr__(self) -> str:
         return self.describe(3)
@@ -105,6 +120,18 @@ class Record(Type):
         )
         self.key = (cls, *variant)
         self._hash = hash((cls, items))
+        self.depth = 1 + max([item.depth for item in items], default=0)
+        self.width = sum([item.width for item in items])
+        if self.depth > DEEPEST_INLINE:
+            raise CompileError(
+                f"these values hold each other to a depth of more than {DEEPEST_INLINE}",
+                "keep them in a list, or in an object of a class.",
+            )
+        if self.width > MOST_INLINE_VALUES:
+            raise CompileError(
+                f"a tuple or an inline value here has more than {MOST_INLINE_VALUES:,} parts",
+                "keep them in a list, or in objects of a class that is not frozen.",
+            )
 
     def __eq__(self, other: object) -> bool:
         return self is other or (
@@ -134,6 +161,12 @@ class Union(Type):
     def __init__(self, members: tuple[Type, ...]) -> None:
         self._members = members
         self._hash = hash(members)
+        self.depth = max([member.depth for member in members], default=0)
+        self.width = max([member.width for member in members], default=1)
+
+    @functools.cached_property
+    def by_key(self) -> dict[Hashable, Type]:
+        return {member.key: member for member in self._members}
 
     @property
     def members(self) -> tuple[Type, ...]:
@@ -227,6 +260,8 @@ class Instance(Type):
         #: Read by whoever lists the fields, and notified when one is added or first written.
         self.shape = Variable(NEVER)
         self.merged_into: Instance | None = None
+        #: The serials of those that have been merged into it, until their program takes note.
+        self.absorbed: list[int] = []
         self._fields: dict[str, Variable] = {}
 
     @property
@@ -262,6 +297,11 @@ class Instance(Type):
 
     def __hash__(self) -> int:
         return hash(self.key)
+
+    @property
+    def unique(self) -> int:
+        """Unlike its hash, this tells it from others of its class. A merge may change it."""
+        return self.root.serial
 
     def describe(self, levels: int) -> str:
         holder = self.fields["_items"].type if "_items" in self.fields else self
