@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.nodes import Block, Const, Function, Instr, Value
+from unboxed.passes.guards import origin_of
 from unboxed.passes.loops import step_of
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
@@ -30,7 +31,7 @@ class _Short(NamedTuple):
 
 
 def unroll_nests(function: Function, unit: Unit) -> None:
-    for header in list(function.blocks):
+    for header in _deciding_bounds(function):
         outer = _short_loop(function, header)
         if outer and (inner := _bounded_by(outer)):
             if outer.size * outer.turns**2 // 2 <= _LARGEST_RESULT:
@@ -45,6 +46,13 @@ def unroll_short_loops(function: Function, unit: Unit) -> None:
         loop = _short_loop(function, header)
         if loop and loop.size * loop.turns <= _LARGEST_SHORT:
             _unroll(function, loop, [])
+
+
+def _deciding_bounds(function: Function) -> list[Block]:
+    """The headers whose counter may be the bound of another loop."""
+    tests = {block: test for block in function.blocks if (test := _test_of(block))}
+    bounds = {origin_of(t.args[1], lambda by: isinstance(by, Const))[0] for t in tests.values()}
+    return [header for header, test in tests.items() if test.args[0] in bounds]
 
 
 def _test_of(header: Block) -> Instr | None:
