@@ -27,6 +27,7 @@ class Size:
 def main(n, template):
     seen.append(bounded(n) + listed(n)[0])
     print(seen, digits.findall(template), template.format(*seen), flush=True)
+    print(template.upper().encode("utf-16"), float(n).hex())
     return n * n * n // 10**25, math.hypot(*seen), Size() >= Size()
 
 print(main(2**40, "{:>3} {}"))

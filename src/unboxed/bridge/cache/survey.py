@@ -49,6 +49,7 @@ _PARTS: dict[type, str] = {
     struct.Struct: "format",
     slice: "start stop step",
 }
+_BUILT_IN_METHODS = types.MethodDescriptorType | types.WrapperDescriptorType
 
 
 class Uncacheable(Exception):
@@ -78,7 +79,8 @@ def public_name(value: Any) -> tuple[str, str] | None:
     if isinstance(value, types.ModuleType):
         module, name = value.__name__, ""
     elif callable(value):
-        module, name = getattr(value, "__module__", ""), getattr(value, "__qualname__", "")
+        owner = value.__objclass__ if isinstance(value, _BUILT_IN_METHODS) else value
+        module, name = getattr(owner, "__module__", ""), getattr(value, "__qualname__", "")
     else:
         return None
     is_text = isinstance(module, str) and isinstance(name, str)
