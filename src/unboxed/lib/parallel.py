@@ -18,8 +18,10 @@ from unboxed.runtime.reflection import (
     MISSING,
     comptime,
     for_each_member,
+    gather,
     has_special,
     operate,
+    type_of,
     unroll,
     unsupported,
 )
@@ -111,6 +113,8 @@ _returns_nothing = comptime(
 @helper
 @inlined
 def run_shares(body: Any, span: Any, inputs: Any, most: int) -> Any:
+    if span._parallel_static == SHARES:
+        gather(SHARES, type_of(None))
     turns = len(span)
     count = min(turns, most, max(_FEW_SHARES, turns // _TURNS_IN_A_SHARE))
     results = () if _returns_nothing(body) else list_of_size(count)
@@ -121,10 +125,11 @@ def run_shares(body: Any, span: Any, inputs: Any, most: int) -> Any:
             _span=span,
             _inputs=inputs,
             _results=results,
+            _turns=turns,
             _each=machine.div(turns, count),
             _longer=machine.rem(turns, count),
         )
-        _run_each_share(count, span.start >= 0 and span.stop >= -1, job)
+        _run_each_share(count, job)
     return results
 
 
@@ -133,7 +138,7 @@ class _Job:
 
 
 @outlined
-def _run_each_share(count: int, is_never_negative: bool, job: Any) -> None:
+def _run_each_share(count: int, job: Any) -> None:
     """`passes.parallel` knows this function's parameters, and that it makes one call."""
     mark(job._span._parallel_static, count)
     for number in range(count):

@@ -30,6 +30,7 @@ from unboxed.types.machine import I32, U8, Address
 KEPT = (
     *("refill", "remember", "unwind", "interrupt"),
     *("wants_team", "start_team", "next_share", "give_up", "finish_team", "note_store"),
+    *("reaches_meet", "claim", "claims_meet"),
 )
 #: Those of this file that it may call.
 OWN = ("open_context", "close_context", "forget_objects")

@@ -6,11 +6,11 @@ The loop over the shares stays, for when no team is free. `runtime.team` is the 
 from __future__ import annotations
 
 from unboxed.frontend.parallel import ON_ONE_THREAD
-from unboxed.ir import graph, ops
+from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import NOTHING, PENDING, Block, Const, Edge, Function, Value, integer
 from unboxed.layouts.heap import CONTEXT, FAILURE, INTERRUPTED, MEMORY, RAISED
-from unboxed.passes.parallel.aliases import Aliases
+from unboxed.passes.parallel.ahead import Ahead
 from unboxed.passes.parallel.facts import GLOBALS, ROOT, Fact, Turn
 from unboxed.passes.parallel.gil import runtime_call, take_gil_where_needed
 from unboxed.passes.parallel.marks import (
@@ -20,12 +20,16 @@ from unboxed.passes.parallel.marks import (
     runs_shares,
     share_runner,
 )
+from unboxed.passes.parallel.proof import Doubt, prove
 from unboxed.passes.parallel.races import Verdict, judge
-from unboxed.passes.parallel.sharing import accesses
+from unboxed.passes.parallel.sharing import Access, accesses
+from unboxed.passes.parallel.uses import uses_in
+from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
-from unboxed.types import BOOL, INT, NONE, POINTER, Record, Static, Type
+from unboxed.types import INT, NONE, POINTER, Record, Static, Type
 
 _NULL = Const(POINTER, None)
+_LONG = 200
 
 
 def share_out(function: Function, unit: Unit) -> None:
@@ -37,15 +41,58 @@ def share_out(function: Function, unit: Unit) -> None:
     unit_step = _field(_field(runner.params[1].type, "_span"), "_unit_static")
     is_unit = isinstance(unit_step, Static) and unit_step.value != 0
     verdict = judge(found, has_mark(function, TRUSTED_SHARES), is_unit, unit.layouts)
-    if verdict.obstacle:
-        if verdict.site:
-            function.remarks.append((verdict.site, ON_ONE_THREAD + verdict.obstacle))
+    # The new blocks are kept apart until it is sure that they are wanted.
+    alone, draft = function.entry, Function(function.name, [Block()])
+    count, job = (draft.entry.add_param(param.type) for param in alone.params)
+    globals_ = next((a.instr.args[0].type for a in found if a.owner.path == GLOBALS), None)
+    ahead = Ahead(Builder(draft, draft.entry), alone, job, globals_)
+    try:
+        if verdict.obstacle:
+            raise Doubt(verdict.obstacle, verdict.site)
+        _require_team(ahead, count, must_collect=False)
+        _prove_safe(function, found, verdict, ahead, unit)
+    except Doubt as doubt:
+        if doubt.site:
+            function.remarks.append((doubt.site, ON_ONE_THREAD + doubt.reason))
         return
     _prepare_body(runner, verdict, unit)
     if verdict.needs_gil:
         take_gil_where_needed(runner)
-    globals_ = next((a.instr.args[0].type for a in found if a.owner.path == GLOBALS), None)
-    _add_team(function, runner, verdict, globals_, unit)
+    _add_team(function, verdict, ahead, count, unit)
+    edit.substitute(function.blocks, dict(zip(alone.params, (count, job), strict=True)))
+    alone.params = []
+    draft.entry.instrs[:0] = filter(is_mark, alone.instrs)
+    alone.instrs = [instr for instr in alone.instrs if not is_mark(instr)]
+    function.blocks[:0] = draft.blocks
+    graph.sort_blocks(function)
+    simplify(function)
+
+
+def _prove_safe(
+    function: Function, found: list[Access], verdict: Verdict, ahead: Ahead, unit: Unit
+) -> None:
+    """A kernel's threads may store numbers where they like."""
+    is_trusted = has_mark(function, TRUSTED_SHARES)
+    uses = uses_in(
+        found, lambda use: not is_trusted or use.access in verdict.pointer_stores, unit.recursive
+    )
+    prove(uses, ahead, unit.layouts, _is_long(share_runner(function), unit))
+
+
+def _is_long(runner: Function, unit: Unit) -> bool:
+    """Whether a turn has a loop or a recursion, or else much to do."""
+    reached = graph.postorder([runner], lambda f: [c for c in f.callees() if c.inline != "cold"])
+    repeats = sum(f in unit.recursive for f in reached) + sum(
+        any(block in later.successors for later in f.blocks[at:])
+        for f in reached
+        for at, block in enumerate(f.blocks)
+    )
+    return repeats > 1 or sum(len(block.instrs) for f in reached for block in f.blocks) > _LONG
+
+
+def _require_team(ahead: Ahead, count: Value, must_collect: bool) -> None:
+    wanted = runtime_call(ahead.builder, "wants_team", INT, count, integer(int(must_collect)))
+    ahead.require(ahead.compare("ne", wanted, 0))
 
 
 def _field(record: Type, name: str) -> Type:
@@ -68,37 +115,10 @@ def _prepare_body(runner: Function, verdict: Verdict, unit: Unit) -> None:
         block.instrs[at:at] = builder.block.instrs
 
 
-def _add_team(
-    function: Function, runner: Function, verdict: Verdict, globals_: Type | None, unit: Unit
-) -> None:
-    alone, start = function.entry, Block()
-    start.params, alone.params = alone.params, []
-    start.instrs = [instr for instr in alone.instrs if is_mark(instr)]
-    function.blocks.insert(0, start)
-    count, is_never_negative, job = start.params
-    builder = Builder(function, start)
-
-    def require(condition: Value) -> None:
-        if isinstance(condition, Const) and condition.value:
-            return
-        onwards = builder.new_block()
-        builder.end(ops.BRANCH, condition, edges=(Edge(onwards), Edge(alone)))
-        builder.block = onwards
-
-    if verdict.may_wrap or any(access.site for access in verdict.pointer_stores):
-        require(is_never_negative)  # or two turns could mean the same item
-    if verdict.least_step > 1:
-        step = builder.extract(builder.extract(job, "_span"), "step")
-        up = builder.compare("ge", step, integer(verdict.least_step))
-        down = builder.compare("le", step, integer(-verdict.least_step))
-        require(builder.emit(ops.OR, BOOL, up, down))
-    aliases = Aliases(builder, job, globals_, require)
-    for paths, may_coincide in verdict.distinct.items():
-        aliases.require_apart(paths, may_coincide)
-    allocates = bool(runner.effects & ops.COLLECTS)
-    wanted = runtime_call(builder, "wants_team", INT, count, integer(int(allocates)))
-    require(builder.compare("ne", wanted, integer(0)))
-    if allocates:
+def _add_team(function: Function, verdict: Verdict, ahead: Ahead, count: Value, unit: Unit) -> None:
+    builder, job, runner = ahead.builder, ahead.job, share_runner(function)
+    if runner.effects & ops.COLLECTS:
+        _require_team(ahead, count, must_collect=True)
         builder.emit(ops.NEW_ITEMS, MEMORY, integer(0))
     stored = builder.emit(ops.SCRATCH, POINTER, attr=max(unit.layouts.of(job.type).size, 1))
     builder.emit(ops.STORE, NONE, stored, job, NOTHING)
@@ -108,7 +128,7 @@ def _add_team(
         builder.emit(ops.SYMBOL, POINTER, attr="unboxed_lend_gil") if verdict.needs_gil else _NULL
     )
     member = runtime_call(builder, "start_team", POINTER, count, address, stored, lender)
-    require(builder.compare("ne", member, _NULL))
+    ahead.require(builder.compare("ne", member, _NULL))
     builder.emit(ops.CALL, NONE, builder.emit(ops.BITCAST, CONTEXT, member), stored, attr=work)
     outcome = runtime_call(builder, "finish_team", INT)
     builder.emit(
@@ -121,7 +141,6 @@ def _add_team(
         builder.end(ops.RETURN, NOTHING)
     else:
         builder.end(ops.UNREACHABLE)
-    graph.sort_blocks(function)
 
 
 def _member_loop(function: Function, runner: Function) -> Function:

@@ -18,7 +18,8 @@ from unboxed.types import NONE, POINTER, Instance, Type
 
 _CALLS_OUT = "_call_out"
 _TEAM = ("wants_team", "start_team", "next_share", "give_up", "finish_team", "need_gil")
-_NEEDS_NO_GIL = (*THREAD_SAFE, *(f"unboxed_{name}" for name in (*_TEAM, "spare_gil")))
+_OVERLAPS = ("reaches_meet", "claim")
+_NEEDS_NO_GIL = (*THREAD_SAFE, *(f"unboxed_{name}" for name in (*_TEAM, *_OVERLAPS, "spare_gil")))
 # Raw memory that is a copy, or that CPython changes too and expects the GIL to guard.
 _GUARDED_REGIONS = ("bytes", "slots", "random", "array fields")
 

@@ -1,6 +1,6 @@
 """How a `prange` shows in the IR: as `keep[mark]` instructions, which do nothing.
 
-A function that starts with `keep[shares]` takes a count, a bool and a job, and makes one call,
+A function that starts with `keep[shares]` takes a count and a job, and makes one call,
 `run(number, job)`, for each number below the count. Somewhere inside that call, `keep[turn]` names
 each item of the range. Code that has lost its marks is still right, and runs on one thread.
 """

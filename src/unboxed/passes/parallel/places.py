@@ -11,10 +11,11 @@ from collections import Counter
 from typing import NamedTuple
 
 from unboxed.ir import ops
-from unboxed.ir.nodes import Const, Instr, Value
-from unboxed.passes.parallel.facts import GLOBALS, PRIVATE, ROOT, Turn
-from unboxed.passes.parallel.sharing import Access, Frame
-from unboxed.types import Instance, Record, Scalar
+from unboxed.ir.nodes import Const, Instr
+from unboxed.passes.parallel.facts import Turn
+from unboxed.passes.parallel.sharing import Access
+from unboxed.passes.parallel.sources import UNCHANGING, Source
+from unboxed.types import Instance, Scalar
 
 # An unknown is named by a string, which starts with its kind. What is *common* varies in the same
 # way in every turn, and a *walk* is the library's way through a view. The last three differ from
@@ -78,12 +79,6 @@ def may_repeat(place: Place) -> bool:
     return is_chosen and _kinds(sum(place, ())).isdisjoint((_ITEM, _WALK, _COUNTER))
 
 
-def may_wrap(place: Place) -> bool:
-    """Whether the index is the item itself, so that a negative one counts from the end."""
-    row = _row(place)
-    return row is not None and row[0] not in place
-
-
 def _kinds(product: Product) -> set[str]:
     return {name[0] for name in product}
 
@@ -115,77 +110,41 @@ def _product(a: Place, b: Place) -> Place:
     return functools.reduce(_sum, terms, {})
 
 
-class _Source(NamedTuple):
-    """Some fields of a value, in one call of its function."""
+def _traced(source: Source) -> Source:
+    """Where it was computed, before it was packed, stored, passed or checked."""
+    return source.traced((*UNCHANGING, ops.GET, ops.INDEX, ops.CAST))
 
-    frame: Frame
-    value: Value
-    fields: tuple[str, ...] = ()
 
-    def operand(self, at: int) -> _Source:
-        assert isinstance(self.value, Instr)
-        return _Source(self.frame, self.value.args[at])
-
-    @property
-    def turn(self) -> Turn:
-        fact = self.frame.fact(self.value) or PRIVATE
-        return functools.reduce(type(fact).part, self.fields, fact).turn
-
-    @property
-    def is_root(self) -> bool:
-        """Whether it lies in what the loop is given, or in the globals."""
-        return (self.frame.fact(self.value) or PRIVATE).path in (ROOT, GLOBALS)
-
-    def kind(self, turn: Turn) -> str:
-        """The kind of unknown that it is."""
-        is_counter = self.value in self.frame.shape.carried
-        if turn is Turn.FIXED:
-            return _FIXED
-        if is_counter and not any(instr.site for instr in self.frame.function.instrs()):
-            return _WALK
-        if turn is Turn.COMMON:
-            return _COMMON
-        if isinstance(self.value, Instr) and self.value.op in (ops.LOAD, ops.GET_ITEM):
-            return _READ
-        return _COUNTER if is_counter else _OTHER
-
-    def traced(self) -> _Source:
-        """Where it was computed, before it was packed, passed or checked."""
-        frame, value, fields = self
-        while not frame.is_item(value):
-            if not isinstance(value, Instr):
-                if not frame.caller or value not in frame.arguments:
-                    break
-                frame, value = frame.caller, frame.arguments[value]
-            elif value.op in (ops.EXTRACT, ops.GET):
-                fields, value = (value.attr, *fields), value.args[0]
-            elif value.op is ops.MAKE and fields and isinstance(value.type, Record):
-                value, fields = value.args[value.type.names.index(fields[0])], fields[1:]
-            elif value.op in (ops.WRAP, ops.UNWRAP, ops.INDEX, ops.CAST, ops.CAST_SPACE):
-                value = value.args[0]
-            elif result := frame.result_of(value):
-                frame, value = result
-            else:
-                break
-        return _Source(frame, value, fields)
+def _kind(source: Source, turn: Turn) -> str:
+    """The kind of unknown that it is."""
+    is_counter = source.value in source.frame.shape.carried
+    if turn is Turn.FIXED:
+        return _FIXED
+    if is_counter and source.frame.is_librarys:
+        return _WALK
+    if turn is Turn.COMMON:
+        return _COMMON
+    if source.op in (ops.LOAD, ops.GET_ITEM):
+        return _READ
+    return _COUNTER if is_counter else _OTHER
 
 
 class Places:
     """Works out places, and remembers the numbers that it meets on the way."""
 
     def __init__(self) -> None:
-        self._numbers: dict[_Source, Place] = {}
+        self._numbers: dict[Source, Place] = {}
         self._names: dict[object, int] = {}
 
     def of(self, access: Access) -> Place | None:
         """None if the address has been chosen at run time, and cannot be followed."""
-        whole = _Source(access.frame, access.instr)
+        whole = Source(access.frame, access.instr)
         place = self._offset(whole.operand(0), 0)
         if place is None or access.instr.op not in (ops.GET_ITEM, ops.SET_ITEM):
             return place
         return _sum(place, self._distance(whole))
 
-    def _distance(self, step: _Source) -> Place:
+    def _distance(self, step: Source) -> Place:
         """Each level of nested lists is an axis of its own."""
         distance, held = self._number(step.operand(1), 0), step.operand(0).value.type
         is_list = isinstance(held, Instance)
@@ -194,21 +153,21 @@ class Places:
     def _unknown(self, kind: str, identity: object) -> Place:
         return {(kind + str(self._names.setdefault(identity, len(self._names))),): 1}
 
-    def _offset(self, given: _Source, depth: int) -> Place | None:
-        source = given.traced()
+    def _offset(self, given: Source, depth: int) -> Place | None:
+        source = _traced(given)
         value = source.value
         if depth > _DEEPEST:
             return None
         if source.is_root or (isinstance(value, Instr) and value.op is ops.LOAD):
-            return {} if given.turn is Turn.FIXED else None
+            return {} if given.fact.turn is Turn.FIXED else None
         if not isinstance(value, Instr) or value.op not in (ops.OFFSET, ops.GET_ITEM):
-            if given.turn is Turn.FIXED:
+            if given.fact.turn is Turn.FIXED:
                 return self._unknown(_FIXED, source)
             return None if isinstance(value, Instr) else self._walked(source, depth)
         base = self._offset(source.operand(0), depth + 1)
         return None if base is None else _sum(base, self._distance(source))
 
-    def _walked(self, source: _Source, depth: int) -> Place | None:
+    def _walked(self, source: Source, depth: int) -> Place | None:
         """An address that a block is given lies some way on from the first that is shared."""
         for given in source.frame.incoming(source.value):
             if (fact := source.frame.fact(given)) and fact.has_shared:
@@ -216,19 +175,19 @@ class Places:
                 return None if start is None else _sum(start, self._unknown(_WALK, source))
         return None
 
-    def _number(self, given: _Source, depth: int) -> Place:
-        source = given.traced()
+    def _number(self, given: Source, depth: int) -> Place:
+        source = _traced(given)
         if source not in self._numbers:
             found = self._computed(source, depth) if depth < _DEEPEST else None
             if found is None or len(found) > _MOST_TERMS:
                 identity = (source.value.type, source.fields) if source.is_root else source
-                found = self._unknown(source.kind(given.turn), identity)
+                found = self._unknown(_kind(source, given.fact.turn), identity)
             self._numbers[source] = found
         return self._numbers[source]
 
-    def _computed(self, source: _Source, depth: int) -> Place | None:
+    def _computed(self, source: Source, depth: int) -> Place | None:
         value = source.value
-        if source.turn is Turn.OWN:
+        if source.fact.turn is Turn.OWN:
             return {(_ITEM,): 1}
         if source.fields or not isinstance(value.type, Scalar):
             return None

@@ -1,7 +1,8 @@
 """Judges whether a loop's turns can run at once, from what they do to shared memory.
 
 A write that every turn makes to the same place is refused. One that could lose an update, or leave
-memory in a state that compiled code cannot survive, keeps the loop on one thread.
+memory in a state that compiled code cannot survive, keeps the loop on one thread. What passes here
+is still to be proved, as the loop starts.
 """
 
 from __future__ import annotations
@@ -17,8 +18,8 @@ from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.ir import ops
 from unboxed.ir.nodes import Instr, Site
 from unboxed.layouts.engine import Layouts
-from unboxed.passes.parallel.facts import Path, Turn, is_exact, is_whole
-from unboxed.passes.parallel.places import Place, Places, has_row, may_repeat, may_wrap, meeting
+from unboxed.passes.parallel.facts import Turn, is_exact, is_whole
+from unboxed.passes.parallel.places import Place, Places, has_row, may_repeat, meeting
 from unboxed.passes.parallel.sharing import Access, c_function
 from unboxed.types import ITEMS, STR, Instance, Pointer, Record, Scalar, Static, Type
 
@@ -41,10 +42,10 @@ _WITH_THE_GIL = (
     ),
 )
 # The regions of raw memory that hold only numbers.
-_NUMBERS = ("array", "bytes", None)
+NUMBERS = ("array", "bytes", None)
 _CALLS = (ops.CALL, ops.CALL_C)
 # These reach the same lanes as the access beside them does, but allow for negative indexes.
-_FROM_THE_END = ("read_from_end", "write_from_end")
+FROM_THE_END = ("read_from_end", "write_from_end")
 
 
 @dataclass
@@ -56,12 +57,6 @@ class Verdict:
     pointer_stores: list[Access] = field(default_factory=list)
     error_takers: list[Access] = field(default_factory=list)
     needs_gil: bool = False
-    #: The paths to each two things that must turn out not to overlap, and whether they may still
-    #: be the very same.
-    distinct: dict[tuple[Path, Path], bool] = field(default_factory=dict)
-    #: What keeps turns apart: a step of at least this size, and perhaps no negative item.
-    least_step: int = 1
-    may_wrap: bool = False
 
 
 def span_at(site: Site | None) -> Span | None:
@@ -82,7 +77,7 @@ def is_write(access: Access) -> bool:
 def judge(found: list[Access], is_trusted: bool, is_unit: bool, layouts: Layouts) -> Verdict:
     """`is_unit` says that the range's step is known to be 1 or -1."""
     verdict = Verdict()
-    found = [access for access in found if not access.frame.is_inside(*_FROM_THE_END)]
+    found = [access for access in found if not access.frame.is_inside(*FROM_THE_END)]
     reads: dict[object, list[Access]] = {}
     for access in found:
         if access.instr.op not in _CALLS and not access.instr.effects & ops.WRITES:
@@ -94,12 +89,12 @@ def judge(found: list[Access], is_trusted: bool, is_unit: bool, layouts: Layouts
         elif is_write(access) and not (is_trusted and _is_plain(access.instr)):
             obstacle = _judge_write(access, reads.get(access.key, []))
             if not obstacle and not _is_plain(access.instr):
-                obstacle = _judge_fragile(access, found, verdict)
+                obstacle = _judge_fragile(access, found)
                 verdict.pointer_stores.append(access)
         if obstacle and not verdict.obstacle:
             verdict.obstacle, verdict.site = obstacle, access.site
     for write, other in () if is_trusted else _pairs(found, layouts):
-        obstacle = _judge_pair(write, other, is_unit, verdict)
+        obstacle = _judge_pair(write, other, is_unit)
         if obstacle and not verdict.obstacle:
             verdict.obstacle, verdict.site = obstacle, other.access.site
     return verdict
@@ -112,41 +107,32 @@ class _Use(NamedTuple):
 
 
 def _pairs(found: list[Access], layouts: Layouts) -> list[tuple[_Use, _Use]]:
-    """Each write, with each access that might reach the same memory by some name."""
+    """Each write, with each access that has the same way to its memory."""
     named = [a for a in found if a.instr.op not in _CALLS and is_whole(a.owner.path)]
-    written = {_region(access) for access in named if is_write(access)}
+    written = {region_of(access.instr) for access in named if is_write(access)}
     places, uses = Places(), dict[object, _Use]()
-    for access in (access for access in named if _region(access) in written):
-        use = _Use(access, places.of(access), _size(access.instr, layouts))
+    for access in (access for access in named if region_of(access.instr) in written):
+        use = _Use(access, places.of(access), size_of(access.instr, layouts))
         where = None if use.place is None else frozenset(use.place.items())
         uses.setdefault((access.key, where, use.size, is_write(access)), use)
     writes = [use for use in uses.values() if is_write(use.access)]
     pairs = itertools.product(writes, uses.values())
-    return [(a, b) for a, b in pairs if _region(a.access) == _region(b.access)]
+    return [(a, b) for a, b in pairs if a.access.key == b.access.key]
 
 
-def _judge_pair(write: _Use, other: _Use, is_unit: bool, verdict: Verdict) -> str:
-    first, second, meets = write.access, other.access, None
+def _judge_pair(write: _Use, other: _Use, is_unit: bool) -> str:
+    first, second = write.access, other.access
     if write is other and _stores_alike(first):
         return ""
     if write is other and write.place and may_repeat(write.place):
         return "several turns may write to the same place here"
-    is_own = write.place is not None and has_row(write.place)
-    if is_own and write.place is not None and other.place is not None:
-        verdict.may_wrap |= bool(first.site) and may_wrap(write.place)
-        meets = meeting(write.place, write.size, other.place, other.size)
-    if first.owner.path != second.owner.path:
-        (name, rest), (other_name, other_rest) = _split(first.owner.path), _split(second.owner.path)
-        if name != other_name and rest == other_rest:
-            may_coincide = is_own and write[1:] == other[1:] and not meets
-            names = name, other_name
-            verdict.distinct[names] = verdict.distinct.get(names, True) and may_coincide
+    if write.place is None or other.place is None or not has_row(write.place):
         return ""
+    meets = meeting(write.place, write.size, other.place, other.size)
     if not meets or first.is_singled_out or second.is_singled_out:
         return ""
     if meets.reach and not is_unit:
-        verdict.least_step = max(verdict.least_step, meets.reach)
-        return ""
+        return ""  # a long enough step keeps them apart
     if meets.is_certain and not (first.is_conditional or second.is_conditional):
         raise CompileError(
             "another turn of `prange` assigns this item too, which is a race",
@@ -163,21 +149,15 @@ def _stores_alike(write: Access) -> bool:
     return fact is not None and fact.turn is Turn.FIXED and not fact.parts
 
 
-def _split(path: Path) -> tuple[Path, Path]:
-    """The way to the first sequence whose items a path goes through, and the rest."""
-    end = path.index(None) if None in path else len(path)
-    return path[:end], path[end:]
-
-
-def _region(access: Access) -> object:
+def region_of(instr: Instr) -> object:
     """Accesses in different regions never overlap."""
-    owner = access.instr.args[0].type
+    owner = instr.args[0].type
     if isinstance(owner, Instance):
-        return owner, access.key[1]
-    return access.instr.attr in _NUMBERS or access.instr.attr
+        return owner, instr.attr if instr.op in (ops.GET, ops.SET) else None
+    return NUMBERS if instr.attr in NUMBERS else instr.attr
 
 
-def _size(instr: Instr, layouts: Layouts) -> int:
+def size_of(instr: Instr, layouts: Layouts) -> int:
     """How far an access reaches from its place, in bytes or else in items."""
     if not isinstance(instr.args[0].type, Pointer):
         return 1
@@ -221,7 +201,7 @@ def _judge_write(write: Access, reads: list[Access]) -> str:
     )
 
 
-def _judge_fragile(write: Access, found: list[Access], verdict: Verdict) -> str:
+def _judge_fragile(write: Access, found: list[Access]) -> str:
     """No other thread may so much as look at such an item, since it would see our own objects."""
     if write.instr.op is not ops.SET_ITEM or write.index.turn is not Turn.OWN:
         return "this changes a shared object, other than at the loop's own index"
@@ -233,14 +213,13 @@ def _judge_fragile(write: Access, found: list[Access], verdict: Verdict) -> str:
             paths = write.owner.path, other.owner.path
             if not (is_exact(write.owner) and is_exact(other.owner)) or paths[0] == paths[1]:
                 return "objects are stored here in a list that may also be used at other indexes"
-            verdict.distinct[paths] = False
     return ""
 
 
 def _is_container(instr: Instr) -> bool:
     owner = instr.args[0].type
     if instr.op is ops.STORE:
-        return instr.attr not in _NUMBERS
+        return instr.attr not in NUMBERS
     return instr.op is not ops.SET_ITEM and isinstance(owner, Instance) and _is_librarys(owner.cls)
 
 
@@ -253,7 +232,7 @@ def _is_plain(write: Instr) -> bool:
     """Whether a race on this write could at worst give a wrong number."""
     owner = write.args[0].type
     if not isinstance(owner, Instance):
-        return write.attr in _NUMBERS or write.op is not ops.STORE
+        return write.attr in NUMBERS or write.op is not ops.STORE
     if write.op is ops.SET:
         return not _is_librarys(owner.cls) and _is_numbers(write.args[1].type)
     return _is_numbers(owner.field(ITEMS).type)

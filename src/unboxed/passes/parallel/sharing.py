@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 
 from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.ir import graph, ops
@@ -53,6 +53,10 @@ class Access:
     is_conditional: bool
     is_singled_out: bool
 
+    def within(self, frame: Frame) -> Access:
+        """As another call of the same function makes it."""
+        return replace(self, frame=frame)
+
     @property
     def turn(self) -> Turn:
         return reached(self.owner.turn, self.index.turn)
@@ -76,6 +80,15 @@ class _Context:
             return CONSTANT
         return self.facts.get(value)
 
+    def leading_to(self, wanted: Collection[object]) -> set[_Context]:
+        """This context and those that it calls, if they are wanted or call one that is."""
+        reached = graph.postorder([self], lambda context: list(context.callees.values()))
+        found, size = {context for context in reached if context in wanted}, 0
+        while size < len(found):
+            size = len(found)
+            found.update(c for c in reached if not found.isdisjoint(c.callees.values()))
+        return found
+
 
 class Frame:
     """One call of a function, and so one meaning of each of its values."""
@@ -90,14 +103,25 @@ class Frame:
     def is_item(self, value: Value) -> bool:
         return value in self.shape.items and not self.context.is_nested
 
+    @functools.cached_property
+    def is_librarys(self) -> bool:
+        return not any(instr.site for instr in self.function.instrs())
+
+    @property
+    def runs_a_share(self) -> bool:
+        return self.is_named("_run_share")
+
+    def is_named(self, *names: str) -> bool:
+        return self.function.name.partition(".")[0] in names
+
     def is_inside(self, *names: str) -> bool:
-        is_here = self.function.name.partition(".")[0] in names
-        return is_here or bool(self.caller and self.caller.is_inside(*names))
+        return self.is_named(*names) or bool(self.caller and self.caller.is_inside(*names))
 
     def incoming(self, param: Value) -> list[Value]:
         """What a block's parameter is given."""
-        blocks = (block for block in self.function.blocks if param in block.params)
-        return [e.args[b.params.index(param)] for b in blocks for _, e in self.shape.edges[b]]
+        if (block := self.shape.homes.get(param)) is None:
+            return []
+        return [edge.args[block.params.index(param)] for _, edge in self.shape.edges[block]]
 
     def result_of(self, call: Instr) -> tuple[Frame, Value] | None:
         """What a call gives, if it has one `return` and is not a recursion."""
@@ -241,7 +265,7 @@ class _Analysis:
         if calls(instr, _ASKS_PYTHON):
             return Fact(Turn.ANY, any(fact.has_shared for fact in args))
         if runs_shares(instr.attr):
-            inner = share_runner(instr.attr), (Fact(Turn.COMMON), args[2]), True
+            inner = share_runner(instr.attr), (Fact(Turn.COMMON), args[1]), True
             context.callees[instr] = self.enter(*inner)
             return CONSTANT
         callee = context.callees[instr] = self.enter(instr.attr, args, context.is_nested)
@@ -309,6 +333,7 @@ class _Shape:
     def __init__(self, function: Function) -> None:
         self.blocks, self.edges = function.blocks, graph.incoming(function)
         self.dominators = graph.Dominators(function)
+        self.homes = {param: block for block in self.blocks[1:] for param in block.params}
         marks = [(b, i) for b in self.blocks for i in b.instrs if is_mark(i) and i.attr == TURN]
         self.items = {mark.args[0] for _, mark in marks}
         self._heads = {self.dominators.parent[block] for block, _ in marks}

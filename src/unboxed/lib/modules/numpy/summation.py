@@ -13,8 +13,10 @@ from unboxed.lib.modules.numpy.settings import BUFFER_SIZE
 from unboxed.lib.modules.numpy.tuples import counting, mapped, paired
 from unboxed.lib.modules.numpy.ufuncs import combined
 from unboxed.lib.modules.numpy.views import cell_at, read_at, view
+from unboxed.passes.parallel.marks import SHARES
 from unboxed.runtime import machine
 from unboxed.runtime.machine import bitcast, cast, llvm
+from unboxed.runtime.reflection import gathered
 
 _LANES, _LARGEST_LEAF = 8, 128
 # `any` and `all` look this far ahead before they ask whether the answer is known.
@@ -42,12 +44,20 @@ def is_settled(ufunc: Any, total: Any) -> Any:
 def reduce_run(ufunc: Any, total: Any, row: Any) -> Any:
     """A run with no gaps gets code of its own, which LLVM can vectorise."""
     if row._packed_static or row.strides[0] == item_size(row._dtype_static):
-        return _reduce_packed(ufunc, total, view(row, row._data, row.shape, row.strides, True))
+        how = _reduce_apart if len(gathered(SHARES)) else _reduce_packed
+        return how(ufunc, total, view(row, row._data, row.shape, row.strides, True))
     return _reduce_strided(ufunc, total, row)
 
 
 @unchecked
 def _reduce_packed(ufunc: Any, total: Any, row: Any) -> Any:
+    return _reduce(ufunc, total, row)
+
+
+@outlined
+@unchecked
+def _reduce_apart(ufunc: Any, total: Any, row: Any) -> Any:
+    """A call shows a `prange` loop that no more than this row is read."""
     return _reduce(ufunc, total, row)
 
 
