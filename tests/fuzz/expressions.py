@@ -29,6 +29,7 @@ EXPRESSIONS = {
         (~$int)
         ($bool + $int)
         ($int if $bool else $int)
+        (@int $operator @int if @int $relation @int else $small)
         ($int or $int)
         ($int and $int)
         (!int := $int)
