@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import ctypes
 import enum
+import functools
 import os
 import sys
 import weakref
 from collections.abc import Callable, Generator, Iterator
-from types import CellType, CodeType, FunctionType, MemberDescriptorType, TracebackType
+from types import CellType, CodeType, FrameType, FunctionType, MemberDescriptorType, TracebackType
 from typing import Any, ClassVar
 
 
@@ -178,8 +179,10 @@ def read_binding(holder: Any, name: str) -> Any:
     if isinstance(holder, dict):
         return holder.get(name, Marker.UNSET)
     if isinstance(holder, type):
-        tables = (vars(base) for base in holder.__mro__)
-        return next((table[name] for table in tables if name in table), Marker.UNSET)
+        for base in holder.__mro__:
+            if name in (table := vars(base)):
+                return table[name]
+        return Marker.UNSET
     try:
         return getattr(holder, name)
     except ValueError:  # an empty cell
@@ -188,18 +191,24 @@ def read_binding(holder: Any, name: str) -> Any:
 
 def add_frames(error: BaseException, frames: bytes) -> None:
     """Extend a traceback outwards with frames of compiled code."""
+    for make_frame, line in _frame_makers(frames):
+        error.__traceback__ = TracebackType(error.__traceback__, make_frame(), 0, line)
+
+
+@functools.lru_cache(1024)
+def _frame_makers(frames: bytes) -> list[tuple[Callable[[], FrameType], int]]:
     import json
 
+    makers: list[tuple[Callable[[], FrameType], int]] = []
     for file, line, function in json.loads(frames):
-        code = compile("frame = get_frame()", file, "exec")
+        code = compile("get_frame()", file, "eval")
         # One entry for each instruction, on this line and with no columns.
         lines = b"\xe8\x00" * (len(code.co_code) // 2)
         code = code.replace(
             co_name=function, co_qualname=function, co_firstlineno=line, co_linetable=lines
         )
-        scope: dict[str, Any] = {"get_frame": sys._getframe}
-        exec(code, scope)
-        error.__traceback__ = TracebackType(error.__traceback__, scope.pop("frame"), 0, line)
+        makers.append((FunctionType(code, {"get_frame": sys._getframe}), line))
+    return makers
 
 
 def chain(error: BaseException, handled: BaseException) -> None:

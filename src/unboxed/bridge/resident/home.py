@@ -29,6 +29,7 @@ _MOST_ENTRIES = 48
 _CONTAINERS = (list, dict, set, tuple, frozenset, deque, str)
 _GC_FLAGS_AT, _FINALIZED = -8, 1
 _UNSET = host.Marker.UNSET
+_Freeing = ctypes.PYFUNCTYPE(None, ctypes.c_size_t)
 
 _homes: dict[type, Home] = {}
 
@@ -241,7 +242,7 @@ class Home:
         self._root_stack, self._roots = None, array.array("Q")
         self._slots, self._free_slots, self._kept = {}, [], []
         context, self.record.context = self.record.context, 0
-        ctypes.PYFUNCTYPE(None, ctypes.c_size_t)(runtime()["unboxed_free_home"])(context)
+        _Freeing(runtime()["unboxed_free_home"])(context)
 
     def find_unshared(self, twins: list[Any]) -> bytes:
         """For each of the copies that are kept up to date, whether Python can no longer reach it.

@@ -103,7 +103,7 @@ def stored_attribute(kind: Any, name: Known, at: int, python: Address, table: Ad
         return load(tuple_slot(python, at), Address) if at < load(python + c.SIZE_AT, int) else NULL
     if not is_in_dict(kind, name):
         return borrowed_attribute(python, python_object(python_name(kind, name)))
-    return c.PyDict_GetItem(table, python_object(name)) if has_dict(kind) else NULL
+    return c.PyDict_GetItemWithError(table, python_object(name)) if has_dict(kind) else NULL
 
 
 @cold
