@@ -1,8 +1,9 @@
 """The identity map of a call: which native object stands for which Python object.
 
-`crossed` lists the pairs in order, and keeps both sides alive. `partners` is an open-addressed
-table from either address of a pair to the other. It is built only when something is looked up, and
-its `size` says how much of `crossed` it covers.
+`crossed` lists the pairs in order, and keeps both sides alive. A native object has the number of
+its pair in its header, unless it is a constant or of a fixed kind, as a string is. Any other
+address is found through `partners`, an open-addressed table. That is built only when something is
+looked up, and its `size` says how much of `crossed` it covers.
 """
 
 from __future__ import annotations
@@ -10,24 +11,38 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import inlined, outlined, unchecked
-from unboxed.layouts.heap import Context, Stack
+from unboxed.layouts.heap import FIXED_KINDS, FLAGS_AT, HASH_AT, KIND_AT, MARKS, Context, Stack
 from unboxed.runtime import c
 from unboxed.runtime.c import shared
-from unboxed.runtime.machine import bitcast
+from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, store
 from unboxed.runtime.reflection import fatal
-from unboxed.runtime.stacks import WORD, has_room, peek, pop, push_in_room, put
-from unboxed.types.machine import Address
+from unboxed.runtime.stacks import WORD, has_room, load_int, peek, pop, push_in_room, put
+from unboxed.types.machine import U8, U16, U32, Address
 
 _SMALLEST = 32
 _NO_ROOM = -1
+# A pair's number wraps round, to fit the three bytes of a header that are free.
+_NUMBERS = 1 << 24
+_LAST_FIXED_KIND = len(FIXED_KINDS)
 
 
 @inlined
 @unchecked
-def partner(context: Context, address: Address) -> Any:
-    """The other side of a pair, or null."""
-    found = find_partner(context, address)
+def partner(context: Context, native: Address) -> Any:
+    """The Python object that a native one is paired with, or null."""
+    return _checked(find_partner(context, native))
+
+
+@inlined
+@unchecked
+def native_partner(context: Context, python: Address) -> Any:
+    return _checked(find_in_index(context, python))
+
+
+@inlined
+@unchecked
+def _checked(found: Address) -> Any:
     if bitcast(found, int) == _NO_ROOM:
         exhausted()
     return found
@@ -47,7 +62,7 @@ def exhausted() -> None:
 
 
 @shared
-def find_partner(context: Context, address: Address) -> Address:
+def find_in_index(context: Context, address: Address) -> Address:
     table = context.partners
     if table.size < context.crossed.size and not _index_new_pairs(context):
         return bitcast(_NO_ROOM, Address)  # type: ignore[no-any-return]
@@ -55,12 +70,39 @@ def find_partner(context: Context, address: Address) -> Address:
 
 
 @shared
+def find_partner(context: Context, native: Address) -> Address:
+    if not _can_be_numbered(native):
+        return find_in_index(context, native)  # type: ignore[no-any-return]
+    at = 2 * (load_int(native + HASH_AT, U32) & _NUMBERS - 1)
+    while at < context.crossed.size:
+        if peek(context.crossed, at) == native:
+            return peek(context.crossed, at + 1)  # type: ignore[no-any-return]
+        at += 2 * _NUMBERS
+    return NULL  # type: ignore[no-any-return]
+
+
+@unchecked
+def _can_be_numbered(native: Address) -> Any:
+    is_constant = load_int(native + FLAGS_AT, U8) == MARKS
+    return not is_constant and load_int(native + KIND_AT, U16) > _LAST_FIXED_KIND
+
+
+@unchecked
+def _place_pair(crossed: Stack, at: int, native: Address, python: Address) -> None:
+    put(crossed, at, native)
+    put(crossed, at + 1, python)
+    if _can_be_numbered(native):
+        others = load_int(native + HASH_AT, U32) & -_NUMBERS
+        store(native + HASH_AT, cast(others | at >> 1 & _NUMBERS - 1, U32))
+
+
+@shared
 def record_pair(context: Context, native: Address, python: Address) -> int:
     """Gives zero if there is no room for the next one, so that this one is not lost."""
     context.needs_reset = 1
     if has_room(context.crossed, 2):
-        push_in_room(context.crossed, native)
-        push_in_room(context.crossed, python)
+        _place_pair(context.crossed, context.crossed.size, native, python)
+        context.crossed.size += 2
     return int(has_room(context.crossed, 2))
 
 
@@ -96,9 +138,10 @@ def _slot(table: Stack, address: Address) -> Any:
 
 @unchecked
 def _enter(table: Stack, native: Address, python: Address) -> None:
-    slot = _slot(table, native)
-    put(table, slot, native)
-    put(table, slot + 1, python)
+    if not _can_be_numbered(native):
+        slot = _slot(table, native)
+        put(table, slot, native)
+        put(table, slot + 1, python)
     slot = _slot(table, python)
     put(table, slot, python)
     put(table, slot + 1, native)
@@ -110,8 +153,7 @@ def close_gaps(context: Context) -> None:
     crossed, kept = context.crossed, 0
     for at in range(crossed.size // 2):
         if peek(crossed, 2 * at) != NULL:
-            put(crossed, kept, peek(crossed, 2 * at))
-            put(crossed, kept + 1, peek(crossed, 2 * at + 1))
+            _place_pair(crossed, kept, peek(crossed, 2 * at), peek(crossed, 2 * at + 1))
             kept += 2
     if kept < crossed.size:
         crossed.size = context.settled = context.filled = kept
@@ -123,10 +165,10 @@ def close_gaps(context: Context) -> None:
 @unchecked
 def _index_new_pairs(context: Context) -> bool:
     table, crossed = context.partners, context.crossed
-    if 2 * crossed.size > table.capacity:
+    if 4 * crossed.size > 3 * table.capacity:
         c.free(table.items)
         table.size, table.capacity = 0, _SMALLEST
-        while table.capacity < 3 * crossed.size:
+        while 2 * table.capacity < 3 * crossed.size:
             table.capacity *= 2
         table.items = c.calloc(table.capacity, 2 * WORD)
         if table.items == NULL:

@@ -19,7 +19,7 @@ from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import FLAGS_AT, FOREIGN, KIND_AT, MARKS, PAIRED, WIDTH_AT, Foreign
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
-from unboxed.runtime.crossing import adopt, exhausted, pair, partner
+from unboxed.runtime.crossing import adopt, exhausted, native_partner, pair, partner
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, allocate, context, field, kind_number, load, store
 from unboxed.runtime.reflection import (
@@ -234,7 +234,7 @@ def _reject(kind: Any, python: Address) -> Any:
 def _twin(kind: Any, python: Address) -> Any:
     gather("loaded", kind)
     # A pair holds a reference, so an object that has only one is in no pair.
-    known = partner(context(), python) if load(python, int) > 1 else NULL
+    known = native_partner(context(), python) if load(python, int) > 1 else NULL
     if known == NULL:
         known = converter_of(kind).away(kind, python)
     if known != NULL:
@@ -253,7 +253,7 @@ def _twin(kind: Any, python: Address) -> Any:
 @unchecked
 def claim_dict(owner: Address, table: Address) -> None:
     """Pair a `__dict__` that something else holds with a token, so that it is copied only once."""
-    known = partner(context(), table)
+    known = native_partner(context(), table)
     if known == NULL:
         pair_objects(bitcast(allocate(Foreign, _object=owner), Address), new_reference(table))
     elif not has_kind(known, FOREIGN) or bitcast(known, FOREIGN)._object != owner:

@@ -25,7 +25,7 @@ from unboxed.lib.boundary.core import (
 from unboxed.lib.text.storage import new_text, width_of
 from unboxed.runtime import c
 from unboxed.runtime.c import call_address, python_object
-from unboxed.runtime.crossing import pair, partner
+from unboxed.runtime.crossing import native_partner, pair, partner
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import (
     NULL,
@@ -127,7 +127,7 @@ class StrConverter(ValueConverter):
     def load(kind: Any, python: Address) -> Any:
         start, count, width = _characters(python)
         is_shared = count > _LONGEST_COPIED and load(python, int) > 1
-        if is_shared and (known := partner(context(), python)) != NULL:
+        if is_shared and (known := native_partner(context(), python)) != NULL:
             return bitcast(known, str)
         text = new_text(count, width)
         c.memcpy(offset(text, c.TEXT_AT), start, count << width)
