@@ -111,6 +111,8 @@ class Resident:
 
     #: The home of each instance that is in native memory, by the instance's address.
     homes: ClassVar[dict[int, Any]] = {}
+    #: The names of the fields that any of those has, or has had.
+    names: ClassVar[set[str]] = set()
 
 
 class Hook:
@@ -146,7 +148,7 @@ def recall(instance: object) -> None:
 
 
 def resident_attribute(instance: object, name: str, error: BaseException | None) -> Any:
-    """An attribute for which the usual search gave a marker, or raised `error`."""
+    """An attribute that may be in native memory, or for which the usual search raised `error`."""
     try:
         if error is None or isinstance(error, AttributeError):
             home = Resident.homes.get(id(instance))

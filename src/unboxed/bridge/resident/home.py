@@ -122,6 +122,7 @@ class Home:
         for cls, shown in zip(built.objects[-2::-1], built.objects[-1], strict=False):
             names, settable = shown.split("|")
             self._fields[cls], self._settable[cls] = frozenset(names.split()), settable.split()
+            host.Resident.names.update(self._settable[cls])
         self._load(built)
 
     def drop_entry(self) -> None:
