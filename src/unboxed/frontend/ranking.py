@@ -18,16 +18,18 @@ from unboxed.types import NEVER, STR, Instance, Type, Variable
 
 RANK = ".rank"
 NEXT_RANK = f"next{RANK}{RANK}"
+#: In a copy of an object from Python, the names that the original had there, with nulls between.
+FIRST_ORDER = f"order{RANK}{RANK}"
 
 
-def _may_be_ranked(held: Type, name: str) -> bool:
+def _is_in_dict(held: Type, name: str) -> bool:
     if not isinstance(held, Instance) or held.frozen or name == CONTENTS or name.endswith(RANK):
         return False
     cls = held.cls
     if is_builtin(cls) or is_stand_in(cls) or issubclass(cls, BaseException):
         return False
     is_slot = type(getattr(cls, name, None)).__name__ == "member_descriptor"
-    return not (is_slot or name == "_being_shown" or name in _settled(cls, cls.__init__))
+    return not (is_slot or name == "_being_shown")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -36,28 +38,43 @@ def _settled(cls: type, constructor: object) -> list[str]:
 
 
 class Ranking(Sealing):
-    def _ranks_wanted(self, cls: type) -> tuple[list[Type], Variable]:
-        return self.program.gathered.setdefault(f"ranks of {id(cls)}", ([], Variable(NEVER)))
+    def _has(self, what: str, cls: type, from_now: bool = False) -> bool:
+        """Whether something is so of a class, anywhere in the program."""
+        key = f"{what} of {id(cls)}"
+        found, watched = self.program.gathered.setdefault(key, ([], Variable(NEVER)))
+        if from_now and not found:
+            found.append(NEVER)
+            watched.notify()
+        self.read(watched)
+        return bool(found)
+
+    def loses_fields(self, cls: type) -> bool:
+        """If so, one that is set again goes to the end."""
+        return self._has("deletions", cls)
+
+    def _may_be_ranked(self, held: Type, name: str) -> bool:
+        if not _is_in_dict(held, name):
+            return False
+        cls = held.cls
+        is_irregular = self.loses_fields(cls) or cls in self.program.lessons.uninitialised
+        return is_irregular or name not in _settled(cls, cls.__init__)
 
     def ranked_fields(self, held: Instance) -> list[str]:
         """Those whose order is known only when running. From now on, it is recorded."""
         self.read(held.root.shape)
-        names = [name for name in held.fields if _may_be_ranked(held, name)]
-        if sum(held.fields[name].written for name in names) < 2:
+        names = [name for name in held.fields if self._may_be_ranked(held, name)]
+        if sum(held.fields[name].written for name in names) < 2 - self.loses_fields(held.cls):
             return []
         if always_set(held.cls) & {*names} and held.cls not in self.program.lessons.uninitialised:
             self.program.lessons.uninitialised.add(held.cls)  # so that a first store can be told
             raise Restart
-        wanted, watched = self._ranks_wanted(held.cls)
-        if not wanted:
-            wanted.append(held)
-            watched.notify()
+        self._has("ranks", held.cls, from_now=True)
         return names
 
     def set_field(self, owner: Value, name: str, value: Value, initialises: bool = False) -> None:
-        if not initialises and value is not UNBOUND and _may_be_ranked(owner.type, name):
-            wanted, watched = self._ranks_wanted(owner.type.cls)
-            self.read(watched)
-            if wanted:
+        if not initialises and _is_in_dict(owner.type, name):
+            if value is UNBOUND:
+                self._has("deletions", owner.type.cls, from_now=True)
+            elif self._has("ranks", owner.type.cls) and self._may_be_ranked(owner.type, name):
                 self.helper("note_rank", owner, Const(STR, name))
         super().set_field(owner, name, value, initialises)

@@ -8,22 +8,24 @@ from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.lookup import is_builtin
+from unboxed.frontend.ranking import FIRST_ORDER
 from unboxed.frontend.registry import Known, helper, implements, intrinsic, primitive, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.core import checked
 from unboxed.lib.boundary.plain import take_list
-from unboxed.lib.boundary.ranks import visit_in_order
+from unboxed.lib.boundary.ranks import unmoved, visit_in_order
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import partner
 from unboxed.runtime.machine import bitcast
-from unboxed.runtime.memory import NULL, context, field
+from unboxed.runtime.memory import NULL, context, field, initialise
 from unboxed.runtime.reflection import (
     UNSET,
     comptime,
     fatal,
     field_names,
+    gather,
     gathered,
     has_identity,
     type_of,
@@ -118,6 +120,13 @@ def python_attributes(value: Any) -> Any:
     return attributes
 
 
+def take_order(twin: Any, original: Any) -> None:
+    """A copy of an object from Python has its attributes in the order that they have there."""
+    gather(FIRST_ORDER, type_of(twin))
+    if (attributes := python_attributes(original)) != NULL:
+        initialise(twin, FIRST_ORDER, "\0".join(take_list(attributes, STR)))
+
+
 def _enter(owner: Any, name: Known, at: int, table: Any) -> None:
     if _is_in_dict(type(owner), name) and (value := field(owner, name)) is not UNSET:
         table[name] = value
@@ -136,6 +145,7 @@ def as_dict(owner: Any) -> Any:
         return table
     if (attributes := python_attributes(owner)) == NULL:
         return table
-    first = {name: table[name] for name in take_list(attributes, STR) if name in table}
+    names = unmoved(owner, take_list(attributes, STR))
+    first = {name: table[name] for name in names if name in table}
     first.update(table)
     return first

@@ -31,11 +31,11 @@ def order_of_setting(cls: type) -> list[str]:
 
 
 def settled_order(cls: type) -> list[str]:
-    """The fields that come before all others, and in this order, in any object that has them."""
+    """The fields that come before all others, and in this order, in any object that it makes."""
     analysis = _Analysis(cls)
     analysis.method(cls.__mro__, "__init__", frozenset())
     order, certain = list(dict.fromkeys(analysis.order)), always_set(cls)
-    count = max((at + 1 for at, name in enumerate(order) if name in certain), default=0)
+    count = next((at for at, name in enumerate(order) if name not in certain), len(order))
     for name, assigned in analysis.first_stores:
         if assigned & {*order[order.index(name) :]}:
             count = min(count, order.index(name))

@@ -25,7 +25,7 @@ from unboxed.lib.boundary.core import (
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.boundary.ranks import attribute_names, visit_in_order
+from unboxed.lib.boundary.ranks import attribute_names, drop_rank, visit_in_order, visit_moved
 from unboxed.lib.boundary.values import (
     blank_object,
     borrowed_attribute,
@@ -109,9 +109,13 @@ def stored_attribute(kind: Any, name: Known, at: int, python: Address, table: Ad
 @cold
 @unchecked
 def _forget(python: Address, name: Address) -> None:
-    """A new object may have been filled once already, for a signal handler to see."""
-    if context().has_reported and cast(c.PyObject_GenericSetAttr(python, name, NULL), int):
+    if cast(c.PyObject_GenericSetAttr(python, name, NULL), int):
         c.PyErr_Clear()
+
+
+@inlined
+def _make_way(native: Any, name: Known, python: Address) -> None:
+    _forget(python, python_object(name))
 
 
 @unchecked
@@ -140,7 +144,9 @@ def _write_back_field(native: Any, name: Known, at: Known, python: Address, tabl
 def _export_field(native: Any, name: Known, at: Known, python: Address) -> None:
     kind, value = type_of(native), field(native, name)
     if value is UNSET:
-        if is_written(kind, name) and not isinstance(native, BaseException):
+        # A new object may have been filled once already, for a signal handler to see.
+        is_stale = is_written(kind, name) and not isinstance(native, BaseException)
+        if is_stale and context().has_reported:
             _forget(python, python_object(name))
     elif is_tuple(kind):
         _replace_in_tuple(python, at, value)
@@ -184,10 +190,14 @@ class InstanceConverter(ObjectConverter):
         return False
 
     def write_back(native: Any, python: Address) -> None:
+        visit_moved(_make_way, native, python)
         visit_in_order(_write_back_field, native, python, dict_of(type_of(native), python))
+        visit_moved(drop_rank, native)
 
     def update(native: Any, python: Address) -> None:
+        visit_moved(_make_way, native, python)
         visit_in_order(_export_field, native, python)
+        visit_moved(drop_rank, native)
         if _derives_attributes(type_of(native)):
             complete_keys()
             call_python(host.derive_attributes, None, python)

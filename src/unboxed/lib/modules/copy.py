@@ -20,8 +20,7 @@ from unboxed.lib.boundary.core import has_kind
 from unboxed.lib.containers import tables
 from unboxed.lib.containers.sets import new_frozenset
 from unboxed.lib.containers.walks import entries_of
-from unboxed.lib.namespaces import every_field, may_be_copy, python_attributes
-from unboxed.runtime import c
+from unboxed.lib.namespaces import every_field, may_be_copy, take_order
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import (
     allocate,
@@ -107,7 +106,7 @@ def twin_of(value: Any) -> Any:
     for name in unroll(every_field(value)):
         initialise(twin, name, field(value, name))
     if _has_dict(type(value)) and may_be_copy(type_of(value), gathered("loaded")):
-        c.Py_DecRef(python_attributes(value))
+        take_order(twin, value)
     return twin
 
 
@@ -203,7 +202,7 @@ def _outline(value: Any, sort: Known) -> Any:
 def _fill(twin: Any, value: Any, sort: Known, copies: Any) -> None:
     if sort == "object":
         for name in unroll(field_names(type_of(value))):
-            initialise(twin, name, _deep(field(value, name), copies))
+            initialise(twin, name, _deep(field(twin, name), copies))
     elif sort == "tuple":
         for at in range(length(value)):
             initialise_item(twin, at, _deep(get_item(value, at), copies))
