@@ -259,6 +259,7 @@ class ListMethods(Searchable):
     def reverse(self: Any) -> None:
         reverse_items(self._items, 0, self._size)
 
+    @unchecked  # so that the items are put back even if the whole call is ending
     def sort(self: Any, *, key: Any = None, reverse: Any = False) -> None:
         """The list is empty meanwhile, so that no key or comparison can disturb the sort."""
         descending, empty = as_flag(reverse), allocate_items(self._items, 0)

@@ -12,6 +12,7 @@ from typing import Any
 from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.lib.containers.runs import end_of_cpython_run
 from unboxed.runtime.memory import allocate_items, copy_items, get_item, set_item
+from unboxed.runtime.polling import poll
 from unboxed.types.machine import Buffer
 
 _LONGEST_MINIMUM_RUN = 64
@@ -30,6 +31,7 @@ def sort_like_cpython(items: Any, size: int, less: Any) -> None:
     runs = allocate_items(Buffer, _MOST_RUNS if size >= _LONGEST_MINIMUM_RUN else 1)
     count, start, patience = 0, 0, _WINNING_STREAK
     while start < size:
+        poll(shortest)
         end, power = _extended_run(items, size, start, shortest + inexact, less), 0
         if count:
             power = _power(get_item(runs, count - 1)[0], start, end, size)
@@ -168,6 +170,7 @@ def _interleave(aside: _Stretch, stays: _Stretch, space: _Stretch, patience: int
     while not is_over():
         leader, streak = a, 0
         while streak < patience:
+            poll(1)
             winner = b if less(b.head(), a.head()) != space.backwards else a
             set_item(space.items, space.take(1), get_item(winner.items, winner.take(1)))
             leader, streak = winner, streak + 1 if winner is leader else 1

@@ -27,6 +27,7 @@ from unboxed.runtime import c
 from unboxed.runtime.c import TEXT_AT, extern
 from unboxed.runtime.machine import cast, llvm, overflows, select
 from unboxed.runtime.memory import NULL, keep, length, offset
+from unboxed.runtime.polling import poll
 from unboxed.runtime.reflection import MISSING, has_special, is_fixed, unroll
 from unboxed.types.machine import Address
 
@@ -180,6 +181,7 @@ def _count(text: str, needle: str, start: int, stop: int, limit: int) -> Any:
             found += cast(byte_at(text, at) == wanted, int)
     else:
         while found != limit and (start := find_first(text, needle, start, stop)) >= 0:
+            poll(1)
             found, start = found + 1, start + step
     return found if limit < 0 else min(found, limit)
 
@@ -201,6 +203,7 @@ def _replace(text: str, old: str, new: str, limit: int) -> Any:
     result = new_text(total, max(width_of(text), width_of(new)))
     taken = filled = 0
     for turn in range(times):
+        poll(1)
         at = find_first(text, old, taken, size) if removed else turn
         copy_text(result, filled, text, taken, at - taken)
         copy_text(result, filled + at - taken, new, 0, added)
@@ -218,6 +221,7 @@ def _overwrite(text: str, old: str, new: str) -> Any:
         result = new_text(size, width_of(text))
         copy_text(result, 0, text, 0, size)
     while at >= 0:
+        poll(1)
         copy_text(result, at, new, 0, step)
         at = find_first(text, old, at + step, size)
     return result

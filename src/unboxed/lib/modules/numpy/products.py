@@ -22,6 +22,7 @@ from unboxed.lib.modules.numpy.views import new_array, read, read_at, view, writ
 from unboxed.lib.modules.numpy.walking import common_shape, walk
 from unboxed.runtime import machine
 from unboxed.runtime.machine import cast
+from unboxed.runtime.polling import poll
 from unboxed.runtime.reflection import comptime, fatal, is_known, unroll, unsupported
 
 # From this many multiplications of floats, BLAS repays the cost of calling NumPy.
@@ -104,6 +105,7 @@ def _add_in_tiles(result: Any, a: Any, b: Any) -> None:
     rows, depth = a.shape[0] // _TILE * _TILE, a.shape[1] // _TILE * _TILE
     for start in range(0, depth, _DEPTH):
         for row in range(0, rows, _TILE):
+            poll(result.shape[1])
             for at in range(start, min(start + _DEPTH, depth), _TILE):
                 _add_tile(result[row:], a[row:, at:], b[at:])
     _add_product(result[:rows], a[:rows, depth:], b[depth:])

@@ -52,6 +52,7 @@ from unboxed.lib.modules.numpy.views import (
 )
 from unboxed.lib.modules.numpy.walking import new_like, plan, row_distance, steps_of, walk
 from unboxed.runtime.machine import cast, select
+from unboxed.runtime.polling import in_blocks
 from unboxed.runtime.reflection import MISSING, comptime, is_fixed, is_known, unroll, unsupported
 
 # From this many items, NumPy finds an extreme faster, the cost of the call included.
@@ -202,10 +203,11 @@ def _reduce_into(ufunc: Any, totals: Any, array: Any) -> None:
         if block > shape[-1] and period > shape[-1]:
             _sum_gathered(totals, array, shape, targets, steps, block, period)
             return
-    for row in range(product(shape[:-1])):
-        target = cell(totals, row_distance(targets, shape, row))
-        items = lane(cell(array, row_distance(steps, shape, row)), shape[-1], steps[-1])
-        write(target, reduce_run(ufunc, read(target), items))
+    for rows in in_blocks(product(shape[:-1])):
+        for row in rows:
+            target = cell(totals, row_distance(targets, shape, row))
+            items = lane(cell(array, row_distance(steps, shape, row)), shape[-1], steps[-1])
+            write(target, reduce_run(ufunc, read(target), items))
 
 
 @unchecked

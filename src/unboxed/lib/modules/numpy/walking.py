@@ -31,6 +31,7 @@ from unboxed.lib.modules.numpy.tuples import (
 )
 from unboxed.lib.modules.numpy.views import cell, dense_strides, lane, new_strided, read
 from unboxed.runtime.machine import llvm, select
+from unboxed.runtime.polling import in_blocks
 from unboxed.runtime.reflection import unroll
 
 highest_rank = by_type(lambda *operands: max(map(rank_in, operands), default=0))
@@ -236,8 +237,9 @@ def walk(action: Any, shape: Any, operands: Any, *shared: Any) -> None:
         return
     for row in range(rows):
         starts = paired(_row_start, operands, steps, shape, row)
-        for at in range(count):
-            action(mapped(_adjacent, starts, at), *shared)
+        for block in in_blocks(count):
+            for at in block:
+                action(mapped(_adjacent, starts, at), *shared)
 
 
 @cold
@@ -248,5 +250,6 @@ def _walk_strided(
     """Optimised for size, as gathering into vectors gains nothing and is slow to compile."""
     for row in range(rows):
         starts = paired(_row_start, operands, steps, shape, row)
-        for at in range(shape[-1]):
-            action(paired(strided_cell, starts, steps, at), *shared)
+        for block in in_blocks(shape[-1]):
+            for at in block:
+                action(paired(strided_cell, starts, steps, at), *shared)
