@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 import sys
 from collections.abc import Callable
@@ -9,6 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 if "t" in getattr(sys, "abiflags", ""):  # before anything reads the layout of an object
     raise ImportError("unboxed does not support free-threaded Python. Use the build with the GIL.")
+
+if ctypes.pythonapi.PyInterpreterState_Get() != ctypes.pythonapi.PyInterpreterState_Main():
+    raise ImportError("unboxed runs only in the main interpreter, and this is a subinterpreter.")
 
 from unboxed.bridge.function import is_disabled, make_jit, options_of, plain_function
 from unboxed.bridge.interpreted import Interpreted

@@ -66,6 +66,8 @@ class _Loaded:
             _engines[:] = [*(engine for engine in _engines if engine.loaded), _Engine()]
         self.engine = _engines[-1]
         self.engine.loaded.add(self.number)
+        # So that in a cycle of garbage it dies after every finaliser, since one may run its code.
+        ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(self))
 
     def __del__(self, is_finalizing: Any = sys.is_finalizing) -> None:
         if self.tracker is not None and not is_finalizing():

@@ -11,6 +11,7 @@ from types import CellType, FunctionType
 from typing import Any
 
 from unboxed import host, threads
+from unboxed.bridge.leaving import immortal, modules_of
 from unboxed.bridge.program import Built, Call
 from unboxed.bridge.shared import runtime, runtime_for
 from unboxed.bridge.watches import watches_for
@@ -78,7 +79,7 @@ def _words(values: Iterable[int]) -> Any:
 
 # The fields of a `layouts.heap.Process`.
 _processes = {
-    stress: _words([0, stress, 0, 0, ctypes.addressof(threads.CHOSEN), 0, 0, 0])
+    stress: immortal(_words([0, stress, 0, 0, ctypes.addressof(threads.CHOSEN), 0, 0, 0]))
     for stress in (False, True)
 }
 
@@ -130,7 +131,7 @@ class Variant:
     ) -> None:
         self.program = program
         self._shape = len(call.args), tuple(map(sys.intern, call.keywords))
-        self._library = library
+        self._library, self._modules = library, modules_of(program.functions())
         self._names = [sys.intern(name) for _, name, _ in program.guards]
         # A port has no guards, since it must run whatever has changed.
         self._watches = list(watches_for(program)) if program.guards else []
@@ -171,7 +172,7 @@ def table_of(variants: tuple[Variant, ...]) -> tuple[bytes, tuple[Variant, ...]]
 
 
 # A word that always differs from a guard's stamp, for holders that keep no version.
-_NO_VERSION = _words([1])
+_NO_VERSION = immortal(_words([1]))
 _DICT_VERSION_AT = 24 if sys.version_info < (3, 14) else None
 _CLASS_VERSION_AT = 384
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any
@@ -155,6 +156,7 @@ def is_made_at_run_time(function: object) -> bool:
 
 
 _by_code: dict[tuple[int, object], tuple[object, Variants]] = {}
+atexit.register(_by_code.clear)  # or it would keep the user's globals from being collected
 
 
 def _by_identity(family: object) -> object:

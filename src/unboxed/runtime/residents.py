@@ -31,7 +31,7 @@ _report_unraisable = extern("PyErr_WriteUnraisable")
 def _access(instance: Address, name: Address, given: Address) -> Address:
     """What the port of a handle's home gives. If null, Python finds out what else to do."""
     homes = c.PyObject_GetAttr(python_object(host.Resident), python_object("homes"))
-    key = c.PyLong_FromLongLong(bitcast(instance, int))
+    key = NULL if homes == NULL else c.PyLong_FromLongLong(bitcast(instance, int))
     owner = NULL if key == NULL else c.PyDict_GetItemWithError(homes, key)
     place = NULL if owner == NULL else c.PyObject_GetAttr(owner, python_object("place"))
     result: Address = NULL
@@ -68,7 +68,9 @@ def resident_assign(hook: Address, arguments: Address, flags: int, keywords: Add
             if (done := _access(instance, name, value)) != NULL:
                 return done
     method = c.PyObject_GetAttr(hook, python_object("assign"))
-    result: Address = c.PyObject_Vectorcall(method, arguments, count, keywords)
+    result: Address = NULL
+    if method != NULL:
+        result = c.PyObject_Vectorcall(method, arguments, count, keywords)
     c.Py_DecRef(method)
     return result
 
