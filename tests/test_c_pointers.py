@@ -221,11 +221,13 @@ def test_a_callback_that_a_library_was_given_earlier(tmp_path):
         log = [1]
         assert (unboxed.jit(**options)(function)(log), log) == expected
 
-    log = [1]
-    library.keep(callback := CFUNCTYPE(None, c_long)(log.append))
-    with pytest.raises(RuntimeError, match="built-in function that changed a container"):
-        compiled(log)
-    assert log == [1, 1, 2, 3] and compiled([5]) == 10
+    for method in ("count", "pop"):  # which run no Python frame
+        outcomes = []
+        for function in (use, compiled):
+            log = [1, 1, 2]
+            library.keep(callback := prototype(getattr(log, method)))
+            outcomes.append((function(log), log))
+        assert outcomes[0] == outcomes[1]
 
 
 def test_the_packet_parser_agrees_with_cpython_and_with_its_twin(tmp_path):

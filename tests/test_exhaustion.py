@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from processes import python
 
 PROGRAM = """
 import ctypes, resource, unboxed
@@ -87,3 +88,35 @@ def test_the_boundary_raises_when_its_tables_cannot_grow(tmp_path):
     command = [sys.executable, tmp_path / "boundary.py"]
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
     assert done.stdout.startswith("full") and done.stdout.endswith("1 2\n"), done.stderr
+
+
+TEAM = """
+import ctypes, resource, unboxed
+
+libc = ctypes.CDLL("libc.so.6")
+libc.malloc.restype = ctypes.c_void_p
+
+@unboxed.jit
+def total(n):
+    result = 0
+    for at in unboxed.prange(n):
+        result += at
+    return result
+
+unboxed.set_num_threads(1)
+total(999)
+unboxed.set_num_threads(3)
+resource.setrlimit(resource.RLIMIT_AS, (0, -1))
+for size in (1 << 16, 512, 256, 64):
+    while libc.malloc(size):
+        pass
+starved = total(999)
+resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+print(starved, total(999))
+"""
+
+
+@pytest.mark.thorough
+def test_a_team_that_cannot_start_leaves_the_loop_to_one_thread(tmp_path):
+    (tmp_path / "team.py").write_text(TEAM)
+    assert python(tmp_path / "team.py", UNBOXED_GC_STRESS=0) == "498501 498501\n"

@@ -100,6 +100,30 @@ def test_a_change_by_a_handler_ends_a_parallel_loop():
     assert state.stop == 7
 
 
+def wait_in_parallel(flags, sums, turns):
+    for at in unboxed.prange(len(sums)):
+        left = turns
+        while left and not flags[-1]:
+            sums[at] = sums[at] * 0.5 + left
+            left -= 1
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("size", "threads"), [(1, 3), (3_000_000, 1)])
+def test_a_write_to_any_buffer_is_noticed(size, threads):
+    compiled, flags, seen = unboxed.jit(wait_in_parallel), np.zeros(size, np.int64), []
+    unboxed.set_num_threads(threads)
+    try:
+        compiled(flags, np.zeros(4), 0)
+        with handling(lambda: seen.append(1), 0.005):  # the team's own writes are no change
+            while len(seen) < 5:
+                compiled(flags, np.zeros(4), 3_000_000)
+        with handling(lambda: flags.fill(1)), pytest.raises(RuntimeError, match="handler"):
+            compiled(flags, np.zeros(4), 1 << 30)
+    finally:
+        unboxed.set_num_threads(None)
+
+
 def guarded(state):
     try:
         while state.stop != 2:

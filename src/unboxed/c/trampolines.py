@@ -18,9 +18,7 @@ from unboxed.errors import CompileError
 from unboxed.layouts.c import CScalar
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.target import target_for
-
-#: C may keep a callback anywhere, so none is ever freed.
-_MADE: dict[tuple[Any, Any], tuple[Any, ...]] = {}
+from unboxed.runtime.census import COMPILED_CALLBACKS
 
 _TEXT = """
 define void @enter(ptr %words) {{
@@ -68,9 +66,9 @@ def callback_for(prototype: Any, function: Callable[..., Any]) -> Any:
     if not (isinstance(prototype, type) and hasattr(prototype, "_argtypes_")):
         raise TypeError("the prototype must be a class made by `ctypes.CFUNCTYPE`")
     key = prototype, plain_function(function)
-    if key not in _MADE:
-        _MADE[key] = _make(*key)
-    return _MADE[key][0]
+    if key not in COMPILED_CALLBACKS:
+        COMPILED_CALLBACKS[key] = _make(*key)
+    return COMPILED_CALLBACKS[key][0]
 
 
 def _make(prototype: Any, function: Any) -> tuple[Any, ...]:

@@ -27,7 +27,7 @@ from unboxed.runtime.collector import (
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL
 from unboxed.runtime.pacing import SMALLEST_OLD_BUDGET
-from unboxed.runtime.stacks import has_room, peek, pop, push, put
+from unboxed.runtime.stacks import has_room, peek, pop, push_in_room, put
 from unboxed.types.machine import Address
 
 _STORES_SEARCHED = 16
@@ -57,9 +57,9 @@ def note_store(heap: Context, sequence: Address, at: int) -> None:
     if not has_room(stores, 3):
         heap.is_stuck = bitcast(heap.lender, Context).is_stuck = 1
         return
-    push(stores, sequence)
-    push(stores, bitcast(at, Address))
-    push(stores, bitcast(at, Address))
+    push_in_room(stores, sequence)
+    push_in_room(stores, bitcast(at, Address))
+    push_in_room(stores, bitcast(at, Address))
 
 
 @unchecked

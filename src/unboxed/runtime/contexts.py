@@ -7,18 +7,21 @@ from typing import Any
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import Context, Process, Stack
 from unboxed.runtime import c
+from unboxed.runtime.blocks import BLOCK, BLOCKS_IN_A_CHUNK
 from unboxed.runtime.collector import empty_heap, release_foreigns
 from unboxed.runtime.crossing import forget_pairs
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, field, initialise
 from unboxed.runtime.reflection import unroll
-from unboxed.runtime.stacks import pop, required, size_of
+from unboxed.runtime.stacks import WORD, pop, size_of
 from unboxed.types.classes import annotations_of
 from unboxed.types.machine import Address
 
 # The first few contexts keep memory for their next call. Deep nesting and many threads make more.
 _FAVOURED_CONTEXTS = 4
 _KEPT_CHUNKS = 32
+# After a call that has used more than this, it is worth having the system take its memory back.
+_CHUNK, _LARGE_CALL = BLOCKS_IN_A_CHUNK * BLOCK, 128 << 20
 
 _STACKS = tuple(name for name, held in annotations_of(Context).items() if held is Stack)
 
@@ -42,12 +45,6 @@ def return_context(process: Process, context: Context) -> None:
     if context.needs_reset:
         _reset(context)
     context.next_idle, process.idle_contexts = process.idle_contexts, bitcast(context, Address)
-
-
-@unchecked
-def new_context(process: Process, kept_chunks: int, sparse: bool) -> Any:
-    """For a caller that has no way to stop half way."""
-    return bitcast(required(context_or_null(process, kept_chunks, sparse)), Context)
 
 
 @cold
@@ -81,6 +78,7 @@ def free_context(context: Context) -> None:
 @unchecked
 def _reset(context: Context) -> None:
     context.needs_reset = 0
+    was_large = _is_large(context)
     if context.refilled:
         empty_heap(context)
     else:
@@ -93,3 +91,28 @@ def _reset(context: Context) -> None:
     if context.held != NULL:
         held, context.held = context.held, NULL
         c.Py_DecRef(held)
+    if was_large:
+        _give_back(context)
+
+
+@unchecked
+def _is_large(context: Context) -> Any:
+    tables = context.crossed.capacity + context.grey.capacity + context.remembered.capacity
+    return context.chunks.size * _CHUNK + context.old_size + tables * WORD > _LARGE_CALL
+
+
+@cold
+@unchecked
+def _give_back(context: Context) -> None:
+    """Unless it is asked, `malloc` keeps all that lies below something which is still in use."""
+    for name in unroll(_STACKS):
+        _free_if_empty(field(context, name))
+    c.malloc_trim(0)
+
+
+@cold
+@unchecked
+def _free_if_empty(stack: Stack) -> None:
+    if not stack.size:
+        c.free(stack.items)
+        stack.items, stack.capacity = NULL, 0

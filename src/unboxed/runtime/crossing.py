@@ -157,7 +157,6 @@ def close_gaps(context: Context) -> None:
             kept += 2
     if kept < crossed.size:
         crossed.size = context.settled = context.filled = kept
-        context.measured = 0
         _clear_index(context.partners)
 
 
@@ -193,7 +192,6 @@ def _clear_index(table: Stack) -> None:
 @unchecked
 def forget_pairs(context: Context) -> None:
     _clear_index(context.partners)
-    context.measured = 0
     while context.crossed.size:
         c.Py_DecRef(pop(context.crossed))
         pop(context.crossed)

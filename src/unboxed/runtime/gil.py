@@ -17,12 +17,21 @@ from unboxed.runtime.collector import hold_gil
 from unboxed.runtime.crossing import forget_pairs
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, symbol
-from unboxed.runtime.team import BEGINS, FAILS, PAUSES, Member, Team, member_at
+from unboxed.runtime.team import (
+    BEGINS,
+    FAILS,
+    PAUSES,
+    Member,
+    Team,
+    is_held,
+    member_at,
+    wait_while_held,
+)
 from unboxed.runtime.unwinding import find_stack_limit, take_error
 from unboxed.types.machine import I32, Address
 
 # A check for signals may have to wait some milliseconds for the GIL, so there are few.
-_BETWEEN_CHECKS = SECOND // 10
+_BETWEEN_CHECKS = SECOND // 25
 
 _save_thread = extern("PyEval_SaveThread", Address)
 _restore_thread = extern("PyEval_RestoreThread")
@@ -107,9 +116,13 @@ def borrow_gil(context: Context) -> None:
     member = bitcast(context.member, Member)
     if member.number == 0:
         hold_gil(bitcast(member.team.caller, Context))
-    elif not member.wants_gil:
+        return
+    while not member.wants_gil:
         member.wants_gil = 1
         member.gil_state = cast(_ensure(), int)
+        if is_held(member):  # a signal's handler has let go of the GIL
+            _pause(member)
+            wait_while_held(member)
 
 
 @unchecked

@@ -11,7 +11,7 @@ from unboxed.runtime import c
 from unboxed.runtime.c import shared
 from unboxed.runtime.memory import NULL, load
 from unboxed.runtime.reflection import comptime, unroll
-from unboxed.runtime.stacks import has_room, peek, push
+from unboxed.runtime.stacks import has_room, peek, push_in_room
 from unboxed.types.machine import Address
 
 _SHARED_PARTS = ("__code__", "__globals__", "__name__", "__qualname__", "__doc__", "__kwdefaults__")
@@ -36,8 +36,8 @@ def match_stand_in(context: Context, stand_in: Address, python: Address) -> int:
         return 0
     c.Py_IncRef(python)
     context.needs_reset = 1
-    push(context.stand_ins, stand_in)
-    push(context.stand_ins, python)
+    push_in_room(context.stand_ins, stand_in)
+    push_in_room(context.stand_ins, python)
     return 1
 
 

@@ -12,27 +12,29 @@ import sys
 from typing import Any
 
 from unboxed import host
-from unboxed.frontend.registry import cold, inlined, intrinsic, unchecked
-from unboxed.frontend.statements import Translator
-from unboxed.ir import ops
-from unboxed.ir.nodes import Value
+from unboxed.frontend.registry import cold, inlined, unchecked
 from unboxed.layouts.heap import PAIRED, WIDTH_AT, Context, Variant
-from unboxed.runtime import c, snapshots
-from unboxed.runtime.c import call_address, extern, python_object, shared
+from unboxed.runtime import (
+    c,
+    digests,  # noqa: F401  (which declares shared functions)
+    snapshots,
+)
+from unboxed.runtime.bells import now
+from unboxed.runtime.c import call_address, extern, python_global, python_object, shared
 from unboxed.runtime.guards import guards_hold
+from unboxed.runtime.keyboard import check_off_main_thread, ears, is_interrupt_waiting
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, scratch, store, symbol
 from unboxed.runtime.reflection import unroll
 from unboxed.runtime.snapshots import CHANGED, Snapshot
 from unboxed.runtime.stacks import WORD, load_int, peek, size_of
-from unboxed.types import POINTER, Static
+from unboxed.runtime.unwinding import POLL_PERIOD
 from unboxed.types.machine import I32, U8, Address, Struct
 
 #: In the header of an object whose twin a handler has changed, in place of PAIRED.
 OVERRULED = PAIRED | 0x20
 #: The steps that a program's `report` is asked for.
-BEFORE, AFTER = 1, 2
-_MONOTONIC_CLOCK = 1
+BEFORE, AFTER, MEASURE = 1, 2, 3
 _NEVER = sys.maxsize
 # Where CPython keeps a running frame's code and variables, whose low bits may be a tag,
 # and that code's file.
@@ -47,7 +49,6 @@ _set_evaluator = extern("_PyInterpreterState_SetEvalFrameFunc")
 handled_in_python = extern("PyErr_GetHandledException", Address)
 _is_main_thread = extern("_PyOS_IsMainThread", I32)
 _contains = extern("PyUnicode_Contains", I32)
-_clock_gettime = extern("clock_gettime")
 
 
 class Listener(Struct):
@@ -61,11 +62,6 @@ class Listener(Struct):
     snapshot: Address
 
 
-@intrinsic
-def _listening(t: Translator) -> Value:
-    return t.emit(ops.SYMBOL, POINTER, attr=Static(snapshots.LISTENING))
-
-
 @inlined
 @unchecked
 def start_listening(context: Context, listener: Listener) -> None:
@@ -74,7 +70,7 @@ def start_listening(context: Context, listener: Listener) -> None:
     listener.interpreter, listener.has_heard, listener.snapshot = _interpreter(), 0, NULL
     listener.evaluator, listener.is_choosy = _evaluator(listener.interpreter), 0
     if listener.evaluator != symbol("unboxed_hear_frame"):
-        store(_listening() + c.BYTES_AT, bitcast(listener, Address))
+        ears().listener = bitcast(listener, Address)
         _set_evaluator(listener.interpreter, symbol("unboxed_hear_frame"))
 
 
@@ -90,7 +86,12 @@ def stop_listening(listener: Listener) -> None:
 @cold
 def check_signals(context: Context) -> int:
     """Gives nonzero, with CPython's error set, if the call must stop."""
-    if context.overruled or (context.quiet_until and _now() < context.quiet_until):
+    if not cast(_is_main_thread(), int):
+        is_nogil = context.check_signals != symbol("unboxed_check_signals")
+        return 0 if is_nogil else check_off_main_thread(context)
+    if context.overruled:
+        return 0
+    if context.quiet_until and now() < context.quiet_until and not is_interrupt_waiting():
         return 0
     context.quiet_until = 0
     listener = bitcast(scratch(size_of(Listener)), Listener)
@@ -99,8 +100,16 @@ def check_signals(context: Context) -> int:
 
 
 @shared
+def expect_python(context: Context) -> None:
+    """The library is about to call CPython, which may take long, and let other threads run."""
+    context.countdown -= POLL_PERIOD // 4
+    _expect_rivals(context)
+
+
+@shared
 def call_listening(context: Context, function: Address, vector: Address, count: int) -> Address:
     """A call that the library makes, during which CPython may run a handler."""
+    expect_python(context)
     if context.report == NULL or context.overruled or not cast(_is_main_thread(), int):
         return c.PyObject_Vectorcall(function, vector, count, NULL)  # type: ignore[no-any-return]
     listener = bitcast(scratch(size_of(Listener)), Listener)
@@ -114,6 +123,20 @@ def call_listening(context: Context, function: Address, vector: Address, count: 
 
 
 @unchecked
+def has_other_threads() -> Any:
+    """CPython's threads are in a list, whose two links come first in each."""
+    thread = c.PyThreadState_Get()
+    return load(thread, Address) != NULL or load(thread + WORD, Address) != NULL
+
+
+@unchecked
+def _expect_rivals(context: Context) -> None:
+    copies = context.report != NULL and context.report != symbol("unboxed_report_nothing")
+    if copies and not context.measured and has_other_threads():
+        call_address(context.report, Address, context, bitcast(MEASURE, Address))
+
+
+@unchecked
 def _conclude(context: Context, listener: Listener, failed: int) -> int:
     if not listener.has_heard:
         stop_listening(listener)
@@ -122,6 +145,7 @@ def _conclude(context: Context, listener: Listener, failed: int) -> int:
     c.PyErr_Fetch(raised, raised + 8, raised + 16)
     context.overruled = int(_has_changed(context, listener.snapshot))
     c.Py_DecRef(listener.snapshot)
+    _hold_team(context, 0)
     c.PyErr_Restore(load(raised, Address), load(raised + 8, Address), load(raised + 16, Address))
     if context.overruled and not failed:
         c.PyErr_SetString(RuntimeError, CHANGED)
@@ -131,8 +155,7 @@ def _conclude(context: Context, listener: Listener, failed: int) -> int:
 @shared
 @cold
 def hear_frame(thread: Address, frame: Address, throws: I32) -> Address:
-    listener = load(_listening() + c.BYTES_AT, Address)
-    heard = bitcast(listener, Listener)
+    heard = bitcast(ears().listener, Listener)
     evaluator = heard.evaluator
     if thread == heard.thread and not (heard.is_choosy and _may_pass(frame)):
         _set_evaluator(_interpreter(), evaluator)
@@ -150,7 +173,9 @@ def _may_pass(frame: Address) -> bool:
     count = c.PyObject_GetAttr(code, python_object("co_nlocals"))
     slots = min(bitcast(c.PyLong_AsVoidPtr(count), int), _MOST_PARAMETERS)
     c.Py_DecRef(count)
-    frame_class = c.PyObject_GetAttr(_listening(), python_object("frame_class"))
+    frame_class = c.PyObject_GetAttr(
+        python_global(snapshots, "LISTENING"), python_object("frame_class")
+    )
     c.Py_DecRef(frame_class)
     for at in range(slots):
         value = _untagged(frame + (_LOCALS_AT + WORD * at))
@@ -174,7 +199,10 @@ def _is_of(python: Address, cls: Address) -> Any:
 
 @unchecked
 def _is_installed(code: Address) -> bool:
-    places, is_found = c.PyObject_GetAttr(_listening(), python_object("installed")), False
+    places, is_found = (
+        c.PyObject_GetAttr(python_global(snapshots, "LISTENING"), python_object("installed")),
+        False,
+    )
     for at in range(load(places + c.SIZE_AT, int)):
         place = load(places + (c.TUPLE_ITEMS_AT + WORD * at), Address)
         is_found = is_found or cast(_contains(load(code + _FILE_AT, Address), place), int) > 0
@@ -191,35 +219,37 @@ def report_nothing(context: Context, step: Address) -> Address:
     return report
 
 
-@unchecked
-def _now() -> Any:
-    time = scratch(16)
-    _clock_gettime(_MONOTONIC_CLOCK, time)
-    return load(time, int) * 1_000_000_000 + load(time + 8, int)
-
-
 @cold
 @unchecked
 def _take_snapshot(context: Context) -> Any:
     """Null if the program cannot be asked at this point, or if asking fails."""
     if context.report == NULL:
         return NULL
-    start, budget = _now(), context.budget
-    if context.is_in_team:
+    start, budget = now(), context.budget
+    if context.hold_team != NULL:
+        _hold_team(context, 1)
         report = call_address(context.report, Address, context, bitcast(AFTER, Address))
     else:
         context.budget = _NEVER  # a poll has no roots, so nothing may be collected
         report = call_address(context.report, Address, context, bitcast(BEFORE, Address))
         context.budget = budget
-    copied, held = c.PyList_New(0), c.PyList_New(0)
-    for at in range(context.crossed.size // 2):
-        c.PyList_Append(copied, peek(context.crossed, 2 * at + 1))
-    for at in range(0 if context.is_in_team else context.foreign.size):  # a team writes buffers
-        if (python := load(peek(context.foreign, at), Address)) != NULL:
-            c.PyList_Append(held, python)
+    _expect_rivals(context)  # which may run while the snapshot is taken
+    copied, held = c.PyList_New(context.crossed.size // 2), c.PyList_New(context.foreign.size)
+    for at in range(0 if copied == NULL else context.crossed.size // 2):
+        c.PyList_SetItem(copied, at, _another(peek(context.crossed, 2 * at + 1)))
+    for at in range(0 if held == NULL else context.foreign.size):
+        python = load(peek(context.foreign, at), Address)
+        c.PyList_SetItem(held, at, _another(python_object(None) if python == NULL else python))
     snapshot = _call(Snapshot, report, copied, held, c.PyLong_FromLongLong(start))
     c.PyErr_Clear()
     return snapshot
+
+
+@unchecked
+def _hold_team(context: Context, is_held: int) -> None:
+    """Its writes to buffers could not be told from the handler's."""
+    if context.hold_team != NULL:
+        call_address(context.hold_team, None, context, is_held)
 
 
 @cold

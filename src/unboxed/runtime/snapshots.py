@@ -6,13 +6,12 @@ import contextlib
 import gc
 import operator
 import time
+import zlib
 from types import FrameType, MemberDescriptorType
 from typing import Any
 
 from unboxed import host
 
-# A shared buffer loses nothing, but a loop may be waiting for a flag in one.
-_LARGEST_BUFFER_COMPARED = 1 << 24
 # However often signals come, the call gets this many times as long as they cost it.
 _SHARE_OF_WORK = 4
 _UNSET = host.Marker.UNSET
@@ -32,8 +31,8 @@ class _Word(bytes):
         return "LISTENING"
 
 
-#: Native code keeps an address in these bytes, as it has no globals of its own.
-LISTENING = _Word(8)
+#: Native code keeps a `keyboard.Ears` in these bytes, as it has no globals of its own.
+LISTENING = _Word(24)
 
 
 class Snapshot:
@@ -82,7 +81,21 @@ def _differ(before: Any, after: Any) -> bool:
     return len(before) != len(after) or any(map(operator.is_not, before, after))
 
 
-def _contents_of(value: Any) -> bytes | int | None:
+def _contents_of(value: Any) -> int | None:
+    """A shared buffer loses nothing, but a loop may be waiting for a flag in one."""
     with contextlib.suppress(TypeError, ValueError, BufferError), memoryview(value) as view:
-        return view.tobytes() if view.nbytes <= _LARGEST_BUFFER_COMPARED else view.nbytes
+        if (
+            0 in (view.strides or ()) and view.readonly
+        ):  # a broadcast may be vast, over little memory
+            return _contents_of(getattr(value, "base", None))
+        if not _is_constant(value):
+            return zlib.crc32(view if view.c_contiguous else view.tobytes("A"))
     return None
+
+
+def _is_constant(value: Any) -> bool:
+    """Whether nothing can write to a buffer, which may be a file that is too large to read."""
+    base = getattr(value, "base", None)
+    with contextlib.suppress(TypeError):
+        return memoryview(value).readonly and (base is None or _is_constant(base))
+    return False

@@ -7,7 +7,7 @@ from typing import Any
 from unboxed.frontend.registry import cold, inlined, unchecked
 from unboxed.layouts.heap import Stack
 from unboxed.runtime import c
-from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.machine import cast
 from unboxed.runtime.memory import NULL, load, store
 from unboxed.runtime.reflection import comptime
 from unboxed.types.classes import annotations_of
@@ -21,33 +21,20 @@ def size_of(struct: type) -> int:
     return WORD * len(annotations_of(struct))
 
 
-@unchecked
-def required(memory: Address) -> Address:
-    """For a caller that has no way to stop half way. Any other uses `has_room`."""
-    if memory == NULL:
-        c.Py_FatalError("unboxed: no memory is left for the runtime's own tables")
-    return memory
-
-
-@unchecked
-def new_struct(struct: Any) -> Any:
-    return bitcast(required(c.calloc(1, size_of(struct))), struct)
-
-
-@inlined
-@unchecked
-def push(stack: Stack, item: Address) -> None:
-    if not has_room(stack, 1):
-        required(NULL)
-    push_in_room(stack, item)
-
-
 @inlined
 @unchecked
 def push_in_room(stack: Stack, item: Address) -> None:
     """For a caller that has asked `has_room`."""
     put(stack, stack.size, item)
     stack.size += 1
+
+
+@inlined
+@unchecked
+def push(stack: Stack, item: Address) -> None:
+    """For an item that may be left out if there is no memory."""
+    if has_room(stack, 1):
+        push_in_room(stack, item)
 
 
 @inlined

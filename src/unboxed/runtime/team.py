@@ -18,10 +18,10 @@ from unboxed.runtime.bells import SECOND, listen, make_bell, ring, silence
 from unboxed.runtime.borrowing import begin_borrowing, end_borrowing
 from unboxed.runtime.c import call_address, extern, shared
 from unboxed.runtime.collector import hold_gil
-from unboxed.runtime.contexts import free_context, new_context
+from unboxed.runtime.contexts import context_or_null, free_context
 from unboxed.runtime.machine import bitcast, cast, llvm
 from unboxed.runtime.memory import NULL, atomic, atomic_load, load, scratch, store, symbol
-from unboxed.runtime.stacks import WORD, load_int, new_struct, peek, pop, push, required
+from unboxed.runtime.stacks import WORD, has_room, load_int, peek, pop, push_in_room, size_of
 from unboxed.runtime.unwinding import find_stack_limit, own_stack_limit, poll_signals, too_deep
 from unboxed.threads import MOST_THREADS
 from unboxed.types.classes import annotations_of
@@ -29,13 +29,17 @@ from unboxed.types.machine import I32, U8, Address, Struct
 
 # What other threads write to follows a `Member`, each part far enough away to be cached apart.
 _NEXT_AT, _START_AT, _DONE_AT, _MEMBER_SIZE = 128, 256, 384, 512
+# Whether it is running the loop's code, and whether it must not while a signal is handled.
+_WORKING_AT, _HELD_AT = 448, 456
 _HOLDER_AT = WORD * list(annotations_of(Process)).index("team_holder")
 _STACK_SIZE = 16 << 20
+_NAP_MICROSECONDS = 100
 #: What a loop that may need CPython tells its `lend_gil`: that a member begins, is at a point where
 #: it needs no GIL, or has failed, and that the loop has ended.
 BEGINS, PAUSES, FAILS, ENDED = range(4)
 _ROOM_FOR_A_C_STRUCT, _SET_MASK = 128, 2
 
+_nap = extern("usleep")
 _getenv, _getpid = extern("getenv", Address), extern("getpid", I32)
 _get_affinity = extern("sched_getaffinity", I32)
 _attr_init, _set_stack_size = extern("pthread_attr_init"), extern("pthread_attr_setstacksize")
@@ -111,13 +115,10 @@ def start_team(
     process, pid = bitcast(context.process, Process), _pid()
     if atomic("exchange", _holder(process), pid) == pid:
         return NULL  # type: ignore[no-any-return]
-    if process.team == NULL or bitcast(process.team, Team).pid != pid:
-        _new_team(process, pid)
+    if not (size := _gather(process, pid, shares)):
+        atomic("store", _holder(process), 0)
+        return NULL  # type: ignore[no-any-return]
     team = bitcast(process.team, Team)
-    size = min(shares, _chosen(process) or process.threads_by_default)
-    while team.members.size < size and _add_member(team, process):
-        pass
-    size = min(size, team.members.size)
     team.work, team.job, team.caller = work, job, bitcast(context, Address)
     team.shares, team.limit, team.size = shares, shares, size
     team.lend_gil, team.has_let_go = lend_gil, 0
@@ -130,6 +131,19 @@ def start_team(
     find_stack_limit(context)
     first.context.stack_limit = context.stack_limit
     return bitcast(first.context, Address)  # type: ignore[no-any-return]
+
+
+@unchecked
+def _gather(process: Process, pid: int, shares: int) -> Any:
+    """How many members there are for a loop. If memory or threads run out, it makes do."""
+    if process.team == NULL or bitcast(process.team, Team).pid != pid:
+        _new_team(process, pid)
+    if process.team == NULL:
+        return 0
+    team, size = bitcast(process.team, Team), _chosen(process) or process.threads_by_default
+    while team.members.size < min(size, shares) and _add_member(team, process):
+        pass
+    return min(size, shares, team.members.size)
 
 
 @unchecked
@@ -151,11 +165,12 @@ def _chosen(process: Process) -> Any:
 @cold
 @unchecked
 def _new_team(process: Process, pid: int) -> None:
-    team = new_struct(Team)
-    team.pid, team.members = pid, new_struct(Stack)
-    team.lock = required(c.calloc(1, _ROOM_FOR_A_C_STRUCT))
-    process.team, process.threads_by_default = bitcast(team, Address), _default_size()
-    _add_member(team, process)
+    """Its stack of members and its lock lie behind it."""
+    process.team = c.calloc(1, size_of(Team) + size_of(Stack) + _ROOM_FOR_A_C_STRUCT)
+    process.threads_by_default = _default_size()
+    if process.team != NULL:
+        team, members = bitcast(process.team, Team), process.team + size_of(Team)
+        team.pid, team.members, team.lock = pid, bitcast(members, Stack), members + size_of(Stack)
 
 
 @unchecked
@@ -176,18 +191,21 @@ def _default_size() -> Any:
 @cold
 @unchecked
 def _add_member(team: Team, process: Process) -> Any:
-    """If the system has no more threads to give, the team makes do."""
-    memory = required(c.aligned_alloc(_NEXT_AT, _MEMBER_SIZE))
+    memory = c.aligned_alloc(_NEXT_AT, _MEMBER_SIZE) if has_room(team.members, 1) else NULL
+    heap = NULL if memory == NULL else context_or_null(process, 1, False)
+    if heap == NULL:
+        c.free(memory)
+        return False
     c.memset(memory, 0, _MEMBER_SIZE)
     make_bell(memory + _START_AT)
     make_bell(memory + _DONE_AT)
-    member, context = bitcast(memory, Member), new_context(process, 1, False)
+    member, context = bitcast(memory, Member), bitcast(heap, Context)
     member.team, member.context, member.number = team, context, team.members.size
     context.member, context.check_signals = memory, symbol("unboxed_poll_member")
     if member.number and not _start_thread(member):
         _free_member(member)
         return False
-    push(team.members, memory)
+    push_in_room(team.members, memory)
     return True
 
 
@@ -217,7 +235,9 @@ def serve(member: Member) -> Address:
             if member.team.work == NULL:
                 return NULL  # type: ignore[no-any-return]
             _begin(member)
+            wait_while_held(member)
             call_address(member.team.work, None, member.context, member.team.job)
+            atomic("store", _part(member, _WORKING_AT), 0)
             ring(_part(member, _DONE_AT))
 
 
@@ -270,6 +290,8 @@ def poll_member(context: Context) -> int:
     if member.number == 0:
         _heed_signals(member.team)
     _tell(member, PAUSES)
+    if is_held(member):
+        wait_while_held(member)
     if member.share >= atomic_load(bitcast(member.team, Address), int):
         context.stopped = CANCELLED
     return int(context.stopped == CANCELLED)
@@ -283,10 +305,37 @@ def _heed_signals(team: Team) -> None:
     if atomic_load(limit, int) >= 0:
         if team.has_let_go:
             hold_gil(caller)
-        caller.is_in_team = 1
+        caller.hold_team = symbol("unboxed_hold_team")
         if poll_signals(caller):
             atomic("store", limit, -1)
-        caller.is_in_team = 0
+        caller.hold_team = NULL
+
+
+@shared
+def hold_team(caller: Context, is_held: int) -> None:
+    """Stop the other members at their next polls, or let them go on."""
+    team = bitcast(bitcast(caller.process, Process).team, Team)
+    for number in range(1, team.size):
+        atomic("store", _part(member_at(team, number), _HELD_AT), is_held)
+    for number in range(1, team.size if is_held else 0):
+        member = member_at(team, number)
+        while atomic_load(_part(member, _WORKING_AT), int) and not member.wants_gil:
+            _nap(_NAP_MICROSECONDS)
+
+
+@unchecked
+def is_held(member: Member) -> Any:
+    return atomic_load(_part(member, _HELD_AT), int) != 0
+
+
+@outlined
+@unchecked
+def wait_while_held(member: Member) -> None:
+    atomic("store", _part(member, _WORKING_AT), 1)
+    while is_held(member):
+        atomic("store", _part(member, _WORKING_AT), 0)
+        _nap(_NAP_MICROSECONDS)
+        atomic("store", _part(member, _WORKING_AT), 1)
 
 
 @shared
@@ -318,8 +367,8 @@ def finish_team(context: Context) -> int:
 @unchecked
 def _take_error(context: Context, failed: Context) -> None:
     context.exception, context.traced, context.trace.size = failed.exception, failed.traced, 0
-    for at in range(failed.trace.size):
-        push(context.trace, peek(failed.trace, at))
+    for at in range(failed.trace.size if has_room(context.trace, failed.trace.size) else 0):
+        push_in_room(context.trace, peek(failed.trace, at))
     if failed.stopped == TOO_DEEP:
         too_deep(context)
 
@@ -338,8 +387,6 @@ def dismiss_team(process: Process) -> None:
             _join(member.thread, NULL)
         _free_member(member)
     c.free(team.members.items)
-    c.free(team.members)
-    c.free(team.lock)
     c.free(team)
 
 

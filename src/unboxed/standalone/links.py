@@ -123,12 +123,12 @@ def _lasting_text(text: bytes) -> Any:
 
 
 @inlined
-def _with_no_python(function: Any, *args: Any) -> Any:
-    return function(*args)
+def _with_no_python(listens: Any, invoke: Any, *args: Any) -> Any:
+    return invoke(*args)
 
 
 REPLACEMENTS = (
-    (listening.listening_for_python, _with_no_python),
+    (listening.call_among_python, _with_no_python),
     (views.linked_blank, _blank),
     (views.linked_at_address, _at_address),
     (links.is_foreign, _is_holder),

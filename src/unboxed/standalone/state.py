@@ -9,7 +9,7 @@ from unboxed.layouts.heap import Context, Stack
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, context
-from unboxed.runtime.stacks import has_room, pop, push
+from unboxed.runtime.stacks import has_room, pop, push_in_room
 from unboxed.types.machine import Address, Struct
 
 
@@ -49,7 +49,7 @@ def result_memory(size: int) -> Any:
     memory = c.calloc(1, size + 1) if has_room(results, 1) else NULL
     if memory == NULL:
         raise MemoryError("there is no memory for the result")
-    push(results, memory)
+    push_in_room(results, memory)
     return memory
 
 

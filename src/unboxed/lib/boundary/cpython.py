@@ -37,9 +37,11 @@ def call_python(function: Any, result: Any, *args: Any) -> Any:
         c.Py_DecRef(load(vector + 8 * at, Address))
     if result is Address:
         return checked(returned)
-    value = from_python(_as_type(result), checked(returned))
-    c.Py_DecRef(returned)
-    return value
+    checked(returned)
+    try:
+        return from_python(_as_type(result), returned)
+    finally:
+        c.Py_DecRef(returned)
 
 
 @unchecked

@@ -6,12 +6,11 @@ end. A call of a Python function, and each step of a returned generator, does bo
 
 from __future__ import annotations
 
-from collections import deque
 from typing import Any
 
 from unboxed import host
 from unboxed.frontend.lookup import is_builtin
-from unboxed.frontend.registry import Known, cold, inlined, intrinsic, outlined, unchecked
+from unboxed.frontend.registry import Known, cold, intrinsic, outlined, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import Context, Failure, Variant
@@ -29,6 +28,7 @@ from unboxed.lib.boundary.core import (
     write_back,
 )
 from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.rivals import check_for_rivals, digest, writes_back
 from unboxed.lib.boundary.variables import (
     has_variables,
     list_variables,
@@ -36,13 +36,13 @@ from unboxed.lib.boundary.variables import (
     store_variables,
 )
 from unboxed.runtime import c
-from unboxed.runtime.c import extern, python_object
+from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import close_gaps
 from unboxed.runtime.guards import still_holds
-from unboxed.runtime.machine import add, bitcast, cast, mul
+from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, allocate, context, load, symbol
-from unboxed.runtime.reflection import address_of, fatal, gather, gathered, type_of, unroll
-from unboxed.runtime.signals import BEFORE
+from unboxed.runtime.reflection import address_of, fatal, gather, gathered, unroll
+from unboxed.runtime.signals import BEFORE, MEASURE
 from unboxed.runtime.stacks import peek, put
 from unboxed.runtime.unwinding import python_exception
 from unboxed.types.machine import Address
@@ -52,9 +52,6 @@ _PLAIN = (list, dict, set, tuple, str)
 # What tracing this many bytes costs, beside keeping one pair up to date.
 _BYTES_FOR_A_PAIR = 256
 _FEW_PAIRS = 1024
-_RESIZABLE = (list, dict, set, bytearray, deque)
-
-_length = extern("PyObject_Size", int)
 
 
 @outlined
@@ -62,8 +59,7 @@ _length = extern("PyObject_Size", int)
 def publish() -> None:
     state = context()
     state.report = NULL
-    if len(gathered("measures")) and state.measured:
-        _check_unchanged(state)
+    check_for_rivals()
     # Code without the GIL changes no copy, and must not undo what other threads have done.
     # After a handler has overruled the call, they were stored before it ran, and it came last.
     if not state.overruled and not len(gathered("nogil")):
@@ -84,46 +80,11 @@ def publish() -> None:
 def take_lead() -> None:
     state = context()
     state.settled = state.filled = pairs()
-    state.python_leads = state.measured = 0
+    state.python_leads = state.measured = state.company = state.holding_since = 0
     if len(mutable_kinds(gathered("loaded"))) or has_variables():
         state.report = address_of(_report_to_handler)
     else:
         state.report = symbol("unboxed_report_nothing")
-
-
-@inlined
-@unchecked
-def expect_no_change() -> None:
-    """C is about to run. It may call a built-in function of Python's, which nothing can hear."""
-    gather("measures", type_of(None))
-    state = context()
-    if not state.measured and pairs():
-        state.measured, state.measured_size = pairs(), _python_size(pairs())
-
-
-@outlined
-@unchecked
-def _python_size(stop: int) -> Any:
-    """A digest of the lengths of Python's containers."""
-    digest = 0
-    for at in range(stop // 2):
-        python = peek(context().crossed, 2 * at + 1)
-        for cls in unroll(_RESIZABLE):
-            if class_at(python) == python_object(cls):
-                digest = add(mul(digest, 31), _length(python))
-    return digest
-
-
-@outlined
-@unchecked
-def _check_unchanged(state: Context) -> None:
-    if _python_size(state.measured) != state.measured_size:
-        fatal(
-            RuntimeError,
-            "C called a built-in function that changed a container which this call has copied. "
-            "Wrap that callback in a Python function, or pass it as an argument too.",
-        )
-    state.measured = 0
 
 
 @intrinsic
@@ -140,6 +101,9 @@ def _attribute_names(t: Translator, *groups: Value) -> Value:
 def _report_to_handler(state: Context, step: Address) -> Any:
     """For `runtime.signals`. Native code keeps the lead, so new objects are filled again later."""
     try:
+        if step == bitcast(MEASURE, Address):
+            state.measured, state.digest = 1, digest() if writes_back() else 0
+            return NULL
         if step == bitcast(BEFORE, Address):
             report = state.report
             publish()

@@ -49,9 +49,9 @@ from unboxed.types.machine import I32, U8, U32, Address
 _STATE_AT, _COMPACT, _ASCII = 32, 1 << 5, 1 << 6
 _ASCII_HEADER, _WIDE_HEADER = sys.getsizeof("") - 1, sys.getsizeof(chr(255) * 2) - 3
 # CPython's ints: a signed count of digits, or from 3.12 a count and a sign in one word.
-_DIGITS_AT, _INTS_ARE_TAGGED = 24, sys.version_info >= (3, 12)
-# Where a type keeps its `__new__`, and the function that visits what an instance holds.
-_NEW_AT, _TRAVERSE_AT = 312, 184
+_INTS_ARE_TAGGED = sys.version_info >= (3, 12)
+# Where a type keeps its `__new__`.
+_NEW_AT = 312
 # Longer strings cross once however often they occur, or else conversion would not be linear.
 _LONGEST_COPIED = 128
 
@@ -59,7 +59,7 @@ _LONGEST_COPIED = 128
 @unchecked
 def _short_int(python: Address) -> Any:
     """Whether an int has at most one of CPython's digits, and its value if so."""
-    size, digit = load(python + c.SIZE_AT, int), load_int(python + _DIGITS_AT, U32)
+    size, digit = load(python + c.SIZE_AT, int), load_int(python + c.DIGITS_AT, U32)
     if _INTS_ARE_TAGGED:
         return size < 16, (1 - (size & 3)) * digit
     return -1 <= size <= 1, size * digit
@@ -243,7 +243,7 @@ def _count_referents(python: Address) -> Any:
     """The class and each attribute. Asking for `__dict__` would make one, and slow the object."""
     total = scratch(8)
     store(total, 0)
-    traverse = load(class_at(python) + _TRAVERSE_AT, Address)
+    traverse = load(class_at(python) + c.TRAVERSE_AT, Address)
     call_address(traverse, I32, python, symbol("unboxed_count_referent"), total)
     return load(total, int)
 

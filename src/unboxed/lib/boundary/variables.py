@@ -35,7 +35,6 @@ from unboxed.runtime.reflection import (
     field_names,
     field_type,
     gathered,
-    is_written,
     unroll,
 )
 from unboxed.types import POINTER, Static
@@ -82,7 +81,7 @@ def _real_cell(stand_in: Any, at: int) -> Any:
 
 
 @unchecked
-def _current(name: Known) -> Any:
+def current_value(name: Known) -> Any:
     if _holder_class(name) is dict:
         return c.PyDict_GetItem(_holder(name), _key(name))
     if _holder_class(name) is CellType:
@@ -124,6 +123,13 @@ def variable_types(t: Translator) -> Value:
     return t.constant(tuple(t.read(variable) for variable in owner.fields.values()))
 
 
+@intrinsic
+def written_variables(t: Translator) -> Value:
+    owner = t.program.globals
+    t.read(owner.root.shape)
+    return t.constant(tuple(name for name, variable in owner.fields.items() if variable.written))
+
+
 @unchecked
 def list_variables(first: Known) -> Any:
     """A new tuple of a string and then what Python has in each variable."""
@@ -131,7 +137,7 @@ def list_variables(first: Known) -> Any:
     values = checked(c.PyTuple_New(1 + len(names)))
     store(tuple_slot(values, 0), new_reference(python_object(first)))
     for at in unroll(len(names)):
-        found = _current(names[at])
+        found = current_value(names[at])
         value = python_object(UNSET) if found == NULL else found
         store(tuple_slot(values, 1 + at), new_reference(value))
     return values
@@ -151,7 +157,7 @@ def load_variables(start: int) -> None:
             if _is_of_stand_in(name):  # the real function is met somewhere in what came before
                 fill_loads(start)
                 start = pairs()
-            initialise(variables, name, from_python(field_type(kind, name), _current(name)))
+            initialise(variables, name, from_python(field_type(kind, name), current_value(name)))
         context().globals = bitcast(variables, Address)
     fill_loads(start)
 
@@ -159,11 +165,10 @@ def load_variables(start: int) -> None:
 @unchecked
 def store_variables() -> None:
     kind = _globals_type()
-    for name in unroll(field_names(kind)):
-        if is_written(kind, name):
-            value = field(bitcast(context().globals, kind), name)
-            if not is_unchanged(value, _current(name)):
-                _store(name, NULL if value is UNSET else to_python(value))
+    for name in unroll(written_variables()):
+        value = field(bitcast(context().globals, kind), name)
+        if not is_unchanged(value, current_value(name)):
+            _store(name, NULL if value is UNSET else to_python(value))
 
 
 @unchecked

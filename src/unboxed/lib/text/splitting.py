@@ -12,6 +12,7 @@ from unboxed.lib.text.searching import find_first, find_last, has_code
 from unboxed.lib.text.storage import EACH_BYTE, HIGH_BITS, code_at, length_of, width_of, word_at
 from unboxed.lib.text.views import like, operand, part, storage_of
 from unboxed.runtime.machine import llvm
+from unboxed.runtime.polling import poll
 
 _RETURN, _NEWLINE, _SPACE = b"\r\n "
 
@@ -88,6 +89,7 @@ class SplitMethods:
                 stop = _skip_ascii(storage_of(self), start, size, _SPACE + 1)
                 stop = size if len(parts) == limit else _skip(self, stop, size, False)
                 parts.append(part(self, start, stop))
+                poll(1)
                 start = stop
             return parts
         separator = _separator(self, sep)
@@ -97,6 +99,7 @@ class SplitMethods:
             )
             stop = size if stop < 0 else stop
             parts.append(part(self, start, stop))
+            poll(1)
             start = stop + length_of(separator)
         return parts
 
@@ -109,6 +112,7 @@ class SplitMethods:
             while (stop := _skip_back(self, stop, 0, True)) > 0:
                 start = 0 if len(parts) == limit else _skip_back(self, stop, 0, False)
                 parts.append(part(self, start, stop))
+                poll(1)
                 stop = start
         else:
             separator = _separator(self, sep)
@@ -117,6 +121,7 @@ class SplitMethods:
                     -1 if len(parts) == limit else find_last(storage_of(self), separator, 0, stop)
                 )
                 parts.append(part(self, 0 if found < 0 else found + length_of(separator), stop))
+                poll(1)
                 stop = found
         return parts[::-1]
 
@@ -134,6 +139,7 @@ class SplitMethods:
             if after < size and code_at(text, stop) == _RETURN and code_at(text, after) == _NEWLINE:
                 after += 1
             lines.append(part(self, start, after if keeps else stop))
+            poll(1)
             start = after
         return lines
 

@@ -19,7 +19,12 @@ from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Reference, Simple
 from unboxed.lib.modules.ctypes.lengths import size_in
 from unboxed.lib.modules.ctypes.links import hold_for_call, is_foreign, lasting_text, python_owner
-from unboxed.lib.modules.ctypes.listening import listening_for_python, may_go_stale
+from unboxed.lib.modules.ctypes.listening import (
+    PyEval_RestoreThread,
+    PyEval_SaveThread,
+    call_among_python,
+    may_go_stale,
+)
 from unboxed.lib.modules.ctypes.pointers import address_in, pointer_at, pointer_into
 from unboxed.lib.modules.ctypes.prototypes import (
     C_CONTIGUOUS,
@@ -50,10 +55,11 @@ from unboxed.lib.modules.ctypes.views import (
 )
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.views import storage_of
-from unboxed.runtime.c import TEXT_AT, extern, python_object
+from unboxed.runtime.c import TEXT_AT, python_object
 from unboxed.runtime.gil import spare_gil
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, allocate_items, context, keep, length, offset, record
+from unboxed.runtime.polling import poll
 from unboxed.runtime.reflection import (
     comptime,
     fatal,
@@ -68,11 +74,12 @@ from unboxed.runtime.reflection import (
     unroll,
     unsupported,
 )
+from unboxed.runtime.unwinding import POLL_PERIOD
 from unboxed.types import INT
 from unboxed.types.machine import Address
 
-PyEval_SaveThread = extern("PyEval_SaveThread", Address)
-PyEval_RestoreThread = extern("PyEval_RestoreThread")
+# Nothing says how long a C function takes, so signals are checked after every few.
+_WORK_IN_A_CALL = POLL_PERIOD // 8
 
 _fills_pointer = comptime(lambda signature: signature.fills_pointer)
 _is_standard = comptime(lambda signature, name: signature.standard_library.startswith(name))
@@ -220,14 +227,16 @@ def _call(function: Any, signature: Any, room: int, words: Any) -> Any:
     address = address_in(function)
     if address == NULL:
         raise ValueError("NULL function pointer")
+    if not _is_standard(signature, "libm"):
+        poll(_WORK_IN_A_CALL)
     if not len(gathered("c_callbacks")):
-        # With no copies to keep right, it is not worth slowing libc or asking for the GIL.
-        is_quiet = _is_standard(signature, "lib") or is_isolated()
-        if _is_standard(signature, "libm") or (is_quiet and not may_go_stale()):
+        if _is_standard(signature, "libm") or (is_isolated() and not may_go_stale()):
             if len(gathered("nogil")):
                 spare_gil(context())
             return _invoke(address, signature, room, words)
-        return listening_for_python(_invoke, address, signature, room, words)
+        # With no copies to keep right, it is not worth slowing libc to listen for a callback.
+        listens = may_go_stale() or not _is_standard(signature, "lib")
+        return call_among_python(listens, _invoke, address, signature, room, words)
     # Python may run, and on any thread, so it takes the lead as it does in a call of Python.
     gather("callouts", type_of(None))
     publish()

@@ -8,19 +8,24 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import cold, inlined, unchecked
+from unboxed.frontend.registry import Known, cold, inlined, unchecked
 from unboxed.layouts.declarations import is_c_class
 from unboxed.layouts.heap import KIND_AT, Context, Memory
 from unboxed.lib.boundary.core import mutable_kinds, pairs
-from unboxed.lib.boundary.turns import catch_up, expect_no_change, prune_if_due, publish
+from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.boundary.variables import variable_types
-from unboxed.runtime.c import python_object
+from unboxed.lib.modules.ctypes.company import must_let_go
+from unboxed.runtime.c import extern, python_object
+from unboxed.runtime.census import ALONE
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, context, kind_number, scratch
 from unboxed.runtime.reflection import address_of, comptime, fatal, gathered, type_of, unroll
 from unboxed.runtime.signals import Listener, start_listening, stop_listening
 from unboxed.runtime.stacks import load_int, peek, size_of
 from unboxed.types.machine import U16, Address
+
+PyEval_SaveThread = extern("PyEval_SaveThread", Address)
+PyEval_RestoreThread = extern("PyEval_RestoreThread")
 
 _is_shared = comptime(
     lambda kind: all(is_c_class(m.cls) or m.cls.__name__ == "ndarray" for m in kind.members)
@@ -38,20 +43,34 @@ def may_go_stale() -> bool:
 
 @inlined
 @unchecked
-def listening_for_python(function: Any, *args: Any) -> Any:
-    """`function(*args)`, which calls C."""
-    if len(mutable_kinds(gathered("loaded"))) and not len(gathered("nogil")):
-        expect_no_change()
-    state, listener = context(), bitcast(scratch(size_of(Listener)), Listener)
+def call_among_python(listens: Known, invoke: Any, function: Address, *args: Any) -> Any:
+    """`invoke(function, *args)`, which calls C."""
+    state = context()
+    if state.company != ALONE and must_let_go(function, may_go_stale()):
+        thread = _let_go()
+        result = invoke(function, *args)
+        PyEval_RestoreThread(thread)
+        _catch_up()
+        return result
+    if not listens:
+        return invoke(function, *args)
+    listener = bitcast(scratch(size_of(Listener)), Listener)
     report, state.report = state.report, address_of(_publish_for_callback)
     start_listening(state, listener)
-    result = function(*args)
+    result = invoke(function, *args)
     if listener.has_heard:
         _catch_up()
     else:
         stop_listening(listener)
         state.report = report
     return result
+
+
+@cold
+@unchecked
+def _let_go() -> Any:
+    publish()
+    return PyEval_SaveThread()
 
 
 @cold
@@ -77,8 +96,8 @@ def _catch_up() -> None:
             if load_int(peek(context().crossed, 2 * at) + KIND_AT, U16) == kind_number(Memory):
                 fatal(
                     RuntimeError,
-                    "C called back into Python, which cannot share the new arrays or ctypes "
-                    "objects that the call has stored. Pass that callback as an argument too.",
+                    "Python may have run during a call of C, and cannot share the new arrays or "
+                    "ctypes objects that this call has stored. Store them after it has called C.",
                 )
     catch_up(type_of(None), python_object(None), True)
     prune_if_due()

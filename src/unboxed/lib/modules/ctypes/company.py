@@ -1,0 +1,83 @@
+"""Decides whether a call of C must let go of the GIL, as every call through ctypes does.
+
+Letting go means bringing every copy up to date twice. So it is done only if there is a thread for C
+to wait for and the function is able to wait, or if there is a callback that cannot be heard.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from unboxed.frontend.registry import cold, outlined, unchecked
+from unboxed.lib.boundary.cpython import call_python
+from unboxed.runtime import c, census
+from unboxed.runtime.c import python_global
+from unboxed.runtime.census import THREADS, UNHEARD
+from unboxed.runtime.machine import bitcast
+from unboxed.runtime.memory import context, load, store
+from unboxed.runtime.signals import has_other_threads
+from unboxed.runtime.stacks import WORD, size_of
+from unboxed.types.machine import Address, Struct
+
+
+class Record(Struct):
+    """The last census of callbacks: its counts of references and of prototypes, and its result."""
+
+    references: int
+    prototypes: int
+    company: int
+
+
+@outlined
+@unchecked
+def must_let_go(function: Address, has_copies: bool) -> Any:
+    state = context()
+    if not state.company:  # which changes only when Python runs
+        state.company = max(_callbacks(), THREADS * int(has_other_threads()))
+    if state.company == UNHEARD and has_copies:
+        return True
+    return state.company >= THREADS and _may_wait(function)
+
+
+@unchecked
+def _record() -> Any:
+    return python_global(census, "RECORD") + c.BYTES_AT
+
+
+@unchecked
+def _callbacks() -> Any:
+    record, prototypes = (
+        bitcast(_record(), Record),
+        c.PyDict_Size(python_global(census, "PROTOTYPES")),
+    )
+    if record.references != _references() or record.prototypes != prototypes:
+        _count_again(record)
+    return record.company
+
+
+@cold
+@unchecked
+def _count_again(record: Record) -> None:
+    record.company = call_python(census.count_callbacks, int)
+    record.references = _references()
+    record.prototypes = c.PyDict_Size(python_global(census, "PROTOTYPES"))
+
+
+@unchecked
+def _references() -> Any:
+    watched, total = python_global(census, "WATCHED"), 1
+    for at in range(load(watched + c.SIZE_AT, int)):
+        total += load(load(load(watched + c.LIST_ITEMS_AT, Address) + WORD * at, Address), int)
+    return total
+
+
+@unchecked
+def _may_wait(function: Address) -> Any:
+    number = (bitcast(function, int) >> 4) % census.QUICK_FUNCTIONS
+    known = _record() + (size_of(Record) + WORD * number)
+    if load(known, Address) == function:
+        return False
+    if call_python(census.may_wait, bool, bitcast(function, int)):
+        return True
+    store(known, function)
+    return False

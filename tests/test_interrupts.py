@@ -1,0 +1,170 @@
+"""Ctrl-C stops any loop promptly. The programs send it themselves, and count the work after it."""
+
+import ctypes
+import os
+import re
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+import unboxed
+
+libc = ctypes.CDLL("libc.so.6")
+press = libc["raise"]
+press.argtypes, libc.usleep.argtypes = (ctypes.c_int,), (ctypes.c_int,)
+CTRL_C = int(signal.SIGINT)
+SIZE = 1 << 20
+
+
+def repeat(turn, data, turns):
+    total = 0
+    press(CTRL_C)
+    for _ in range(100_000):
+        total += turn(data)
+        turns[0] += 1
+    return total
+
+
+def slow(*case):
+    return pytest.param(*case, marks=pytest.mark.thorough)
+
+
+def shift(items):
+    items.insert(0, items.pop())
+    return 0
+
+
+def double(array):
+    array *= 2.0
+    return 0
+
+
+text, numbers = (lambda: "ab" * SIZE), (lambda: [*range(SIZE // 4)] * 4)
+
+
+@pytest.mark.parametrize(
+    ("turn", "make"),
+    [
+        (lambda text: text.find("abb") + len(text.replace("a", "c")), text),
+        slow(lambda text: "c" in text, text),
+        slow(lambda text: text.count("b") + text.isalpha(), text),
+        slow(lambda texts: texts[0] == texts[1], lambda: (text(), text() + "")),
+        slow(lambda items: -1 in items, numbers),
+        slow(lambda items: len(items[:]) + len(items * 2), numbers),
+        slow(shift, numbers),
+        slow(lambda items: len(set(items)), numbers),
+        slow(double, lambda: np.zeros(SIZE)),
+        slow(lambda array: int(array.argmax()), lambda: np.zeros(SIZE)),
+        slow(lambda array: len(np.sort(array)), lambda: np.zeros(1000)),
+        slow(lambda text: bool(re.match("a", text)), lambda: "ab"),
+        slow(lambda wait: libc.usleep(wait), lambda: 1),
+    ],
+)
+def test_a_loop_of_long_turns_stops_within_a_few(turn, make):
+    turns = np.zeros(1, int)
+    with pytest.raises(KeyboardInterrupt):
+        unboxed.jit(repeat)(turn, make(), turns)
+    assert turns[0] <= 8
+
+
+def once(operation, data, finished):
+    press(CTRL_C)
+    result = operation(data)
+    finished[0] = 1
+    return result
+
+
+def squares(x):
+    for _ in range(1 << 26):
+        x = x * x % 2.0
+    return x
+
+
+def in_parallel(n):
+    return sum(at * at % 7 for at in unboxed.prange(n))
+
+
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+
+def vast():
+    return np.broadcast_to(np.ones(1), (1 << 30,))
+
+
+@pytest.mark.parametrize(
+    ("operation", "make"),
+    [
+        slow(lambda n: sum(at % 3 for at in range(n)), lambda: 1 << 32),
+        slow(fibonacci, lambda: 45),
+        slow(in_parallel, lambda: 1 << 30),
+        slow(lambda items: sorted(items, key=abs), numbers),
+        slow(lambda items: sorted([[item] for item in items][:0] + [items] * 999), numbers),
+        slow(lambda text: text.replace("a", "cc"), text),
+        slow(lambda text: text.split("a"), text),
+        slow(lambda array: array.sum(), vast),
+        slow(lambda array: array.reshape(2, -1).max(), vast),
+        slow(lambda array: (np.sin(array) * array).sum(), vast),
+        slow(lambda array: array + 1.0, lambda: np.ones(SIZE)),
+        slow(lambda array: array.sum(axis=1), lambda: np.ones((SIZE, 2))),
+    ],
+)
+def test_one_long_operation_does_not_finish(operation, make):
+    finished = np.zeros(1, int)
+    with pytest.raises(KeyboardInterrupt):
+        unboxed.jit(once)(operation, make(), finished)
+    assert not finished[0]
+
+
+@pytest.mark.thorough
+def test_a_gradient_stops():
+    slope = unboxed.grad(lambda x, turns: squares(x) if turns else x)
+    slope(0.5, 0)
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+    with pytest.raises(KeyboardInterrupt):
+        slope(0.5, 1)
+    signal.signal(signal.SIGVTALRM, before)
+
+
+def test_a_sort_that_is_stopped_loses_no_item():
+    @unboxed.jit
+    def sort(items, factor):
+        press(CTRL_C if factor == 1 else 0)
+        items.sort(key=lambda item: item * factor)
+
+    items = [at * 7919 % 50_000 for at in range(50_000)]
+    for factor, error in ((1, KeyboardInterrupt), (1 << 62, unboxed.IntegerOverflow)):
+        with pytest.raises(error):
+            sort(items, factor)
+        assert sorted(items) == [*range(50_000)] != items
+
+
+@pytest.mark.thorough
+def test_a_loop_on_another_thread_does_not_keep_the_main_one_from_it():
+    libc.kill.argtypes, process, raised = (ctypes.c_int, ctypes.c_int), os.getpid(), []
+
+    @unboxed.jit
+    def spin(turns):
+        while turns[0] >= 0:
+            turns[0] += 1
+            if turns[0] == 1 << 20:
+                libc.kill(process, CTRL_C)
+
+    def work():
+        started.wait()
+        with pytest.raises(KeyboardInterrupt):
+            spin(turns)
+        raised.append(turns[0])
+
+    spin([-1])
+    turns, started, worker = [0], threading.Event(), threading.Thread(target=work)
+    worker.start()
+    with pytest.raises(KeyboardInterrupt):
+        started.set()
+        while True:
+            pass
+    worker.join()
+    assert raised[0] >= 1 << 20
