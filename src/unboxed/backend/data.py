@@ -52,6 +52,7 @@ class ModuleData:
         self._kinds: dict[Instance, int] = {
             fixed: at + 1 for at, fixed in enumerate(heap.FIXED_KINDS)
         }
+        self._numbers: dict[int, int] = {}
         self._declarations: dict[str, str] = {}
         self._globals: dict[str, str] = {}
         self._defined_data: list[str] = []
@@ -105,7 +106,9 @@ class ModuleData:
         return f", !tbaa {self.metadata(f'{node}, {node}, i64 0')}"
 
     def kind(self, instance: Instance) -> int:
-        return self._kinds.setdefault(instance, len(self._kinds) + 1)
+        if instance.unique not in self._numbers:
+            self._numbers[instance.unique] = self._kinds.setdefault(instance, len(self._kinds) + 1)
+        return self._numbers[instance.unique]
 
     def header(self, instance: Instance, flags: int = 0, width: int = 0) -> int:
         fields = (

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 _FROZEN_AT_START = 1000
 
 #: How many more objects may skip the young generations. It bounds the garbage that waits there.
-_allowance = 500_000
+_allowance = 1_000_000
 
 
 @contextlib.contextmanager

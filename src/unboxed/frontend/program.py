@@ -22,6 +22,8 @@ from unboxed.types.model import serials
 _MAX_ACTIVE = 24
 # A function that calls itself with new types this many times over will never stop doing so.
 _MAX_RECURSION = 12
+# Nor will one that branches out into this many types that nest more deeply than its first.
+_MOST_GROWN = 24
 # Past this many specialisations of one function, containers of one shape share a type.
 _MAX_COPIES = 8
 _MOST_COMPARED = 64
@@ -65,6 +67,7 @@ class Specialisation:
         self.instances: dict[Hashable, Instance] = {}
         self.variables: dict[Hashable, Variable] = {}
         self.peeled: set[ast.AST] = set()
+        self.grown: set[tuple[Type, ...]] = set()
 
     def variable(self, key: Hashable) -> Variable:
         return self.variables.setdefault(key, Variable(NEVER))
@@ -212,7 +215,10 @@ class Program:
         if outer and not source.is_library:
             arguments = _pooled(arguments, outer[-1], caller)
             outer = list({_unpooled(a): a for a in reversed(outer)}.values())[::-1]
-        if len(outer) > _MAX_RECURSION * (4 if source.is_library else 1):
+        if outer and not source.is_library and _depth(arguments) > _depth(outer[-1].arguments):
+            outer[-1].grown.add(arguments)
+        is_too_deep = len(outer) > _MAX_RECURSION * (4 if source.is_library else 1)
+        if is_too_deep or (outer and len(outer[-1].grown) > _MOST_GROWN):
             raise CompileError(
                 f"`{source.qualname}` calls itself with ever larger types",
                 "pass a list or an object of a class, whose type does not grow as it nests.",
@@ -296,6 +302,10 @@ def _placed(error: CompileError, path: list[tuple[Specialisation, ast.AST]]) -> 
     return CompileError(
         reason, fix, spans[-1] if spans else error.span, tuple(dict.fromkeys(steps))
     )
+
+
+def _depth(arguments: tuple[Type, ...]) -> int:
+    return max((argument.depth for argument in arguments), default=0)
 
 
 def _is_pooled(source: Source, at: int, argument: Type) -> bool:
