@@ -9,7 +9,7 @@ import numpy as np
 from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, cold, inlined, model, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to, stored
-from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, fill_new, flattened
+from unboxed.lib.modules.numpy.copying import copy_into, fill_new, flattened
 from unboxed.lib.modules.numpy.creation import as_extents
 from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate, is_worth_a_call, run
@@ -314,7 +314,8 @@ def accumulate(ufunc: Any, array: Any, axis: Any, dtype: Known = None) -> Any:
     if axis is None or array._rank_static == 0:
         return accumulate(ufunc, flattened(array), 0 if axis is None else axis, dtype)
     at = as_axis(axis, array._rank_static)
-    result = copied_alike(array, as_dtype(total_dtype(ufunc, array._dtype_static, dtype)))
+    kind = as_dtype(total_dtype(ufunc, array._dtype_static, dtype))
+    result = copy_into(new_like(array.shape, kind, (array,)), array)
     along(_run_totals, at, (result,), ufunc)
     return result
 

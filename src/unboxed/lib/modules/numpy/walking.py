@@ -26,6 +26,7 @@ from unboxed.lib.modules.numpy.tuples import (
     paired,
     permuted,
     product,
+    removed,
     repeated,
     replaced,
 )
@@ -122,9 +123,17 @@ def _magnitude(step: int) -> Any:
 
 @outlined
 def _strides_like(shape: Any, size: int, steps: Any, packed: bool) -> Any:
-    order = memory_order(steps)
-    if packed and order[-1] != len(shape) - 1:
-        order = counting(len(shape))
+    return strides_in_order(shape, size, memory_order(steps), packed)
+
+
+@inlined
+def strides_in_order(shape: Any, size: int, order: Any, packed: bool) -> Any:
+    """Those of a new array with its axes in this order. A packed one has its last axis inside."""
+    if packed:
+        last, place = len(shape) - 1, 0
+        for at in unroll(len(shape)):
+            place = select(order[at] == last, at, place)
+        order = (*removed(order, place), last)
     dense = dense_strides(permuted(shape, order), size)
     strides = dense
     for at in unroll(len(shape)):
