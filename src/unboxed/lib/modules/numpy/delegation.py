@@ -42,8 +42,9 @@ from unboxed.lib.modules.numpy.dtypes import dtype_in, rank_in, static_field
 from unboxed.lib.modules.numpy.nesting import asarray
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
-from unboxed.runtime.memory import NULL, allocate_items, load, scratch, store
+from unboxed.runtime.memory import NULL, allocate_items, context, load, scratch, store
 from unboxed.runtime.reflection import build, comptime, fatal, raise_pending, unroll
+from unboxed.runtime.signals import expect_python
 from unboxed.runtime.unwinding import take_error
 from unboxed.types import INT, NEVER, NONE, STR, Record, Scalar, Type, tuple_of
 from unboxed.types.machine import Address
@@ -67,6 +68,7 @@ def _call(function: Known, names: Known, args: Any) -> Any:
     for at in unroll(len(args)):
         store(vector + 8 * at, to_python(lent(args[at])))
     keywords = python_object(_names_in(names)) if names else NULL
+    expect_python(context())
     if isinstance(function, str):
         result = _call_method(python_object(function), vector, count, keywords)
     else:
@@ -120,9 +122,10 @@ def rejected(function: Any, *args: Any) -> Any:
 @outside("numpy")
 def call_numpy(function: Known, kind: Any, names: Known, *args: Any) -> Any:
     python = _call(function, names, args)
-    result = _taken(kind, python)
-    c.Py_DecRef(python)
-    return result
+    try:
+        return _taken(kind, python)
+    finally:
+        c.Py_DecRef(python)
 
 
 @unchecked
