@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.dtypes import item_class, item_size
@@ -16,6 +17,7 @@ from unboxed.lib.modules.numpy.views import cell_at, read_at, view
 from unboxed.passes.parallel.marks import SHARES
 from unboxed.runtime import machine
 from unboxed.runtime.machine import bitcast, cast, llvm
+from unboxed.runtime.polling import in_blocks, poll
 from unboxed.runtime.reflection import gathered
 
 _LANES, _LARGEST_LEAF = 8, 128
@@ -81,7 +83,8 @@ def _reduce(ufunc: Any, total: Any, row: Any) -> Any:
             part = part_of(row, start, min(_LOOKAHEAD, count - start))
             total, start = _in_order(ufunc, total, part), start + _LOOKAHEAD
     else:
-        total = _in_order(ufunc, total, row)
+        for turns in in_blocks(count):
+            total = _in_order(ufunc, total, part_of(row, turns.start, turns.stop - turns.start))
     return total
 
 
@@ -138,6 +141,8 @@ def first_half(count: int) -> Any:
 def _halves(row: Any, cls: Any) -> Any:
     count = row.shape[0]
     if count > _LARGEST_LEAF:
+        if not is_isolated():
+            poll(_LANES)
         half = first_half(count)
         first = _halves(part_of(row, 0, half), cls)
         return machine.add(first, _halves(part_of(row, half, count - half), cls))
