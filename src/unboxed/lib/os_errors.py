@@ -19,3 +19,7 @@ class OSErrorMethods:
         if len(args) == 2 and type(self) is OSError and args[0] in _NUMBERS_OF_SUBCLASSES:
             fatal(NotImplementedError, "this error number has a subclass of OSError: name it")
         self._args = args
+
+    def __str__(self: Any) -> Any:
+        args = self._args
+        return f"[Errno {args[0]}] {args[1]}" if len(args) == 2 else BaseException.__str__(self)

@@ -29,6 +29,7 @@ from unboxed.lib.text.views import (
     BYTES,
     as_bytes,
     as_str,
+    check_length,
     exports_buffer,
     is_binary,
     like,
@@ -96,7 +97,7 @@ def _bytes_in(source: Any) -> Any:
     return built(result)
 
 
-def _initial_text(source: Any, encoding: Known, errors: Any) -> Any:
+def _initial_text(cls: Any, source: Any, encoding: Known, errors: Any) -> Any:
     if encoding is not MISSING and isinstance(source, str):
         return text_of(source.encode(encoding, "strict" if errors is MISSING else errors))
     if encoding is not MISSING or errors is not MISSING:
@@ -104,6 +105,7 @@ def _initial_text(source: Any, encoding: Known, errors: Any) -> Any:
     if has_special(source, "__index__") and not has_special(source, "__len__"):
         if (count := as_index(source)) < 0:
             raise ValueError("negative count")
+        check_length(cls, count)
         return repeat("\0", count)
     return bytes_in(source)
 
@@ -115,12 +117,12 @@ def bytes_(source: Any = b"", encoding: Known = MISSING, errors: Any = MISSING) 
         if not isinstance(result, bytes):
             raise TypeError("__bytes__ returned non-bytes")
         return result
-    return as_bytes(_initial_text(source, encoding, errors))
+    return as_bytes(_initial_text(bytes, source, encoding, errors))
 
 
 @implements(bytearray)
 def bytearray_(source: Any = b"", encoding: Known = MISSING, errors: Any = MISSING) -> Any:
-    text = _initial_text(source, encoding, errors)
+    text = _initial_text(bytearray, source, encoding, errors)
     return new_bytearray(text, 0, length(text))
 
 

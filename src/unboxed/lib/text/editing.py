@@ -22,7 +22,7 @@ from unboxed.lib.text.storage import (
     width_for,
     width_of,
 )
-from unboxed.lib.text.views import as_str, like, operand, text_of
+from unboxed.lib.text.views import as_str, check_length, like, operand, text_of
 from unboxed.runtime import c
 from unboxed.runtime.memory import offset
 from unboxed.runtime.reflection import MISSING, type_error
@@ -67,6 +67,7 @@ def _justified(value: Any, spare: int, left: int, fillchar: Any) -> Any:
     fill = " " if fillchar is MISSING else operand(value, fillchar)
     if len(fill) != 1:
         raise TypeError("The fill character must be exactly one character long")
+    check_length(type(value), len(value) + spare)
     return like(value, padded(text_of(value), spare, left, ord(fill)))
 
 
@@ -85,6 +86,7 @@ class PaddingMethods:
 
     def zfill(self: Any, width: Any, /) -> Any:
         spare, text = _spare(self, width), text_of(self)
+        check_length(type(self), len(self) + spare)
         return like(self, padded(text, spare, spare, _ZERO, int(text.startswith(("+", "-")))))
 
     def expandtabs(self: Any, tabsize: Any = 8) -> Any:

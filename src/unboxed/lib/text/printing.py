@@ -211,6 +211,8 @@ class StreamMethods:
         return _call(self, "write", _COUNT, as_str(text))
 
     def writelines(self: Any, lines: Any, /) -> None:
+        if not _is_users(type_of(self)):
+            c.Py_DecRef(_call(self, "writelines", Address, ()))  # which raises if it is closed
         for line in lines:
             self.write(line)
 

@@ -56,8 +56,7 @@ class SequenceMethods(Sequence):
     def __mul__(self: Any, times: Any) -> Any:
         if not has_special(times, "__index__"):
             return NotImplemented
-        count = as_index(times)
-        return like(self, repeat(text_of(self), count))
+        return like(self, repeated(self, as_index(times)))
 
     __rmul__ = __mul__
 
@@ -184,6 +183,13 @@ def _join(model: Any, items: Any) -> Any:
             finished(result, count)
     prepend(result, stop, operand(model, items.__item__(0)))
     return finished(result, count << width)
+
+
+@inlined
+def repeated(value: Any, times: int) -> Any:
+    if isinstance(value, bytearray) and times > 0 and overflows("mul", len(value), times):
+        raise MemoryError
+    return repeat(text_of(value), times)
 
 
 @outlined

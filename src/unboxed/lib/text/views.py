@@ -6,6 +6,7 @@ A `bytes` is an inline record around a narrow string, `_text`. A `bytearray` is 
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from unboxed.frontend.registry import constant_for, inlined, intrinsic, outlined, unchecked
@@ -16,6 +17,7 @@ from unboxed.runtime.memory import allocate, copy_items, length, record
 from unboxed.runtime.reflection import comptime, for_each_member, type_error, unsupported
 from unboxed.types import BOOL, INT, STR, Instance, Record
 
+_LONGEST_BYTES = sys.maxsize - sys.getsizeof(b"")
 BYTES = Record(bytes, ("_text",), (STR,))
 BYTEARRAY = Instance(bytearray).seal({"_buffer": STR, "_size": INT, "_lent": BOOL})
 
@@ -62,6 +64,12 @@ def text_of(value: Any) -> Any:
     if isinstance(value, bytearray):
         return piece(storage_of(value), 0, len(value))
     return storage_of(value)
+
+
+@inlined
+def check_length(cls: Any, count: int) -> None:
+    if cls is bytes and count > _LONGEST_BYTES:
+        raise OverflowError("byte string is too large")
 
 
 @inlined
