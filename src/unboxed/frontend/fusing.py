@@ -32,6 +32,8 @@ Form = Callable[..., Value | None]
 ARRAYS: set[type] = set()
 #: The library's functions that write to an array, and yet give a result.
 WRITERS: list[Any] = []
+#: Tests of an operator's two operands. Where one passes, only its form gives the right result.
+INSISTS: list[Callable[..., bool]] = []
 _FORMS: dict[Type, Form] = {}
 _CALLED_AS: set[str] = set()
 
@@ -101,6 +103,7 @@ class Fusing(Appending):
     ) -> Value:
         if self._is_nested:
             return plainly(*args)
+        self.makers[self.node] = _maker(callee, args)
         self._waiting = tuple(n for n in self._waiting if self._users[n] is not self.node)
         if self._waiting and not (
             (callee is None or _is_harmless_callee(callee.type))
@@ -111,7 +114,12 @@ class Fusing(Appending):
 
         def fused(*members: Value) -> Value:
             is_wanted = self._may_defer(members)
-            if form and (was_deferred or is_wanted) and _accepts(form, members, keywords):
+            is_needed = callee is None and any(test(self, *members) for test in INSISTS)
+            if (
+                form
+                and (was_deferred or is_wanted or is_needed)
+                and _accepts(form, members, keywords)
+            ):
                 if result := form(self, *members, **keywords):
                     return result if is_wanted else self._evaluated(result)
             return plainly(*map(self._evaluated, members))
@@ -164,6 +172,11 @@ class Fusing(Appending):
         )
 
     @cached_property
+    def makers(self) -> dict[ast.AST, str]:
+        """Whose code gave each expression's value: that of "arrays", the "library", or a "user"."""
+        return {}
+
+    @cached_property
     def _users(self) -> dict[ast.AST, ast.AST]:
         """For each expression whose value goes only to one operation, that operation."""
         return {
@@ -174,6 +187,16 @@ class Fusing(Appending):
             for operand in operands
             if _is_operation(operand)
         }
+
+
+def _maker(callee: Value | None, args: list[Value]) -> str:
+    if callee is None:
+        return "arrays" if args[0].type.cls in ARRAYS else "user"
+    if not _is_harmless_callee(callee.type):
+        return "user"
+    assert isinstance(callee.type, Static)
+    is_numpys = f"{getattr(callee.type.value, '__module__', '')}.".startswith("numpy.")
+    return "arrays" if is_numpys or (args and args[0].type.cls in ARRAYS) else "library"
 
 
 def _is_harmless_callee(held: Type) -> bool:

@@ -14,6 +14,7 @@ from unboxed.lib.modules.numpy.creation import as_extents
 from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.dtypes import dtype_of
 from unboxed.lib.modules.numpy.nesting import as_array_argument
+from unboxed.lib.modules.numpy.orders import strides_of_copy
 from unboxed.lib.modules.numpy.tuples import (
     counting,
     mapped,
@@ -22,7 +23,7 @@ from unboxed.lib.modules.numpy.tuples import (
     replaced,
     split,
 )
-from unboxed.lib.modules.numpy.views import as_axis, new_array, read
+from unboxed.lib.modules.numpy.views import as_axis, new_array, read, view
 from unboxed.lib.modules.numpy.walking import common_shape, new_like, walk
 from unboxed.runtime.memory import record
 from unboxed.runtime.reflection import fatal, unroll, unsupported
@@ -106,9 +107,15 @@ def _call_on_arrays(function: Any, *arrays: Any) -> Any:
 def _call_like(function: Any, arrays: Any, first: Any) -> Any:
     if not is_number(first):
         fatal(NotImplementedError, "`np.vectorize` is supported only for results that are numbers")
-    result = new_like(common_shape(arrays), dtype_of(first), arrays)
+    result = new_like(common_shape(arrays), dtype_of(first), mapped(_as_if_copied, arrays))
     walk(_store_result, result.shape, (result, *arrays), function)
     return result
+
+
+def _as_if_copied(array: Any) -> Any:
+    """NumPy goes through copies, whose order is the result's. This one is never read."""
+    strides = strides_of_copy(array, array._dtype_static)
+    return view(array, array._data, array.shape, strides, array._packed_static)
 
 
 def _store_result(cells: Any, function: Any) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from unboxed.frontend.registry import Known, inlined, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to, stored
 from unboxed.lib.modules.numpy.dtypes import asks_numpy, canonical, dtype_of, item_class, item_size
+from unboxed.lib.modules.numpy.orders import room_for_copy
 from unboxed.lib.modules.numpy.tuples import are_equal, product
 from unboxed.lib.modules.numpy.views import (
     cell_at,
@@ -24,7 +25,7 @@ from unboxed.lib.modules.numpy.views import (
     view,
     write,
 )
-from unboxed.lib.modules.numpy.walking import check_stretches, new_like, value_of, walk
+from unboxed.lib.modules.numpy.walking import check_stretches, value_of, walk
 from unboxed.runtime.memory import field
 from unboxed.runtime.reflection import comptime, fatal, unroll, unsupported
 
@@ -122,7 +123,7 @@ def copied(array: Any, dtype: Any) -> Any:
 
 def copied_alike(array: Any, dtype: Any) -> Any:
     """A copy whose axes lie in the same order as the original's."""
-    return copy_into(new_like(array.shape, dtype, (array,)), array)
+    return copy_into(room_for_copy(array, dtype), array)
 
 
 @inlined

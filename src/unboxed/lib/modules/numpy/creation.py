@@ -26,6 +26,7 @@ from unboxed.lib.modules.numpy.dtypes import (
     supported,
 )
 from unboxed.lib.modules.numpy.nesting import as_operand, asarray, at_least
+from unboxed.lib.modules.numpy.orders import room_for_copy
 from unboxed.lib.modules.numpy.tuples import mapped, split
 from unboxed.lib.modules.numpy.views import (
     dense_strides,
@@ -35,11 +36,9 @@ from unboxed.lib.modules.numpy.views import (
     view,
     write_at,
 )
-from unboxed.lib.modules.numpy.walking import new_like
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime import c, machine
 from unboxed.runtime.machine import cast, llvm
-from unboxed.runtime.memory import length
 from unboxed.runtime.reflection import DONE, is_fixed, is_known, unsupported
 
 
@@ -73,7 +72,7 @@ def empty(shape: Any, dtype: Known = None, order: Known = "C") -> Any:
 @inlined
 def _cleared(array: Any) -> Any:
     if item_class(array._dtype_static) is np.void:
-        c.memset(array._data, 0, length(array._owner))  # so that its padding is cleared too
+        c.memset(array._data, 0, array.nbytes)  # so that its padding is cleared too
         return array
     return fill_new(array, 0)
 
@@ -116,7 +115,7 @@ def _fill_operand(value: Any, dtype: Any) -> Any:
 def empty_like(prototype: Any, dtype: Known = None, *, shape: Any = None) -> Any:
     kind = prototype._dtype_static if dtype is None else as_dtype(dtype)
     if shape is None:
-        return new_like(prototype.shape, kind, (prototype,))
+        return room_for_copy(prototype, kind)
     return empty(shape, kind)
 
 
@@ -156,7 +155,7 @@ def asfortranarray(a: Any) -> Any:
 def fromiter(iter: Any, dtype: Known, count: Any = -1) -> Any:
     wanted, source = as_index(count), builtins.iter(iter)
     items: Any = []
-    while len(items) != wanted and (item := iteration.step(source)) is not DONE:
+    while (wanted == -1 or len(items) < wanted) and (item := iteration.step(source)) is not DONE:
         items.append(item)
     if len(items) < wanted:
         raise ValueError("iterator too short")
@@ -225,8 +224,12 @@ def linspace(
         write_at(result, at, rise + first)
     if endpoint and count > 1:
         write_at(result, count - 1, last)
+    if gaps > 0:  # NumPy works in a reshaped view
+        result = result[...]
     if dtype is not None:
-        result = (np.floor(result) if np.issubdtype(dtype, np.integer) else result).astype(dtype)
+        if np.issubdtype(dtype, np.integer):
+            np.floor(result, result)
+        result = result.astype(dtype, copy=False)
     return (result, step if gaps > 0 else math.nan) if retstep else result
 
 

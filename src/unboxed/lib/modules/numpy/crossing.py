@@ -14,7 +14,7 @@ from numpy._core import multiarray
 
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
-from unboxed.frontend.registry import inlined, model, observer_for, replaceable, unchecked
+from unboxed.frontend.registry import inlined, model, observer_for, outlined, replaceable, unchecked
 from unboxed.layouts.heap import FOREIGN, KIND_AT, MEMORY, Foreign, Memory
 from unboxed.lib.boundary.allocators import new_array_handler
 from unboxed.lib.boundary.core import (
@@ -28,9 +28,10 @@ from unboxed.lib.boundary.core import (
 )
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.numpy.copying import is_same_place
-from unboxed.lib.modules.numpy.dtypes import CLASSES, canonical, item_size, static_field, supported
+from unboxed.lib.modules.numpy.dtypes import CLASSES, item_class, static_field, supported
+from unboxed.lib.modules.numpy.forms import DATA_AT, STRUCTURE, form_of
 from unboxed.lib.modules.numpy.tuples import are_equal, mapped
-from unboxed.lib.modules.numpy.views import DATA_AT, make_array
+from unboxed.lib.modules.numpy.views import make_array
 from unboxed.runtime import c
 from unboxed.runtime.c import call_address, extern, python_object
 from unboxed.runtime.collector import give_away
@@ -52,15 +53,13 @@ from unboxed.runtime.stacks import load_int
 from unboxed.types import BOOL, INT, POINTER, Record, Static, Type, tuple_of
 from unboxed.types.machine import I32, U16, Address
 
-# Where NumPy keeps the fields of an array, and the value of a scalar.
+# Where NumPy keeps the fields of an array, the value of a scalar, and the size of a dtype.
 _DATA_AT, _RANK_AT, _SHAPE_AT, _STRIDES_AT, _DTYPE_AT, _FLAGS_AT = 16, 24, 32, 40, 56, 64
-_HANDLER_AT = 88
+_BASE_AT, _HANDLER_AT = 48, 88
 _OWNS_DATA, _WRITEABLE = 0x4, 0x400
-_VALUE_AT = 16
-# The places of PyArray_NewFromDescr and PyArray_SetBaseObject in the table of NumPy's C API.
-_NEW_FROM_DESCR, _SET_BASE_OBJECT = 94, 282
-# The dtype of an array that holds memory for views whose items do not divide it.
-_BYTES = canonical("V1")
+_VALUE_AT, _ITEM_SIZE_AT = 16, 40
+# Places in the table of NumPy's C API.
+_DESCR_FROM_TYPE, _NEW_FROM_DESCR, _SET_BASE_OBJECT = 45, 94, 282
 
 _capsule_pointer = extern("PyCapsule_GetPointer", Address)
 _static = comptime(static_field)
@@ -84,8 +83,19 @@ def array_type(dtype: Any, rank: int, packed: bool) -> Record:
 
 @observer_for(np.ndarray)
 def _observe_array(observer: Observer, array: Any, place: Place) -> Type:
-    packed = array.ndim > 0 and (array.strides[-1] == array.itemsize or array.shape[-1] < 2)
-    return array_type(array.dtype, array.ndim, packed)
+    return array_type(array.dtype, array.ndim, is_packed(array))
+
+
+@unchecked
+def is_packed(array: Any) -> Any:
+    """Runs in Python too. An axis whose items overlap counts as lying inside the last."""
+    if array.ndim == 0:
+        return False
+    packed = array.strides[-1] == array.itemsize
+    for axis in range(array.ndim - 1):
+        overlaps = -array.itemsize < array.strides[axis] < array.itemsize
+        packed &= (array.shape[axis] < 2) | (not overlaps)
+    return packed | (array.shape[-1] < 2) | (array.size == 0)
 
 
 @unchecked
@@ -97,7 +107,7 @@ def _extents(python: Address, at: int, kind: Any) -> Any:
 
 
 @unchecked
-def array_over(kind: Any, python: Address, owner: Any) -> Any:
+def array_over(kind: Any, python: Address, owner: Any, is_view: bool = False) -> Any:
     """A view of the items of a Python array, which `ArrayConverter` has accepted."""
     return make_array(
         owner,
@@ -107,7 +117,7 @@ def array_over(kind: Any, python: Address, owner: Any) -> Any:
         _extents(python, _STRIDES_AT, kind),
         _static(kind, "_packed_static"),
         load_int(python + _FLAGS_AT, I32) & _WRITEABLE != 0,
-        False,
+        is_view,
     )
 
 
@@ -120,8 +130,7 @@ class ArrayConverter(ValueConverter):
         if load_int(python + _RANK_AT, I32) != _static(kind, "_rank_static"):
             return False
         if _static(kind, "_packed_static"):
-            has_gaps = _extents(python, _STRIDES_AT, kind)[-1] != item_size(dtype)
-            if has_gaps and _extents(python, _SHAPE_AT, kind)[-1] > 1:
+            if not is_packed(array_over(kind, python, bitcast(NULL, Memory))):
                 return False
         found = load(python + _DTYPE_AT, Address)
         if found == python_object(dtype):
@@ -140,12 +149,12 @@ class ArrayConverter(ValueConverter):
     def export(array: Any) -> Any:
         owner, data = array._owner, array._data
         if _is_foreign(owner):
-            base, is_base = _python_array(owner), not array._is_view
+            base = _python_array(owner)
         else:
-            base = _twin(array)
+            dtype = array._dtype_static
+            base = _twin(owner, python_object(dtype) if item_class(dtype) is np.void else NULL)
             data = load(base + _DATA_AT, Address) + (data - offset(owner, DATA_AT))
-            is_base = not array._is_view and _has_form_of(base, array)
-        if is_base:
+        if not array._is_view:
             return new_reference(base)
         return _based_on(new_reference(base), _like(array, data))
 
@@ -194,28 +203,26 @@ def _api(place: int) -> Any:
     return load(table + 8 * place, Address)
 
 
+@outlined
 @unchecked
-def _new_python_array(dtype: Address, shape: Any, strides: Any, data: Address, flags: int) -> Any:
-    """With null `data`, NumPy allocates it."""
-    rank = len(shape)
-    extents = scratch(16 * rank + 8)
-    for axis in unroll(rank):
-        store(extents + 8 * axis, shape[axis])
-        store(extents + 8 * (rank + axis), strides[axis])
+def _new_python_array(
+    dtype: Address, rank: int, extents: Address, data: Address, flags: int
+) -> Any:
+    """Takes over the reference to `dtype`. With null `data`, NumPy allocates it."""
     create, cls = _api(_NEW_FROM_DESCR), python_object(np.ndarray)
     layout = cast(rank, I32), extents, extents + 8 * rank
-    return checked(
-        call_address(
-            create, Address, cls, new_reference(dtype), *layout, data, cast(flags, I32), NULL
-        )
-    )
+    return checked(call_address(create, Address, cls, dtype, *layout, data, cast(flags, I32), NULL))
 
 
-@inlined
+@unchecked
 def _like(array: Any, data: Address) -> Any:
+    words = (*array.shape, *array.strides)
+    extents = scratch(8 * len(words) + 8)
+    for at in unroll(len(words)):
+        store(extents + 8 * at, words[at])
+    dtype = new_reference(python_object(array._dtype_static))
     flags = _WRITEABLE if array._writeable and data != NULL else 0
-    dtype = python_object(array._dtype_static)
-    return _new_python_array(dtype, array.shape, array.strides, data, flags)
+    return _new_python_array(dtype, array._rank_static, extents, data, flags)
 
 
 @unchecked
@@ -225,29 +232,46 @@ def _based_on(base: Address, python: Address) -> Any:
     return python
 
 
+@outlined
 @unchecked
-def _twin(array: Any) -> Any:
-    """The Python array that holds what the array's own memory does now."""
-    memory = array._owner
-    start, size = offset(memory, DATA_AT), length(memory)
-    twin = partner(context(), bitcast(memory, Address))
+def _twin(memory: Any, structure: Address) -> Any:
+    """The Python array that holds what this memory does now."""
+    start, twin = offset(memory, DATA_AT), partner(context(), bitcast(memory, Address))
     if twin == NULL:
-        is_given = give_away(context(), memory, size) != 0
-        data = start if is_given else NULL
-        if array._is_view:
-            dtype, width = python_object(array._dtype_static), item_size(array._dtype_static)
-            if width == 0 or size % width:
-                dtype, width = python_object(_BYTES), 1
-            twin = _new_python_array(dtype, (size // width,), (width,), data, _WRITEABLE)
-        else:
-            twin = _like(array, data)
-        if is_given:
+        noted, rank, extents = form_of(memory)
+        dtype = _noted_dtype(noted, structure)
+        if give_away(context(), memory, length(memory)):
+            twin = _new_python_array(dtype, rank, extents, start, _WRITEABLE)
             store(twin + _HANDLER_AT, checked(new_array_handler()))
             store(twin + _FLAGS_AT, cast(load_int(twin + _FLAGS_AT, I32) | _OWNS_DATA, I32))
+        else:
+            twin = _new_python_array(dtype, rank, extents, NULL, 0)
         pair(context(), memory, twin)
     if load(twin + _DATA_AT, Address) != start:
-        c.memcpy(load(twin + _DATA_AT, Address), start, size)
+        c.memcpy(load(twin + _DATA_AT, Address), start, size_of_items(twin))
     return twin
+
+
+@unchecked
+def _noted_dtype(noted: int, structure: Address) -> Any:
+    """A new reference. Where Python was out of reach, only the array that leaves has its fields."""
+    if noted < STRUCTURE:
+        return checked(call_address(_api(_DESCR_FROM_TYPE), Address, cast(noted, I32)))
+    if noted == STRUCTURE and structure == NULL:
+        fatal(
+            NotImplementedError,
+            "a field of a new structured array cannot leave a program that is parallel or "
+            "differentiated: return a copy of it, or the whole array",
+        )
+    return new_reference(structure if noted == STRUCTURE else bitcast(noted, Address))
+
+
+@unchecked
+def size_of_items(python: Address) -> Any:
+    size = load(load(python + _DTYPE_AT, Address) + _ITEM_SIZE_AT, int)
+    for axis in range(load_int(python + _RANK_AT, I32)):
+        size *= load(load(python + _SHAPE_AT, Address) + 8 * axis, int)
+    return size
 
 
 class Loan:
@@ -259,6 +283,21 @@ def lent(value: Any) -> Any:
     if is_fixed(value) and type(value) is tuple:
         return mapped(lent, value)
     return record(Loan, _array=value) if isinstance(value, np.ndarray) else value
+
+
+@unchecked
+def loan_behind(python: Address) -> Any:
+    """The loan that a Python array is, or is a view of. Null if its memory has an owner."""
+    while (base := load(python + _BASE_AT, Address)) != NULL:
+        if class_at(base) != python_object(np.ndarray):
+            return NULL
+        python = base
+    return NULL if load_int(python + _FLAGS_AT, I32) & _OWNS_DATA else python
+
+
+@unchecked
+def is_lent_as(array: Any, python: Address) -> Any:
+    return load(python + _DATA_AT, Address) == array._data and _has_form_of(python, array)
 
 
 @converter(Loan)

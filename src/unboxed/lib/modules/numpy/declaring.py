@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import Known, implements, intrinsic, model
+from unboxed.frontend.registry import Known, implements, inlined, intrinsic, model
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Fault, Value, integer, static
@@ -24,12 +24,15 @@ from unboxed.lib.modules.numpy.nesting import (
     asarray,
     holds_arrays,
 )
-from unboxed.lib.modules.numpy.tuples import leading
+from unboxed.lib.modules.numpy.tuples import leading, split
+from unboxed.lib.modules.numpy.views import unwrapped
 from unboxed.types import Record, Type
 
 # The parameters for which the length of a list is a rank.
 _EXTENTS = ("shape", "axes", "reps")
 _HIGHEST_OPEN_RANK = 3
+# These call a scalar's own method, which gives a scalar in place of an array with no axes.
+_KEEPING_SCALARS = (np.reshape, np.squeeze, np.transpose)
 _PURE = operator.attrgetter(
     *"""
     all any argmax argmin argsort average clip concatenate count_nonzero cross cumprod cumsum diff
@@ -92,6 +95,15 @@ def displays_as_tuples(t: Translator, args: tuple[Value, ...]) -> list[Value]:
     ]
 
 
+def _may_be_scalar(held: Type) -> bool:
+    return any(member.cls in CLASSES for member in held.members)
+
+
+@inlined
+def _like_argument(given: Any, result: Any) -> Any:
+    return unwrapped(result) if isinstance(given, np.generic) else result
+
+
 def converting(
     function: Any, count: int = 0, convert: Any = as_array_argument, original: Any = None
 ) -> Any:
@@ -132,7 +144,10 @@ def converting(
         given = [*zip([*names, *[""] * len(args)], args, strict=False), *keywords.items()]
         if "out" in dict(given):
             t.may_write_arrays()
-        return t.split_all([prepared(name, value) for name, value in given], call)
+        result = t.split_all([prepared(name, value) for name, value in given], call)
+        if original in _KEEPING_SCALARS and args and _may_be_scalar(args[0].type):
+            return t.call(static(split), [static(_like_argument), args[0], result])
+        return result
 
     expand.__name__ = function.__name__
     return intrinsic(expand)

@@ -1,7 +1,7 @@
 """Hands work to NumPy's own compiled routines: LAPACK, BLAS, its vectorised sorts and functions.
 
-Arrays are lent without a copy. The type of a result is found by trying the call on samples when
-compiling, and is checked on every call.
+Arrays are lent and taken back without a copy. The type of a result is found by trying the call
+on samples when compiling, and is checked on every call.
 """
 
 from __future__ import annotations
@@ -27,23 +27,26 @@ from unboxed.frontend.registry import (
     unchecked,
 )
 from unboxed.frontend.statements import Translator
-from unboxed.ir.nodes import NOTHING, Const, Value, static
-from unboxed.layouts.heap import Memory
+from unboxed.ir.nodes import NOTHING, Const, Value, boolean, static
 from unboxed.lib.boundary.core import class_at, class_of, from_python, to_python
-from unboxed.lib.modules.numpy.copying import copied, copied_alike
+from unboxed.lib.modules.numpy.copying import copied_alike
 from unboxed.lib.modules.numpy.crossing import (
     GENERATORS,
     ArrayConverter,
     array_over,
     array_type,
+    is_lent_as,
     lent,
+    loan_behind,
+    size_of_items,
 )
 from unboxed.lib.modules.numpy.dtypes import dtype_in, rank_in, static_field
 from unboxed.lib.modules.numpy.nesting import asarray
+from unboxed.lib.numbers.shared import charge
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
-from unboxed.runtime.memory import NULL, allocate_items, context, load, scratch, store
-from unboxed.runtime.reflection import build, comptime, fatal, raise_pending, unroll
+from unboxed.runtime.memory import NULL, context, load, scratch, store
+from unboxed.runtime.reflection import build, comptime, fatal, is_fixed, raise_pending, unroll
 from unboxed.runtime.signals import expect_python
 from unboxed.runtime.unwinding import take_error
 from unboxed.types import INT, NEVER, NONE, STR, Record, Scalar, Type, tuple_of
@@ -55,8 +58,7 @@ _call_method = extern("PyObject_VectorcallMethod", Address)
 _set_context, _set_cause = extern("PyException_SetContext"), extern("PyException_SetCause")
 _set_error = extern("PyErr_SetObject")
 _item_count = comptime(lambda kind: len(kind.items))
-_is_packed = comptime(lambda kind: static_field(kind, "_packed_static"))
-_with_gaps = comptime(lambda kind: array_type(dtype_in(kind), rank_in(kind), packed=False))
+_takes_derivatives = intrinsic(lambda t: boolean(bool(t.program.lessons.substitutes)))
 _names_in = comptime(lambda names: tuple(names.split()))
 
 
@@ -123,38 +125,58 @@ def rejected(function: Any, *args: Any) -> Any:
 def call_numpy(function: Known, kind: Any, names: Known, *args: Any) -> Any:
     python = _call(function, names, args)
     try:
-        return _taken(kind, python)
+        return _taken(kind, python, args)
     finally:
         c.Py_DecRef(python)
 
 
 @unchecked
-def _taken(kind: Any, python: Address) -> Any:
-    """Arrays are copied, so that the collector knows how much memory they hold."""
+def _taken(kind: Any, python: Address, args: Any) -> Any:
     if kind is NEVER:
         _unexpected()
     if issubclass(class_of(kind), tuple):
         is_tuple = class_at(python) == python_object(class_of(kind))
         if not is_tuple or load(python + c.SIZE_AT, int) != _item_count(kind):
             _unexpected()
-        return build(kind, _taken_item, python)
+        return build(kind, _taken_item, python, args)
     if class_of(kind) is not np.ndarray:
         return from_python(kind, python)
-    if not ArrayConverter.accepts(_with_gaps(kind), python):
+    if not ArrayConverter.accepts(kind, python):
         _unexpected()
-    array = array_over(_with_gaps(kind), python, allocate_items(Memory, 0))
-    if not _is_packed(kind):
-        return copied_alike(array, array._dtype_static)
-    return copied(array, array._dtype_static)
+    if (loan := loan_behind(python)) != NULL:
+        lender = _lender(loan, args)
+        if lender is not None:
+            return _result(array_over(kind, python, lender[0], lender[1] or loan != python))
+        if size_of_items(python):
+            _unexpected()
+    charge(size_of_items(python))
+    return _result(ArrayConverter.load(kind, python))
+
+
+@inlined
+def _result(array: Any) -> Any:
+    """A derivative is attached to a result afterwards, so that must have memory of its own."""
+    return copied_alike(array, array._dtype_static) if _takes_derivatives() else array
+
+
+@cold
+def _lender(loan: Address, given: Any) -> Any:
+    """Some routines return an argument, or a view of one. Gives its owner, and if it is a view."""
+    if isinstance(given, np.ndarray):
+        return (given._owner, given._is_view) if is_lent_as(given, loan) else None
+    for part in unroll(given if is_fixed(given) and type(given) is tuple else ()):
+        if (found := _lender(loan, part)) is not None:
+            return found
+    return None
 
 
 def _unexpected() -> None:
-    fatal(TypeError, "NumPy's result has another dtype or rank than the one compiled for it")
+    fatal(TypeError, "NumPy's result has another dtype, rank or order than the one compiled for it")
 
 
 @unchecked
-def _taken_item(kind: Any, name: Known, at: int, python: Address) -> Any:
-    return _taken(kind, load(python + c.TUPLE_ITEMS_AT + 8 * at, Address))
+def _taken_item(kind: Any, name: Known, at: int, python: Address, args: Any) -> Any:
+    return _taken(kind, load(python + c.TUPLE_ITEMS_AT + 8 * at, Address), args)
 
 
 def _scalar(cls: Any, number: int) -> Any:
@@ -183,7 +205,7 @@ def _sample(t: Translator, value: Value, extent: int, numbers: Iterator[int]) ->
             "write it as a tuple.",
         )
     if held.cls in GENERATORS:
-        return held.cls(np.random.PCG64(0))
+        return held.cls(np.random.MT19937(0))
     if isinstance(held, Scalar) and held.cls is not bool:  # a flag may change the result's type
         return _scalar(held.cls, next(numbers))
     if held.cls is np.ndarray:
@@ -203,8 +225,8 @@ def _type_of(result: Any, from_packed: bool) -> Type:
     """A result is taken to have the rows that the sample's has, if the arguments are like those."""
     cls = type(result)
     if cls is np.ndarray:
-        packed = result.ndim < 2 or (from_packed and result.flags.c_contiguous)
-        return array_type(result.dtype, result.ndim, packed)
+        is_plain = result.ndim > 0 and result.strides[-1] == result.itemsize
+        return array_type(result.dtype, result.ndim, from_packed and is_plain)
     if isinstance(result, tuple):
         items = tuple(_type_of(item, from_packed) for item in result)
         return tuple_of(items) if cls is tuple else Record(cls, cls._fields, items)
@@ -223,7 +245,14 @@ def _type_of(result: Any, from_packed: bool) -> Type:
 def _has_packed_rows(held: Type) -> bool:
     if isinstance(held, Record) and held.cls is tuple:
         return all(map(_has_packed_rows, held.items))
-    return all(rank_in(m) < 2 or static_field(m, "_packed_static") for m in held.members)
+    return all(rank_in(m) < 1 or static_field(m, "_packed_static") for m in held.members)
+
+
+def _settle_the_order(args: tuple[Value, ...]) -> bool:
+    """Whether a result lies as the sample's does. Beside a matrix, an int may be any axis."""
+    has_matrix = any(rank_in(member) > 1 for value in args for member in value.type.members)
+    has_axis = any(value.type is INT and not isinstance(value, Const) for value in args)
+    return all(_has_packed_rows(value.type) for value in args) and not (has_matrix and has_axis)
 
 
 def samples(t: Translator, args: Sequence[Value]) -> Iterator[list[Any]]:
@@ -248,7 +277,7 @@ def _result_type(t: Translator, trial: Any, names: str, args: tuple[Value, ...])
         except Exception as error:
             problem = error
         else:
-            return _type_of(result, all(_has_packed_rows(value.type) for value in args))
+            return _type_of(result, _settle_the_order(args))
     raise CompileError(
         f"this call is not supported, as NumPy rejects it for sample arguments: {problem}",
         "check the ranks and dtypes, and write options as constants.",
@@ -291,5 +320,5 @@ def delegate_call(
 
 @intrinsic
 def delegate(t: Translator, function: Value, /, *args: Value, **keywords: Value) -> Value:
-    """Call a function of NumPy that has no effects, and whose result shares no memory."""
+    """Call a function of NumPy that has no effects."""
     return delegate_call(t, t.known(function), t.known(function), list(args), keywords)

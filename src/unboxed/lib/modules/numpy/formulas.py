@@ -113,6 +113,20 @@ def deferred(kernel: Any, loop: Any, operands: Any, ufunc: Any = None) -> Any:
 
 
 @inlined
+def with_strides(array: Any, strides: Any) -> Any:
+    return record(
+        np.ndarray,
+        _dtype_static=array._dtype_static,
+        _rank_static=array._rank_static,
+        _packed_static=array._packed_static,
+        _formula_static=array._formula_static,
+        _leaves=array._leaves,
+        shape=array.shape,
+        strides=strides,
+    )
+
+
+@inlined
 def _converted(item: Any, cls: Any) -> Any:
     return cast_to(item, cls)
 

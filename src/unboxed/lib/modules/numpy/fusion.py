@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.fusing import WRITERS, Form, fuses, is_deferred
+from unboxed.frontend.fusing import INSISTS, WRITERS, Form, fuses, is_deferred
 from unboxed.frontend.registry import inlined
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import NOTHING, Const, Value, boolean, static
@@ -29,12 +29,15 @@ from unboxed.lib.modules.numpy.formulas import (
     has_stages,
     item_of,
     leaves_of,
+    with_strides,
 )
 from unboxed.lib.modules.numpy.gathering import check_mask
 from unboxed.lib.modules.numpy.indexing import ArrayIndexing
 from unboxed.lib.modules.numpy.operators import ARITHMETIC, UNARY, InPlaceOperators, Operators
+from unboxed.lib.modules.numpy.orders import strides_of_copy
 from unboxed.lib.modules.numpy.products import ProductOperators
 from unboxed.lib.modules.numpy.streams import evaluated, is_selection, selection
+from unboxed.lib.modules.numpy.temporaries import may_reuse, reusing
 from unboxed.lib.modules.numpy.tuples import are_equal
 from unboxed.lib.modules.numpy.ufuncs import (
     COMPARISONS,
@@ -138,7 +141,8 @@ def _clip(t: Translator, a: Value, low: Value, high: Value, /) -> Value | None:
 @inlined
 def _converted(dtype: Any, array: Any) -> Any:
     cls = item_class(as_dtype(dtype))
-    return deferred(kernel_of(np.positive), (cls, cls), (array,))
+    result = deferred(kernel_of(np.positive), (cls, cls), (array,))
+    return with_strides(result, strides_of_copy(array, result._dtype_static))
 
 
 def _astype(t: Translator, array: Value, dtype: Value, /) -> Value | None:
@@ -245,7 +249,8 @@ def _count_nonzero(t: Translator, array: Value, /) -> Value | None:
 for _one in KERNELS:
     fuses(_one, _ufunc(_one), _one.__name__)
 for _name, _one in {**ARITHMETIC, **COMPARISONS}.items():
-    fuses(_name, _power if _name == "pow" else _ufunc(_one))
+    fuses(_name, _power if _name == "pow" else reusing(_ufunc(_one)))
+INSISTS.append(may_reuse)
 for _name, _one in ARITHMETIC.items():
     fuses(f"i{_name}", _in_place(_one))
 for _name in (*ARITHMETIC, "matmul"):

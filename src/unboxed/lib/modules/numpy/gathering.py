@@ -16,12 +16,13 @@ from unboxed.lib.modules.numpy.copying import apart_from, fitted, flattened, put
 from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, kind_of
 from unboxed.lib.modules.numpy.nesting import asarray, holds_only_ints
 from unboxed.lib.modules.numpy.streams import flat_copy, selection
-from unboxed.lib.modules.numpy.tuples import are_equal, mapped, product, repeated
+from unboxed.lib.modules.numpy.tuples import mapped, product, repeated
 from unboxed.lib.modules.numpy.views import (
     cell,
     new_array,
     read,
     read_at,
+    reshaped_new,
     section,
     unwrapped,
     view,
@@ -54,19 +55,22 @@ def true_distances(mask: Any, strides: Any) -> Any:
     """Where each true item would lie, in an array with these strides."""
     flags, count = flattened(mask), mask.shape[-1]
     # Every position is written and only the true ones are kept, so there is no branch to miss.
-    result, kept = new_array((count_true(flags) + 1,), as_dtype(np.intp)), 0
+    room, kept = new_array((count_true(flags) + 1, 1), as_dtype(np.intp)), 0
+    result = view(room, room._data, room.shape[:1], (8,), True)
     for row in range(product(mask.shape[:-1]) if count else 0):
         start = row_distance(strides, mask.shape, row)
         for at in range(count):
             write_at(result, kept, start + at * strides[-1])
             kept += cast(cast(read_at(flags, row * count + at), bool), int)
+    reshaped_new(room, (kept, 1), (8, 8), True)  # the array that NumPy's `nonzero` makes
     return section(result, 0, 0, kept)
 
 
 @inlined
 def check_mask(mask: Any, shape: Any) -> None:
-    if not are_equal(mask.shape, shape) and product(mask.shape) != 0:
-        raise IndexError("boolean index did not match the indexed array")
+    for axis in unroll(len(shape)):
+        if (mask.shape[axis] != shape[axis]) & (mask.shape[axis] != 0):
+            raise IndexError("boolean index did not match the indexed array")
 
 
 @inlined
@@ -97,8 +101,7 @@ def _add_distance(cells: Any, extent: Any, stride: int) -> None:
     write(cells[0], cast(value_of(cells[2]), int) + at)
 
 
-def _distances(parts: Any) -> Any:
-    indexes = mapped(_positions, parts)
+def _distances(parts: Any, indexes: Any) -> Any:
     if len(parts) == 1 and _is_mask(parts[0][0]):
         return indexes[0]
     total = new_array(common_shape(indexes, IndexError), as_dtype(np.intp))
@@ -160,7 +163,7 @@ def gather(rest: Any, parts: Any, place: Known) -> Any:
         result = new_array(index.shape, rest._dtype_static)
         walk(_take, index.shape, (result, index), rest, extent, stride)
         return unwrapped(result)
-    distances = _distances(parts)
+    distances = _distances(parts, mapped(_positions, parts))
     result = new_array((*distances.shape, *rest.shape), rest._dtype_static)
     walk(_fetch, result.shape, (result, rest, _before(distances, rest)))
     if place == 0 or distances._rank_static == 0:
@@ -185,13 +188,14 @@ def scatter(rest: Any, parts: Any, place: Known, items: Any) -> None:
             return
         if items._rank_static > 1:
             raise TypeError("boolean array indexing assignment requires a 0 or 1-dimensional input")
-    distances = _distances(parts)
-    shape, rank = (*distances.shape, *rest.shape), distances._rank_static
+    indexes = mapped(_positions, parts)
+    shape = (*common_shape(indexes, IndexError), *rest.shape)
+    rank = len(shape) - rest._rank_static
     if not is_number(items):
         shown = _swapped(shape, rank, place)
         source = apart_from(fitted(items, shown), _whole(rest, parts))
         items = view(source, source._data, shape, _swapped(steps_of(source, shown), place, rank))
-    walk(_send, shape, (items, rest, _before(distances, rest)))
+    walk(_send, shape, (items, rest, _before(_distances(parts, indexes), rest)))
 
 
 @inlined

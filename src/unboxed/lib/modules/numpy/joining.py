@@ -2,37 +2,43 @@
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import Known, inlined
+from unboxed.frontend.registry import Known, inlined, intrinsic
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, boolean
 from unboxed.lib.containers.ranges import slice_bounds
-from unboxed.lib.modules.numpy.copying import copy_into, flattened
+from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, flattened
 from unboxed.lib.modules.numpy.creation import as_extents
 from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate
-from unboxed.lib.modules.numpy.dtypes import item_class, promoted
+from unboxed.lib.modules.numpy.dtypes import item_class, promoted, static_field
 from unboxed.lib.modules.numpy.nesting import as_array_argument, at_least
+from unboxed.lib.modules.numpy.orders import NO_VOTES, is_settled, new_elected, room_for_copy, voted
 from unboxed.lib.modules.numpy.shapes import expand_dims
 from unboxed.lib.modules.numpy.tuples import (
     are_equal,
     inserted,
     mapped,
+    paired,
     picked,
+    product,
     repeated,
     replaced,
     split,
 )
 from unboxed.lib.modules.numpy.views import (
     as_axis,
+    check_size,
     dense_strides,
     new_array,
     reshaped_new,
     section,
     view,
 )
-from unboxed.lib.modules.numpy.walking import new_like
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.reflection import is_fixed, is_known, unroll, unsupported
 
@@ -76,7 +82,7 @@ def _join_like(first: Any, arrays: Any, axis: Any) -> Any:
         total += split(_extent_beside, array, first, at)
         witness = split(_promoting, witness, array)
     shape = replaced(first.shape, at, total)
-    return split(_copy_all, witness, shape, at, arrays, first)
+    return split(_copy_all, witness, shape, at, arrays)
 
 
 def _promoting(witness: Any, array: Any) -> Any:
@@ -91,20 +97,25 @@ def _extent_beside(array: Any, first: Any, axis: int) -> Any:
     return picked(array.shape, axis)
 
 
-def _copy_all(witness: Any, shape: Any, axis: int, arrays: Any, first: Any) -> Any:
-    result, start = _room_for(shape, witness._dtype_static, arrays, first), 0
+def _copy_all(witness: Any, shape: Any, axis: int, arrays: Any) -> Any:
+    result, start = _room_for(shape, witness._dtype_static, arrays), 0
     for array in _items(arrays):
         start += split(_copy_one, result, axis, start, array)
     return result
 
 
-def _room_for(shape: Any, dtype: Any, arrays: Any, first: Any) -> Any:
-    """Fortran order is kept only if no array contradicts it."""
-    if first._rank_static == 2 and not first._packed_static:
+def _room_for(shape: Any, dtype: Any, arrays: Any) -> Any:
+    packed, ballot = _are_packed(arrays if is_fixed(arrays) else (arrays[0],)), NO_VOTES
+    if not is_settled(len(shape), packed):
         for array in _items(arrays):
-            if min(array.shape) > 1 and abs(array.strides[0]) >= abs(array.strides[-1]):
-                return new_array(shape, dtype)
-    return new_like(shape, dtype, (first,))
+            ballot = voted(ballot, array.shape, array.strides)
+    return new_elected(shape, dtype, ballot, packed)
+
+
+@intrinsic
+def _are_packed(t: Translator, arrays: Value) -> Value:
+    kinds = [member for array in t.parts(arrays) for member in array.type.members]
+    return boolean(all(static_field(kind, "_packed_static") for kind in kinds))
 
 
 def _copy_one(result: Any, axis: int, start: int, array: Any) -> Any:
@@ -175,7 +186,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
         return delegate(np.roll, a, shift, axis)
     if axis is None:
         return roll(flattened(a), shift, 0).reshape(a.shape)
-    at, result = as_axis(axis, a._rank_static), new_like(a.shape, a._dtype_static, (a,))
+    at, result = as_axis(axis, a._rank_static), room_for_copy(a, a._dtype_static)
     count = picked(a.shape, at)
     moved = as_index(shift) % max(count, 1)
     copy_into(section(result, at, moved, count - moved), section(a, at, 0, count - moved))
@@ -207,15 +218,26 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     return _stretched(a, as_axis(axis, a._rank_static), as_index(repeats), 1)
 
 
-@array_function(np.tile)
+@array_function(np.tile, arrays=0)
 def tile(A: Any, reps: Any) -> Any:
-    counts = as_extents(reps)
-    result = at_least(A, len(counts))
-    if len(counts) == 0:
-        return result.copy()
+    return split(_tiled, as_array_argument(A), as_extents(reps), isinstance(A, np.ndarray))
+
+
+def _tiled(A: Any, counts: Any, is_given: bool) -> Any:
+    """The result is a view of the array that NumPy's last repetition makes, or else of `A`."""
+    if are_equal(counts, repeated(1, len(counts))):
+        return at_least(copied_alike(A, A._dtype_static) if is_given else A[...], len(counts))
+    result = source = at_least(A, len(counts))
+    skipped, run = source._rank_static - len(counts), 1
+    if source.size == 0:
+        shape = paired(operator.mul, source.shape, (*repeated(1, skipped), *counts))
+        check_size(shape, A.itemsize)
+        return view(source, source._data, shape, dense_strides(shape, A.itemsize), True)
     for at in unroll(len(counts)):
-        result = _stretched(result, result._rank_static - len(counts) + at, counts[at], 0)
-    return result
+        result = _stretched(result, skipped + at, counts[at], 0)
+        run = run if counts[at] == 1 else product(source.shape[skipped + at :])
+    reshaped_new(result, (result.size // run, run), (run * A.itemsize, A.itemsize), True)
+    return result[...]
 
 
 @array_function(np.meshgrid, arrays=0)
@@ -236,10 +258,12 @@ def meshgrid(*xi: Any, indexing: Known = "xy") -> Any:
     return results
 
 
-@array_function(np.diff)
-def diff(a: Any, n: Any = 1, axis: Any = -1) -> Any:
-    if n == 0:
-        return a
+@array_function(np.diff, arrays=0)
+def diff(a: Any, n: Known = 1, axis: Any = -1) -> Any:
+    return a if n == 0 else split(_differences, as_array_argument(a), n, axis)
+
+
+def _differences(a: Any, n: Any, axis: Any) -> Any:
     if n < 0 or a._rank_static == 0:
         raise ValueError("diff needs an order of 0 or more, and at least one dimension")
     at = as_axis(axis, a._rank_static)

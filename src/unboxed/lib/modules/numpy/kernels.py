@@ -10,7 +10,7 @@ import numpy as np
 from unboxed.frontend.registry import Known, inlined, replaceable
 from unboxed.lib.modules.numpy.casts import like
 from unboxed.lib.modules.numpy.dtypes import bits_of
-from unboxed.lib.modules.numpy.ufuncs import COMPARISONS, kernel
+from unboxed.lib.modules.numpy.ufuncs import COMPARISONS, SLOW_KERNELS, WITH_A_NUMBER, kernel
 from unboxed.runtime import machine
 from unboxed.runtime.machine import bitcast, cast, compare, libm, llvm, select
 
@@ -18,6 +18,8 @@ from unboxed.runtime.machine import bitcast, cast, compare, libm, llvm, select
 _VECTORISED_FROM = 192
 # NumPy divides by one integer with multiplications, which repays a call from this size.
 _DIVIDED_FROM = 2048
+# Which of two zeros `fmax` gives differs between NumPy's vector code and the rest of its loop.
+_TIED_FROM = 2
 
 
 @inlined
@@ -109,14 +111,14 @@ def _minimum(x: Any, y: Any) -> Any:
     return select(compare("lt", x, y) | is_nan(x), x, y)
 
 
-@kernel(np.fmax)
+@kernel(np.fmax, hands_over_from=_TIED_FROM)
 def _greater_number(x: Any, y: Any) -> Any:
-    return select(compare("gt", x, y) | is_nan(y), x, y)
+    return select(compare("ge", x, y) | is_nan(y), x, y)
 
 
-@kernel(np.fmin)
+@kernel(np.fmin, hands_over_from=_TIED_FROM)
 def _lesser_number(x: Any, y: Any) -> Any:
-    return select(compare("lt", x, y) | is_nan(y), x, y)
+    return select(compare("le", x, y) | is_nan(y), x, y)
 
 
 @kernel(np.heaviside)
@@ -184,6 +186,21 @@ def _power(x: Any, y: Any) -> Any:
     if isinstance(x, np.floating):
         return like(x, libm("pow", cast(x, float), cast(y, float)))
     return _integer_power(x, y)
+
+
+@inlined
+def _power_by_one_number(x: Any, y: Any) -> Any:
+    """NumPy takes a square root, which differs only here."""
+    if isinstance(x, np.floating) and _is(y, "eq", 0.5):
+        if _is(x, "eq", 0) | _is(x, "eq", -math.inf):
+            return llvm("sqrt", x)
+    return _power(x, y)
+
+
+with np.errstate(invalid="ignore"):
+    if np.isnan(np.power(-math.inf, 0.5)):  # since NumPy 2.1
+        WITH_A_NUMBER[np.power] = _power_by_one_number
+        SLOW_KERNELS.add(_power_by_one_number)
 
 
 def _integer_power(base: Any, exponent: Any) -> Any:

@@ -49,7 +49,8 @@ def _operate(name: Known, mine: Any, other: Any, reflected: Known) -> Any:
     if (name == "eq" or name == "ne") and _are_structured(mine, other):
         return delegate(_python_operator(name), mine, other)
     if is_number(other) or isinstance(other, np.ndarray):
-        return apply(_ufunc_for(name), *((other, mine) if reflected else (mine, other)))
+        operands = (other, mine) if reflected else (mine, other)
+        return apply(_ufunc_for(name), *operands, is_operator=is_number(mine) and is_number(other))
     if name == "mul" and isinstance(other, (list, tuple, str)) and is_number(mine):
         return NotImplemented  # the sequence repeats itself
     if isinstance(other, (list, tuple, range)):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.lib.containers.options import as_c_int
 from unboxed.lib.modules.numpy.arrays import unravelled
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.copying import flattened
@@ -28,21 +29,24 @@ from unboxed.lib.modules.numpy.gathering import count_true, true_distances
 from unboxed.lib.modules.numpy.kernels import is_nan
 from unboxed.lib.modules.numpy.nesting import as_operand, asarray
 from unboxed.lib.modules.numpy.streams import count_chosen
-from unboxed.lib.modules.numpy.tuples import picked, product, removed, repeated, split
+from unboxed.lib.modules.numpy.tuples import counting, mapped, picked, product, removed, split
 from unboxed.lib.modules.numpy.views import (
     as_axis,
+    cell,
     lane,
     new_array,
     read,
     read_at,
+    reshaped_new,
     unwrapped,
     view,
     write,
+    write_at,
 )
 from unboxed.lib.modules.numpy.walking import walk
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import cast, compare, select
-from unboxed.runtime.reflection import MISSING, unroll, unsupported
+from unboxed.runtime.reflection import MISSING, fatal, unroll, unsupported
 
 # From this many items, NumPy's vectorised search repays the cost of calling it.
 _VECTORISED_FROM = 1024
@@ -145,7 +149,7 @@ def _clipped(a: Any, low: Any, high: Any) -> Any:
 
 @array_function(np.round, np.around, method="round", operands=1)
 def round_(a: Any, decimals: Any = 0) -> Any:
-    items, places = a if rank_of(a) else item_class(dtype_of(a))(a), as_index(decimals)
+    items, places = a if rank_of(a) else item_class(dtype_of(a))(a), as_c_int(decimals)
     if kind_of(dtype_of(a)) == "b":
         unsupported("rounding booleans")
     if kind_of(dtype_of(a)) != "f":
@@ -173,11 +177,29 @@ def flatnonzero(a: Any) -> Any:
 def nonzero(a: Any) -> Any:
     if a._rank_static == 0:
         raise ValueError("Calling nonzero on 0d arrays is not allowed.")
-    positions: Any = ()
-    for axis in unroll(a._rank_static):
-        unit = (*repeated(0, axis), 1, *repeated(0, a._rank_static - axis - 1))
-        positions = (*positions, true_distances(a, unit))
-    return positions
+    if a._rank_static == 1:
+        return (true_distances(a, (1,)),)
+    return mapped(_column, counting(a._rank_static), _true_positions(a))
+
+
+@outlined
+@unchecked
+def _true_positions(a: Any) -> Any:
+    """One row for each true item. As in `true_distances`, the others are written over."""
+    flags, rank, count = flattened(a), a._rank_static, a.shape[-1]
+    table, kept = new_array((count_true(flags) + 1, rank), as_dtype(np.intp)), 0
+    for row in range(product(a.shape[:-1]) if count else 0):
+        outer = unravelled(row, a.shape[:-1])
+        for at in range(count):
+            for axis in unroll(rank):
+                write_at(table.__item__(kept), axis, (*outer, at)[axis])
+            kept += cast(cast(read_at(flags, row * count + at), bool), int)
+    return reshaped_new(table, (kept, rank), table.strides, True)
+
+
+@inlined
+def _column(at: int, table: Any) -> Any:
+    return lane(cell(table, at * table.itemsize), table.shape[0], table.strides[0])
 
 
 @array_function(np.argwhere)
@@ -204,8 +226,10 @@ def unravel_index(indices: Any, shape: Any) -> Any:
     extents = as_extents(shape)
     if rank_of(indices):
         return delegate(np.unravel_index, indices, extents)
-    if not 0 <= as_index(indices) < product(extents) or min((0, *extents)) < 0:
+    if not 0 <= as_index(indices) < product(extents):
         raise ValueError("index is out of bounds for the shape")
+    if min((0, *extents)) < 0:
+        fatal(ValueError, "`np.unravel_index` with negative extents is not supported")
     return unravelled(np.intp(indices), extents)
 
 

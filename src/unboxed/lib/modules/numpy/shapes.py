@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from unboxed.frontend.registry import Known, implements, inlined, model, unchecked
+from unboxed.lib.containers.options import as_c_int
 from unboxed.lib.modules.numpy.copying import copied, copy_into, flattened
 from unboxed.lib.modules.numpy.creation import as_extents, diagonal_of, zeros
 from unboxed.lib.modules.numpy.declaring import array_function, converting
@@ -31,6 +32,7 @@ from unboxed.lib.modules.numpy.views import (
     is_contiguous,
     make_array,
     new_array,
+    reshaped_new,
     unwrapped,
     view,
 )
@@ -90,12 +92,14 @@ def matrix_transpose(x: Any, /) -> Any:
 def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
     windows, shape, strides = as_extents(window_shape), x.shape, x.strides
     axes = counting(x._rank_static) if axis is None else as_extents(axis)
+    if min((0, *windows)) < 0:
+        raise ValueError("a window cannot be negative")
     if len(axes) != len(windows):
         raise ValueError("there must be one window for each axis")
     for at in unroll(len(windows)):
         along = as_axis(axes[at], x._rank_static)
-        if not 0 <= windows[at] <= picked(shape, along):
-            raise ValueError("a window cannot be negative, or larger than the array")
+        if windows[at] > picked(shape, along):
+            raise ValueError("a window cannot be larger than the array")
         shape = replaced(shape, along, picked(shape, along) - windows[at] + 1)
         strides = (*strides, picked(x.strides, along))
     return _read_only(x, (*shape, *windows), strides)
@@ -150,7 +154,11 @@ def _restrided(old_shape: Any, old_strides: Any, shape: Any, size: int) -> Any:
 @array_function(np.reshape)
 def reshape(a: Any, /, shape: Any, order: Known = "C") -> Any:
     if not is_known(order) or order != "C":
-        return transpose(reshape(_in_order(a, order), as_extents(shape)[::-1]))
+        return transpose(_reshaped(_in_order(a, order), as_extents(shape)[::-1], order == "F"))
+    return _reshaped(a, shape, False)
+
+
+def _reshaped(a: Any, shape: Any, is_transposed: Known) -> Any:
     wanted, size = _resolved(as_extents(shape), product(a.shape)), item_size(a._dtype_static)
     if is_contiguous(a):
         return view(a, a._data, wanted, dense_strides(wanted, size), a._packed_static)
@@ -162,6 +170,8 @@ def reshape(a: Any, /, shape: Any, order: Known = "C") -> Any:
         if possible:
             return view(a, a._data, wanted, strides)
     copy = copied(a, a._dtype_static)
+    if is_transposed:
+        reshaped_new(copy, copy.shape[::-1], copy.strides[::-1], False)
     return view(copy, copy._data, wanted, dense_strides(wanted, size), a._packed_static)
 
 
@@ -221,7 +231,9 @@ def squeeze(a: Any, axis: Any = None) -> Any:
         unsupported("`squeeze` with several axes")
     if axis is None:
         return _squeezed(a)
-    at = as_axis(axis, a._rank_static)
+    at = as_axis(axis, a._rank_static or 1)
+    if a._rank_static == 0:
+        return a
     if picked(a.shape, at) != 1:
         raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
     return view(a, a._data, removed(a.shape, at), removed(a.strides, at))
@@ -296,7 +308,7 @@ def _check_matrix(array: Any) -> None:
 @array_function(np.diagonal, method="diagonal")
 def diagonal(a: Any, offset: Any = 0) -> Any:
     _check_matrix(a)
-    found = diagonal_of(a, as_index(offset))
+    found = diagonal_of(a, as_c_int(offset))
     return _read_only(found, found.shape, found.strides)
 
 
@@ -338,7 +350,7 @@ def ndim(a: Any) -> Any:
 
 @array_function(np.size)
 def size(a: Any, axis: Any = None) -> Any:
-    return product(a.shape) if axis is None else a.shape[axis]
+    return product(a.shape) if axis is None else a.shape[as_axis(axis, a._rank_static)]
 
 
 @implements(np.ix_)

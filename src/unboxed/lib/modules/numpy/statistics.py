@@ -15,6 +15,7 @@ from unboxed.lib.modules.numpy.delegation import delegate
 from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, item_class, kind_of, promoted
 from unboxed.lib.modules.numpy.nesting import asarray
 from unboxed.lib.modules.numpy.reductions import axis_set, reduce, reduced_count
+from unboxed.lib.modules.numpy.shapes import as_axes
 from unboxed.lib.modules.numpy.tuples import split
 from unboxed.lib.modules.numpy.ufuncs import postponed
 from unboxed.runtime.reflection import is_known
@@ -35,6 +36,8 @@ def _divided(total: Any, count: Any) -> Any:
 
 @array_function(np.mean, method="mean")
 def mean(a: Any, axis: Any = None, dtype: Known = None, *, keepdims: Known = False) -> Any:
+    if a._rank_static == 0 and axis is not None:  # which `sum` lets pass
+        as_axes(axis, 0)
     total = reduce(np.add, a, axis, _float_dtype(a, dtype), keepdims)
     return _divided(total, reduced_count(a, axis_set(a, axis)))
 
@@ -67,6 +70,7 @@ def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
 def _weighted(a: Any, axis: Any, weights: Any) -> Any:
     if a._rank_static != weights._rank_static or isinstance(axis, tuple):
         return delegate(np.average, a, axis, weights)
+    axis_set(a, axis)
     if a.shape != weights.shape:
         raise (TypeError if axis is None else ValueError)("the shapes of a and weights differ")
     dtype = promoted(a, weights, 1.0 if kind_of(a._dtype_static) == "f" else np.float64(1))
@@ -120,7 +124,8 @@ def _vector_norm(x: Any, ord: Known, axis: Any, keepdims: Known) -> Any:
 def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: Known = False) -> Any:
     y = b if kind_of(dtype_of(b)) == "f" else b * 1.0
     close = (abs(a - y) <= atol + rtol * abs(y)) & np.isfinite(y) | (a == y)
-    return close | np.isnan(a) & np.isnan(y) if equal_nan else close
+    close = close | np.isnan(a) & np.isnan(y) if equal_nan else close
+    return close[...] if isinstance(close, np.ndarray) else close  # NumPy's too is a view
 
 
 @array_function(np.allclose, operands=2)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from unboxed.errors import CompileError
-from unboxed.frontend.registry import implements, inlined, outlined
+from unboxed.frontend.registry import Known, implements, inlined, outlined
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.declaring import converting
 from unboxed.lib.modules.numpy.delegation import is_worth_a_call, rejected, run
@@ -20,6 +20,7 @@ from unboxed.lib.modules.numpy.dtypes import (
     by_type,
     dtype_in,
     dtype_of,
+    rank_in,
     supported,
 )
 from unboxed.lib.modules.numpy.evaluation import (
@@ -48,6 +49,8 @@ COMPARISONS: dict[str, Any] = {
 }  # fmt: skip
 
 KERNELS: dict[Any, Any] = {}
+#: Kernels that are used in place of those when the last operand is one number.
+WITH_A_NUMBER: dict[Any, Any] = {}
 #: The kernels that cost far more than a load, and so must not run more often than they need to.
 SLOW_KERNELS: set[Any] = set()
 #: For a ufunc that NumPy has vectorised and libm has not, the size from which NumPy's loop runs.
@@ -61,6 +64,12 @@ _can_store = comptime(lambda cls, dtype: np.can_cast(cls, dtype, "same_kind"))
 @comptime
 def kernel_of(ufunc: Any) -> Any:
     return KERNELS.get(ufunc, _no_kernel)
+
+
+@by_type
+def _kernel_for(ufunc: Static, *operands: Type) -> Any:
+    special = None if rank_in(operands[-1]) else WITH_A_NUMBER.get(ufunc.value)
+    return special or KERNELS.get(ufunc.value, _no_kernel)
 
 
 def _no_kernel(*operands: Any) -> Any:
@@ -124,18 +133,20 @@ def _is_handed_over(ufunc: Any, shape: Any) -> Any:
 
 
 @inlined
-def apply(ufunc: Any, *operands: Any) -> Any:
+def apply(ufunc: Any, *operands: Any, is_operator: Known = False) -> Any:
+    """An operator between NumPy's scalars takes none of the ufunc's short cuts."""
     loop = loop_of(ufunc, *operands)
     if loop is None:
         return rejected(ufunc, *operands)
     if highest_rank(*operands) == 0:
-        return cast(kernel_of(ufunc)(*paired(prepared, operands, loop[:-1])), loop[-1])
+        compute = kernel_of(ufunc) if is_operator else _kernel_for(ufunc, *operands)
+        return cast(compute(*paired(prepared, operands, loop[:-1])), loop[-1])
     return _apply_to_arrays(ufunc, loop, operands)
 
 
 @outlined
 def _apply_to_arrays(ufunc: Any, loop: Any, operands: Any) -> Any:
-    array = deferred(kernel_of(ufunc), loop, operands)
+    array = deferred(_kernel_for(ufunc, *operands), loop, operands)
     if _is_handed_over(ufunc, array.shape):
         result = room_for(array)
         run(ufunc, *operands, result)
@@ -149,11 +160,10 @@ def postponed(ufunc: Any, *operands: Any) -> Any:
     loop = loop_of(ufunc, *operands)
     if loop is None:
         return rejected(ufunc, *mapped(_evaluated, operands))
+    compute = _kernel_for(ufunc, *operands)
     if ufunc is np.power and not issubclass(loop[-1], np.floating):
-        return materialised(deferred(kernel_of(ufunc), loop, operands))  # as it may raise
-    return deferred(
-        kernel_of(ufunc), loop, operands, None if _hands_over_from(ufunc) is None else ufunc
-    )
+        return materialised(deferred(compute, loop, operands))  # as it may raise
+    return deferred(compute, loop, operands, None if _hands_over_from(ufunc) is None else ufunc)
 
 
 @inlined
@@ -176,7 +186,7 @@ def _checked_loop(ufunc: Any, out: Any, operands: Any) -> Any:
 
 @outlined
 def apply_into(ufunc: Any, out: Any, *operands: Any) -> Any:
-    array = deferred(kernel_of(ufunc), _checked_loop(ufunc, out, operands), operands)
+    array = deferred(_kernel_for(ufunc, *operands), _checked_loop(ufunc, out, operands), operands)
     check_stretches(array.shape, out.shape)
     if _is_handed_over(ufunc, out.shape):
         run(ufunc, *operands, out)
@@ -190,7 +200,7 @@ def apply_in_place(ufunc: Any, target: Any, other: Any) -> Any:
     if target._rank_static == 0:
         return apply_into(ufunc, target, target, other)
     array = deferred(
-        kernel_of(ufunc), _checked_loop(ufunc, target, (target, other)), (target, other)
+        _kernel_for(ufunc, other), _checked_loop(ufunc, target, (target, other)), (target, other)
     )
     check_stretches(array.shape, target.shape)
     if _is_handed_over(ufunc, target.shape):

@@ -14,14 +14,13 @@ import numpy as np
 from unboxed.frontend.registry import Known, inlined, replaceable, unchecked
 from unboxed.layouts.heap import Memory
 from unboxed.lib.modules.numpy.dtypes import fail, item_class, item_size
+from unboxed.lib.modules.numpy.forms import DATA_AT as DATA_AT
+from unboxed.lib.modules.numpy.forms import noted, with_form
 from unboxed.lib.modules.numpy.tuples import picked, product, replaced
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import bitcast, cast, exactly, llvm, overflows
 from unboxed.runtime.memory import NULL, allocate_items, load, offset, record, store
 from unboxed.runtime.reflection import unroll
-
-# The bytes of a `Memory` follow its length.
-DATA_AT = 8
 
 
 @inlined
@@ -59,7 +58,8 @@ def view(base: Any, data: Any, shape: Any, strides: Any, packed: Known = False) 
 @inlined
 def reshaped_new(new: Any, shape: Any, strides: Any, packed: Known) -> Any:
     """All of a new array in another shape, which stands for its memory in place of the first."""
-    return make_array(new._owner, new._data, new._dtype_static, shape, strides, packed, True, False)
+    dtype = new._dtype_static
+    return noted(make_array(new._owner, new._data, dtype, shape, strides, packed, True, False))
 
 
 @inlined
@@ -169,8 +169,10 @@ def check_size(shape: Any, size: int) -> None:
 @inlined
 def new_strided(shape: Any, dtype: Any, strides: Any, packed: Known) -> Any:
     check_size(shape, item_size(dtype))
-    memory = allocate_items(Memory, exactly("mul", item_size(dtype), product(shape)))
-    return make_array(memory, offset(memory, DATA_AT), dtype, shape, strides, packed, True, False)
+    size = exactly("mul", item_size(dtype), product(shape))
+    memory = allocate_items(Memory, with_form(size, len(shape)))
+    data = offset(memory, DATA_AT)
+    return noted(make_array(memory, data, dtype, shape, strides, packed, True, False))
 
 
 @inlined
