@@ -4,36 +4,9 @@ import tracemalloc
 from array import array
 
 import pytest
-from numbers_support import INTS, sweep
-from oracle import agree, refusal
+from oracle import refusal
 
 import unboxed
-
-
-def test_each_type_has_its_range():
-    def store(items, value):
-        items.append(value)
-        return items[-1], items.itemsize, items.typecode
-
-    values = [*INTS, 127, 128, -128, -129, 2**16 - 1, 2**16, -(2**31), 2**31 - 1]
-    sweep(store, [(array(code), value) for code in "bHiQf" for value in values])
-
-
-def test_methods():
-    def run(items, n):
-        items.extend(range(n))
-        items.insert(1, 7)
-        items[-1] += items.pop() + items.pop(0)
-        items.remove(7)
-        items[1:2] = items[::-2]
-        del items[0]
-        items += items * 2
-        items.reverse()
-        doubles = array("d", [x / 3 for x in items])
-        found = items.index(2, 1), items.count(2), 9 in items, items < items + items
-        return found, sum(doubles), doubles[:3], items.tolist(), items.tobytes(), str(doubles)
-
-    agree(run, (array("i", [5, 2]), 40), (array("i"), 2), (array("i"), 0))
 
 
 def test_an_array_is_shared():

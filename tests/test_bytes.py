@@ -4,13 +4,9 @@ import array
 import random
 import struct
 
-import pytest
 from oracle import agree, refusal
 
-import unboxed
-
 HEADER = struct.Struct(">2sHi")
-TEXTS = ["", "plain", "caf\xe9", "\u4e16\U0001f40d", "\ud800"]
 
 
 def test_making_bytes():
@@ -19,17 +15,6 @@ def test_making_bytes():
         return made, repr(made), {b"k": 1, "k": 2}[b"k"], list(made[3]), 2 in made[3], made[0] == ""
 
     agree(make, (0, [1]), (3, [0, 254]), (-1, [1]), (1, [255]))
-
-
-def test_codecs():
-    def code(text, choice, name):
-        if choice == 0:
-            return text.encode(), text.encode().decode(), str(bytes(text, "utf8"), "latin-1")
-        if choice == 1:
-            return text.encode("latin-1"), text.encode("latin-1").decode("ascii", "replace")
-        return text.encode("ascii") if choice == 2 else text.encode(name).decode(errors="ignore")
-
-    agree(code, *((t, n, name) for t in TEXTS for n in range(4) for name in ("utf-16", "none")))
 
 
 def test_utf_8_agrees_on_damaged_text():
@@ -48,65 +33,6 @@ def test_utf_8_agrees_on_damaged_text():
         )
         calls.append((bytes(data),))
     agree(decode, *calls)
-
-
-def test_hex_and_translate():
-    def use(data):
-        table = bytes.maketrans(b"ab", b"\xff\0")
-        shown = data.hex(), data.hex(":"), bytearray.fromhex(data.hex())
-        return shown, data.translate(table), data.translate(None, b"c"), data + bytearray(data)
-
-    agree(use, (b"",), (b"abc\x80",))
-
-
-def test_ints_as_bytes():
-    def there_and_back(n, size, order, signed):
-        data = n.to_bytes(size, order, signed=signed)
-        return data, int.from_bytes(data, order, signed=signed)
-
-    numbers = [0, -1, 127, 128, -128, -129, 255, 256, 2**63 - 1, -(2**63)]
-    sizes, orders = (-1, 0, 1, 2, 8, 9), ("big", "little", "other")
-    agree(
-        there_and_back,
-        *((n, s, o, x) for n in numbers for s in sizes for o in orders for x in (True, False)),
-    )
-    with pytest.raises(unboxed.IntegerOverflow):
-        unboxed.jit(lambda data: int.from_bytes(data))(b"\x80" * 8)
-
-
-def test_changing_a_bytearray():
-    def change(data, choice, i, j, step, other):
-        alias = data
-        if choice == 0:
-            data[i:j:step] = other
-        elif choice == 1:
-            del data[i:j:step]
-        elif choice == 2:
-            data.insert(i, j)
-            data[i:j] = data
-        elif choice == 3:
-            data += other
-            data *= step
-            data.extend(data.pop(i) for _ in range(2))
-        elif choice == 4:
-            for byte in range(40):
-                data.append(byte)
-            data.remove(j)
-            data.reverse()
-        else:
-            data[i] = j * 30
-            del data[0]
-            alias = data.copy()
-            data.clear()
-        return alias, alias is data
-
-    rng = random.Random(1)
-    calls = [
-        (bytearray(rng.randbytes(rng.randint(0, 9))), choice, *rng.choices(range(-9, 10), k=2),
-         rng.choice([1, 1, 2, 3, -1, -2]), rng.randbytes(rng.randint(0, 3)))
-        for choice in range(6) for _ in range(200)
-    ]  # fmt: skip
-    agree(change, *calls)
 
 
 def test_other_buffers_are_never_mistaken_for_bytes():

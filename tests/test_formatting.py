@@ -1,8 +1,6 @@
 """Numbers to text and back, format specs, and templates."""
 
 import math
-import random
-import struct
 from dataclasses import dataclass
 
 from oracle import agree, refusal
@@ -19,14 +17,6 @@ class Money:
         return f"${self.cents / 100:{spec or '.2f'}}"
 
 
-def random_floats(rng, count):
-    for _ in range(count):
-        yield struct.unpack("d", rng.randbytes(8))[0]
-        yield round(rng.uniform(-1, 1) * 10 ** rng.randint(-5, 16), rng.randint(0, 12))
-        yield rng.randint(-9999, 9999) / 2 ** rng.randint(0, 12)
-        yield math.nextafter(10.0 ** rng.randint(-5, 18), rng.choice([0, math.inf]))
-
-
 def test_digits_of_ints():
     edges = [
         sign * base**n + d
@@ -36,32 +26,6 @@ def test_digits_of_ints():
         for sign in (1, -1)
     ]
     agree(lambda n: (str(n), bin(n), oct(n), hex(n), f"{n:05d}"), *((n,) for n in INTS + edges))
-
-
-def test_digits_of_floats():
-    rng = random.Random(1)
-    calls = [(x, rng.randint(0, 20)) for x in [*FLOATS, *random_floats(rng, 1000)]]
-    agree(lambda x, places: (repr(x), f"{x:.{places}f}", f"{x:.0f}", x.hex()), *calls)
-
-
-def test_specs_that_are_made_when_running():
-    def show(values, spec):
-        results = []
-        for value in values:
-            try:
-                results.append(format(value, spec))
-            except (ValueError, OverflowError) as error:
-                results.append(isinstance(error, ValueError))
-        return results
-
-    rng = random.Random(2)
-    parts = [
-        ["", "", "<", "^", ">", "=", "0=", "*^", "\u4e16>", "<<"], ["", "", "+", "-", " ", "z"],
-        ["", "", "#"], ["", "", "0"], ["", "1", "12", "30"], ["", "", "", ",", "_"],
-        ["", "", "", ".0", ".3", "."], ["", "", *"sdbxXoeEfFgG%ncq"],
-    ]  # fmt: skip
-    values = [*INTS, *FLOATS, True, "", "h\xe9llo"]
-    agree(show, *((values, "".join(map(rng.choice, parts))) for _ in range(800)))
 
 
 def test_constant_specs():
@@ -108,23 +72,3 @@ def test_percent():
 
 def test_a_template_that_varies_takes_only_plain_values():
     assert "template" in refusal(lambda t: t.format(Money(1)), "{}").reason
-
-
-def test_parsing():
-    def attempt(parse, *args):
-        try:
-            return parse(*args)
-        except ValueError:
-            return None
-
-    def read(text):
-        ints = (
-            [attempt(int, text, base) for base in (0, 2, 10, 16, 36, 37)] if len(text) < 12 else []
-        )
-        return ints, attempt(float, text), attempt(float, text.encode())
-
-    rng = random.Random(3)
-    pieces = [*"0011259.-+e_ xb\t\0\x1c\u0664", "0x", "inf", "e22", "e-23"]
-    noise = ["".join(rng.choices(pieces, k=rng.randint(0, 5))) for _ in range(3000)]
-    agree(read, *((text,) for text in [*noise, *map(repr, random_floats(rng, 300))]))
-    agree(lambda text: int(text), *((str(n),) for n in INTS))

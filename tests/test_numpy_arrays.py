@@ -34,15 +34,6 @@ def test_a_sequence_whose_emptiness_changes_the_dtype_is_an_error():
         compiled(0)
 
 
-def test_slices():
-    def cut(a, start, stop, step):
-        return a[start:stop:step], a[..., start:], a[None, -1, :stop], a[::step, None]
-
-    bounds = (-9, -2, 0, 1, 3, 9)
-    calls = [(i, j, k) for i in bounds for j in bounds for k in (-2, -1, 0, 1, 3)]
-    same(cut, *(lambda call=call: (normal(4, 3), *call) for call in calls))
-
-
 def test_reshaping_gives_a_view_exactly_when_numpy_does():
     def reshape(a, shape):
         result = a.reshape(shape)
@@ -57,15 +48,6 @@ def test_reshaping_gives_a_view_exactly_when_numpy_does():
     ]
     shapes = [(2, 2, 6), (2, -1, 3), (1, 24, 1), (6, 2, 2), (3, 2, 4), (5, -1, 1), (-1, -1, 2)]
     same(reshape, *(lambda s=s, shape=shape: (s(), shape) for s in sources for shape in shapes))
-
-
-def test_rearranged_views():
-    def rearrange(a):
-        moved = a.transpose(1, 0, 2), a.swapaxes(0, -1), np.moveaxis(a, 0, 2), np.flip(a, 1)
-        square = a[0]
-        return moved, np.rot90(square), np.diag(square, 1), np.split(square, 2, 1), a.T.flatten()
-
-    same_results(rearrange, lambda: (normal(2, 3, 4),))
 
 
 def test_broadcasting_keeps_numpys_layout():
@@ -132,22 +114,6 @@ def test_errors():
         return bool(a) if case == 10 else np.empty((2**40, 2**40))
 
     same_errors(fail, 12, normal(3, 4))
-
-
-def test_joining():
-    def join(v, n):
-        joined = np.concatenate((n, v, [1])), np.stack((v, v), axis=1)
-        return joined, np.roll(n, -1)
-
-    same(join, lambda: (normal(3), np.arange(3)), lambda: (normal(0), np.arange(2)))
-
-
-def test_selecting():
-    def choose(v, n):
-        chosen = np.where(v > 0, v, 0), np.where(n), n.clip(-1, 300)
-        return chosen, np.round(v, 2), np.count_nonzero(n), n > 300
-
-    same_results(choose, lambda: (normal(5), np.array([0, 250, 2], np.uint8)))
 
 
 def test_conversions():

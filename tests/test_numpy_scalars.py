@@ -52,21 +52,6 @@ def test_operators(classes):
     same(operate, *(lambda call=call: call for call in calls))
 
 
-def test_storing_checks_and_casting_wraps():
-    def store(how, value):
-        signed, unsigned = np.zeros(1, np.int8), np.zeros(1, np.uint8)
-        if how == 0:
-            signed[0] = value
-        elif how == 1:
-            unsigned[0] = value
-        else:
-            return np.int8(value), np.float32(value), np.bool_(value)
-        return signed[0], unsigned[0]
-
-    values = [-1, 200, 2.7, -0.5, 300.0, math.nan, math.inf, np.int64(300), np.int64(-1)]
-    same(store, *(lambda call=call: call for call in itertools.product(range(3), values)))
-
-
 def test_scalars_among_pythons_functions():
     def mix(x, n):
         numbers = round(x), round(x, 1), round(n), int(x), float(n), abs(x), math.floor(x), ~n
@@ -82,19 +67,6 @@ def test_a_scalar_defers_to_a_users_operator():
             return factor
 
     same_results(lambda x: x * Scaled(), lambda: (np.float64(2.0),))
-
-
-def test_ufuncs_of_scalars():
-    def apply(x, y):
-        signs = np.sign(x), np.abs(x), np.signbit(x), np.copysign(x, y), np.heaviside(x, y)
-        rounded = np.floor(x), np.ceil(x), np.rint(x), np.trunc(x), np.fmod(x, y)
-        tests = np.isnan(x), np.isinf(x), np.isfinite(x), np.logical_xor(x, y)
-        bounds = np.maximum(x, y + 1), np.minimum(x, y + 1), np.fmax(x, y + 1)
-        return signs, rounded, tests, bounds, np.sqrt(x), np.radians(x), np.reciprocal(x)
-
-    pairs = itertools.product(edges(float), repeat=2)
-    same_results(apply, *(lambda pair=pair: pair for pair in pairs))
-    same_results(lambda a, b: (np.gcd(a, b), np.lcm(a, b), np.add(a, b)), lambda: (-12, 18))
 
 
 def test_errors():

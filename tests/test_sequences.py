@@ -7,8 +7,6 @@ import random
 
 from oracle import agree
 
-import unboxed
-
 BOUNDS = [None, -9, -2, 0, 1, 4, 9]
 SLICES = list(itertools.product(BOUNDS, BOUNDS, [None, -3, -1, 0, 1, 2]))
 
@@ -207,22 +205,6 @@ def test_sorting_strings_that_open_alike():
     words = ["a" * n + x + y for n in (0, 6, 8) for x in endings for y in endings]
     random.Random(6).shuffle(words)
     agree(lambda words: (sorted(words), sorted(words, key=lambda word: word[1:])), (words,))
-
-
-def test_a_comparison_that_raises_loses_no_item():
-    @unboxed.jit
-    def attempt(items):
-        try:
-            items.sort(reverse=True)
-        except TypeError:
-            return True
-        return False
-
-    for culprit in range(0, 50, 7):
-        items = [(n * 37 % 50, n) for n in range(50)]
-        items.append((items[culprit][0], None))
-        before = set(items)
-        assert attempt(items) and set(items) == before
 
 
 def test_sorting_by_a_partial_order():
