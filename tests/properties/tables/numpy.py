@@ -128,7 +128,7 @@ VIEWS = """
     a.item(i)
     a.flat[i], list(a.flat)
     a.reshape(`-1 (m,n) (n,-1,m)`)
-    (a + a).reshape(n, -1)[1:]
+    np.reshape(a + a, (n, -1))[1:]
     a.astype(x.dtype)[::-1].T
     np.reshape(a, (m, -1), order="F")
     np.`ravel transpose matrix_transpose linalg.matrix_transpose flip fliplr flipud atleast_1d
@@ -204,6 +204,29 @@ JOINING = """
     np.sort(v).searchsorted(x)
     np.argsort(v, kind="stable")
     np.searchsorted(np.sort(v), `x w`, "right")
+"""
+OPTIONS = """
+    np.array(`a [f,t]`, ndmin=3)
+    np.array(a, order="F", ndmin=3)
+    np.zeros_like(a, shape=(m, n))
+    a.astype(np.int8, "C"), a.copy("K"), a.astype(x.dtype, copy=False)
+    np.full((m, n), v)
+    np.arange(m, whole % 300, dtype=np.int8)
+    np.linspace(m, n * 3, size, dtype=`int np.float32 float`)
+    np.ones((m, n)).view(np.int32)
+    np.round(at.reshape(-1, 1) * counts, n), np.round(at[::-1])
+    np.`sum mean var`(a, (axis, other), keepdims=True)
+    np.std(a, axis, ddof=n)
+    np.sum(a, axis, np.float32, initial=whole)
+    np.linalg.norm(a, `1 np.inf "fro"`)  # close
+    np.concatenate([a] * n, axis)
+    np.concatenate((a, v), None), np.sort(a, None)
+    np.isclose(a, whole, f, t, equal_nan=True)
+    np.where(mask)
+    np.take(a, `at i`, axis)
+    np.roll(a, (m, n), (0, 1)), np.repeat(v, counts)
+    np.meshgrid(v, at, w, indexing="ij")
+    np.`fmax fmin`(v, w)
 """
 # These have small whole numbers, so that the order of the sums cannot show.
 PRODUCTS = """
@@ -299,7 +322,8 @@ _SEEDED = (_DRAWS + _OLD_DRAWS).format("np.random.seed(n + 2); np.random")
 def _on_arrays(name, text, tested, dtypes=_DTYPES, ranks=(0, 1, 2, 3), calls=100, **options):
     """A long run has each dtype at rank 2, and each rank both with gaps and without."""
     kinds = [(dtype, 2, "strided") for dtype in dtypes]
-    kinds += [(dtypes[0], rank, layout) for rank in ranks for layout in ("strided", "packed")]
+    kinds += [(dtypes[0], rank, "strided") for rank in ranks]
+    kinds += [(dtypes[0], rank, "packed") for rank in ranks if rank]
     for dtype, rank, layout in dict.fromkeys(kinds):
         kind = f"{dtype}-{rank}d-{layout}"
         pools = _pools(dtype, rank, PACKED if layout == "packed" else STRIDED, **options)
@@ -327,6 +351,7 @@ TABLES = [
     *_on_arrays("real-elementwise", REAL_ELEMENTWISE, "f8-1d-packed", ["f8", "f4"], [1]),
     *_on_arrays("reductions", REDUCTIONS, "f8-2d-strided"),
     *_on_arrays("joining", JOINING, "f8-2d-strided", ["f8", "i1"]),
+    *_on_arrays("options", OPTIONS, "f8-2d-strided", ["f8"], [2], longest=70),
     *_on_arrays("products", PRODUCTS, "f8-2d-strided", contents=["whole"], longest=70),
     *_on_arrays("routines", IN_NUMPY, "f8-2d-strided", ["f8", "i8"], [2], 40, longest=17),
     *_on_arrays(
