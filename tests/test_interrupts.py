@@ -8,6 +8,7 @@ import threading
 
 import numpy as np
 import pytest
+from oracle import agree
 
 import unboxed
 
@@ -168,3 +169,8 @@ def test_a_loop_on_another_thread_does_not_keep_the_main_one_from_it():
             pass
     worker.join()
     assert raised[0] >= 1 << 20
+
+
+@pytest.mark.thorough
+def test_array_code_that_is_translated_before_a_parallel_loop_is_met():
+    agree(lambda array, n: (array * 2.0, in_parallel(n)), (np.ones(3), 9))

@@ -152,7 +152,6 @@ class Context(Struct):
     # Whether other threads may have run since then, and a digest of Python's sides before they did.
     measured: int
     digest: int
-    measured_size: int
     # Since Python last ran: who else may need the GIL, and when a poll first looked, or zero.
     company: int
     holding_since: int
@@ -219,7 +218,6 @@ class Context(Struct):
     overruled: int
     # While a team works on the copies, which then cannot be written back: what holds it still.
     hold_team: Address
-    is_in_team: int
     # The exception whose handler is running. Only a program that reads `__context__` keeps it.
     handled: Address
     # How many generators are waiting with something to clean up.

@@ -11,8 +11,7 @@ from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import inlined, intrinsic, model, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
-from unboxed.ir.nodes import Value
-from unboxed.runtime.memory import record
+from unboxed.ir.nodes import Value, static
 from unboxed.runtime.reflection import unroll
 from unboxed.types import NONE
 
@@ -26,13 +25,15 @@ def poll(t: Translator, work: Value) -> None:
     t.emit(ops.POLL, NONE, work)
 
 
-@inlined
-def in_blocks(count: int) -> Any:
+@intrinsic
+def in_blocks(t: Translator, count: Value) -> Any:
     """`range(count)` as shorter ranges with a poll after each, so that their loop can vectorise.
 
     Derivatives and devices are given the one loop that they know.
     """
-    return unroll((range(count),)) if is_isolated() else record(_Blocks, _count=count)
+    if t.known(is_isolated.expand(t)):
+        return unroll.expand(t, t.pack([t.call(static(range), [count])]))
+    return t.make_record(_Blocks, _count=count)
 
 
 class _Blocks:
