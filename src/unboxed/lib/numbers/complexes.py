@@ -3,6 +3,7 @@ whose rules for them change between versions."""
 
 from __future__ import annotations
 
+import math
 import operator
 import platform
 import sys
@@ -35,6 +36,8 @@ COMPLEX = Record(complex, ("real", "imag"), (FLOAT, FLOAT))
 
 # From 3.14, a real operand is not made complex first, which changes zeros and infinities.
 _KEEPS_REALS = sys.version_info >= (3, 14)
+# How `**` applies the exponent's imaginary part, which changed in a patch release.
+_MULTIPLIES = (1j**2j).real != 1 / math.exp(math.pi)
 # GCC turns the sine and cosine of one angle into `sincos`, whose last place may differ from theirs.
 _USES_SINCOS = platform.python_compiler().startswith("GCC")
 # CPython multiplies out whole powers up to this.
@@ -233,7 +236,7 @@ def _any_power(base: Any, exponent: Any) -> Any:
     size, angle = libm("pow", distance, count), bearing * count
     if exponent.imag != 0.0:
         turn = bearing * exponent.imag
-        size = size * libm("exp", -turn) if _KEEPS_REALS else machine.div(size, libm("exp", turn))
+        size = size * libm("exp", -turn) if _MULTIPLIES else machine.div(size, libm("exp", turn))
         angle += exponent.imag * libm("log", distance)
     return from_polar(size, angle)
 
