@@ -71,5 +71,9 @@ def load(path):
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, ROOT / path)
         sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except ImportError:
+            del sys.modules[name]
+            raise
     return sys.modules[name]

@@ -5,7 +5,10 @@ import re
 import subprocess
 import sys
 
+import pytest
 from oracle import ROOT
+
+pytest.importorskip("numpy")
 
 
 def bench(*arguments, before="", **environment):

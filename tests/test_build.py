@@ -148,6 +148,7 @@ def test_a_static_library_for_aarch64():
 
 @needs("cc")
 def test_enums_unions_dicts_sets_and_arrays_cross():
+    pytest.importorskip("numpy")
     assert build(HERE / "kinds.py", "-o", "kinds.o") == 0
     output_of("cc", *STRICT, "-I.", HERE / "kinds.c", "kinds.o", "-lm", "-pthread")
     for stress in "01":  # the program asserts

@@ -117,6 +117,7 @@ print("unboxed.frontend" in sys.modules)
 
 
 def test_the_ray_tracer_runs_in_a_second_process_without_the_compiler(tmp_path):
+    pytest.importorskip("numpy")
     (tmp_path / "script.py").write_text(SCRIPT)
     paths = os.pathsep.join([str(ROOT / "src"), str(ROOT / "benchmarks/workloads")])
 

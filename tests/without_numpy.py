@@ -7,8 +7,11 @@ runs. The package itself never gets it.
 import builtins
 import os
 from pathlib import Path
+from types import ModuleType
 
 import pytest
+
+from unboxed import CompileError
 
 REASON = "needs NumPy, which is not installed"
 TESTS = Path(__file__).parent
@@ -44,7 +47,9 @@ for operator in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matm
 def import_for_tests(name, globals=None, *args, **keywords):
     is_test = Path((globals or {}).get("__file__") or "").is_relative_to(TESTS)
     if is_test and name.partition(".")[0] == "numpy":
-        return StandIn()
+        module = ModuleType(name)
+        module.__getattr__ = StandIn().__getattr__
+        return module
     return _import(name, globals, *args, **keywords)
 
 
@@ -57,14 +62,17 @@ def pytest_collection():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
-    """A test may import NumPy as it runs. If the package does, that is a failure."""
+    """A test may also import NumPy as it runs, or give the stand-in to the compiler."""
     try:
         return (yield)
     except ModuleNotFoundError as error:
         importer = Path(pytest.ExceptionInfo.from_exception(error).traceback[-1].path)
         if error.name != "numpy" or importer.is_relative_to(TESTS.parent / "src"):
             raise
-        pytest.skip(REASON)
+    except (CompileError, TypeError) as error:
+        if StandIn.__name__ not in str(error) and __name__ not in str(error):
+            raise
+    pytest.skip(REASON)
 
 
 pytest_runtest_setup = pytest_runtest_call
