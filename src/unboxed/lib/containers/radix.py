@@ -12,6 +12,7 @@ from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.lib.text.storage import shift_down
 from unboxed.runtime.machine import llvm
 from unboxed.runtime.memory import allocate_items, copy_items, get_item, set_item
+from unboxed.runtime.polling import poll
 from unboxed.types import INT, ITEMS, Instance
 from unboxed.types.machine import Buffer
 
@@ -27,6 +28,7 @@ _LONG, _MEDIUM_BITS, _LONG_BITS = 1 << 14, 9, 11
 @unchecked
 def sort_ints(ints: Any, spare: Any, start: int, stop: int) -> None:
     """The same stretch of `spare` is overwritten."""
+    poll(stop - start)
     if not _insert(ints, start, stop, stop - start + _SHORT * _SHORT // 2):
         _deal(ints, spare, start, stop)
         _insert(ints, start, stop, (stop - start) * _SHORT)
@@ -76,6 +78,7 @@ def _deal(ints: Any, spare: Any, start: int, stop: int) -> None:
     for at in range(start, stop):
         bucket = shift_down(get_item(ints, at) - low, shift)
         set_item(ends, bucket, get_item(ends, bucket) + 1)
+    poll(stop - start)
     place, largest = start, 0
     for bucket in range(1 << taken):
         count = get_item(ends, bucket)
@@ -86,6 +89,7 @@ def _deal(ints: Any, spare: Any, start: int, stop: int) -> None:
         place = get_item(ends, bucket)
         set_item(spare, place, get_item(ints, at))
         set_item(ends, bucket, place + 1)
+    poll(stop - start)
     copy_items(ints, start, spare, start, stop - start)
     for bucket in range(1 << taken if shift and largest > _SHORT else 0):
         if get_item(ends, bucket) - start > _SHORT:

@@ -18,6 +18,7 @@ from unboxed.lib.containers.tuples import leaves_of
 from unboxed.lib.text.storage import code_at, length_of, shift_down, width_of, word_at
 from unboxed.runtime.machine import bitcast, llvm
 from unboxed.runtime.memory import allocate_items, copy_items, get_item, set_item
+from unboxed.runtime.polling import poll
 from unboxed.runtime.reflection import comptime, pack, unroll
 from unboxed.types import BOOL, FLOAT, INT, ITEMS, STR, Instance
 from unboxed.types.machine import Buffer
@@ -65,6 +66,7 @@ def sort_by_rank(items: Any, keys: Any, size: int, descending: bool) -> None:
                 for at in range(start, stop):
                     value = _leaves(get_item(keys, get_item(words, at) & ~(-1 << floor)))[number]
                     set_item(texts if isinstance(value, str) else ranks, at, _rank(value))
+                poll(stop - start)
                 is_whole = True
                 if isinstance(_leaves(get_item(keys, 0))[number], str):
                     shared, is_whole = _rank_texts(texts, ranks, start, stop, shared)

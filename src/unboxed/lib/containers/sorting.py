@@ -27,6 +27,7 @@ from unboxed.runtime.memory import (
     length,
     set_item,
 )
+from unboxed.runtime.polling import BLOCK, poll
 from unboxed.runtime.reflection import comptime, pack, type_of
 from unboxed.types import NONE, STR, Record, Scalar, Type
 from unboxed.types.machine import Buffer
@@ -65,6 +66,7 @@ def sort_items(items: Any, size: int, key: Any, descending: bool) -> None:
 def _keys_of(items: Any, size: int, key: Any) -> Any:
     keys = allocate_items(Buffer, size)
     for at in range(size):
+        poll(1)
         initialise_item(keys, at, key(get_item(items, at)))
     return keys
 
@@ -120,6 +122,7 @@ def _sort_at_least(items: Any, spare: Any, size: int, start: int, count: int, le
     Gives where they end, and the spare buffer for merges, which grows as they need.
     """
     if count <= _SHORT:
+        poll(_SHORT)
         end = end_of_run(items, size, start, less)
         return _insert_up_to(items, start, end, start + count, less), spare
     middle, spare = _sort_at_least(items, spare, size, start, count >> 1, less)
@@ -154,9 +157,12 @@ def _merge(items: Any, spare: Any, start: int, middle: int, end: int, less: Any)
     copy_items(spare, 0, items, middle, right)
     try:
         while left > start and right > 0:
-            a, b = get_item(items, left - 1), get_item(spare, right - 1)
-            takes_left = less(b, a)
-            set_item(items, left + right - 1, a if takes_left else b)
-            left, right = left - int(takes_left), right - 1 + int(takes_left)
+            poll(right)
+            low_left, low_right = max(start, left - BLOCK), max(0, right - BLOCK)
+            while left > low_left and right > low_right:
+                a, b = get_item(items, left - 1), get_item(spare, right - 1)
+                takes_left = less(b, a)
+                set_item(items, left + right - 1, a if takes_left else b)
+                left, right = left - int(takes_left), right - 1 + int(takes_left)
     finally:
         copy_items(items, left, spare, 0, right)
