@@ -235,6 +235,31 @@ def test_repeated_stores_are_checked_and_reach_their_own_instance():
         first.scale = "large"
 
 
+@unboxed.jit
+class Link:
+    label = "none"
+
+    def __init__(self, inner: "Link | None"):
+        self.inner, self.count = inner, 1
+
+    def total(self):
+        self.count += 1
+        self.label = "used"
+        return self.count + (self.inner.total() if self.inner else 0)
+
+
+@pytest.mark.thorough
+def test_the_means_of_object_itself_reach_an_instance_that_is_away():
+    outer = Link(inner := Link(None))
+    assert outer.total() == 4 and is_away(inner)
+    assert object.__getattribute__(inner, "label") == "used"
+    assert outer.total() == 6 and is_away(inner)
+    object.__setattr__(inner, "count", 10)
+    assert outer.total() == 15 and is_away(inner)
+    object.__delattr__(inner, "label")
+    assert [*vars(inner).items()] == [("inner", None), ("count", 11)]
+
+
 def test_a_class_that_goes_round_its_hooks_never_meets_a_handle():
     @unboxed.jit
     class Proxy:

@@ -1,6 +1,6 @@
 """The slots and the hook of a `jit` class, by which an instance stands in for its native twin.
 
-While it does, each of its fields holds the marker UNSET.
+While it does, it holds none of its fields.
 """
 
 from __future__ import annotations
@@ -28,18 +28,34 @@ _report_unraisable = extern("PyErr_WriteUnraisable")
 
 
 @unchecked
-def _access(instance: Address, name: Address, given: Address) -> Address:
-    """What the port of a handle's home gives. If null, Python finds out what else to do."""
+def _home_of(instance: Address) -> Address:
+    """Borrowed, or null if the instance is not away."""
     homes = c.PyObject_GetAttr(python_object(host.Resident), python_object("homes"))
     key = NULL if homes == NULL else c.PyLong_FromLongLong(bitcast(instance, int))
-    owner = NULL if key == NULL else c.PyDict_GetItemWithError(homes, key)
+    owner: Address = NULL if key == NULL else c.PyDict_GetItemWithError(homes, key)
+    c.Py_DecRef(homes)
+    c.Py_DecRef(key)
+    return owner
+
+
+@unchecked
+def _may_be_field(name: Address) -> Any:
+    names = c.PyObject_GetAttr(python_object(host.Resident), python_object("names"))
+    is_among = names != NULL and cast(c.PySet_Contains(names, name), int) > 0
+    c.Py_DecRef(names)
+    c.PyErr_Clear()  # at exit, the class may have been emptied
+    return is_among
+
+
+@unchecked
+def _access(owner: Address, instance: Address, name: Address, given: Address) -> Address:
+    """What the port of a handle's home gives. If null, Python finds out what else to do."""
     place = NULL if owner == NULL else c.PyObject_GetAttr(owner, python_object("place"))
     result: Address = NULL
     if place != NULL:
         port = bitcast(c.PyLong_AsVoidPtr(place), Home).access
         result = c.PyObject_Vectorcall(port, _vector(instance, name, given), 3, NULL)
-    for reference in unroll((homes, key, place)):
-        c.Py_DecRef(reference)
+    c.Py_DecRef(place)
     if result == NULL:
         c.PyErr_Clear()
     elif result == python_object(UNSET):
@@ -65,7 +81,7 @@ def resident_assign(hook: Address, arguments: Address, flags: int, keywords: Add
         instance, name = load(arguments, Address), load(arguments + WORD, Address)
         value = load(arguments + 2 * WORD, Address)
         if _is_routine(hook, instance, name, value):
-            if (done := _access(instance, name, value)) != NULL:
+            if (done := _access(_home_of(instance), instance, name, value)) != NULL:
                 return done
     method = c.PyObject_GetAttr(hook, python_object("assign"))
     result: Address = NULL
@@ -93,19 +109,19 @@ def _is_routine(hook: Address, instance: Address, name: Address, value: Address)
 
 @shared
 def resident_attribute(instance: Address, name: Address) -> Address:
-    found: Address = _generic_attribute(instance, name)
-    is_ordinary = found != NULL and found != python_object(UNSET)
+    owner, error = _home_of(instance) if _may_be_field(name) else NULL, NULL
+    is_ordinary = owner == NULL
     for whole in unroll(host.NEED_ALL_FIELDS):
         is_ordinary = is_ordinary and name != python_object(whole)
     if is_ordinary:
-        return found
-    if found == python_object(UNSET) and (value := _access(instance, name, found)) != NULL:
-        c.Py_DecRef(found)
+        found: Address = _generic_attribute(instance, name)
+        if found != NULL:
+            return found
+        error = take_error()
+    elif (value := _access(owner, instance, name, python_object(UNSET))) != NULL:
         return value
-    error = take_error() if found == NULL else NULL
     vector = _vector(instance, name, python_object(None) if error == NULL else error)
     result: Address = c.PyObject_Vectorcall(host.resident_attribute, vector, 3, NULL)
-    c.Py_DecRef(found)
     c.Py_DecRef(error)
     return result
 

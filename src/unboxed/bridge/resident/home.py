@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import array
-import contextlib
 import ctypes
 import gc
 import sys
@@ -20,7 +19,8 @@ from unboxed.bridge.cache import recipe
 from unboxed.bridge.garbage import without_collections
 from unboxed.bridge.program import Built, Call
 from unboxed.bridge.resident.classes import allow_handles
-from unboxed.bridge.resident.samples import attributes_of, miniature
+from unboxed.bridge.resident.handles import attributes_of, make_room, vacate
+from unboxed.bridge.resident.samples import miniature
 from unboxed.bridge.shared import runtime
 
 Install = Callable[[native.Variant], None]
@@ -178,12 +178,7 @@ class Home:
         self._root_stack = (ctypes.c_size_t * 2).from_address(root_stack)
         self._root_stack[:] = self._roots.buffer_info()
         self.natives[id(instance)], self.handles[address] = address, id(instance)
-        # Overwriting, unlike deleting, keeps the order of the attributes.
-        held = attributes_of(instance)
-        for name in self._settable[cls]:
-            if name in held or host.read_binding(cls, name) is not _UNSET:
-                with contextlib.suppress(AttributeError):  # slots may leave no room for it
-                    object.__setattr__(instance, name, _UNSET)
+        vacate(instance, self._settable[cls], self.recall)
         host.Resident.homes[id(instance)] = self
         if gc.is_finalized(instance):  # `release` has revived it, and must hear of its next death
             flags = ctypes.c_size_t.from_address(id(instance) + _GC_FLAGS_AT)
@@ -226,12 +221,14 @@ class Home:
         self.handles.clear()
         self.record.last_handle = 0
         written = [*map(attributes_of, instances)]
+        for instance in instances:
+            make_room(instance)
         try:
             self._ports["recall"](instances, list(away.values()))
         finally:
             for instance, own in zip(instances, written, strict=True):
                 for name, value in attributes_of(instance).items():
-                    if own.get(name, _UNSET) is not _UNSET:  # by `object.__setattr__`, perhaps
+                    if name in own:  # a slot that `object.__setattr__` has filled, perhaps
                         object.__setattr__(instance, name, own[name])
                     elif value is _UNSET:
                         object.__delattr__(instance, name)

@@ -6,10 +6,10 @@ import copy
 import enum
 from collections import deque
 from collections.abc import Iterable
-from types import MemberDescriptorType
 from typing import Any
 
 from unboxed import host
+from unboxed.bridge.resident.handles import attributes_of
 
 _DEEPEST = 12
 _LONGEST_TUPLE = 17
@@ -55,18 +55,3 @@ def is_plain_object(value: object) -> bool:
     is_python = all(base.__flags__ & host.HEAP_TYPE for base in cls.__mro__[:-1])
     is_known = isinstance(value, enum.Enum) or hasattr(cls, "__unboxed__") or cls is object
     return is_python and cls.__new__ is object.__new__ and not is_known
-
-
-def attributes_of(value: object) -> dict[str, Any]:
-    """What an object stores. A handle is not recalled for it."""
-    found: dict[str, Any] = {}
-    for base in type(value).__mro__[:-1]:
-        for name, member in vars(base).items():
-            if name == "__dict__":
-                found |= member.__get__(value)
-            elif isinstance(member, MemberDescriptorType):
-                try:
-                    found[name] = member.__get__(value)
-                except AttributeError:
-                    continue
-    return found

@@ -6,6 +6,8 @@ pair, so neither it nor anything that only it holds is kept up to date.
 
 from __future__ import annotations
 
+import ctypes
+import types
 from typing import Any
 
 from unboxed import host
@@ -34,7 +36,7 @@ from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.entry import abandon, call_with, hand_over, load_argument, raise_error
 from unboxed.lib.boundary.objects import InstanceConverter
 from unboxed.lib.boundary.turns import catch_up, is_time_to_prune, prune, take_lead
-from unboxed.lib.boundary.values import borrowed_attribute, dict_of, has_dict
+from unboxed.lib.boundary.values import borrowed_attribute
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.collector import use_separate_memory
@@ -112,16 +114,25 @@ def _bring_back(python: Address) -> None:
 
 
 _is_settable = comptime(lambda kind: kind != Static(UNSET))
+# Where a slot's descriptor keeps its definition, and where that has the slot's offset.
+_DEFINITION_AT, _OFFSET_AT = 40, 16
+
+
+@comptime
+def _slot_at(kind: Any, name: str) -> int:
+    """Or zero, if there is no such slot."""
+    if not isinstance(slot := getattr(kind.cls, name, None), types.MemberDescriptorType):
+        return 0
+    definition = ctypes.c_size_t.from_address(id(slot) + _DEFINITION_AT).value
+    return ctypes.c_ssize_t.from_address(definition + _OFFSET_AT).value
 
 
 @unchecked
-def _has_only_markers(kind: Any, python: Address) -> bool:
-    """`object.__setattr__` writes to the handle itself. A recall then keeps that value."""
-    table = dict_of(kind, python)
+def _has_empty_slots(kind: Any, python: Address) -> bool:
+    """`object.__setattr__` fills a slot of the handle itself. A recall then keeps that value."""
     for name in unroll(field_names(kind)):
-        if has_dict(kind) and _is_settable(field_type(kind, name)):
-            found = c.PyDict_GetItemWithError(table, python_object(name))
-            if found != NULL and found != python_object(UNSET):
+        if _is_settable(field_type(kind, name)) and _slot_at(kind, name):
+            if load(python + _slot_at(kind, name), Address) != NULL:
                 return False
     return True
 
@@ -137,7 +148,7 @@ class ResidentConverter(InstanceConverter):
         gather("residents", kind)
         if _native_of(python) == NULL:
             return _home_of(python) == NULL
-        return _has_only_markers(kind, python)
+        return _has_empty_slots(kind, python)
 
     def reload(native: Any, python: Address) -> None:
         _bring_back(python)
