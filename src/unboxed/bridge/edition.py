@@ -7,31 +7,35 @@ would disagree with a runtime from another on where fields are, and crash.
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
 
 from unboxed.errors import CompileError
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
-def _read_stamps() -> dict[str, tuple[int, int]]:
-    paths = sorted(
-        f"{directory}/{name}"
-        for directory, _, names in os.walk(PACKAGE)
-        for name in names
-        if name.endswith(".py")
-    )
-    found = zip(paths, map(os.stat, paths), strict=True)
+def _sources_in(folder: str) -> Iterator[str]:
+    for entry in os.scandir(folder) if os.path.isdir(folder) else ():
+        if entry.name.endswith(".py"):
+            yield entry.path
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _sources_in(entry.path)
+
+
+def _stamps_of(paths: Iterable[str]) -> dict[str, tuple[int, int]]:
+    found = ((path, os.stat(path)) for path in paths)
     return {path: (status.st_mtime_ns, status.st_size) for path, status in found}
 
 
 #: When each file of the package was last changed, and its size. An archive has none.
-STAMPS = _read_stamps()
+STAMPS = _stamps_of(sorted(_sources_in(PACKAGE)))
 
 
 def has_changed() -> bool:
+    """A new file alone changes nothing that is compiled already."""
     try:
-        return _read_stamps() != STAMPS
-    except FileNotFoundError:  # it is changing now
+        return _stamps_of(STAMPS) != STAMPS
+    except FileNotFoundError:
         return True
 
 
