@@ -5,11 +5,14 @@ which may call Python and be re-entered; it steps the generators and calls the c
 return; it uses instances of a `jit` class; and it calls from several threads.
 """
 
+import re
+
 from fuzz import grammar
 from fuzz.generate import _Generator, _indented, _Scope
 from fuzz.notation import lines
 
 _VALUES = "int float bool text pair vec span row colour tree".split()
+_MUTABLE = "ints floats texts grid table groups set cell cells".split()
 _ANNOTATIONS = {
     "int": "int",
     "float": "float",
@@ -39,6 +42,7 @@ _GENERATOR_STEPS = lines("""
     seen.append(next({handle}, None))
     seen.extend(itertools.islice({handle}, $small))
     seen.append({handle}.send($int))
+    seen.extend([next({handle}), {handle}.send($int), next({handle})])
     seen.append({handle}.throw($error($int)))
     {handle}.close()
     {handle} = {start}
@@ -85,6 +89,16 @@ class Crossing(_Generator):
         richer = [kind for kind in choices if kind not in grammar.ALWAYS]
         return self.rng.choices(choices + 2 * richer, k=self.rng.randint(1, most))
 
+    def _mutable_kinds(self, allowed):
+        """Some kinds, the first of which can be changed."""
+        return [self._some_kinds(_MUTABLE, 1)[0], *self._some_kinds(allowed, 2)]
+
+    def _change(self, scope):
+        """A rule that changes the first parameter, so that the other side has something to see."""
+        name, kind = next(iter(scope.parameters.items()))
+        start = re.compile(rf"^(del )?[@$]{kind}\b")
+        return start.sub(rf"\1{name}", self.rng.choice([*filter(start.match, grammar.SIMPLE)]))
+
     def _compiled(self, scope, last, decorator="@unboxed.jit"):
         """Write a function, and give a call of it that has holes for its arguments."""
         name, holes = self._name("helper"), ", ".join(f"${k}" for k in scope.parameters.values())
@@ -95,27 +109,30 @@ class Crossing(_Generator):
         return f"{name}({holes})"
 
     def _function(self):
-        kinds = self._some_kinds(self.kinds - {"stream"})
+        kinds = self._mutable_kinds(self.kinds - {"stream"})
         result = self.rng.choice([*kinds, "int"])
-        call = self._compiled(self._new_scope(result, kinds), f"return ${result}")
+        scope = self._new_scope(result, kinds)
+        call = self._compiled(scope, f"{self._change(scope)}\nreturn ${result}")
         return [f"!{result} = {call}", f"seen.append({call})"]
 
     def _callout(self):
-        kinds = self._some_kinds(_ANNOTATIONS)
+        kinds = self._mutable_kinds(_ANNOTATIONS)
         result = self.rng.choice([*kinds, "int"])
         last = f"return ${result}"
         if self.rng.random() < 0.3:
             again = self._compiled(self._new_scope(result, kinds), last)
             last = f"!{result} = {again}\n{last}"
         name, scope = self._name("helper"), self._new_scope(result, kinds)
-        body = self._body(scope, last)
+        body = self._body(scope, f"{self._change(scope)}\n{last}")
         typed = ", ".join(f"{n}: {_ANNOTATIONS[kind]}" for n, kind in scope.parameters.items())
         head = f"@unboxed.python\ndef {name}({typed}) -> {_ANNOTATIONS[result]}:\n"
         self.definitions.append(head + self._define(name, scope, body).partition("\n")[2])
         callout = f"!{result} = {name}({', '.join(f'@{kind}' for kind in kinds)})"
         self.simple = self.simple + [callout] * (len(self.simple) // 3)
-        last = f"{callout}\n{self.rng.choice(self.simple)}\nreturn ${result}"
-        return [f"!{result} = {self._compiled(self._new_scope(result, kinds), last)}"]
+        scope = self._new_scope(result, kinds)
+        last = f"!{result} = {name}({', '.join(scope.parameters)})\n{self._change(scope)}"
+        call = self._compiled(scope, f"{last}\nreturn ${result}")
+        return [f"!{result} = {call}"]
 
     def _generator(self):
         [kind] = self._some_kinds(self.kinds - {"stream", "function"}, 1)
@@ -125,6 +142,7 @@ class Crossing(_Generator):
             [
                 f"yield @{kind}\n{self.rng.choice(self.simple)}\nyield @{kind}",
                 f"for _ in range(9):\n    !int = (yield ${kind}) or $int\n    {self.simple[-1]}",
+                f"for _ in range(9):\n    print((yield ${kind}))",
                 f"try:\n    yield @{kind}\nexcept $caught:\n    yield ${kind}\nreturn $int",
             ]
         )

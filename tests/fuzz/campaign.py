@@ -11,7 +11,9 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+from fuzz import planting
 from fuzz.ledger import Ledger
+from fuzz.plants import PLANTS
 from fuzz.programs import KINDS, Program, draw
 from fuzz.shrink import shrink, without_line
 from fuzz.trial import OPTIONAL_PASSES, Options
@@ -40,12 +42,13 @@ def _parser():
     add("--resume", action="store_true", help="carry on from the record in the --out folder")
     add("--stress", action="store_true", help="always collect at every allocation")
     add("--skip", nargs="+", choices=OPTIONAL_PASSES, default=(), help="always skip these passes")
+    add("--plants", nargs="?", const="", metavar="TEXT", help="look for planted faults instead")
     add("--no-shrink", action="store_true", help="save failures as they are")
     add("--out", type=Path, default=Path("build/fuzz"), help="where the record and failures go")
     return parser
 
 
-def past_refusals(worker, program):
+def _past_refusals(worker, program):
     """A refused statement is taken out, so that the rest of the program is still compared."""
     refusals = []
     while (verdict := worker.trial(program.source, program.options)).kind == "refused":
@@ -70,7 +73,12 @@ def _attempt(arguments, number):
     options = replace(
         options, stress=options.stress or arguments.stress, skip=(*options.skip, *arguments.skip)
     )
-    return number, *past_refusals(_worker, program._replace(options=options))
+    program, verdict, refusals = _past_refusals(_worker, program._replace(options=options))
+    if not options.llvm and "LLVM ERROR" in verdict.detail:
+        # At level 0, which the product never asks for, LLVM cannot select some code with masks.
+        program = program._replace(options=replace(options, llvm=True))
+        program, verdict, refusals = _past_refusals(_worker, program)
+    return number, program, verdict, refusals
 
 
 def _entry(number, program, verdict, refusals):
@@ -142,8 +150,20 @@ def _run(arguments, ledger, results):
             return
 
 
+def _look_for_plants(arguments):
+    plants = {
+        name: plant
+        for name, plant in PLANTS.items()
+        if arguments.plants in f"{name} {plant.module}" and plant.kind in arguments.kind
+    }
+    seeds = range(arguments.seed, arguments.seed + (arguments.count or planting.MOST_PROGRAMS))
+    return int(not planting.report(plants, seeds))
+
+
 def main(words=None):
     arguments = _parser().parse_args(words)
+    if arguments.plants is not None:
+        return _look_for_plants(arguments)
     ledger = Ledger(arguments.out / "record.jsonl", arguments.resume)
     done = len(ledger.entries)
     first = ledger.entries[-1]["number"] + 1 if done else arguments.seed

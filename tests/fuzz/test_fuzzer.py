@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 import unboxed
-from fuzz import campaign, grammar
+from fuzz import campaign, grammar, planting
 from fuzz.generate import generate
+from fuzz.plants import PLANTS
 from fuzz.programs import KINDS, draw
 from fuzz.shrink import shrink
 from fuzz.trial import Options, Verdict
@@ -93,6 +94,14 @@ def test_a_run_carries_on_after_a_kill(tmp_path, capsys):
     assert campaign.main([*words, "--in-a-row", "3", "--resume"]) == 0
     assert [json.loads(line)["number"] for line in record.read_text().splitlines()] == [0, 1, 2]
     assert capsys.readouterr().out.endswith("The longest run that agreed: 3 programs.\n")
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", PLANTS)
+def test_a_planted_fault_is_found(name):
+    seed = PLANTS[name].programs - 1
+    seeds = range(seed, seed + planting.MOST_PROGRAMS)
+    assert [found for found, _, _ in planting.find({name: PLANTS[name]}, seeds)] == [name]
 
 
 def test_shrinking_keeps_only_what_the_failure_needs():
