@@ -48,7 +48,7 @@ _EMPTY, _VACATED = 0, 1
 _MULTIPLIER = -0x61C8864680B583EB
 _SLOTS_AT = 8
 _MOST_ENTRIES = 1 << 30
-# While a table fits in the cache, fewer collisions and rebuilds are worth more than its memory.
+# While a table fits in the cache, fewer collisions are worth more than its memory.
 _SMALL, _LARGE = 64, 4096
 
 
@@ -174,7 +174,7 @@ def _vacate(slots: Any, code: int, number: int) -> None:
 def insert(table: Any, key: Any, code: int, value: Any, missed: int = 0) -> None:
     """Add an entry for a key that the table does not have. `missed` is what a search gave."""
     if table._room == 0:
-        resize(table, table._size * (4 if _SMALL <= table._size <= _LARGE // 4 else 2), 0)
+        resize(table, 2 * table._size, 0)
         missed = 0
     number, slots = table._used, table._slots
     set_item(table._entries, number, pack(code, key, value))
