@@ -26,6 +26,7 @@ from unboxed.passes.vectorise.overlap import (
     Access,
     Replan,
     address_of,
+    close_together,
     conflicts,
     independent,
     later_turns,
@@ -93,6 +94,10 @@ class _Vectoriser:
             conflicts(body.accesses, self.plan, self.lanes)
         except Replan as found:
             self.plan.delayed[found.load] = found.source, found.turns
+            return self._best_lanes()
+        if near := close_together(body.accesses):  # so that they are passed on in registers
+            kept = self.plan.accumulations.items()
+            self.plan.accumulations = {load: store for load, store in kept if store not in near}
             return self._best_lanes()
         blocks = self.builder.function.blocks
         vectors = [i.type for b in blocks[blocks.index(block) :] for i in b.instrs]
@@ -210,7 +215,7 @@ class _Vectoriser:
         fills_lines = store.size * self.lanes % LINE == 0
         if not (self.target.is_zen and self.has_partial_turn and total):
             return None
-        if not (is_alone and is_whole and fills_lines):
+        if store.adds or not (is_alone and is_whole and fills_lines):
             return None
         sizes = {access.place.base: access.size for access in accesses if access.step.terms}
         is_long = builder.compare("ge", total, integer(_BEYOND_CACHES // sum(sizes.values())))

@@ -13,7 +13,7 @@ from unboxed.passes.loops import Obstacle
 from unboxed.passes.vectorise.lanes import BYTE, shuffled
 from unboxed.passes.vectorise.linear import Linear
 from unboxed.passes.vectorise.overlap import Access, address_of, conflicts, extent, is_same_place
-from unboxed.passes.vectorise.plan import Plan
+from unboxed.passes.vectorise.plan import NEEDS_A_STORE, Plan
 from unboxed.passes.vectorise.shapes import Indexed, Place, Shape, Shapes
 from unboxed.types import BOOL, INT, NONE, Instance, Pointer, Record, Scalar, Static
 from unboxed.types.machine import I32
@@ -39,6 +39,7 @@ class Memory(Shapes):
         self.is_irregular = False
         #: For each load that takes its lanes from earlier stores, those lanes.
         self.relayed: dict[Value, Value] = {}
+        self._adding: set[Instr] = set()
         self._positions = {instr: at for at, instr in enumerate(plan.instrs)}
 
     def offset(self, instr: Instr, distance: Shape) -> Place:
@@ -107,11 +108,23 @@ class Memory(Shapes):
             raise Obstacle("it reaches memory through a different object on each turn")
         step = self.step(place.offset)
         access = Access(instr, place, step, instr.type, 0, region, owner, self.mask)
+        if instr in self.plan.accumulations and self._can_add_later(access):
+            self._adding.add(self.plan.accumulations[instr])
+            return self.as_vector(Const(instr.type, -0.0))
         if instr.op in (ops.LOAD, ops.GET_ITEM):
             return self._load(access)
+        access.adds = instr in self._adding
         value = instr.args[1 if instr.op is ops.STORE else 2]
         self._store(replace(access, lane=value.type), self.shape(value))
         return NOTHING
+
+    def _can_add_later(self, load: Access) -> bool:
+        """Whether each lane has a place of its own, or all of them surely use the same one."""
+        if load.place.indexed or not isinstance(load.lane, Scalar):
+            return False
+        if not load.step.terms:
+            return load.mask is self.live
+        return load.step.constant in (load.lane.bits // 8, -load.lane.bits // 8)
 
     def _fields(self, access: Access) -> list[Access]:
         parts = self.layouts.of(access.lane).parts.values()
@@ -139,6 +152,8 @@ class Memory(Shapes):
         for earlier in self._stores():  # which have not happened yet
             is_before = self._positions[earlier.instr] < self._positions[load.instr]
             if earlier.stored and is_before and is_same_place(earlier, load):
+                if earlier.adds:
+                    raise Obstacle(NEEDS_A_STORE)
                 lanes = self.choose(earlier.mask, earlier.stored, lanes)
                 load.forwarded.append(earlier)
         self.accesses.append(load)
@@ -150,7 +165,7 @@ class Memory(Shapes):
                 self._store(field, part)
         elif not isinstance(access.lane, Static):
             store = self._in_memory(access)
-            if not store.place.indexed and not store.step.terms:
+            if not (store.place.indexed or store.step.terms or store.adds):
                 raise Obstacle("every turn writes to the same place")
             store.stored = self.cast(self.as_vector(value), store.lane)
             self.accesses.append(store)
@@ -163,7 +178,8 @@ class Memory(Shapes):
         """Of two stores that reach one item, the one that is ahead did so first."""
         merged: list[Access] = []
         for store in self._stores():
-            for earlier in [other for other in merged if is_same_place(other, store)]:
+            alike = [other for other in merged if is_same_place(other, store)]
+            for earlier in () if any(one.adds for one in (store, *alike)) else alike:
                 assert store.stored and earlier.stored
                 merged.remove(earlier)
                 both = self.apply(ops.OR, earlier.mask, store.mask)
@@ -178,8 +194,25 @@ class Memory(Shapes):
                 address = _pointer(self.builder, store, self.first_lane(store.place.offset))
                 operands = address, store.stored, store.owner
                 self.builder.emit(ops.STREAM, NONE, *operands, attr=store.region)
+            elif store.adds:
+                self._add(store)
             else:
                 self._touch(store)
+
+    def _add(self, store: Access) -> None:
+        assert store.stored
+        builder, lane, region = self.builder, store.lane, store.region
+        if store.step.terms:
+            total = self.apply(ops.ADD, self._touch(replace(store, stored=None)), store.stored)
+            self._touch(replace(store, stored=total))
+            return
+        terms = self.choose(store.mask, store.stored, Const(store.stored.type, -0.0))
+        address = _pointer(builder, store, self.first_lane(store.place.offset))
+        before = builder.emit(ops.LOAD, lane, address, store.owner, attr=region)
+        total = builder.emit(
+            ops.ADD, lane, before, builder.emit(ops.REDUCE, lane, terms, attr="add")
+        )
+        builder.emit(ops.STORE, NONE, address, total, store.owner, attr=region)
 
     def prefetch(self, streamed: Instr | None) -> None:
         """Ask for the lines that a later turn will want, which cannot fault. Processors do that

@@ -6,6 +6,7 @@ the rest is compared by address before the loop.
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass, field
 
@@ -37,6 +38,8 @@ class Access:
     owner: Value
     mask: Value
     stored: Value | None = None
+    #: Whether the store adds to what is there. Two such may overlap, since their order is free.
+    adds: bool = False
     #: The stores earlier in the turn that a load takes its value from.
     forwarded: list[Access] = field(default_factory=list)
 
@@ -62,7 +65,7 @@ def conflicts(accesses: list[Access], plan: Plan, lanes: int) -> list[Pair]:
     for at, store in enumerate(ordered):
         for other_at, other in enumerate(ordered if store.stored else ()):
             apart = other.region != store.region and None not in (other.region, store.region)
-            if apart or (other.stored and other_at >= at):
+            if apart or (other.stored and other_at >= at) or (store.adds and other.adds):
                 continue
             same_base = other.place.base is store.place.base
             if same_base and _interleave(store, other):
@@ -78,6 +81,16 @@ def conflicts(accesses: list[Access], plan: Plan, lanes: int) -> list[Pair]:
     if len(pairs) > _MOST_PAIRS:
         raise Obstacle("too many of its reads and writes may overlap")
     return pairs
+
+
+def close_together(accesses: list[Access]) -> set[Instr]:
+    """The stores that add to what another has just stored, and so would have to wait for it."""
+    adding = [access for access in accesses if access.adds]
+    return {
+        a.instr
+        for a, b in itertools.permutations(adding, 2)
+        if 0 < abs(_turns_behind(a, b) or 0) <= _LONGEST_DELAY
+    }
 
 
 def is_same_place(a: Access, b: Access) -> bool:
@@ -141,7 +154,9 @@ def _reorder(store: Access, other: Access, accesses: list[Access], plan: Plan, l
     load, source = other.instr, earlier[turns].instr
     value = source.args[1 if source.op is ops.STORE else 2]
     always = plan.body[0].instrs
-    if load not in always or source not in always or not load.type == value.type == other.lane:
+    if earlier[turns].adds or not load.type == value.type == other.lane:
+        raise Obstacle(NEEDS_A_STORE)
+    if load not in always or source not in always:
         raise Obstacle(NEEDS_A_STORE)
     raise Replan(load, value, turns)
 

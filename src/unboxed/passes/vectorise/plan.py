@@ -12,6 +12,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from unboxed.ir import graph, ops
 from unboxed.ir.graph import Loop
@@ -72,6 +73,8 @@ class Plan:
         for user in self._values():
             for value in user.args if isinstance(user, Instr) else self._choices(user):
                 self._users[value].append(user)
+        #: For each load that is only added to, in any order, and stored back, that store.
+        self.accumulations = dict(pair for block in self.body for pair in self._added_to(block))
         for param, again in self.again.items():
             kinds = (self._induction, self._total, self._result, self._cursor, self._hold)
             if not any(is_kind(param, again) for is_kind in kinds):
@@ -116,6 +119,27 @@ class Plan:
             if params and is_alone and last is uses[-1] and params[0] not in self.fields:
                 self.fields[params[0]] = last
                 self.skipped.update(uses)
+
+    def _added_to(self, block: Block) -> Iterator[tuple[Instr, Instr]]:
+        loads: set[Value] = set()
+        for instr in block.instrs:
+            if instr.op is ops.LOAD:
+                loads.add(instr)
+            elif instr.op is ops.STORE and len(users := self._users[instr.args[0]]) == 2:
+                load = users[0]
+                if load in loads and self._is_only_added_to(load, instr):
+                    assert isinstance(load, Instr)
+                    yield load, instr
+            if instr.effects & ops.WRITES:
+                loads = set()
+
+    def _is_only_added_to(self, value: Value, store: Instr) -> bool:
+        while len(self._users[value]) == 1 and value not in self.latch.args:
+            (user,) = self._users[value]
+            if not isinstance(user, Instr) or (user.op, user.attr) != (ops.ADD, "fast"):
+                return user is store and store.args[1] is value
+            value = user
+        return False
 
     def _induction(self, param: Value, again: Value) -> bool:
         origin, increments = origin_of(again, lambda value: value not in self.inside)
