@@ -51,6 +51,8 @@ ANY = union_of([NONE, Instance(Anything).seal({})])
 #: The shadow of an array's memory, which is memory too, under a type that tells them apart.
 SHADOW_MEMORY = union_of([Static(Shadow), MEMORY])
 HELD = Instance(Held).seal({"value": ANY, "rest": ANY})
+#: The fields of a tape that have the addresses of some objects that it is known to hold.
+RECENT = ("recent0", "recent1", "recent2", "recent3")
 TAPE = Instance(Tape).seal(
     {
         # Frames are taken from `chunk`, of which `used` bytes are in use, after `size` others.
@@ -58,6 +60,7 @@ TAPE = Instance(Tape).seal(
         "used": INT,
         "size": INT,
         "held": ANY,
+        **dict.fromkeys(RECENT, INT),
         # The shadows of the objects that were not made during the differentiation.
         "shadows": ANY,
         # Which function was recorded, and its own frame.
@@ -75,6 +78,7 @@ TAPE = Instance(Tape).seal(
 # The shadow of an array's memory starts with its length and the address that its first tangent
 # belongs to, which is zero if that is the memory's own first byte.
 ORIGIN_AT, TANGENTS_AT = 8, 16
+CACHE_LINE = 64
 
 
 @dataclass(frozen=True)

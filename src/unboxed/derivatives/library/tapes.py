@@ -9,7 +9,7 @@ from unboxed.derivatives.library.marks import hold
 from unboxed.derivatives.library.tables import TABLE, enter, entry_of, mixed, new_table, value_at
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import Memory
-from unboxed.layouts.shadows import ANY, ORIGIN_AT, TANGENTS_AT, TAPE
+from unboxed.layouts.shadows import ANY, CACHE_LINE, ORIGIN_AT, TANGENTS_AT, TAPE
 from unboxed.lib.boundary.core import checked
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c
@@ -32,7 +32,7 @@ DATA_AT = 8
 # Chunks grow to a size of which the collector keeps many between calls, so their pages stay mapped.
 _FIRST_CHUNK, _LARGEST_CHUNK = 1 << 9, 4 << 20
 _MOST_FRAMES = 1 << 47  # which cannot be allocated, and whose size cannot wrap
-_LINE, _AHEAD = 64, 4096
+_AHEAD = 4096
 
 _get_buffer, _release_buffer = extern("PyObject_GetBuffer", I32), extern("PyBuffer_Release")
 _WITH_STRIDES, _VIEW_SIZE = 0x18, 80
@@ -41,7 +41,7 @@ _LENGTH_AT, _ITEM_SIZE_AT, _RANK_AT, _SHAPE_AT, _STRIDES_AT = 16, 24, 36, 48, 56
 
 def new_tape(room: int = _FIRST_CHUNK) -> Any:
     chunk = allocate_items(Memory, room)
-    return allocate(
+    tape = allocate(
         TAPE,
         chunk=chunk,
         used=0,
@@ -56,6 +56,13 @@ def new_tape(room: int = _FIRST_CHUNK) -> Any:
         displaced=None,
         targets=None,
     )
+    forget_recent(tape)
+    return tape
+
+
+@inlined
+def forget_recent(tape: Any) -> None:
+    tape.recent0 = tape.recent1 = tape.recent2 = tape.recent3 = 0
 
 
 @unchecked
@@ -80,10 +87,22 @@ def take(tape: Any, count: int, size: int) -> Any:
 def fetch_frames(frames: Any, size: int, direction: int) -> None:
     """Ask the cache for as much of the tape as these frames take, but further on. It is far
     larger than the cache, and is used in bursts that a processor does not foresee."""
-    start = bitcast(frames, int) + direction * _AHEAD
-    for at in range(0, min(size, _AHEAD), _LINE):
-        line = bitcast(start + at, Address)
-        target_intrinsic("prefetch", None, line, cast(0, I32), cast(3, I32), cast(1, I32))
+    start = bitcast(bitcast(frames, int) + direction * _AHEAD, Address)
+    _fetch_line(start)
+    if size > CACHE_LINE:
+        _fetch_rest(start, size)
+
+
+@outlined
+@unchecked
+def _fetch_rest(start: Address, size: int) -> None:
+    for at in range(CACHE_LINE, min(size, _AHEAD), CACHE_LINE):
+        _fetch_line(start + at)
+
+
+@inlined
+def _fetch_line(line: Address) -> None:
+    target_intrinsic("prefetch", None, line, cast(0, I32), cast(3, I32), cast(1, I32))
 
 
 @cold

@@ -150,15 +150,24 @@ def _lower_mark(builder: Builder, instr: Instr) -> Value | None:
     if instr.op is not MARK:
         return None
     if instr.attr.role is Role.HOLD:
-        tape, value = instr.args
-        link = builder.emit(ops.NEW, HELD)
-        builder.emit(ops.SET, NONE, link, value, attr="value")
-        builder.emit(
-            ops.SET, NONE, link, builder.emit(ops.GET, ANY, tape, attr="held"), attr="rest"
-        )
-        return builder.emit(ops.SET, NONE, tape, forms.recast(builder, link, ANY), attr="held")
+        _hold(builder, instr.args[0], instr.args[1], instr.attr.detail)
+        return NOTHING
     if instr.attr.role is Role.BY_RULE:
         return boolean(False)
     if instr.attr.role is Role.LANES:
         return integer(1)
     return NOTHING if instr.type == NONE else instr.args[0]
+
+
+def _hold(builder: Builder, tape: Value, value: Value, recent: str | None) -> None:
+    """Turn after turn may hold one object, so `recent` names a field that has the last address."""
+    is_new: Value = boolean(True)
+    if recent:
+        address = builder.emit(ops.BITCAST, INT, value)
+        is_new = builder.compare("ne", address, builder.emit(ops.GET, INT, tape, attr=recent))
+        builder.emit(ops.SET, NONE, tape, address, attr=recent)
+    for _ in forms.when(builder, is_new, []):
+        link, rest = builder.emit(ops.NEW, HELD), builder.emit(ops.GET, ANY, tape, attr="held")
+        builder.emit(ops.SET, NONE, link, value, attr="value")
+        builder.emit(ops.SET, NONE, link, rest, attr="rest")
+        builder.emit(ops.SET, NONE, tape, forms.recast(builder, link, ANY), attr="held")

@@ -16,7 +16,7 @@ from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import NOTHING, Block, Const, Function, Instr, Value, integer
 from unboxed.layouts.engine import align_up
 from unboxed.layouts.heap import MEMORY
-from unboxed.layouts.shadows import ANY, is_collected
+from unboxed.layouts.shadows import ANY, CACHE_LINE, is_collected
 from unboxed.passes.autodiff import forms
 from unboxed.passes.autodiff.forms import READ, RESULT, WRITE, Access, Slot, beyond, exact, recast
 from unboxed.passes.autodiff.job import Job
@@ -29,6 +29,7 @@ Link = list[Value]
 
 _MOST_COLUMNS, _MOST_EMBEDDED = 8, 512
 _PREVIOUS = "previous"
+UP, DOWN = 1, -1
 
 
 class Field(NamedTuple):
@@ -54,7 +55,7 @@ class Frame(NamedTuple):
     turn: Value | None = None
     turns: Value | None = None
 
-    def _start(self, builder: Builder, offset: int, size: int) -> Value:
+    def start(self, builder: Builder, offset: int, size: int) -> Value:
         if self.turn is None or self.turns is None:
             return beyond(builder, self.link[0], offset)
         if self.shape.in_columns:
@@ -67,7 +68,7 @@ class Frame(NamedTuple):
 
     def _place(self, builder: Builder, key: Hashable) -> tuple[Access, Value, Value]:
         offset, size, access = self.shape.fields[key]
-        return access, self._start(builder, offset, size), (*self.link, NOTHING)[1]
+        return access, self.start(builder, offset, size), (*self.link, NOTHING)[1]
 
     def load(self, builder: Builder, key: Hashable, held: Type) -> Value:
         access, *place = self._place(builder, key)
@@ -80,7 +81,7 @@ class Frame(NamedTuple):
 
     def load_link(self, builder: Builder, key: Hashable) -> Link:
         if key in self.shape.embedded:
-            return [self._start(builder, self.shape.embedded[key], 0), *self.link[1:]]
+            return [self.start(builder, self.shape.embedded[key], 0), *self.link[1:]]
         return [self.load(builder, (key, at), part.type) for at, part in enumerate(self.link)]
 
     def store_link(self, builder: Builder, key: Hashable, link: Link) -> None:
@@ -123,8 +124,8 @@ class Frames:
             elif size:
                 linked.append(loop)
         if isinstance(level, Loop):
-            is_plain = level.is_counted and not (linked or shape.embedded)
-            shape.in_columns = is_plain and not level.loops and len(held) <= _MOST_COLUMNS
+            is_plain = level.is_counted and not (linked or level.loops or self._is_scalar(level))
+            shape.in_columns = is_plain and len(held) <= _MOST_COLUMNS
             linked += [_PREVIOUS] * (not level.is_counted and bool(held or linked or shape.size))
         held |= {(key, at): part for key in linked for at, part in enumerate(link_types(self.job))}
         sizes = {key: self.job.split.layouts.of(part).size for key, part in held.items()}
@@ -137,6 +138,11 @@ class Frames:
         if not shape.in_columns:
             shape.size = align_up(shape.size, 8)
         return shape
+
+    def _is_scalar(self, loop: Loop) -> bool:
+        """Whether it visits a different object on each turn, which no vector can."""
+        reads = (i for block in loop.blocks for i in block.instrs if i.op is READ)
+        return any(i.attr.op is ops.GET and self.route.levels.get(i.args[0]) is loop for i in reads)
 
     def frame(self, level: Level, link: Link, turn: Value, turns: Value) -> Frame:
         is_counted = isinstance(level, Loop) and level.is_counted
@@ -158,6 +164,18 @@ class Frames:
         link = self.job.use(builder, "take", tape, count, integer(self.shapes[level].size))
         return link[: len(link_types(self.job))]
 
+    def fetch(self, builder: Builder, frame: Frame, way: int) -> None:
+        """Have the cache fetch what will be used after a frame, going up the tape or down.
+        For columns it is done before the loop, and for all of its turns."""
+        size = frame.shape.size if self.job.has_checkpoints else 0
+        if size and frame.shape.in_columns and frame.turns:
+            total = exact(builder, "mul", frame.turns, size)
+            self.job.use(builder, "fetch_frames", frame.link[0], total, integer(way))
+        else:
+            for offset in range(0, size, CACHE_LINE):
+                line = frame.start(builder, offset, 0), integer(CACHE_LINE)
+                self.job.use(builder, "fetch_frames", *line, integer(way))
+
     def _fill(self, level: Level, frame: Frame, tape: Value, start: int) -> None:
         """The frame exists from the instruction number `start` of the level's first block."""
         cached, calls = {v for v in self.cached if v in frame.shape.fields}, self._calls(level)
@@ -166,6 +184,8 @@ class Frames:
             skipped = start if block is level.first else 0
             instrs, block.instrs = block.instrs[skipped:], block.instrs[:skipped]
             builder = Builder(self.route.routine, block)
+            if block is level.first and not frame.shape.in_columns:
+                self.fetch(builder, frame, UP)
             for value in (*(early if block is level.first else ()), *block.params, *instrs):
                 block.instrs += [value] if isinstance(value, Instr) else []
                 if value in cached:
@@ -191,7 +211,10 @@ class Frames:
             else:
                 link = self._take(builder, tape, loop.turns, loop)
                 outer.store_link(builder, loop, link)
-        self._fill(loop, self.frame(loop, link, loop.turn, loop.turns), tape, 0)
+            frame = self.frame(loop, link, loop.turn, loop.turns)
+            if frame.shape.in_columns:
+                self.fetch(builder, frame, UP)
+        self._fill(loop, frame, tape, 0)
 
     def _fill_linked(self, loop: Loop, outer: Frame, tape: Value) -> None:
         def params(block: Block) -> Link:

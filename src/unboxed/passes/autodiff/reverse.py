@@ -11,6 +11,7 @@ from unboxed.layouts.shadows import is_collected
 from unboxed.passes.autodiff import forms
 from unboxed.passes.autodiff.caching import Caching, weight
 from unboxed.passes.autodiff.checkpoints import Segment, cut_into_segments
+from unboxed.passes.autodiff.counting import count_turns
 from unboxed.passes.autodiff.errors import expose_errors
 from unboxed.passes.autodiff.forms import (
     APPLY,
@@ -50,6 +51,8 @@ class Reversal:
         for routine in self._busy():
             bypass_checks(routine)
         expose_errors(self.job, self._busy(), self.linear.tapes)
+        for routine in self._busy():
+            count_turns(routine, self._is_unchanged, self.linear.locations)
         if self.job.has_checkpoints:
             self.segments = cut_into_segments(self.linear, self._busy(), self._levels)
         busy = self._busy()
@@ -87,11 +90,11 @@ class Reversal:
         return list(busy)  # type: ignore[arg-type]
 
     def _levels(self, routine: Routine) -> Level:
-        def is_unchanged(read: Instr, blocks: list[Block]) -> bool:
-            location = self.linear.locations.get(read)
-            return not any(location in self.writes.of(i) for b in blocks for i in b.instrs)
+        return find_levels(routine, self._is_unchanged)
 
-        return find_levels(routine, is_unchanged)
+    def _is_unchanged(self, read: Instr, blocks: list[Block]) -> bool:
+        location = self.linear.locations.get(read)
+        return not any(location in self.writes.of(i) for b in blocks for i in b.instrs)
 
     def _survey(self) -> None:
         """Work out, callers first, what is written after each routine and how often it runs."""

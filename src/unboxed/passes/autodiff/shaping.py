@@ -111,6 +111,17 @@ def _merge(routine: Routine, ways: list[Way]) -> Block:
     return block
 
 
+def steps_of(header: Block, latches: list[Way]) -> dict[Value, int]:
+    """What each turn adds to a parameter, if that is a constant."""
+    steps = {}
+    for at, param in enumerate(header.params):
+        given = (edge.args[at] for _, edge in latches)
+        step, *others = {0 if again is param else step_of(param, again) for again in given}
+        if param.type is INT and step is not None and not others:
+            steps[param] = step
+    return steps
+
+
 class _LoopShaper:
     def __init__(self, routine: Routine, header: Block, is_unchanged: IsUnchanged) -> None:
         graph.sort_blocks(routine)
@@ -121,7 +132,7 @@ class _LoopShaper:
         graph.postorder([s for s, _ in self.latches], lambda b: [s for s, _ in edges[b]], inside)
         blocks = [block for block in routine.blocks if block in inside]
         self.exits = _ways_out(blocks, returning - inside)
-        self.steps = self._steps()
+        self.steps = steps_of(header, self.latches)
         self.preheader = _merge(routine, [w for w in edges[header] if w not in self.latches])
         self.homes = {value: b for b in blocks for value in (*b.params, *b.instrs)}
         self._hoist(lambda read: is_unchanged(read, blocks))
@@ -144,15 +155,6 @@ class _LoopShaper:
         _use_after(self.routine, exit_, passed, self.homes)
         blocks = {"preheader": self.preheader, "header": self.header, "exit": exit_}
         return Loop(first, last, **blocks, turn=turn, turns=turns, steps=self.steps)  # type: ignore[arg-type]
-
-    def _steps(self) -> dict[Value, int]:
-        steps = {}
-        for at, param in enumerate(self.header.params):
-            given = (edge.args[at] for _, edge in self.latches)
-            step, *others = {0 if again is param else step_of(param, again) for again in given}
-            if param.type is INT and step is not None and not others:
-                steps[param] = step
-        return steps
 
     def _hoist(self, is_unchanged: Callable[[Instr], bool]) -> None:
         """Move out what the header computes first, and the same each time: mostly, the bound."""
@@ -207,7 +209,10 @@ class _LoopShaper:
                 way[1].args.append(value if is_set else forms.unused(value.type))
         passed = [last.add_param(value.type) for value in self.used]
         choice, exit_ = last.params[0], builder.new_block()
-        turns = again.args[-1] = exact(builder, "add", turn, 1)
+        for at, param in enumerate(self.header.params):  # so that the steps can still be seen
+            if param in self.steps:
+                again.args[at] = exact(builder, "add", param, self.steps[param])
+        turns = again.args[-1]
         carried = [choice, turns, *(value for edge in onward for value in edge.args)]
         outer = {value: exit_.add_param(value.type) for value in carried}
         goes_on = builder.compare("eq", choice, integer(0))

@@ -25,7 +25,7 @@ from unboxed.passes.autodiff.forms import (
     Routine,
     exact,
 )
-from unboxed.passes.autodiff.frames import Frame, Frames, Link, link_types
+from unboxed.passes.autodiff.frames import DOWN, Frame, Frames, Link, link_types
 from unboxed.passes.autodiff.levels import Level, Loop
 from unboxed.passes.autodiff.route import Retreat
 from unboxed.types import BOOL, INT, NONE
@@ -140,6 +140,8 @@ class Transposition:
             self._add(tangent, adjoint)
 
     def _walk(self, level: Level) -> None:
+        if not (frame := self.scopes[-1].frame).shape.in_columns:
+            self.frames.fetch(self.builder, frame, DOWN)
         arrivals: dict[Block, list[_Path]] = defaultdict(list, {level.last: [self.path]})
         for block in filter(arrivals.__contains__, reversed(level.blocks)):
             self._meet(arrivals[block])
@@ -187,6 +189,8 @@ class Transposition:
         outside, turns = self.path, self.value(loop.turns)
         has_frames = bool(self.frames.shapes[loop].size)
         link = self.scopes[-1].frame.load_link(self.builder, loop) if has_frames else []
+        if self.frames.shapes[loop].in_columns:
+            self.frames.fetch(self.builder, self.frames.frame(loop, link, turns, turns), DOWN)
         last = exact(self.builder, "sub", turns, 1)
         blocks = loop.all_blocks()
         used = {v: None for b in blocks for i in b.instrs for v in i.operands if v.type is TANGENT}
