@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 
 from unboxed.frontend.isolation import is_isolated
-from unboxed.frontend.registry import Known, implements, inlined, model, outlined, unchecked
+from unboxed.frontend.registry import (
+    Known,
+    implements,
+    inlined,
+    model,
+    outlined,
+    replaceable,
+    unchecked,
+)
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.copying import copied, flattened
 from unboxed.lib.modules.numpy.creation import zeros
@@ -42,6 +50,7 @@ def _term(lane: int, start: int, a: Any, b: Any, cls: Any) -> Any:
 
 @inlined
 @unchecked
+@replaceable("inner product")
 def _inner(a: Any, b: Any, cls: Any) -> Any:
     total, done = cast(0, cls), 0
     if issubclass(cls, np.floating) and a.shape[0] >= _LANES:
