@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unboxed.frontend.isolation import is_isolated
-from unboxed.frontend.registry import cold, inlined, outlined, unchecked
+from unboxed.frontend.registry import cold, inlined, outlined, replaceable, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.dtypes import item_class, item_size
 from unboxed.lib.modules.numpy.settings import BUFFER_SIZE
@@ -121,6 +121,7 @@ def _lane_item(lane: int, start: int, row: Any, cls: Any) -> Any:
 
 @inlined
 @unchecked
+@replaceable("pairwise sum")
 def pairwise(row: Any, cls: Any) -> Any:
     if row.shape[0] >= _LANES:
         return _halves(row, cls)
