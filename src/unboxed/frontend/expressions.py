@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import sys
 import typing
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from unboxed.errors import CompileError
@@ -20,10 +20,13 @@ from unboxed.frontend.operators import BINARY, fold_numbers
 from unboxed.ir import ops
 from unboxed.ir.fold import fits
 from unboxed.ir.nodes import NOTHING, OVERFLOW, Const, Value, boolean, integer, static
+from unboxed.syntax.templates import converted_in_turn
 from unboxed.types import INT, NONE, STR, Record, Static
 
 _UNARY = {ast.USub: ("__neg__", "-"), ast.UAdd: ("__pos__", "+"), ast.Invert: ("__invert__", "~")}
 _PLAIN = (int, bool, float, str, type(None))
+Evaluate = Callable[[ast.expr], Value]
+
 _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 _FOLDABLE = (ast.Constant, ast.Name, ast.UnaryOp, ast.BinOp)
 
@@ -143,6 +146,10 @@ class Expressions(Conditions):
     def _BinOp(self, node: ast.BinOp) -> Value:
         if (number := self._folded(node)) is not None:
             return self.constant(number)
+        if template := converted_in_turn(node):
+            plain, operands = template
+            texts = [self.call(static(_CONVERSIONS[c]), [self.expression(n)]) for c, n in operands]
+            return self.binary("mod", Const(STR, plain), self.make_tuple(texts))
         left = self._large(node.left) or (
             self._exact(node.left, nests=True)
             if isinstance(node.op, _NARROWING)
@@ -332,12 +339,13 @@ class Expressions(Conditions):
                 self.helper("put_displayed", result, self.expression(key), self.expression(value))
         return result
 
-    def _elements(self, nodes: list[ast.expr]) -> list[Value]:
+    def _elements(self, nodes: list[ast.expr], evaluate: Evaluate | None = None) -> list[Value]:
         """The values of arguments or tuple items. From a `*` of unknown length on, one spread."""
         values: list[Value] = []
         rest: Value | None = None
+        evaluate = evaluate or self.expression
         for node in nodes:
-            value = self.expression(node.value if isinstance(node, ast.Starred) else node)
+            value = evaluate(node.value if isinstance(node, ast.Starred) else node)
             fixed = isinstance(value.type, Record) and issubclass(value.type.cls, tuple)
             if isinstance(node, ast.Starred) and not fixed:
                 more = self.call(static(tuple), [value])
@@ -413,6 +421,10 @@ class Expressions(Conditions):
         return self.call(callee, *self._arguments(node))
 
     def _arguments(self, node: ast.Call) -> tuple[list[Value], Keywords]:
+        match node.args:
+            case [ast.Starred(value=only)]:  # which CPython unpacks after the keywords
+                items, keywords = self.expression(only), self._keywords(node)
+                return self._elements(node.args, lambda _: items), keywords
         return self._elements(node.args), self._keywords(node)
 
     def _keywords(self, node: ast.Call) -> Keywords:

@@ -6,6 +6,7 @@ import ast
 import operator
 import types
 import typing
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sized
 from typing import Any
 
@@ -37,6 +38,8 @@ _MACHINE = {
     "lshift": ops.SHL, "rshift": ops.SHR, "and": ops.AND, "or": ops.OR, "xor": ops.XOR,
 }  # fmt: skip
 
+
+_SEQUENCES = (list, tuple, str, bytes, bytearray, deque)
 
 _SPECIALS_OF: dict[type, tuple[str, ...]] = {
     Hashable: ("__hash__",),
@@ -95,6 +98,9 @@ class Operators(Attributes):
             tries.insert(0 if self._goes_first(b.type, a.type, mirror) else 1, (b, mirror, a))
         if in_place:
             tries.insert(0, (a, f"i{name}", b))
+        if name == "mul" and not is_builtin(b.type.cls):
+            # Repeating a built-in sequence is the last resort, even by something with `__index__`.
+            tries.sort(key=lambda attempt: attempt[0].type.cls in _SEQUENCES)
         return self._first_implemented(tries, lambda: self._no_operator(name, a, b))
 
     @property
