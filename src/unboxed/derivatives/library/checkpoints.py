@@ -24,7 +24,7 @@ from unboxed.derivatives.library.tables import (
     subject_at,
     value_at,
 )
-from unboxed.derivatives.library.tapes import DATA_AT, size_of_tape, span_of_buffer
+from unboxed.derivatives.library.tapes import DATA_AT, forget_recent, size_of_tape, span_of_buffer
 from unboxed.frontend.registry import cold, outlined, unchecked
 from unboxed.layouts.heap import FOREIGN, HEADER, MEMORY, Memory
 from unboxed.layouts.shadows import ANY, HELD, TANGENTS_AT
@@ -123,6 +123,7 @@ def release(tape: Any, checkpoint: Any) -> None:
     if checkpoint.objects is not None:
         tape.chunk, tape.used = checkpoint.chunk, checkpoint.used
         tape.size, tape.held = checkpoint.size, checkpoint.held
+        forget_recent(tape)
 
 
 @cold

@@ -232,6 +232,26 @@ def _log_add_exp(x: Any, y: Any) -> Any:
     return smooth(value, libm("log", shares))
 
 
+@_for("pairwise sum")
+@inlined
+def _pairwise(row: Any, cls: Any) -> Any:
+    """Its order decides only the last bits, and is costly to walk back."""
+    total = 0.0
+    for at in range(len(row)):
+        total += cast(row[at], float)
+    return _joined(_still(_exact(_pairwise)(row, cls)), total)
+
+
+@_for("inner product")
+@inlined
+def _inner(a: Any, b: Any, cls: Any) -> Any:
+    value, total = _still(_exact(_inner)(a, b, cls)), 0.0
+    if _is_float(type_of(value)):
+        for at in range(len(a)):
+            total += cast(a[at], float) * cast(b[at], float)
+    return _joined(value, total)
+
+
 @_for("sincos")
 def _sine_and_cosine(angle: float) -> Any:
     sine, cosine = _exact(_sine_and_cosine)(stop(angle))

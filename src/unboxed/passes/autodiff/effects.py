@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 
 from unboxed.ir import graph, ops
-from unboxed.ir.nodes import Const, Function, Instr, Value
+from unboxed.ir.nodes import Block, Const, Function, Instr, Value
 from unboxed.passes.autodiff.forms import APPLY, READ, WRITE
 from unboxed.passes.autodiff.gathering import calls_python
 from unboxed.passes.autodiff.regions import (
@@ -103,8 +103,10 @@ class Writes:
         #: The locations that something other than a `write` changes.
         self.unseen: set[Location] = set()
         for routine in routines:
-            for block in routine.blocks:
-                self._scan(block.instrs, regions)
+            fillings = _fillings(routine, regions)
+            for instr in routine.instrs():
+                if instr not in fillings:
+                    self._note(instr, regions)
         for group in graph.call_groups(routines):
             found: set[Location] = set()
             self.by_routine |= dict.fromkeys(group, found)
@@ -116,24 +118,53 @@ class Writes:
             return self.by_routine.get(instr.attr, set())
         return self.by_instr.get(instr, set())
 
-    def _scan(self, instrs: list[Instr], regions: Regions) -> None:
-        fresh: set[Value] = set()
-        for instr in instrs:
-            if instr.op in (ops.NEW, ops.NEW_ITEMS):
-                fresh.add(instr)
-            elif instr.op is READ:
-                fresh = {value for value in fresh if regions(value) is not regions(instr.args[0])}
-            elif instr.op is WRITE:
-                is_frozen = key_of(instr) is not RAW and getattr(
-                    instr.args[0].type, "frozen", False
-                )
-                if not is_frozen and base_of(instr.args[0]) not in fresh:
-                    self.by_instr[instr] = {regions.location(instr)}
-            elif instr.op is ops.CALL:
-                fresh = set()
-            elif instr.op is APPLY:
-                if symbol_of(instr) in _COPYING and base_of(instr.args[1]) in fresh:
-                    continue
-                changed = written_regions(instr, regions)
-                self.by_instr[instr] = {p for region in changed for p in region.locations.values()}
-                self.unseen |= self.by_instr[instr]
+    def _note(self, instr: Instr, regions: Regions) -> None:
+        if instr.op is WRITE:
+            if key_of(instr) is RAW or not getattr(instr.args[0].type, "frozen", False):
+                self.by_instr[instr] = {regions.location(instr)}
+        elif instr.op is APPLY:
+            changed = written_regions(instr, regions)
+            self.by_instr[instr] = {p for region in changed for p in region.locations.values()}
+            self.unseen |= self.by_instr[instr]
+
+
+#: The new objects that nothing can have read, each with whether it has been passed on.
+_Unread = dict[Value, bool]
+
+
+def _fillings(routine: Function, regions: Regions) -> set[Instr]:
+    """The writes to an object that, on every path, is new and has not been read."""
+    handlers = {block.handler for block in routine.blocks}
+    entering: dict[Block, _Unread] = {routine.entry: {}}
+    found: dict[Block, list[Instr]] = {}
+    work = [routine.entry]
+    while work:
+        block = work.pop()
+        unread = {} if block in handlers else dict(entering[block])
+        found[block] = [instr for instr in block.instrs if _fills(instr, unread, regions)]
+        for following in block.successors:
+            known = entering.get(following, unread)
+            met = {new: known[new] or unread[new] for new in known if new in unread}
+            if met != entering.get(following):
+                entering[following] = met
+                work.append(following)
+    return {instr for instrs in found.values() for instr in instrs}
+
+
+def _fills(instr: Instr, unread: _Unread, regions: Regions) -> bool:
+    """It also brings `unread` past the instruction."""
+    target, others = None, list(instr.operands)
+    if instr.op in (ops.NEW, ops.NEW_ITEMS):
+        unread[instr] = False
+    elif instr.op is WRITE:
+        target, others = instr.args[0], others[instr.attr.operands :]
+    elif instr.op is APPLY and symbol_of(instr) in _COPYING:
+        target, others = instr.args[1], others[2:]
+    elif instr.op in (ops.OFFSET, ops.LENGTH):
+        others = []
+    unread |= {base_of(value): True for value in others if base_of(value) in unread}
+    if instr.op in (READ, ops.CALL):
+        for new in [new for new, is_passed_on in unread.items() if is_passed_on]:
+            if instr.op is ops.CALL or regions(new) is regions(instr.args[0]):
+                del unread[new]
+    return target is not None and base_of(target) in unread
