@@ -42,11 +42,17 @@ def _may_hold_itself(t: Translator, value: Value) -> Value:
 
 
 @inlined
+def has_chains() -> Any:
+    """Whether the program walks any object that may lead to another of its type."""
+    return len(gathered("chains")) > 0
+
+
+@inlined
 def go_inside(walk: Any, value: Any, other: Any, action: Any, cursor: Any) -> None:
     """`walk(value, other, action, cursor)`, either now or in `finish`."""
     if _may_hold_itself(value):
         gather("chains", type_of(None))
-    if not len(gathered("chains")) or hasattr(action, "on_special"):
+    if not has_chains() or hasattr(action, "on_special"):
         walk(value, other, action, cursor)
     elif cursor.depth < _DEEPEST:
         cursor.depth += 1

@@ -18,12 +18,11 @@ from unboxed.derivatives.library.tapes import DATA_AT, zeroed
 from unboxed.frontend.registry import Known, inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
-from unboxed.layouts.shadows import ANY, is_float
+from unboxed.layouts.shadows import is_float
 from unboxed.lib.modules.copy import sort_of, twin_of
 from unboxed.lib.namespaces import every_field
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import (
-    NULL,
     allocate_items,
     field,
     get_item,
@@ -59,10 +58,10 @@ class Cursor:
         self, buffer: Any, lanes: int = 1, lane: int = 0, conjugates: bool = False
     ) -> None:
         self.buffer, self.lanes, self.lane, self.conjugates = buffer, lanes, lane, conjugates
-        self.depth, self.waiting, self.is_deep = 0, bitcast(NULL, ANY), False
+        self.depth, self.waiting, self.is_deep = 0, None, False
         self.at, self.room = 0, length(buffer) // (8 * lanes)
         #: The copy of each object, and the owners of each C object and of its copy.
-        self.seen, self.owners = None, bitcast(NULL, ANY)
+        self.seen, self.owners = None, None
 
     def take(self, count: int) -> int:
         self.at += count

@@ -9,6 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.derivatives.library import sweeps
+from unboxed.derivatives.library.chains import has_chains
 from unboxed.derivatives.library.copies import new_watch
 from unboxed.derivatives.library.floats import (
     Cursor,
@@ -126,7 +127,8 @@ def by_reverse_mode(function: Any, primals: Any, is_tuple: Known) -> Any:
 
 def _arranged(result: Any, primals: Any, is_tuple: Known, matrix: Any, width: int) -> Any:
     rows, trial = endless(), endless()
-    mapped_arguments((result, primals), same, trial, False)
+    if has_chains():
+        mapped_arguments((result, *primals), same, trial, False)
     if trial.is_deep:
         raise ValueError("a Jacobian cannot be taken of values that nest a thousand objects deep")
 
