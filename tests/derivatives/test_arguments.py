@@ -1,12 +1,14 @@
-"""The rarer kinds of argument and result."""
+"""The rarer kinds of argument and result, and numbers that CPython computes."""
 
 import array
 import cmath
 import ctypes
+import statistics
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
-from slopes import close
+from slopes import close, differences
 
 from unboxed import CompileError, grad, jacfwd, jvp, vjp
 
@@ -81,3 +83,15 @@ def test_a_buffer_that_is_made_inside():
     assert grad(grown)(3.0, 2) == 4.0
     with pytest.raises(CompileError, match="no derivative"):
         grad(lambda items: (items.append(items[0]), items[-1])[1])(array.array("d", [1.0]))
+
+
+def summaries(x):
+    data = [x, 2.0, 5]
+    means = statistics.mean(data), statistics.geometric_mean(data), statistics.harmonic_mean(data)
+    return *means, statistics.stdev(data), statistics.pvariance(data, 3 * x)
+
+
+def test_statistics_that_cpython_computes():
+    close(
+        jvp(summaries, (0.7,), (1.0,))[1], differences(lambda x: summaries(x.item()), np.array(0.7))
+    )

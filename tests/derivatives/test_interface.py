@@ -267,7 +267,7 @@ def through_a_view(x):
         pytest.param(lambda x: float(repr(x)), "text", marks=thorough),
         pytest.param(through_a_union, "bits", marks=thorough),
         pytest.param(through_a_view, "bits", marks=thorough),
-        pytest.param(lambda x: np.linalg.cond(np.eye(2) + x), "cond", marks=thorough),
+        pytest.param(lambda x: np.random.beta(x, 2.0), "beta", marks=thorough),
     ],
 )
 def test_a_lost_derivative_is_refused(function, named):

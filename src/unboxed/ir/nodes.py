@@ -173,7 +173,7 @@ class Function:
     #: How many instructions LLVM will add to a caller by inlining it.
     weight: int = 0
     #: Why derivatives do not look into it: it runs the "user"'s code or a "kernel", calls "python"
-    #: or "numpy", gives the "constants" that NumPy computes, or is "inert".
+    #: or "numpy", gives "constants", checks an object's "identity", or is "inert".
     outside: str = ""
     #: False for the runtime's own loops and recursion, which must not stop for signals.
     interruptible: bool = True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import intrinsic
+from unboxed.frontend.registry import intrinsic, outlined, outside
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.passes.autodiff.marks import MARK, Mark, Request, Role
@@ -28,6 +28,13 @@ lanes_in_use, order = _marking(Role.LANES, INT), _marking(Role.ORDER, INT)
 @intrinsic
 def lost(t: Translator, value: Value, description: Value) -> Value:
     return t.emit(MARK, FLOAT, value, attr=Mark(Role.LOST, t.known(description)))
+
+
+@outside("constants")
+@outlined
+def as_constant(function: Any, *args: Any) -> Any:
+    """A call of CPython, whose derivative the library works out beside it."""
+    return function(*args)
 
 
 @intrinsic

@@ -111,13 +111,17 @@ def flatten(like: Any, given: Any, cursor: Any, alone: Known) -> None:
 _number_for = comptime(lambda kind: zlib.crc32(kind.describe(2).encode()))
 
 
+def _is_buffer(record: Any) -> Any:
+    return isinstance(record, array.array)
+
+
 def _key(record: Any) -> Any:
-    start = record._python if isinstance(record, array.array) else record._c_data
+    start = record._python if _is_buffer(record) else record._c_data
     return mixed(bitcast(start, int), _number_for(type_of(record)))
 
 
 def _owner(record: Any) -> Any:
-    return record._owner if isinstance(record, array.array) else record._c_owner
+    return record._owner if _is_buffer(record) else record._c_owner
 
 
 @outside("inert")  # or else all C objects would seem to overlap

@@ -10,6 +10,7 @@ import functools
 import inspect
 import operator
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -120,8 +121,13 @@ def _target_of(routine: Any, names: str, args: list[Value]) -> int:
 
 
 def _in_place(
-    t: Translator, routine: Any, names: str, target: int, args: list[Value], call: Any
-) -> Any:
+    t: Translator,
+    routine: Any,
+    names: str,
+    target: int,
+    args: list[Value],
+    call: Callable[[], Value],
+) -> Value:
     slopes, result = _traced(t, routine, names, target, args), call()
     t.call(static(traced.join_in_place), [args[target], *slopes])
     return result

@@ -16,13 +16,20 @@ from typing import Any
 
 from unboxed.derivatives.library.copies import check_unrelated, check_unshared
 from unboxed.derivatives.library.floats import records
-from unboxed.derivatives.library.marks import retyped, smooth, stop
+from unboxed.derivatives.library.marks import as_constant, retyped, smooth, stop
 from unboxed.frontend.registry import REPLACEABLE, Known, inlined
 from unboxed.layouts.shadows import ANY, is_float
 from unboxed.lib.numbers.floats import as_float
 from unboxed.runtime import machine
 from unboxed.runtime.machine import bitcast, cast, libm, llvm
-from unboxed.runtime.reflection import comptime, gather, is_fixed, pack, type_of, unroll
+from unboxed.runtime.reflection import (
+    comptime,
+    gather,
+    is_fixed,
+    pack,
+    type_of,
+    unroll,
+)
 
 _ROUTINES = "unboxed.derivatives.library.routines"  # which imports NumPy
 STAND_INS: dict[str, FunctionType] = {}
@@ -287,3 +294,30 @@ def _filled(typecode: Known, initializer: Any) -> Any:
 
 
 _item_size = comptime(lambda typecode: array.array(typecode).itemsize)
+
+
+_name_of = comptime(lambda function: function.__name__ * (function.__module__ == "statistics"))
+
+
+@_for("call on numbers")
+def _call_on_numbers(function: Any, result: Any, numbers: Any, *args: Any) -> Any:
+    if not _name_of(function):
+        return _exact(_call_on_numbers)(function, result, numbers, *args)
+    value = as_constant(_exact(_call_on_numbers), function, result, numbers, *args)
+    centre = args[0] if len(args) else None
+    formula = _statistic(_name_of(function), [float(number) for number in numbers], centre)
+    return smooth(value, formula) if isinstance(value, float) else value
+
+
+def _statistic(name: Known, numbers: Any, centre: Any) -> Any:
+    count = float(len(numbers))
+    if name == "geometric_mean":
+        return libm("exp", sum([libm("log", number) for number in numbers], 0.0) / count)
+    if name == "harmonic_mean":
+        return machine.div(count, sum([machine.div(1.0, number) for number in numbers], 0.0))
+    middle = sum(numbers, 0.0) / count if centre is None else float(centre)
+    if name == "mean":
+        return middle
+    squares = sum([(number - middle) * (number - middle) for number in numbers], 0.0)
+    variance = squares / (count if name == "pvariance" or name == "pstdev" else count - 1.0)
+    return llvm("sqrt", variance) if name == "stdev" or name == "pstdev" else variance

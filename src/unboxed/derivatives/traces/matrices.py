@@ -116,7 +116,7 @@ def cholesky(a: Any, upper: bool = False) -> Any:
 @_for(np.linalg.qr)
 @_stacked
 def _qr(a: Any, mode: str = "reduced") -> Any:
-    signs = np.where(np.linalg.qr(values_of(a), "r").diagonal() < 0, -1.0, 1.0)
+    signs = np.where(np.linalg.qr(values_of(a)).R.diagonal() < 0, -1.0, 1.0)
     q = np.array(a[:, : len(signs)], object)
     for at in range(len(signs)):
         for _ in range(2 if at else 0):  # which makes it orthogonal in floats too

@@ -229,7 +229,8 @@ def _histogram2d(
 def _unique(ar: Any, *flags: Any, **options: Any) -> Any:
     given = inspect.signature(np.unique).bind(ar, *flags, **options).arguments
     given["ar"] = values_of(ar)
-    found, firsts = np.unique(**given), np.unique(**given | {"return_index": True})[1]
+    found, given["return_index"] = np.unique(**given), True
+    firsts = np.unique(**given)[1]
     items = np.take(ar, firsts, given.get("axis"))
     return (items, *found[1:]) if isinstance(found, tuple) else items
 

@@ -81,6 +81,7 @@ class SharedConverter(ValueConverter):
 
 
 @unchecked
+@replaceable("call on numbers")
 def call_on_numbers(function: Any, result: Any, numbers: Any, *args: Any) -> Any:
     """`function(list(numbers), *args)` in CPython."""
     items = python_list(numbers)

@@ -176,7 +176,8 @@ class Activity:
             self._any_back[instr].append(_OUTSIDE)
             if instr.attr.op is ops.CALL:  # Python can find whatever came from it
                 seen += [region for region in self.regions.all() if "given" in region.traits]
-        for source in (*instr.args, *self._cells(seen)):
+        # C may keep a number where nothing in sight reads it, as in a list of CPython's.
+        for source in (*instr.args, *self._cells(seen), *((r, _OUTSIDE) for r in seen)):
             if instr.attr.op is ops.COPY_ITEMS:  # which is left whole only if they hold no floats
                 self._any_back[instr].append(source)
             else:
@@ -185,7 +186,9 @@ class Activity:
             cells = self._cells(region for region in seen if STR not in region.types)
             for source in (*(value for value in instr.args if value.type is not STR), *cells):
                 self._lose(source, _OUTSIDE, instr)
-        for cell in self._cells(written_regions(instr, self.regions)):
+        written = written_regions(instr, self.regions)
+        kept = [(region, _OUTSIDE) for region in written if reach is Reach.TARGET]
+        for cell in (*self._cells(written), *kept):
             self._any_back[cell].append(instr)
 
     def _find_overwrites(self, instr: Instr) -> None:

@@ -55,7 +55,7 @@ def reach_of(applied: Instr) -> Reach:
 
 
 def outside_of(applied: Instr) -> str:
-    return applied.attr.attr.outside if applied.attr.op is ops.CALL else ""  # type: ignore[no-any-return]
+    return applied.attr.attr.outside if applied.attr.op is ops.CALL else ""
 
 
 def is_repeatable(applied: Instr) -> bool:

@@ -9,6 +9,7 @@ from unboxed.passes.autodiff import rules
 from unboxed.passes.autodiff.activity import Activity
 from unboxed.passes.autodiff.effects import Reach, outside_of, reach_of, symbol_of
 from unboxed.passes.autodiff.forms import APPLY, DERIVED, READ, WRITE
+from unboxed.passes.autodiff.regions import Regions, is_pointer
 from unboxed.types import Static
 
 _FIX = (
@@ -17,13 +18,17 @@ _FIX = (
 )
 
 
-def _is_deferred(instr: Instr) -> bool:
-    """The library calls CPython for rare inputs, such as an infinite complex number."""
-    return instr.op is APPLY and reach_of(instr) is Reach.LIBRARY and outside_of(instr) != "numpy"
+def _is_deferred(instr: Instr, regions: Regions) -> bool:
+    """The library calls CPython for rare inputs, such as an infinite complex number. Its calls of
+    NumPy, and of the methods of an `array.array`, are not rare."""
+    if instr.op is not APPLY or reach_of(instr) is not Reach.LIBRARY:
+        return False
+    is_buffer = any(is_pointer(v) and "movable" in regions(v).traits for v in instr.args)
+    return not is_buffer and outside_of(instr) != "numpy"
 
 
 def check_losses(activity: Activity) -> None:
-    losses = [instr for instr in activity.losses if not _is_deferred(instr)]
+    losses = [instr for instr in activity.losses if not _is_deferred(instr, activity.regions)]
     if not losses:
         return
     # A float goes to C as bits, but it is the call that the user wrote.
