@@ -358,21 +358,32 @@ def _copy_slots(slots: Any) -> Any:
     return copy
 
 
+@inlined
 @unchecked
 def next_entry(table: Any, number: int) -> Any:
     """The first live entry from `number` on, or else a number that is at least `_used`."""
     number = max(number, table._first)
-    while number < table._used and get_item(table._entries, number)[0] == REMOVED:
-        number += 1
+    if number < table._used and get_item(table._entries, number)[0] == REMOVED:
+        return _skip_removed(table._entries, number, table._used, 1)
     return number
 
 
+@inlined
 @unchecked
 def previous_entry(table: Any, number: int) -> Any:
     """The last live entry up to `number`, or else a number that is below `_first`."""
     number = min(number, table._used - 1)
-    while number >= table._first and get_item(table._entries, number)[0] == REMOVED:
-        number -= 1
+    if number >= table._first and get_item(table._entries, number)[0] == REMOVED:
+        return _skip_removed(table._entries, number, table._first - 1, -1)
+    return number
+
+
+@outlined
+@unchecked
+def _skip_removed(entries: Any, number: int, end: int, step: int) -> Any:
+    """Apart, so that a loop over a table has no inner loop to set up on every turn."""
+    while number != end and get_item(entries, number)[0] == REMOVED:
+        number += step
     return number
 
 
