@@ -5,6 +5,7 @@ import itertools
 import random
 from typing import NamedTuple
 
+import pytest
 from oracle import agree
 
 
@@ -76,6 +77,7 @@ def test_sorting_by_rank_on_keys_of_every_shape():
     agree(sort, *[(rows, at % 2 == 0) for at, rows in enumerate(lists)])
 
 
+@pytest.mark.thorough
 def test_a_named_tuple_with_its_own_order_is_not_ranked():
     class Backwards(NamedTuple):
         number: int
