@@ -152,6 +152,7 @@ MATRICES = """
 """
 INDEXING = """
     a[`mask at flags ...,at at,counts`]
+    `a v`[mask.astype(int)]
     a[i:j:k] = `whole b[i:j:k] a[::-1][i:j:k]`
     a[`mask at`] = x
     a[at] = b[at]
@@ -212,7 +213,7 @@ OPTIONS = """
     a.astype(np.int8, "C"), a.copy("K"), a.astype(x.dtype, copy=False)
     np.full((m, n), v)
     np.arange(m, whole % 300, dtype=np.int8)
-    np.linspace(m, n * 3, size, dtype=`int np.float32 float`)
+    np.linspace(m, n * 3, size % 2**61, dtype=`int np.float32 float`)
     np.ones((m, n)).view(np.int32)
     np.round(at.reshape(-1, 1) * counts, n), np.round(at[::-1])
     np.`sum mean var`(a, (axis, other), keepdims=True)

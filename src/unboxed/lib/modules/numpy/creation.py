@@ -26,8 +26,8 @@ from unboxed.lib.modules.numpy.dtypes import (
     supported,
 )
 from unboxed.lib.modules.numpy.nesting import as_operand, asarray, at_least
-from unboxed.lib.modules.numpy.orders import room_for_copy
-from unboxed.lib.modules.numpy.tuples import mapped, split
+from unboxed.lib.modules.numpy.orders import NO_VOTES, new_elected, room_for_copy, voted
+from unboxed.lib.modules.numpy.tuples import mapped, repeated, split
 from unboxed.lib.modules.numpy.views import (
     dense_strides,
     new_array,
@@ -116,7 +116,14 @@ def empty_like(prototype: Any, dtype: Known = None, *, shape: Any = None) -> Any
     kind = prototype._dtype_static if dtype is None else as_dtype(dtype)
     if shape is None:
         return room_for_copy(prototype, kind)
-    return empty(shape, kind)
+    extents = as_extents(shape)
+    if len(extents) != prototype._rank_static:
+        return empty(extents, kind)
+    # An axis of one item may now be longer, so its stride counts unless there are no gaps.
+    twos, flags = repeated(2, len(extents)), prototype.flags
+    strides = dense_strides(twos, 1)[::-1] if flags.f_contiguous else prototype.strides
+    ballot = NO_VOTES if flags.c_contiguous else voted(NO_VOTES, twos, strides)
+    return new_elected(extents, kind, ballot, prototype._packed_static)
 
 
 @array_function(np.zeros_like)

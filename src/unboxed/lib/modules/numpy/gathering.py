@@ -15,11 +15,13 @@ from unboxed.lib.modules.numpy.casts import cast_to, is_number
 from unboxed.lib.modules.numpy.copying import apart_from, fitted, flattened, put
 from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, kind_of
 from unboxed.lib.modules.numpy.nesting import asarray, holds_only_ints
+from unboxed.lib.modules.numpy.orders import strides_of_copy
 from unboxed.lib.modules.numpy.streams import flat_copy, selection
 from unboxed.lib.modules.numpy.tuples import mapped, product, repeated
 from unboxed.lib.modules.numpy.views import (
     cell,
     new_array,
+    new_strided,
     read,
     read_at,
     reshaped_new,
@@ -29,7 +31,17 @@ from unboxed.lib.modules.numpy.views import (
     write,
     write_at,
 )
-from unboxed.lib.modules.numpy.walking import common_shape, row_distance, steps_of, value_of, walk
+from unboxed.lib.modules.numpy.walking import (
+    are_rows_packed,
+    common_shape,
+    new_like,
+    row_distance,
+    steps_of,
+    strides_like,
+    value_of,
+    walk,
+)
+from unboxed.runtime import machine
 from unboxed.runtime.machine import cast, position
 from unboxed.runtime.reflection import unroll
 
@@ -154,17 +166,28 @@ def _masked(rest: Any, part: Any) -> Any:
     return view(rest, rest._data, mask.shape, strides)
 
 
+@inlined
+def _room_for_parts(shape: Any, indexes: Any, rest: Any) -> Any:
+    """The parts lie in the order of the index arrays, and each lies as a copy of `rest` would."""
+    dtype, rank = rest._dtype_static, rest._rank_static
+    outer = mapped(machine.mul, strides_like(shape, dtype, indexes), product(rest.shape))
+    packed = rank == 1 or rest._packed_static or (rank == 0 and are_rows_packed(*indexes))
+    strides = (*outer, *strides_of_copy(rest, dtype))
+    return new_strided((*shape, *rest.shape), dtype, strides, packed)
+
+
 @outlined
 def gather(rest: Any, parts: Any, place: Known) -> Any:
     if _is_one_mask(rest, parts):
         return flat_copy(selection(_masked(rest, parts[0]), parts[0][0]))
     if len(parts) == 1 and rest._rank_static == 0:
         index, (extent,), (stride,) = parts[0]
-        result = new_array(index.shape, rest._dtype_static)
+        result = new_like(index.shape, rest._dtype_static, (index,))
         walk(_take, index.shape, (result, index), rest, extent, stride)
         return unwrapped(result)
-    distances = _distances(parts, mapped(_positions, parts))
-    result = new_array((*distances.shape, *rest.shape), rest._dtype_static)
+    indexes = mapped(_positions, parts)
+    distances = _distances(parts, indexes)
+    result = _room_for_parts(distances.shape, indexes, rest)
     walk(_fetch, result.shape, (result, rest, _before(distances, rest)))
     if place == 0 or distances._rank_static == 0:
         return unwrapped(result)

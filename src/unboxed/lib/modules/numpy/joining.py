@@ -196,8 +196,9 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
 
 def _stretched(array: Any, axis: int, count: int, after: Known) -> Any:
     """A copy in which one axis is `count` times as long, by repeating its items or all of it."""
-    if count < 0:
+    if count < 0 and picked(array.shape, axis):
         raise ValueError("negative dimensions are not allowed")
+    count = max(count, 0)
     shape, strides = (
         inserted(array.shape, axis + after, count),
         inserted(array.strides, axis + after, 0),

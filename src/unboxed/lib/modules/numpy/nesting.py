@@ -213,8 +213,8 @@ def array(
     if copy is not True and (copy is not None or order != "K"):
         unsupported("`np.array` with `copy={}`", copy)
     make = _as_array if copy is None else _new_copy
-    made = split(at_least, split(make, object, None if dtype is None else as_dtype(dtype)), ndmin)
-    return made if is_known(order) and order == "K" else made.copy(order)
+    made = split(make, object, None if dtype is None else as_dtype(dtype))
+    return split(at_least, made if is_known(order) and order == "K" else made.copy(order), ndmin)
 
 
 def _new_copy(value: Any, dtype: Any) -> Any:

@@ -122,7 +122,8 @@ def _vector_norm(x: Any, ord: Known, axis: Any, keepdims: Known) -> Any:
 
 @array_function(np.isclose, operands=2)
 def isclose(a: Any, b: Any, rtol: Any = 1e-05, atol: Any = 1e-08, equal_nan: Known = False) -> Any:
-    y = b if kind_of(dtype_of(b)) == "f" else b * 1.0
+    is_whole = kind_of(dtype_of(b)) != "f"
+    y = (b.astype(float) if isinstance(b, np.ndarray) else b * 1.0) if is_whole else b
     close = (abs(a - y) <= atol + rtol * abs(y)) & np.isfinite(y) | (a == y)
     close = close | np.isnan(a) & np.isnan(y) if equal_nan else close
     return close[...] if isinstance(close, np.ndarray) else close  # NumPy's too is a view
