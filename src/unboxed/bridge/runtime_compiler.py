@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import typing
+from collections.abc import Collection
 from types import FunctionType
 
 from unboxed.backend.codegen import Optimised
@@ -11,6 +12,7 @@ from unboxed.bridge.shared import CORE
 from unboxed.frontend.bindings import Lessons
 from unboxed.frontend.compile import compile_program
 from unboxed.frontend.program import Program, Specialisation
+from unboxed.ir.nodes import Module
 from unboxed.layouts.heap import machine_type
 from unboxed.layouts.target import target_for
 from unboxed.lib.boundary import allocators
@@ -26,8 +28,14 @@ _PARTS = {
     residents.__name__: "residents",
 }
 
+# The runtime has no checks to drop, no tables to search and no long functions.
+_IDLE_PASSES = ("drop_checks", "reuse_lookups", "split_large", "unroll_nests")
+
 
 class _RuntimeCompilation(Compilation):
+    def optimise(self, skip: Collection[str] = (), until: str = "") -> Module:
+        return super().optimise((*skip, *_IDLE_PASSES), until)
+
     def native(self) -> Optimised:
         return Optimised(self.emitted.text, self.layouts.target, is_light=True)
 

@@ -45,7 +45,7 @@ os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_c
 def runtime(part: str = CORE) -> dict[str, int]:
     """The address of each function in a part."""
     if part not in _loaded:
-        with compiler_lock:
+        with compiler_lock, lasting_objects():
             if part not in _loaded:
                 _loaded[part] = _load(part)
     return _loaded[part]
@@ -80,8 +80,7 @@ def _load(part: str) -> dict[str, int]:
 
 
 def _compile(part: str) -> bytes:
-    with lasting_objects():
-        from unboxed.bridge.runtime_compiler import compile_runtime, runtime_parts
+    from unboxed.bridge.runtime_compiler import compile_runtime, runtime_parts
 
-        code = compile_runtime(part).object_code()
-        return pickle.dumps((code.image, code.exports, code.objects, runtime_parts()))
+    code = compile_runtime(part).object_code()
+    return pickle.dumps((code.image, code.exports, code.objects, runtime_parts()))
