@@ -342,13 +342,26 @@ def pairs() -> Any:
     return context().crossed.size
 
 
+_MOST_VISITED = 8
+
+
 @unchecked
-def _visit(at: int, kinds: Any, action: Any) -> None:
+def _visit(at: int, kinds: Any, action: Any) -> bool:
+    if len(kinds) > _MOST_VISITED:  # the list grows while compiling, and its start is then reused
+        older, newer = _halves(kinds)
+        return _visit(at, older, action) or _visit(at, newer, action)
     native = peek(context().crossed, at)
     for kind in unroll(kinds):
         if has_kind(native, kind):
             action(converter_of(kind), bitcast(native, kind), peek(context().crossed, at + 1))
-            return
+            return True
+    return False
+
+
+@comptime
+def _halves(kinds: tuple[Any, ...]) -> tuple[Any, Any]:
+    middle = 1 << (len(kinds) - 1).bit_length() - 1
+    return kinds[:middle], kinds[middle:]
 
 
 @unchecked
