@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import inlined, outlined, unchecked
-from unboxed.layouts.heap import Context
+from unboxed.layouts.heap import LARGE, Context
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast, cast, llvm
 from unboxed.runtime.memory import NULL, load, store
@@ -19,8 +19,10 @@ from unboxed.types.machine import U8, Address
 LINE_BITS, LINES = 6, 512
 LINE = 1 << LINE_BITS
 BLOCK = LINE * LINES
-# The marks fill the first few lines, whose own marks are spare. The first says "nothing free here".
+# The marks fill the first few lines, whose own marks are spare. Once a search has failed,
+# the first says by how many lines the block's longest hole falls short of the largest small object.
 FIRST_LINE = LINES // LINE
+_LONGEST_RUN = LARGE // LINE
 BLOCKS_IN_A_CHUNK = 32
 _ALL_MARKED = 0x0101010101010101
 
@@ -32,15 +34,21 @@ def _block(heap: Context, number: int) -> Any:
 
 @outlined
 @unchecked
-def next_hole(heap: Context) -> bool:
-    """Move the cursor to the next run of free lines, growing the heap if there is none."""
+def next_hole(heap: Context, size: int) -> bool:
+    """Move the cursor to the next run of free lines that holds `size` bytes, or grow the heap."""
     while heap.block < heap.chunks.size * BLOCKS_IN_A_CHUNK or _add_chunk(heap):
-        block = _block(heap, heap.block)
-        if load_int(block, U8) == 0 and _find_hole(heap, block, LINES):
-            return True
-        if heap.line == FIRST_LINE:
-            store(block, cast(1, U8))
+        block, is_whole, longest = _block(heap, heap.block), heap.line == FIRST_LINE, 0
+        if (_LONGEST_RUN - load_int(block, U8)) * LINE >= size:
+            while _find_hole(heap, block, LINES):
+                room = heap.limit - heap.cursor
+                if room >= size:
+                    heap.allocated += room
+                    return True
+                longest = max(longest, room)
+            if is_whole:
+                store(block, cast(_LONGEST_RUN - longest // LINE, U8))
         heap.block, heap.line = heap.block + 1, FIRST_LINE
+    heap.cursor = heap.limit = NULL
     return False
 
 
@@ -53,7 +61,6 @@ def _find_hole(heap: Context, block: Address, end: int) -> bool:
         return False
     heap.line = _next_line(block, first, end, 0)
     heap.cursor, heap.limit = block + first * LINE, block + heap.line * LINE
-    heap.allocated += heap.limit - heap.cursor
     return True
 
 
@@ -103,6 +110,7 @@ def next_borrowed_hole(heap: Context) -> bool:
         block, first, end = _loan(heap, heap.block)
         heap.line = max(heap.line, first)
         if _find_hole(heap, block, end):
+            heap.allocated += heap.limit - heap.cursor
             return True
         heap.block, heap.line = heap.block + 1, FIRST_LINE
     return False
@@ -112,7 +120,7 @@ def next_borrowed_hole(heap: Context) -> bool:
 def _borrow(heap: Context) -> bool:
     lender = bitcast(heap.lender, Context)
     c.pthread_mutex_lock(heap.lender_lock)
-    found = has_room(heap.loans, 2) and next_hole(lender)
+    found = has_room(heap.loans, 2) and next_hole(lender, 1)
     if found:
         push_in_room(heap.loans, lender.cursor)
         push_in_room(heap.loans, lender.limit)

@@ -137,7 +137,8 @@ def _take(heap: Context, size: int) -> Any:
             heap.allocated += weight(heap, size)
             push_in_room(heap.large, start + HEADER)
         return start
-    while next_hole(heap) if heap.lender == NULL else next_borrowed_hole(heap):
+    heap.allocated -= heap.limit - heap.cursor
+    while next_hole(heap, size) if heap.lender == NULL else next_borrowed_hole(heap):
         start = heap.cursor
         if start + size <= heap.limit:
             heap.cursor = start + size
@@ -469,4 +470,4 @@ def empty_heap(heap: Context) -> None:
     heap.large_size = 0 if heap.stress or heap.sparse else LARGE
     restart(heap, 0)
     if heap.chunks.size:
-        next_hole(heap)
+        next_hole(heap, 1)
