@@ -18,6 +18,8 @@ from unboxed.layouts.hashing import hash_of_text
 from unboxed.layouts.heap import CHARACTERS_SYMBOL, KINDS_SYMBOL
 from unboxed.types import ITEMS, STR, Instance, Scalar, Static
 
+#: The region of all that the runtime, or a handler that it runs, may change.
+OUTSIDE = "outside"
 _CODECS = ("latin-1", "utf-16-le", "utf-32-le")
 _ESCAPES = {b: f"\\{b:02X}" for b in range(256) if not 32 <= b < 127 or b in b'"\\'}
 
@@ -94,15 +96,19 @@ class ModuleData:
         )
         return f", !llvm.loop {self.metadata(f'!{len(self._metadata)}, {nodes}')}"
 
-    def region(self, name: str | Instance) -> str:
+    def region(self, name: str | Instance, is_private: bool = False) -> str:
         """Marks an access, so that LLVM knows it cannot touch memory of any other region.
 
-        A sequence's type names the region of its items.
+        A sequence's type names the region of its items. Unless only compiled code can reach a
+        region, it lies within OUTSIDE.
         """
         if isinstance(name, Instance):
-            name = "bytes" if name.shape.sealed else f"{self.kind(name)}.items"
-        root = self.metadata('!"unboxed"')
-        node = self.metadata(f"!{quoted(name)}, {root}, i64 0")
+            is_private = not name.shape.sealed
+            name = f"{self.kind(name)}.items" if is_private else "bytes"
+        parent = self.metadata('!"unboxed"')
+        if not is_private and name != OUTSIDE:
+            parent = self.metadata(f"!{quoted(OUTSIDE)}, {parent}, i64 0")
+        node = self.metadata(f"!{quoted(name)}, {parent}, i64 0")
         return f", !tbaa {self.metadata(f'{node}, {node}, i64 0')}"
 
     def kind(self, instance: Instance) -> int:

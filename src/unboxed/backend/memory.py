@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from unboxed.backend.data import zero
+from unboxed.backend.data import OUTSIDE, zero
 from unboxed.backend.values import emits
 from unboxed.backend.writer import Operands, Writer
 from unboxed.ir import ops
@@ -14,7 +14,7 @@ from unboxed.types import UNSET, Instance
 # These runtime functions touch only the context and memory that compiled code cannot reach.
 ONLY_CONTEXT = "cold nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)"
 # A poll may write copies back for a signal handler to see, so every store before it must be made.
-_READS_ALL = "cold nounwind memory(read, argmem: readwrite, inaccessiblemem: readwrite)"
+_READ_ALL = 'call void asm sideeffect "", ""() nounwind memory(read, inaccessiblemem: readwrite)'
 _LONGEST = 1 << 46
 
 
@@ -208,7 +208,7 @@ def _barrier(w: Writer, instr: Instr, owner: Value) -> None:
     flags = w.let(f"load i8, ptr {w.at(w.one(owner), heap.FLAGS_AT)}{w.data.region('header')}")
     rejoin = w.detour(w.let(f"icmp eq i8 {w.let(f'and i8 {flags}, {heap.WATCHED}')}, 0"))
     remember = w.data.function("unboxed_remember", "void", ["ptr", "ptr"], ONLY_CONTEXT)
-    w.do(f"call void {remember}(ptr {w.context}, ptr {w.one(owner)})")
+    w.do(f"call void {remember}(ptr {w.context}, ptr {w.one(owner)}){w.data.region(OUTSIDE)}")
     w.rejoin(rejoin)
 
 
@@ -222,8 +222,9 @@ def _poll(w: Writer, instr: Instr, work: Value | None = None) -> None:
         room = w.let(f"icmp ugt ptr {stack}, {w.get_context('stack_limit')}")
         calm = w.let(f"select i1 {calm}, i1 {room}, i1 false")
     rejoin = w.detour(calm)
-    interrupt = w.data.function("unboxed_interrupt", "i64", ["ptr", "ptr"], _READS_ALL)
-    status = w.let(f"call i64 {interrupt}(ptr {w.context}, ptr {stack})")
+    interrupt = w.data.function("unboxed_interrupt", "i64", ["ptr", "ptr"], ONLY_CONTEXT)
+    w.do(_READ_ALL)
+    status = w.let(f"call i64 {interrupt}(ptr {w.context}, ptr {stack}){w.data.region(OUTSIDE)}")
     w.require(w.let(f"icmp eq i64 {status}, 0"), instr, PENDING)
     w.rejoin(rejoin)
 

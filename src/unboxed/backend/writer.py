@@ -138,6 +138,8 @@ class Writer:
         for leaf in layout.leaves:
             stored = "i8" if leaf.llvm == "i1" else leaf.llvm
             facts = region + (f", !nonnull {self.data.metadata('')}" if leaf.nonnull else "")
+            if leaf.choices:
+                facts += f", !range {self.data.metadata(f'{stored} 0, {stored} {leaf.choices}')}"
             address = f"{pointer} {self.at(base, offset + leaf.offset, pointer)}"
             value = self.let(f"load {stored}, {address}, align {align or leaf.align}{facts}")
             loaded.append(self.let(f"icmp ne i8 {value}, 0") if leaf.llvm == "i1" else value)
@@ -165,7 +167,8 @@ class Writer:
         number = self.data.kind(owner) if owner.collected else owner.cls.__name__
         if ITEMS in owner.fields and owner.shape.sealed:
             number = "bytes"  # the library may view one run of bytes as another kind
-        return self.layouts.of(part.type), part.offset, self.data.region(f"{number}.{name}")
+        region = self.data.region(f"{number}.{name}", owner.collected and not owner.shape.sealed)
+        return self.layouts.of(part.type), part.offset, region
 
     def get(self, owner: Type, base: str, name: str) -> Operands:
         layout, offset, region = self._field(owner, name)

@@ -57,6 +57,8 @@ class Leaf:
     offset: int = 0
     collected: bool = False
     nonnull: bool = False
+    #: For a union's tag, how many values it takes.
+    choices: int = 0
 
 
 @dataclass(frozen=True)
@@ -234,7 +236,7 @@ class Layouts:
                 elif slots[slot].llvm != leaf.llvm:
                     slots[slot] = self._bits(max(leaf.size, slots[slot].size))
             parts[member] = Part(member, 0, tuple(places[index] for index in sorted(places)))
-        tag = self._leaf("i8" if len(members) <= 128 else "i32")
+        tag = replace(self._leaf("i8" if len(members) <= 128 else "i32"), choices=len(members))
         return replace(_packed([*slots, tag]), parts=parts, form=Form.TAGGED, selector=len(slots))
 
 
