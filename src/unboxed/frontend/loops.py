@@ -24,6 +24,9 @@ from unboxed.types import DONE, NONE, Instance, Scalar, Type, widen
 
 Action = Callable[[], object]
 
+# How many items a list comprehension has room for at the start. It may raise long before its end.
+_MOST_ROOM, _ROOM_IF_UNSURE = 1 << 20, 8
+
 
 class Unrolled:
     """The class of `unroll(items)`, whose loop is translated once for each item."""
@@ -232,10 +235,15 @@ class Loops(Expressions):
         return sorted(bound & self.source.locals - self.source.cells)
 
     def _ListComp(self, node: ast.ListComp) -> Value:
-        result = self.helper("list_of_size", integer(0))
-        self._comprehension(
-            node.generators, lambda: self.call_method(result, "append", [self.expression(node.elt)])
-        )
+        first, *others = node.generators
+        iterable = self._open(node.generators)
+        most = _ROOM_IF_UNSURE if first.ifs or others else _MOST_ROOM
+        result = self.helper("list_with_room", self.helper("expected", iterable, integer(most)))
+
+        def add() -> None:
+            self.call_method(result, "append", [self.expression(node.elt)])
+
+        self._comprehension(node.generators, add, iterable)
         return result
 
     def _SetComp(self, node: ast.SetComp) -> Value:
@@ -256,11 +264,16 @@ class Loops(Expressions):
         self._comprehension(node.generators, add)
         return result
 
-    def _comprehension(self, clauses: list[ast.comprehension], add: Action) -> None:
+    def _open(self, clauses: list[ast.comprehension]) -> Value:
+        """Start a comprehension, and give what its first clause walks."""
         for name in sorted(_targets(clauses) & self.source.cells):
             self.new_cell(name)
+        return self.iterable(clauses[0].iter)
 
-        def clause(at: int) -> None:
+    def _comprehension(
+        self, clauses: list[ast.comprehension], add: Action, opened: Value | None = None
+    ) -> None:
+        def clause(at: int, iterable: Value) -> None:
             def body(item: Value) -> None:
                 self.assign(clauses[at].target, item)
                 skipped = self.scopes[-1].continued
@@ -270,13 +283,13 @@ class Loops(Expressions):
                     self.condition(test, kept, skipped)
                     kept.finish()
                 if at + 1 < len(clauses):
-                    clause(at + 1)
+                    clause(at + 1, self.iterable(clauses[at + 1].iter))
                 else:
                     add()
 
-            self.each(clauses[at], self.iterable(clauses[at].iter), body).finish()
+            self.each(clauses[at], iterable, body).finish()
 
-        clause(0)
+        clause(0, opened or self._open(clauses))
 
     def _Yield(self, node: ast.Yield) -> Value:
         self.suspend(self.expression(node.value) if node.value else NOTHING)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import Known, implements, inlined, model, walks
+from unboxed.frontend.registry import Known, helper, implements, inlined, model, unchecked, walks
+from unboxed.lib.containers.ranges import count_steps
 from unboxed.lib.iteration import first_cursor, has_more, item_at, next_cursor, step
 from unboxed.lib.mapping import Stepper, iterator
 from unboxed.lib.numbers.integers import as_index
+from unboxed.runtime.machine import llvm
 from unboxed.runtime.memory import allocate, allocate_items, initialise_item, record
-from unboxed.runtime.reflection import DONE, is_fixed, is_walkable, pack, unroll
+from unboxed.runtime.reflection import DONE, comptime, is_fixed, is_walkable, pack, type_of, unroll
 
 
 @implements(enumerate)
@@ -152,3 +154,25 @@ class _ZippedMethods:
         for at in unroll(len(cursors)):
             moved = pack(*moved, next_cursor(self._inner[at], cursors[at]))
         return moved
+
+
+@helper
+@inlined
+@unchecked
+def expected(iterable: Any, most: int) -> Any:
+    """About how many items a loop will find, up to `most`. It runs none of the user's code."""
+    if isinstance(iterable, range):
+        count = count_steps(iterable.start, iterable.stop, iterable.step)
+        return llvm("umin", count, most)
+    if isinstance(iterable, _Enumerated):
+        return expected(iterable._inner, most)
+    if isinstance(iterable, _Zipped):
+        for inner in unroll(iterable._inner):
+            most = expected(inner, most)
+        return most
+    if _has_size(type_of(iterable)):
+        return llvm("umin", len(iterable), most)
+    return 0
+
+
+_has_size = comptime(lambda held: all(m.cls in (list, tuple, str, dict, set) for m in held.members))

@@ -42,6 +42,11 @@ def list_of_size(size: int) -> Any:
     return allocate(list, _size=size, _items=allocate_items(Buffer, size))
 
 
+@helper
+def list_with_room(room: int) -> Any:
+    return allocate(list, _size=0, _items=allocate_items(Buffer, room))
+
+
 def list_like(other: Any, size: int) -> Any:
     """As `list_of_size`, with the same type as another list."""
     return allocate(other, _size=size, _items=allocate_items(other._items, size))
