@@ -146,3 +146,33 @@ def test_a_small_triangle_is_unrolled():
     lower, right = [0.5 * n for n in range(15)], [1.0, 2.0, 3.0, 4.0, 5.0]
     agree(solve, (lower, right, 9), (lower, right, 2), (lower[:7], right, 9), (lower, right[:3], 0))
     assert unboxed.code(solve, lower, right, 9, stage="ir").count("float = mul") >= 15
+
+
+def guarded_neighbours(source, target, turns, back, ahead, bound):
+    for i in range(turns):
+        if back <= i:
+            target[i] += source[i - back]
+    for i in range(turns):
+        at = i + ahead
+        if 0 <= at < bound:
+            target[i] -= 2 * source[at]
+    for i in range(turns):
+        if i + 1 > ahead:
+            target[i] += 3 * source[i - back]
+
+
+def test_an_index_that_a_test_keeps_in_range_is_trusted_no_further():
+    shifts = [0, 1, 7, 8, 39, 41, -1, -7, TOP - 99, 99 - TOP]
+    calls = [(40, back, ahead, bound) for back in shifts for ahead in shifts for bound in (40, 41)]
+    agree(guarded_neighbours, *((list(range(40)), [0] * 40, *call) for call in calls))
+
+
+def comprehensions(items, stop, step):
+    pairs = [(i, x, c) for i, (x, c) in enumerate(zip(items, "abcdefghijkl", strict=False))]
+    growing = [items.append(x) if len(items) < 30 else x for x in items]
+    return pairs, growing, [60 // (5 - i) for i in range(-3, stop, step)]
+
+
+def test_a_comprehension_does_not_depend_on_the_room_that_it_starts_with():
+    spans = [(4, 1), (-9, -2), (-9, 1), (TOP, 1), (TOP, 4)]
+    agree(comprehensions, *((list(range(size)), *span) for size in (1, 20) for span in spans))

@@ -12,6 +12,7 @@ from unboxed.ir import ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.graph import Loop
 from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Instr, Value, boolean, integer
+from unboxed.passes.conditions import orders_in
 from unboxed.types import BOOL, INT, Scalar
 from unboxed.types.machine import U64
 
@@ -65,6 +66,9 @@ class Guards:
         self.builder, self.header = builder, loop.header
         self.instrs = [instr for block in blocks for instr in block.instrs[:-1]]
         self.inside = {v for block in loop.blocks for v in (*block.params, *block.instrs)}
+        orders = orders_in(loop)
+        #: For each index, what is known whenever it is reached.
+        self._orders = {i: orders[b] for b in blocks for i in b.instrs if i.op is ops.INDEX}
         self.writes: dict[object, list[Instr]] = {}
         for instr in self.instrs:
             if instr.effects & ops.WRITES:
@@ -201,8 +205,7 @@ class Guards:
         if not any(moving) or not self._are_linear(instr):
             return
         if instr.op is ops.INDEX and not moving[1]:
-            for end, length in self._operand_ends(instr):
-                self._within(end, length)
+            self._prove_index(instr)
             self.proven.append(instr)
             self.linear.add(instr)
         elif instr.op in ARITHMETIC and not (operation(instr) == "mul" and all(moving)):
@@ -211,6 +214,37 @@ class Guards:
             if instr.op in (ops.CHECKED, ops.OVERFLOWS):
                 self._ends(instr)
                 self.proven.append(instr)
+
+    def _prove_index(self, index: Instr) -> None:
+        """A turn that a test keeps away from the index need not have it in range."""
+        ends, length = self._ends(index.args[0]), self.fixed(index.args[1])
+        least, most = [], []
+        for low, high, gap in self._orders[index]:
+            least += self._bound(index.args[0], high, low, gap)
+            most += self._bound(index.args[0], low, high, -gap)
+        if not least and not most:
+            for end in ends:
+                self._within(end, length)
+            return
+        lowest = self._extreme("smax", self._extreme("smin", *ends), *least)
+        highest = self._extreme("smin", self._extreme("smax", *ends), *most)
+        self.require(self.builder.compare("ge", lowest, integer(0)))
+        self.require(self.builder.compare("lt", highest, length))
+
+    def _bound(self, position: Value, tested: Value, limit: Value, gap: int) -> list[Value]:
+        """What `position` is when `tested` is `limit + gap`, if the two move together."""
+        (origin, added), (other, taken) = (origin_of(v, self.is_fixed) for v in (position, tested))
+        if origin is not other or not self.is_fixed(limit):
+            return []
+        bound = self.fixed(limit)
+        for sign, by in [*((-sign, by) for sign, by in taken), *added, (1, integer(gap))]:
+            bound = self._exactly("add" if sign > 0 else "sub", bound, self.fixed(by))
+        return [bound]
+
+    def _extreme(self, how: str, result: Value, *others: Value) -> Value:
+        for other in others:
+            result = self.builder.emit(ops.INTRINSIC, INT, result, other, attr=how)
+        return result
 
     def _are_linear(self, instr: Instr) -> bool:
         return all(value in self.linear or self.is_fixed(value) for value in instr.args)
