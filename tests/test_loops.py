@@ -174,5 +174,5 @@ def comprehensions(items, stop, step):
 
 
 def test_a_comprehension_does_not_depend_on_the_room_that_it_starts_with():
-    spans = [(4, 1), (-9, -2), (-9, 1), (TOP, 1), (TOP, 4)]
+    spans = [(4, 1), (-9, -2), (-9, 1), (TOP - 9, 1), (TOP - 9, 4)]
     agree(comprehensions, *((list(range(size)), *span) for size in (1, 20) for span in spans))

@@ -81,7 +81,7 @@ class Writer:
         self.lines.append(f"  {text}")
 
     def let(self, text: str) -> str:
-        name = f"%v{next(self._numbers)}"
+        name = self.fresh()
         self.lines.append(f"  {name} = {text}")
         return name
 

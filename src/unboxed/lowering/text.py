@@ -60,7 +60,7 @@ class GuestData(ModuleData):
     def _containers(self) -> dict[type, Instance]:
         return {}
 
-    def region(self, name: str | Instance) -> str:
+    def region(self, name: str | Instance, is_private: bool = False) -> str:
         return ""
 
     def __str__(self) -> str:
