@@ -20,7 +20,7 @@ from unboxed.derivatives.library.tables import (
     subject_at,
     value_at,
 )
-from unboxed.frontend.registry import cold, model, outlined, outside, unchecked
+from unboxed.frontend.registry import cold, outlined, outside, unchecked
 from unboxed.layouts.heap import ALIAS_AT, FLAGS_AT, FOREIGN, MARKS, MEMORY
 from unboxed.layouts.shadows import ANY, HELD
 from unboxed.lib.boundary.core import checked, has_kind
@@ -60,14 +60,9 @@ def new_watch() -> Any:
     return allocate(WATCH, globals=None, marked=None)
 
 
-@model(Watch)
-class WatchMethods:
-    def __enter__(self: Any) -> Any:
-        return self
-
-    def __exit__(self: Any, *error: Any) -> None:
-        if self.marked is not None:
-            _unmark(self.marked)
+def end_watch(watch: Any) -> None:
+    if watch.marked is not None:
+        _unmark(watch.marked)
 
 
 @outside("inert")

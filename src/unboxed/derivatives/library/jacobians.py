@@ -10,7 +10,6 @@ from typing import Any
 
 from unboxed.derivatives.library import sweeps
 from unboxed.derivatives.library.chains import has_chains
-from unboxed.derivatives.library.copies import new_watch
 from unboxed.derivatives.library.floats import (
     Cursor,
     arrays,
@@ -26,7 +25,7 @@ from unboxed.derivatives.library.floats import (
     sort,
     write,
 )
-from unboxed.derivatives.library.modes import body_of, clear, unit_directions
+from unboxed.derivatives.library.modes import clear, sweep, unit_directions
 from unboxed.derivatives.library.tapes import new_tape
 from unboxed.frontend.registry import Known, intrinsic
 from unboxed.frontend.statements import Translator
@@ -71,9 +70,7 @@ def by_forward_mode(function: Any, primals: Any, is_tuple: Known) -> Any:
     matrix = expected = Cursor(new_buffer(0))
     while True:
         unit_directions(inputs, first, lanes)
-        with new_watch() as watch:
-            body = body_of(function, primals, inputs, lanes, watch)
-            result, aux, outputs = sweeps.run_forward(new_tape(0), body, lanes)
+        (result, aux, outputs), _ = sweep(function, primals, inputs, new_tape(0), lanes)
         if first == 0:
             expected = _floats_of(result)
             matrix = Cursor(new_buffer(expected.room * width))
@@ -109,15 +106,13 @@ def _check_repeated(expected: Any, found: Any) -> None:
 def by_reverse_mode(function: Any, primals: Any, is_tuple: Known) -> Any:
     lanes, width, tape = _output_lanes(function, primals), count_floats(primals), new_tape()
     inputs = new_buffer(width, lanes)
-    with new_watch() as watch:
-        body = body_of(function, primals, inputs, lanes, watch)
-        result, aux, outputs = sweeps.record(tape, body, lanes, lanes == 1)
+    (result, aux, outputs), body_type = sweep(function, primals, inputs, tape, lanes, lanes == 1)
     height = length(outputs) // (8 * lanes)
     matrix = Cursor(new_buffer(height * width))
     for first in range(0, height, lanes):
         clear(inputs)
         unit_directions(outputs, first, lanes)
-        sweeps.replay(tape, type_of(body), lanes, lanes == 1)
+        sweeps.replay(tape, body_type, lanes, lanes == 1)
         for lane in range(min(lanes, height - first)):
             adjoints = Cursor(inputs, lanes, lane)
             for column in range(width):

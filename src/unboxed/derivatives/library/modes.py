@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.derivatives.library import marks, sweeps
-from unboxed.derivatives.library.copies import mark_shared, new_watch
+from unboxed.derivatives.library.copies import end_watch, mark_shared, new_watch
 from unboxed.derivatives.library.floats import (
     Cursor,
     count_floats,
@@ -40,7 +40,7 @@ def _sink(value: float, cursor: Any, at: int) -> Any:
     return value
 
 
-def body_of(function: Any, primals: Any, inputs: Any, lanes: int, watch: Any) -> Any:
+def _body_of(function: Any, primals: Any, inputs: Any, lanes: int, watch: Any) -> Any:
     """What is differentiated. It gives the buffer for its result's tangents too."""
 
     def body() -> Any:
@@ -56,6 +56,20 @@ def body_of(function: Any, primals: Any, inputs: Any, lanes: int, watch: Any) ->
     return body
 
 
+def sweep(
+    function: Any, primals: Any, inputs: Any, tape: Any, lanes: Known, once: Known = None
+) -> Any:
+    """What the body gives, and its type. It is recorded, unless `once` is None."""
+    watch = new_watch()
+    body = _body_of(function, primals, inputs, lanes, watch)
+    try:
+        if once is None:
+            return sweeps.run_forward(tape, body, lanes), type_of(body)
+        return sweeps.record(tape, body, lanes, once), type_of(body)
+    finally:
+        end_watch(watch)
+
+
 def cotangents_of(values: Any, buffer: Any) -> Any:
     return mapped_arguments(values, read, Cursor(buffer, conjugates=True))
 
@@ -69,9 +83,7 @@ def clear(buffer: Any) -> None:
 def push_forward(function: Any, primals: Any, tangents: Any) -> Any:
     inputs = new_buffer(count_floats(primals))
     flatten(primals, tangents, Cursor(inputs))
-    with new_watch() as watch:
-        body = body_of(function, primals, inputs, 1, watch)
-        result, aux, outputs = sweeps.run_forward(new_tape(0), body, 1)
+    (result, aux, outputs), _ = sweep(function, primals, inputs, new_tape(0), 1)
     return result, mapped_arguments((result,), read, Cursor(outputs))[0], aux
 
 
@@ -84,13 +96,11 @@ def _check_scalar(result: Any) -> None:
 
 def gradient(function: Any, primals: Any) -> Any:
     inputs, tape = new_buffer(count_floats(primals)), new_tape()
-    with new_watch() as watch:
-        body = body_of(function, primals, inputs, 1, watch)
-        result, aux, outputs = sweeps.record(tape, body, 1, True)
+    (result, aux, outputs), body_type = sweep(function, primals, inputs, tape, 1, True)
     for_each_member(_check_scalar, result)
     if length(outputs):  # or else it gave an int, which no small change alters
         write(1.0, Cursor(outputs), 0)
-        sweeps.replay(tape, type_of(body), 1, True)
+        sweeps.replay(tape, body_type, 1, True)
     return result, cotangents_of(primals, inputs), aux
 
 
@@ -98,10 +108,8 @@ def start_pullback(function: Any, primals: Any) -> Any:
     """Gives the result, the aux, private copies of the primals and the result, and the tape."""
     inputs, tape = new_buffer(count_floats(primals)), new_tape()
     kept = mapped_arguments(primals, same, endless())
-    with new_watch() as watch:
-        body = body_of(function, primals, inputs, 1, watch)
-        result, aux, outputs = sweeps.record(tape, body, 1, False)
-    recorded = tape, type_of(body), inputs, outputs
+    (result, aux, outputs), body_type = sweep(function, primals, inputs, tape, 1, False)
+    recorded = tape, body_type, inputs, outputs
     return result, aux, kept, mapped_arguments((result,), same, endless())[0], recorded
 
 

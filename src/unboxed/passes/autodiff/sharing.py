@@ -16,7 +16,7 @@ from unboxed.layouts.heap import CONTEXT
 from unboxed.layouts.shadows import ANY, is_collected
 from unboxed.passes.autodiff import forms
 from unboxed.passes.autodiff.activity import Activity
-from unboxed.passes.autodiff.effects import outside_of, written_regions
+from unboxed.passes.autodiff.effects import base_of, outside_of, written_regions
 from unboxed.passes.autodiff.forms import APPLY, READ, WRITE, Access
 from unboxed.passes.autodiff.job import Job
 from unboxed.passes.autodiff.marks import Role, role_of
@@ -56,8 +56,9 @@ class _Guards:
             self.watched.update(region for region in given if RAW in region.locations)
 
     def add(self) -> None:
-        changing = [instr for instr in self.later if self.activity.writes.by_instr.get(instr)]
-        writes = {i for i in changing if i.op is WRITE and self._is_watched(i.args[0])}
+        made = {instr for instr in self.later if instr.op in (ops.NEW, ops.NEW_ITEMS)}
+        changing = (i for i in self.later if i.op is WRITE and base_of(i.args[0]) not in made)
+        writes = {instr for instr in changing if self._is_watched(instr.args[0])}
         tests = set(filter(self._tests_identity, self.later))
         is_blind = any(not holder_of(write) for write in writes) or any(
             self._writes_unseen(instr) for instr in self.later if instr.op is APPLY
