@@ -31,7 +31,8 @@ OPTIONAL_PASSES = tuple(
 _CPU_SECONDS_IN_CPYTHON, _CPU_SECONDS_COMPILED = 2, 30
 _SPARE_BYTES = 1 << 29
 _COMPILER = re.compile(r"/unboxed/(syntax|frontend|passes|backend|bridge/compiler)")
-_REBOUND = "a name that is compiled in was rebound"
+#: How the messages start of the clear errors whose class CPython uses too.
+_LIMITS = ("a name that is compiled in was rebound", "keys were removed and added during iteration")
 _numbers = itertools.count()
 
 
@@ -165,7 +166,7 @@ def _check_blame(error):
     """Raise, unless the exception is the program's own."""
     if isinstance(error, unboxed.CompileError):
         raise error
-    if isinstance(error, NotImplementedError | Mismatch) or str(error).startswith(_REBOUND):
+    if isinstance(error, NotImplementedError | Mismatch) or str(error).startswith(_LIMITS):
         raise _RefusedLate(error)
     frames = traceback.walk_tb(error.__traceback__)
     if any(_COMPILER.search(frame.f_code.co_filename) for frame, _ in frames):
