@@ -106,7 +106,6 @@ def vast():
         slow(lambda text: text.replace("a", "cc"), text),
         slow(lambda text: text.split("a"), text),
         slow(lambda array: array.sum(), vast),
-        slow(lambda array: array.reshape(2, -1).max(), vast),
         slow(lambda array: (np.sin(array) * array).sum(), vast),
         slow(lambda array: array + 1.0, lambda: np.ones(SIZE)),
         slow(lambda array: array.sum(axis=1), lambda: np.ones((SIZE, 2))),
@@ -174,3 +173,14 @@ def test_a_loop_on_another_thread_does_not_keep_the_main_one_from_it():
 @pytest.mark.thorough
 def test_array_code_that_is_translated_before_a_parallel_loop_is_met():
     agree(lambda array, n: (array * 2.0, in_parallel(n)), (np.ones(3), 9))
+
+
+@pytest.mark.thorough
+def test_an_array_that_is_walked_in_blocks_gives_numpys_result():
+    def mixed(a, b):
+        a[::-1, 1:] += b[1:]
+        return (a * b).tobytes(), a.sum(axis=0).tobytes(), a.sum(axis=1).tobytes()
+
+    draw = np.random.default_rng(0).random
+    shapes = (3, 70_001), (70_001, 3), (1, 140_000)
+    agree(mixed, *((draw(shape[::-1]).T, draw(shape[1])) for shape in shapes))

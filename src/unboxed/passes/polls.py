@@ -16,6 +16,7 @@ from unboxed.types import INT, NONE, POINTER
 
 # The library's loops are tight or vectorised, so 16 turns count as one, and so do 64 bytes.
 _TURNS_SHIFT, _BYTES_SHIFT = 4, 6
+_COUNTS = (ops.ADD, ops.SUB, ops.EXACT, ops.CHECKED)
 #: For the functions of C whose time depends on a size, which argument that is.
 _SIZE_AT = {"memmem": 2, **dict.fromkeys(("memchr", "memrchr", "memcmp", "memcpy", "memset"), 3)}
 
@@ -78,13 +79,24 @@ def _charge_work(function: Function, unit: Unit) -> None:
         if (size := _size_of(instr)) is not None:
             _charge(builder, size, _BYTES_SHIFT)
 
-    latches = [] if function.interruptible else _latches(function)
+    latches = [] if function.interruptible else _counting_latches(function)
     if not (latches or any(_is_charged(instr, unit) for instr in function.instrs())):
         return
     unit.charging.add(function)
     if latches:
         _charge_turns(function, latches)
     edit.rewrite(function, charge_size)
+
+
+def _counting_latches(function: Function) -> list[Block]:
+    """A loop that counts nothing is one such as a table's probe, which is short."""
+    incoming = graph.incoming(function)
+
+    def counts(latch: Block) -> bool:
+        edges = (*latch.last.edges, *(edge for _, edge in incoming[latch] if latch.params))
+        return any(isinstance(v, Instr) and v.op in _COUNTS for edge in edges for v in edge.args)
+
+    return list(filter(counts, _latches(function)))
 
 
 def _charge_turns(function: Function, latches: list[Block]) -> None:

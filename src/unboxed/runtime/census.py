@@ -17,7 +17,7 @@ from typing import Any
 #: Who may need the GIL during a call of C: nobody; a thread that C might wait for; or a callback
 #: that runs no Python frame, so that its start cannot be heard.
 ALONE, THREADS, UNHEARD = 1, 2, 3
-QUICK_FUNCTIONS = 64
+KNOWN_FUNCTIONS = 64
 
 #: ctypes has a class here for each kind of callback.
 PROTOTYPES: dict[Any, Any] = ctypes._c_functype_cache  # type: ignore[attr-defined]
@@ -43,8 +43,8 @@ class _Record(bytes):
         return "RECORD"
 
 
-#: The words of a `company.Record`, and then the addresses of some functions that cannot wait.
-RECORD = _Record(8 * (3 + QUICK_FUNCTIONS))
+#: The words of a `company.Record`, and then a table of the answers that `may_wait` has given.
+RECORD = _Record(8 * (3 + KNOWN_FUNCTIONS))
 _living: list[Any] = []
 
 

@@ -123,7 +123,7 @@ def _lasting_text(text: bytes) -> Any:
 
 
 @inlined
-def _with_no_python(listens: Any, invoke: Any, *args: Any) -> Any:
+def _with_no_python(is_libc: Any, invoke: Any, *args: Any) -> Any:
     return invoke(*args)
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import cold, outlined, unchecked
+from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c, census
 from unboxed.runtime.c import python_global
@@ -36,7 +36,7 @@ def must_let_go(function: Address, has_copies: bool) -> Any:
         state.company = max(_callbacks(), THREADS * int(has_other_threads()))
     if state.company == UNHEARD and has_copies:
         return True
-    return state.company >= THREADS and _may_wait(function)
+    return state.company >= THREADS and may_wait(function)
 
 
 @unchecked
@@ -71,13 +71,20 @@ def _references() -> Any:
     return total
 
 
+@inlined
 @unchecked
-def _may_wait(function: Address) -> Any:
-    number = (bitcast(function, int) >> 4) % census.QUICK_FUNCTIONS
-    known = _record() + (size_of(Record) + WORD * number)
-    if load(known, Address) == function:
+def may_wait(function: Address) -> Any:
+    """The table has a function's address if it cannot wait, and the negative of that if it can."""
+    address = bitcast(function, int)
+    known = _record() + (size_of(Record) + WORD * (address >> 4 & census.KNOWN_FUNCTIONS - 1))
+    if load(known, int) == address:
         return False
-    if call_python(census.may_wait, bool, bitcast(function, int)):
-        return True
-    store(known, function)
-    return False
+    if load(known, int) != -address:
+        _look_up(address, known)
+    return load(known, int) < 0
+
+
+@cold
+@unchecked
+def _look_up(address: int, known: Address) -> None:
+    store(known, -address if call_python(census.may_wait, bool, address) else address)

@@ -20,6 +20,7 @@ from unboxed.lib.modules.ctypes.classes import CFunction, Pointer, Reference, Si
 from unboxed.lib.modules.ctypes.lengths import size_in
 from unboxed.lib.modules.ctypes.links import hold_for_call, is_foreign, lasting_text, python_owner
 from unboxed.lib.modules.ctypes.listening import (
+    WORK_IN_C,
     PyEval_RestoreThread,
     PyEval_SaveThread,
     call_among_python,
@@ -77,9 +78,6 @@ from unboxed.runtime.reflection import (
 from unboxed.runtime.unwinding import POLL_PERIOD
 from unboxed.types import INT
 from unboxed.types.machine import Address
-
-# Nothing says how long a C function takes, so signals are checked after every few.
-_WORK_IN_A_CALL = POLL_PERIOD // 8
 
 _fills_pointer = comptime(lambda signature: signature.fills_pointer)
 _is_standard = comptime(lambda signature, name: signature.standard_library.startswith(name))
@@ -227,18 +225,19 @@ def _call(function: Any, signature: Any, room: int, words: Any) -> Any:
     address = address_in(function)
     if address == NULL:
         raise ValueError("NULL function pointer")
-    if not _is_standard(signature, "libm"):
-        poll(_WORK_IN_A_CALL)
     if not len(gathered("c_callbacks")):
         if _is_standard(signature, "libm") or (is_isolated() and not may_go_stale()):
+            if not _is_standard(signature, "libm"):
+                poll(WORK_IN_C)
             if len(gathered("nogil")):
                 spare_gil(context())
             return _invoke(address, signature, room, words)
-        # With no copies to keep right, it is not worth slowing libc to listen for a callback.
-        listens = may_go_stale() or not _is_standard(signature, "lib")
-        return call_among_python(listens, _invoke, address, signature, room, words)
+        return call_among_python(
+            _is_standard(signature, "lib"), _invoke, address, signature, room, words
+        )
     # Python may run, and on any thread, so it takes the lead as it does in a call of Python.
     gather("callouts", type_of(None))
+    poll(POLL_PERIOD)
     publish()
     thread = PyEval_SaveThread()
     returned = _invoke(address, signature, room, words)

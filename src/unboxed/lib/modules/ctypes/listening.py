@@ -14,18 +14,23 @@ from unboxed.layouts.heap import KIND_AT, Context, Memory
 from unboxed.lib.boundary.core import mutable_kinds, pairs
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.boundary.variables import variable_types
-from unboxed.lib.modules.ctypes.company import must_let_go
+from unboxed.lib.modules.ctypes.company import may_wait, must_let_go
 from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.census import ALONE
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, context, kind_number, scratch
+from unboxed.runtime.polling import poll
 from unboxed.runtime.reflection import address_of, comptime, fatal, gathered, type_of, unroll
 from unboxed.runtime.signals import Listener, start_listening, stop_listening
 from unboxed.runtime.stacks import load_int, peek, size_of
+from unboxed.runtime.unwinding import POLL_PERIOD
 from unboxed.types.machine import U16, Address
 
 PyEval_SaveThread = extern("PyEval_SaveThread", Address)
 PyEval_RestoreThread = extern("PyEval_RestoreThread")
+
+# Nothing says how long a C function takes, so signals are checked after every few calls.
+WORK_IN_C, _WORK_IN_LIBC = POLL_PERIOD // 8, POLL_PERIOD // 128
 
 _is_shared = comptime(
     lambda kind: all(is_c_class(m.cls) or m.cls.__name__ == "ndarray" for m in kind.members)
@@ -43,8 +48,9 @@ def may_go_stale() -> bool:
 
 @inlined
 @unchecked
-def call_among_python(listens: Known, invoke: Any, function: Address, *args: Any) -> Any:
+def call_among_python(is_libc: Known, invoke: Any, function: Address, *args: Any) -> Any:
     """`invoke(function, *args)`, which calls C."""
+    poll((POLL_PERIOD + 1 if may_wait(function) else _WORK_IN_LIBC) if is_libc else WORK_IN_C)
     state = context()
     if state.company != ALONE and must_let_go(function, may_go_stale()):
         thread = _let_go()
@@ -52,7 +58,7 @@ def call_among_python(listens: Known, invoke: Any, function: Address, *args: Any
         PyEval_RestoreThread(thread)
         _catch_up()
         return result
-    if not listens:
+    if is_libc and not may_go_stale():  # it seldom keeps a callback, and there is nothing to show
         return invoke(function, *args)
     listener = bitcast(scratch(size_of(Listener)), Listener)
     report, state.report = state.report, address_of(_publish_for_callback)

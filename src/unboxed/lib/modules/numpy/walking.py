@@ -10,7 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.registry import cold, inlined, outlined, unchecked
+from unboxed.frontend.isolation import is_isolated
+from unboxed.frontend.registry import cold, inlined, intrinsic, outlined, unchecked
+from unboxed.frontend.statements import Translator
+from unboxed.ir import ops
+from unboxed.ir.nodes import Const, Value
 from unboxed.lib.modules.numpy.dtypes import (
     by_type,
     dtype_of,
@@ -25,6 +29,7 @@ from unboxed.lib.modules.numpy.tuples import (
     mapped,
     paired,
     permuted,
+    picked,
     product,
     removed,
     repeated,
@@ -32,8 +37,9 @@ from unboxed.lib.modules.numpy.tuples import (
 )
 from unboxed.lib.modules.numpy.views import cell, dense_strides, lane, new_strided, read
 from unboxed.runtime.machine import llvm, select
-from unboxed.runtime.polling import in_blocks
+from unboxed.runtime.polling import BLOCK, poll
 from unboxed.runtime.reflection import unroll
+from unboxed.types import Record, Static
 
 highest_rank = by_type(lambda *operands: max(map(rank_in, operands), default=0))
 are_rows_packed = by_type(
@@ -235,6 +241,9 @@ def walk(action: Any, shape: Any, operands: Any, *shared: Any) -> None:
     if len(shape) == 0:
         action(operands, *shared)
         return
+    if not is_isolated() and product(shape) > BLOCK:
+        _walk_in_halves(action, shape, operands, *shared)
+        return
     shape, steps = plan(shape, mapped(steps_of, operands, shape))
     count, adjacent = shape[-1], True
     for at in unroll(len(operands)):
@@ -246,9 +255,42 @@ def walk(action: Any, shape: Any, operands: Any, *shared: Any) -> None:
         return
     for row in range(rows):
         starts = paired(_row_start, operands, steps, shape, row)
-        for block in in_blocks(count):
-            for at in block:
-                action(mapped(_adjacent, starts, at), *shared)
+        for at in range(count):
+            action(mapped(_adjacent, starts, at), *shared)
+
+
+@cold
+@unchecked
+def _walk_in_halves(action: Any, shape: Any, operands: Any, *shared: Any) -> None:
+    """The same positions in the same order, with a poll between one block and the next."""
+    steps, outermost = mapped(steps_of, operands, shape), 0
+    for axis in unroll(memory_order(steps)[::-1]):
+        outermost = select(picked(shape, axis) > 1, axis, outermost)
+    extent = picked(shape, outermost)
+    half = extent >> 1
+    walk(action, replaced(shape, outermost, half), operands, *shared)
+    poll(BLOCK >> 4)
+    rest = paired(_moved, operands, steps, outermost, half)
+    walk(action, replaced(shape, outermost, extent - half), rest, *shared)
+
+
+@inlined
+@unchecked
+def _moved(operand: Any, strides: Any, axis: int, count: int) -> Any:
+    if not isinstance(operand, np.ndarray):
+        return operand
+    return _with_data(operand, operand._data + picked(strides, axis) * count)
+
+
+@intrinsic
+def _with_data(t: Translator, array: Value, data: Value) -> Value:
+    """The array keeps its very type, so that its halves need no code of their own."""
+    assert isinstance(array.type, Record)
+    fields = {
+        name: Const(held, held.value) if isinstance(held, Static) else t.extract(array, name)
+        for name, held in zip(array.type.names, array.type.items, strict=True)
+    }
+    return t.emit(ops.MAKE, array.type, *(fields | {"_data": data}).values())
 
 
 @cold
@@ -259,6 +301,5 @@ def _walk_strided(
     """Optimised for size, as gathering into vectors gains nothing and is slow to compile."""
     for row in range(rows):
         starts = paired(_row_start, operands, steps, shape, row)
-        for block in in_blocks(shape[-1]):
-            for at in block:
-                action(paired(strided_cell, starts, steps, at), *shared)
+        for at in range(shape[-1]):
+            action(paired(strided_cell, starts, steps, at), *shared)
