@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import inspect
 import textwrap
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -34,6 +33,7 @@ from unboxed.ir import graph
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.target import target_for
 from unboxed.passes.pipeline import run_passes
+from unboxed.syntax.signatures import signature_of
 from unboxed.types.fields import functions_in
 
 
@@ -184,7 +184,7 @@ class _Checker:
         found = list(costs.mixed_containers(module))
         if "." not in entry.name:
             passed = next(f for f in module.functions if f.exported).params[-1].type
-            names = inspect.signature(function).parameters
+            names = signature_of(function).parameters
             parameters = dict(zip(names, getattr(passed, "items", ()), strict=False))
             for message in costs.boundary_copies(program, parameters):
                 entry.costs[entry.lines.start, message] = None

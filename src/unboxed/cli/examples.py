@@ -20,6 +20,7 @@ from typing import Any
 from unboxed.cli.script import Script, is_call_of
 from unboxed.errors import CompileError
 from unboxed.layouts.declarations import is_c_class
+from unboxed.syntax.signatures import signature_of
 from unboxed.types import STR, UNSET, Existential, Instance, Record, Scalar, Static, Type
 from unboxed.types.annotations import Container, Sealer
 from unboxed.types.fields import parameter_annotations
@@ -54,7 +55,7 @@ def _from_annotations(
 ) -> list[list[Any]]:
     maker, annotations = _Maker(script), parameter_annotations(function)
     found = []
-    for at, parameter in enumerate(inspect.signature(function).parameters.values()):
+    for at, parameter in enumerate(signature_of(function).parameters.values()):
         name, optional = parameter.name, parameter.default is not parameter.empty
         if parameter.kind is parameter.KEYWORD_ONLY and not optional:
             raise NoExample(f"`{name}` can only be passed by keyword")
@@ -83,7 +84,7 @@ def _literal_calls(function: FunctionType, script: Script) -> Iterator[list[Any]
         if isinstance(node, ast.Call) and is_call_of(node, function.__name__) and not node.keywords:
             with contextlib.suppress(ValueError, TypeError):
                 values = [ast.literal_eval(argument) for argument in node.args]
-                inspect.signature(function).bind(*values)
+                signature_of(function).bind(*values)
                 yield values
 
 

@@ -26,7 +26,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, integer, static
 from unboxed.syntax import generated
 from unboxed.syntax.source import Source
-from unboxed.types import BOOL, INT, STR, Instance, Record, Static, Type, classes, widen
+from unboxed.types import BOOL, INT, NONE, STR, Instance, Record, Static, Type, classes, widen
 from unboxed.types.model import name_of
 
 
@@ -136,16 +136,23 @@ class Calls(Arguments):
         creator = lookup(cls, "__new__")
         if creator is None or is_builtin(creator.owner):
             result = self.new_object(cls, args)
-            self.special(result, "__init__", *args, **keywords)
+            self._initialise(result, args, keywords)
             return result
 
         def initialised(made: Value) -> Value:
             if cls in made.type.cls.__mro__:
-                self.special(made, "__init__", *args, **keywords)
+                self._initialise(made, args, keywords)
             return made
 
         created = self.call(static(creator.value.__func__), [static(cls), *args], keywords)
         return self.split(created, initialised)
+
+    def _initialise(self, made: Value, args: list[Value], keywords: Keywords) -> None:
+        def refuse(_: Value) -> Value:
+            self.fail(TypeError, "__init__() should return None")
+
+        if (result := self.special(made, "__init__", *args, **keywords)) and result.type != NONE:
+            self.partition(result, NONE.__eq__, lambda none: none, refuse)
 
     def new_object(self, cls: type, args: list[Value]) -> Value:
         if getattr(cls, "__parameters__", ()) or is_stand_in(cls):

@@ -446,6 +446,8 @@ class Expressions(Conditions):
         if node.args:
             cls, me = map(self.expression, node.args)
         else:
+            if not self.source.is_library and self.source.is_in_comprehension(node):
+                self.fail(TypeError, "super(type, obj): obj must be an instance or subtype of type")
             if not self.source.receiver:
                 self.fail(RuntimeError, "super(): no arguments")
             cls, me = self.load_global("__class__"), self.load(self.source.receiver)

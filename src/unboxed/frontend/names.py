@@ -229,6 +229,11 @@ class Names(Flow):
         return value
 
     def _load_outer(self, name: str) -> Value:
+        if self.source.has_inner_type_parameter(name):
+            raise CompileError(
+                f"the type parameter `{name}` of a nested function has no value in compiled code",
+                "use it only in annotations.",
+            )
         binding = self._outer_binding(name)
 
         def missing() -> Value:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+import sys
 import types
 import typing
 from collections import deque
@@ -160,6 +161,10 @@ class Operators(Attributes):
         return value if value.type is BOOL else self.split(value, self._truth)
 
     def _truth(self, value: Value) -> Value:
+        if value.type == NOT_IMPLEMENTED:
+            if sys.version_info >= (3, 14):
+                self.fail(TypeError, "NotImplemented should not be used in a boolean context")
+            return boolean(True)
         if isinstance(value, Const) and value.type.cls.__module__ == "builtins":
             return boolean(bool(value.value))
         if answer := self.special(value, "__bool__"):

@@ -7,18 +7,21 @@ import dataclasses
 import functools
 import inspect
 import os
+import sys
 from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import Any
 
 from unboxed.host import Marker
 from unboxed.syntax import files
+from unboxed.syntax.signatures import signature_of
 from unboxed.syntax.source import Source, source_of
 
 _FILE = os.path.join(os.path.dirname(__file__), "<generated>")
 _LEAVES = ("int", "float", "str", "bool")
 # cloudpickle erases the name of a function's file, but not that of the function around it.
 _GENERATORS = ("namedtuple.<locals>", "__create_fn__.<locals>")
+_COMPARES_FIELD_BY_FIELD = sys.version_info >= (3, 13)
 _KEPT = Marker.MISSING
 _COMPARISONS = {"__eq__": "==", "__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
 
@@ -92,7 +95,13 @@ def _dataclass_method(cls: Any, method: FunctionType) -> Source | None:
     if name in _COMPARISONS:
         mine, theirs = (row(owner, lambda f: f.compare) for owner in ("self", "other"))
         test = f"if type(other) is type(self): return {mine} {_COMPARISONS[name]} {theirs}"
-        return _define(cls, method, "self, other", [test, "return NotImplemented"], {})
+        lines = [test, "return NotImplemented"]
+        if name == "__eq__" and not cls.__dataclass_params__.frozen:
+            if _COMPARES_FIELD_BY_FIELD:
+                each = [f"self.{f.name} == other.{f.name}" for f in fields if f.compare]
+                lines[0] = f"if type(other) is type(self): return {' and '.join(each) or True}"
+            lines.insert(0, "if self is other: return True")
+        return _define(cls, method, "self, other", lines, {})
     if name == "__hash__":
         hashed = row("self", lambda f: f.compare if f.hash is None else f.hash)
         return _define(cls, method, "self", [f"return hash({hashed})"], {})
@@ -125,7 +134,7 @@ def record_constructor(cls: Any, assemble: object) -> Source:
 
 def _initial_values(cls: Any) -> tuple[dict[str, str], dict[str, Any]]:
     """The expression that `__init__` gives each field, and the globals that those need."""
-    parameters = inspect.signature(cls.__init__).parameters
+    parameters = signature_of(cls.__init__).parameters
     values, scope = {}, {}
     for field in dataclasses.fields(cls):
         name = field.name
@@ -147,7 +156,7 @@ def _post_init(cls: Any, me: str) -> list[str]:
     if not hasattr(cls, "__post_init__"):
         return []
     stored = {field.name for field in dataclasses.fields(cls)}
-    parameters = inspect.signature(cls.__init__).parameters
+    parameters = signature_of(cls.__init__).parameters
     passed = [n for n in cls.__dataclass_fields__ if n in parameters and n not in stored]
     return [f"{me}.__post_init__({', '.join(passed)})"]
 

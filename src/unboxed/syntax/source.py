@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from types import FunctionType
@@ -86,9 +87,23 @@ class Source:
     @property
     def receiver(self) -> str:
         """The variable that `super()` means here."""
-        if self.name == "<genexpr>" and self.parent:
-            return self.parent.receiver
         return self.positional[0] if self.positional else ""
+
+    def is_in_comprehension(self, inner: ast.AST) -> bool:
+        """Whether CPython gives that code a function of its own, in which `super()` fails."""
+        kinds = () if sys.version_info >= (3, 12) else (ast.ListComp, ast.SetComp, ast.DictComp)
+        return self.name == "<genexpr>" or any(
+            inner in ast.walk(node) and inner not in ast.walk(node.generators[0].iter)
+            for node in ast.walk(self.node)
+            if isinstance(node, kinds)
+        )
+
+    def has_inner_type_parameter(self, name: str) -> bool:
+        """Those of the outermost function are in its closure."""
+        return self.parent is not None and (
+            any(parameter.name == name for parameter in getattr(self.node, "type_params", ()))
+            or self.parent.has_inner_type_parameter(name)
+        )
 
     def span(self, node: ast.AST) -> Span:
         return self.file.span(node, self.name)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-import inspect
 import sys
 from typing import Any
 
@@ -13,6 +12,7 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean, static
 from unboxed.runtime.reflection import comptime, is_fixed, pack, unroll
 from unboxed.syntax.generated import is_missing
+from unboxed.syntax.signatures import signature_of
 from unboxed.types import Static, classes
 
 _MISUSE = TypeError if sys.version_info >= (3, 13) else ValueError
@@ -45,7 +45,7 @@ def replace(t: Translator, original: Value, /, **changes: Value) -> Value:
     cls: Any = original.type.cls
     if not dataclasses.is_dataclass(cls):
         t.fail(TypeError, "replace() should be called on dataclass instances")
-    stored, parameters = classes.field_names(cls), inspect.signature(cls.__init__).parameters  # type: ignore[misc]
+    stored, parameters = classes.field_names(cls), signature_of(cls.__init__).parameters  # type: ignore[misc]
     for name, field in cls.__dataclass_fields__.items():
         if not field.init and name in changes:
             t.fail(_MISUSE, f"field {name} is declared with init=False, so cannot be replaced")
