@@ -50,7 +50,13 @@ def import_for_tests(name, globals=None, *args, **keywords):
         module = ModuleType(name)
         module.__getattr__ = StandIn().__getattr__
         return module
-    return _import(name, globals, *args, **keywords)
+    try:
+        return _import(name, globals, *args, **keywords)
+    except ModuleNotFoundError as error:
+        # A test may name an inner module that the package loads only for NumPy's users.
+        if is_test and error.name == "numpy" and name.count(".") > 1:
+            pytest.skip(REASON, allow_module_level=True)
+        raise
 
 
 @pytest.hookimpl(wrapper=True)

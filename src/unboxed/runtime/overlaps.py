@@ -106,7 +106,7 @@ def _can_sum_to(total: int, step: int, length: int, terms: Address, count: int) 
     if total < 0 or total > length + rest:
         return False
     if count == 0:
-        return step == 0 or rem(total, step) == 0  # type: ignore[no-any-return]
+        return step == 0 or rem(total, step) == 0
     term = _item(terms, count - 1, Term)
     fewest = div(total - rest + step - 1, step) if step and total > rest else 0
     most = div(min(total, length), step) if step else 0

@@ -49,6 +49,7 @@ def vacate(instance: object, names: Iterable[str], recall: Callable[[], None]) -
             in_dict[name] = _UNSET
     if (table := _dict_of(instance)) is not None:
         held = table.copy()
+        table[None] = None  # so that it stops sharing its class's keys, which `clear` would keep
         table.clear()
         for name, value in (held | in_dict).items():
             table[Tripwire(name, name in held, recall) if name in in_dict else name] = value

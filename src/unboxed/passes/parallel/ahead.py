@@ -49,9 +49,10 @@ class Ahead:
         return given
 
     def emit(self, op: ops.Op, type_: Type, *args: Value | int, attr: Any = None) -> Value:
-        key = op, type_, attr, *map(self.value, args)
+        operands = [*map(self.value, args)]
+        key = op, type_, attr, *operands
         if key not in self._emitted:
-            self._emitted[key] = self.value(self.builder.emit(op, type_, *key[3:], attr=attr))
+            self._emitted[key] = self.value(self.builder.emit(op, type_, *operands, attr=attr))
         return self._emitted[key]
 
     def add(self, a: Value | int, b: Value | int) -> Value:

@@ -38,7 +38,7 @@ def bytes_of(use: Use, bounds: Bounds, layouts: Layouts) -> Span | None:
     given = ahead.follow(path[:-1])
     members = [m for m in holders(given.type, "_data") if is_array(m)] if given else []
     array = ahead.narrowed(given, members[0]) if len(members) == 1 else None
-    return bounds.spans.otherwise(span, array and all_of(array, bounds.spans))
+    return bounds.spans.otherwise(span, all_of(array, bounds.spans) if array else None)
 
 
 def _at_address(use: Use, bounds: Bounds, layouts: Layouts) -> Span | None:

@@ -10,7 +10,7 @@ import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Site, Value
@@ -186,7 +186,7 @@ class _Proof:
         # A write meets whatever a read of the same place would.
         needed = [r for r in reaches if r.is_write or r._replace(is_write=True) not in reaches]
         for reach in sorted(needed, key=self._order.__getitem__):
-            fields = reach._asdict() | {
+            fields: dict[str, Any] = reach._asdict() | {
                 "is_write": int(reach.is_write),
                 "is_alike": int(reach.alike is not None),
                 "terms": ahead.table([*itertools.chain(*reach.terms)]),
