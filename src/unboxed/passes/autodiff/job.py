@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Function, Value
-from unboxed.layouts.shadows import ANY, Splitter
+from unboxed.layouts.shadows import ANY, RECENT, Splitter
 from unboxed.passes.autodiff import forms
 from unboxed.passes.autodiff.marks import MARK, Mark, Request, Role
 from unboxed.types import FLOAT, NONE, Type
@@ -22,6 +24,7 @@ class Job:
     split: Splitter
     #: The functions of the library that generated code calls, by name.
     tools: dict[str, Function]
+    _recent: Iterator[str] = field(default_factory=lambda: itertools.cycle(RECENT))
 
     @property
     def tangent(self) -> Type:
@@ -41,4 +44,4 @@ class Job:
     def hold(self, builder: Builder, tape: Value, pointer: Value) -> None:
         if not self.request.on_device:
             pointer = forms.recast(builder, pointer, ANY)
-            builder.emit(MARK, NONE, tape, pointer, attr=Mark(Role.HOLD))
+            builder.emit(MARK, NONE, tape, pointer, attr=Mark(Role.HOLD, next(self._recent)))
