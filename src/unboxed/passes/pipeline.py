@@ -126,9 +126,8 @@ def _differentiate(module: Module, layouts: Layouts) -> None:
         from unboxed.passes.autodiff import differentiate
 
         preparing = [step.run for step in (*STAGES["expand"], *STAGES["optimise"])]
-        preparing.insert(preparing.index(drop_checks), unroll_short_loops)
-        later = devirtualise, unroll_recursion
-        differentiate(module, layouts, [run for run in preparing if run not in later])
+        preparing = [run for run in preparing if run not in (devirtualise, unroll_recursion)]
+        differentiate(module, layouts, [*preparing, unroll_short_loops])
 
 
 def _run(step: Pass, function: Function, unit: Unit, level: str, checker: Rechecker | None) -> None:
