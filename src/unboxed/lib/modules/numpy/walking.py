@@ -279,7 +279,7 @@ def _walk_in_halves(action: Any, shape: Any, operands: Any, *shared: Any) -> Non
 def _moved(operand: Any, strides: Any, axis: int, count: int) -> Any:
     if not isinstance(operand, np.ndarray):
         return operand
-    return _with_data(operand, operand._data + picked(strides, axis) * count)
+    return _with_data(operand, cell(operand, picked(strides, axis) * count)._data)
 
 
 @intrinsic
