@@ -45,3 +45,17 @@ def test_a_library_operation_is_timed():
     done = bench("library", "--only", "sum(ints)")
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"Slower than CPython: [01] of 1\.", done.stdout)
+
+
+@pytest.mark.thorough
+def test_the_programs_of_other_kinds_give_the_recorded_results():
+    done = bench("breadth", "--peers", "cpython", "--only", "tile_game", "dynamic_tables")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert all(time.endswith("s") for time in cells(done, "tile_game")[:2])
+
+
+@pytest.mark.thorough
+def test_short_lived_objects_add_little_memory():
+    done = bench("memory", "--peers", "--only", "interpreter")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert float(cells(done, "interpreter")[0]) < 1
