@@ -17,7 +17,7 @@ from unboxed.lib.modules.numpy.views import cell_at, read_at, view
 from unboxed.passes.parallel.marks import SHARES
 from unboxed.runtime import machine
 from unboxed.runtime.machine import bitcast, cast, llvm
-from unboxed.runtime.polling import in_blocks, poll
+from unboxed.runtime.polling import poll
 from unboxed.runtime.reflection import gathered
 
 _LANES, _LARGEST_LEAF = 8, 128
@@ -83,8 +83,7 @@ def _reduce(ufunc: Any, total: Any, row: Any) -> Any:
             part = part_of(row, start, min(_LOOKAHEAD, count - start))
             total, start = _in_order(ufunc, total, part), start + _LOOKAHEAD
     else:
-        for turns in in_blocks(count):
-            total = _in_order(ufunc, total, part_of(row, turns.start, turns.stop - turns.start))
+        total = _in_order(ufunc, total, row)
     return total
 
 
