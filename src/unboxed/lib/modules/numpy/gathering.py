@@ -20,6 +20,7 @@ from unboxed.lib.modules.numpy.streams import flat_copy, selection
 from unboxed.lib.modules.numpy.tuples import mapped, product, repeated
 from unboxed.lib.modules.numpy.views import (
     cell,
+    dense_strides,
     new_array,
     new_strided,
     read,
@@ -168,9 +169,11 @@ def _masked(rest: Any, part: Any) -> Any:
 
 @inlined
 def _room_for_parts(shape: Any, indexes: Any, rest: Any) -> Any:
-    """The parts lie in the order of the index arrays, and each lies as a copy of `rest` would."""
+    """Each part lies as a copy of `rest` would. Single items follow the index arrays' order."""
     dtype, rank = rest._dtype_static, rest._rank_static
-    outer = mapped(machine.mul, strides_like(shape, dtype, indexes), product(rest.shape))
+    outer = strides_like(shape, dtype, indexes)
+    if product(rest.shape) != 1:
+        outer = dense_strides(shape, machine.mul(rest.itemsize, product(rest.shape)))
     packed = rank == 1 or rest._packed_static or (rank == 0 and are_rows_packed(*indexes))
     strides = (*outer, *strides_of_copy(rest, dtype))
     return new_strided((*shape, *rest.shape), dtype, strides, packed)
