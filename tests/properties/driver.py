@@ -24,7 +24,8 @@ from properties.tables import TABLES
 
 #: The errors that the manual promises where CPython would go on, by a part of their messages.
 LIMITS = (
-    "in the machine's byte order",
+    "the dtype >",
+    "the dtype complex128",  # which `linalg.eig` always gives from NumPy 2.5
     "is complex",
     "because a sequence is empty",
     "vectors of two items",
@@ -82,7 +83,11 @@ def _compiled(table, rows, examples, report):
             lines = [s.line for s in spans if s and s.function.startswith("row_")]
             if not lines:
                 raise
-            report.faults.append(f"{rows.pop(lines[0] - 1).text}\n  is refused: {error.reason}")
+            row = rows.pop(lines[0] - 1)
+            if limit := _limit_in(error):
+                report.limited[row.text, limit] += 1
+            else:
+                report.faults.append(f"{row.text}\n  is refused: {error.reason}")
         else:
             return module, run
 
@@ -90,7 +95,11 @@ def _compiled(table, rows, examples, report):
 def _limit_met(row, found, expected):
     if found.overflowed and (expected.has_large_int or "overflows" in row.notes):
         return "64 bits"
-    return next((limit for limit in LIMITS if limit in str(found.error)), None)
+    return _limit_in(found.error)
+
+
+def _limit_in(error):
+    return next((limit for limit in LIMITS if limit in str(error)), None)
 
 
 def _compare(table, row, plain, compiled, seed, report):

@@ -328,7 +328,7 @@ def _on_arrays(name, text, tested, dtypes=_DTYPES, ranks=(0, 1, 2, 3), calls=100
     for dtype, rank, layout in dict.fromkeys(kinds):
         kind = f"{dtype}-{rank}d-{layout}"
         pools = _pools(dtype, rank, PACKED if layout == "packed" else STRIDED, **options)
-        tier = "thorough" if kind == tested else "long"
+        tier = "long" if kind != tested else "default" if name == "joining" else "thorough"
         yield Table(f"np-{name}-{kind}", text, pools, calls, tier, must_succeed=kind == tested)
 
 

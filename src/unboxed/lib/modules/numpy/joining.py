@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 from typing import Any
 
@@ -40,7 +41,7 @@ from unboxed.lib.modules.numpy.views import (
     view,
 )
 from unboxed.lib.numbers.integers import as_index
-from unboxed.runtime.reflection import is_fixed, is_known, unroll, unsupported
+from unboxed.runtime.reflection import comptime, is_fixed, is_known, unroll, unsupported
 
 
 @inlined
@@ -275,9 +276,20 @@ def _differences(a: Any, n: Any, axis: Any) -> Any:
     return a
 
 
+@comptime
+def _checks_its_axis() -> bool:
+    """Older versions of `array_split` just index the shape with it."""
+    with contextlib.suppress(IndexError):
+        try:
+            np.array_split(np.ones(1), 1, 1)
+        except np.exceptions.AxisError:
+            return True
+    return False
+
+
 @array_function(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
-    count = ary.shape[axis]
+    count = ary.shape[as_axis(axis, ary._rank_static) if _checks_its_axis() else axis]
     at = as_axis(axis, ary._rank_static)
     if isinstance(indices_or_sections, (int, np.integer)):
         parts = as_index(indices_or_sections)
