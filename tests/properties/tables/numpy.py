@@ -302,6 +302,8 @@ TEMPORARIES = """
     kept = a * 2; kept + b, [kept][0] + b
     a.astype("f4") + b
     doubled(a) + b
+    a.T[:2] @ (b * 2) + 0, a.T + b.T, (a * 2) ** 2 % (b + 9)
+    ((a.T * 2) @ b)[0] + 0, (a * 0) ** (b * b)
 """
 GENERATORS = """
     rng.integers(m, n, 2), np.random.default_rng(n).random(), np.random.RandomState(n).rand()

@@ -45,7 +45,7 @@ from unboxed.lib.modules.numpy.nesting import asarray
 from unboxed.lib.numbers.shared import charge
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
-from unboxed.runtime.memory import NULL, context, load, scratch, store
+from unboxed.runtime.memory import NULL, context, field, load, scratch, store
 from unboxed.runtime.reflection import build, comptime, fatal, is_fixed, raise_pending, unroll
 from unboxed.runtime.signals import expect_python
 from unboxed.runtime.unwinding import take_error
@@ -163,10 +163,11 @@ def _result(array: Any) -> Any:
 def _lender(loan: Address, given: Any) -> Any:
     """Some routines return an argument, or a view of one. Gives its owner, and if it is a view."""
     if isinstance(given, np.ndarray):
-        return (given._owner, given._is_view) if is_lent_as(given, loan) else None
+        found = field(given, "_owner"), field(given, "_is_view")
+        return found if is_lent_as(given, loan) else None
     for part in unroll(given if is_fixed(given) and type(given) is tuple else ()):
-        if (found := _lender(loan, part)) is not None:
-            return found
+        if (lender := _lender(loan, part)) is not None:
+            return lender
     return None
 
 

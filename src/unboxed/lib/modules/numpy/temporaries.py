@@ -21,6 +21,7 @@ from unboxed.lib.modules.numpy.dtypes import dtype_in, rank_in, static_field
 from unboxed.lib.modules.numpy.formulas import with_strides
 from unboxed.lib.modules.numpy.tuples import are_equal, product
 from unboxed.lib.modules.numpy.walking import steps_of
+from unboxed.runtime.memory import field
 from unboxed.runtime.reflection import fatal
 from unboxed.types import Type
 
@@ -33,7 +34,7 @@ _PASSING = """
 
 
 @functools.cache
-def _reuses(how: type[ast.operator], side: int, dtypes: tuple[Any, ...]) -> bool:
+def _reuses(how: Any, side: int, dtypes: tuple[Any, ...]) -> bool:
     """Asks NumPy, by giving it a temporary in Fortran order on that side."""
     shape = 2, _SMALLEST_REUSED // dtypes[side].itemsize
     operands = [ast.parse("other", mode="eval").body]
@@ -46,7 +47,7 @@ def _reuses(how: type[ast.operator], side: int, dtypes: tuple[Any, ...]) -> bool
     try:
         with warnings.catch_warnings(action="ignore"):
             return bool(eval(compile(trial, "<trial>", "eval"), names).flags.f_contiguous)
-    except TypeError:
+    except (TypeError, ValueError):  # it has no loop for these dtypes, or the operator is `@`
         return False
 
 
@@ -61,11 +62,12 @@ def _sides(t: Translator, a: Value, b: Value) -> list[tuple[int, ast.expr]]:
         return []
     if rank_in(a.type) != rank_in(b.type) or not any(map(_may_lie_otherwise, kinds)):
         return []
+    how: Any = type(node.op)
     return [
         (side, operand)
         for side, operand in ((1, node.right), (0, node.left))
         if (is_deferred(kinds[side]) or not _is_held(t, operand))
-        and _reuses(type(node.op), side, tuple(map(dtype_in, kinds)))
+        and _reuses(how, side, tuple(map(dtype_in, kinds)))
     ]
 
 
@@ -116,7 +118,7 @@ def _in_order_of(result: Any, operand: Any, other: Any, source: Any, is_owner: K
     is_reused = are_equal(operand.shape, other.shape) & (is_owner or not operand._is_view)
     is_reused &= product(operand.shape) * operand.itemsize >= _SMALLEST_REUSED
     if isinstance(source, np.ndarray):
-        is_reused &= source._owner is not operand._owner
+        is_reused &= field(source, "_owner") is not operand._owner
     if source is None and is_reused:
         if not are_equal(steps_of(operand, result.shape), steps_of(result, result.shape)):
             fatal(
