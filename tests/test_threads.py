@@ -16,7 +16,7 @@ from oracle import outcome
 from test_build import HERE, build, needs, output_of
 
 import unboxed
-from unboxed import prange
+from unboxed import cuda, prange
 
 
 @pytest.fixture(autouse=True)
@@ -54,9 +54,10 @@ def test_turns_run_at_once_and_idle_threads_take_over():
     def meet(flags):
         for i in prange(100):
             if i == 0:
-                wait_for(flags, 0)
+                while not cuda.atomic_add(flags, 0, 0):
+                    pass
             if i == 1:  # which starts in the same thread's run
-                flags[0] = 1
+                cuda.atomic_add(flags, 0, 1)
 
     meet(np.zeros(3, int))
 

@@ -15,6 +15,9 @@ class Reading:
 
 
 class Base:
+    def __bool__(self):
+        return 1
+
     def size(self):
         return 1
 
@@ -40,10 +43,12 @@ def test_conditions_comprehensions_and_dataclasses():
             return Derived().generated()
         if which == 3:
             return Derived(which).size()
+        if which == 4:
+            return bool(Base())
         reading = Reading(math.nan)
         return reading == reading, Reading(1.0) == Reading(1.0), reading == Reading(1.0)
 
-    agree(check, *((which,) for which in range(5)))
+    agree(check, *((which,) for which in range(6)))
 
 
 GENERIC = """

@@ -178,6 +178,8 @@ class Attributes(Calls):
 
         def from_class() -> Value:
             if found and not isinstance(found.value, types.MemberDescriptorType):
+                if self._may_fall_back(found, held):
+                    return self.helper("computed_or_fallback", owner, Const(STR, name))
                 return self._bound(found, name, owner)
             if found and found.unsupported:
                 _refuse(held.cls, name)
@@ -188,6 +190,17 @@ class Attributes(Calls):
         if self._has_fields(held, name) and not (found and self._overrides_fields(found)):
             return self.if_set(self.get_field(owner, name), from_class)
         return from_class()
+
+    def _may_fall_back(self, found: Found, held: Type) -> bool:
+        """Whether `__getattr__` would be asked, if computing an attribute raised AttributeError."""
+        is_computed = isinstance(found.value, property) or _is_descriptor(found.value, "__get__")
+        is_users = not (is_builtin(found.owner) or is_stand_in(found.owner))
+        return is_computed and is_users and self.has_special(held, "__getattr__")
+
+    def computed(self, owner: Value, name: str) -> Value:
+        found = self.find(owner.type.cls, name)
+        assert found is not None
+        return self._bound(found, name, owner)
 
     def _get_of_member(self, member: Value, kind: Enumerated, name: str) -> Value | None:
         """What the members of an enum hold themselves, chosen by the code."""

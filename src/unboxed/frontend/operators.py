@@ -170,7 +170,7 @@ class Operators(Attributes):
         if answer := self.special(value, "__bool__"):
             problem = "__bool__ should return bool"
             return self.partition(
-                answer, BOOL.__eq__, lambda b: b, lambda _: self.fail(TypeError, problem)
+                answer, lambda m: m is BOOL, lambda b: b, lambda _: self.fail(TypeError, problem)
             )
         if self.has_special(value.type, "__len__"):
             return self.compare("ne", self.call(static(len), [value]), integer(0))

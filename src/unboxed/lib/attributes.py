@@ -220,3 +220,17 @@ def set_attribute(t: Translator, owner: Value, name: Value, value: Value) -> Val
 @intrinsic
 def delete_attribute(t: Translator, owner: Value, name: Value) -> Value:
     return _by_name(t, owner, name, lambda one, known: t.set_attribute(one, known, UNBOUND))
+
+
+@intrinsic
+def _computed(t: Translator, owner: Value, name: Value) -> Value:
+    return t.computed(owner, t.known(name))
+
+
+@helper
+def computed_or_fallback(owner: Any, name: Known) -> Any:
+    try:
+        return _computed(owner, name)
+    except AttributeError:
+        pass
+    return owner.__getattr__(name)
