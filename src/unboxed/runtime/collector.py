@@ -51,7 +51,14 @@ from unboxed.runtime.crossing import close_gaps
 from unboxed.runtime.large import free_large, take_large
 from unboxed.runtime.machine import bitcast, cast, target_intrinsic
 from unboxed.runtime.memory import NULL, load, scratch, store
-from unboxed.runtime.pacing import SMALLEST_OLD_BUDGET, old_budget, unpaid, weight, young_budget
+from unboxed.runtime.pacing import (
+    SMALLEST_OLD_BUDGET,
+    old_budget,
+    reprieve,
+    unpaid,
+    weight,
+    young_budget,
+)
 from unboxed.runtime.stacks import (
     WORD,
     has_room,
@@ -175,10 +182,11 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
         target = pop(heap.remembered)
         _set_flags(target, heap.mark | WATCHED)
         work += unpaid(_scan(heap, target))
-    effort = work + _trace(heap) + heap.chunks.size * BLOCKS_IN_A_CHUNK * WORD
+    traced = _trace(heap)
     if heap.is_stuck:
         return _stop_collecting(heap)
     if major:
+        effort = work + traced + heap.chunks.size * BLOCKS_IN_A_CHUNK * WORD
         heap.old_budget = old_budget(was_old, heap.old_size, effort)
         empty_quarantine(heap)
     young = heap.old_large
@@ -190,7 +198,7 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
     while heap.grey.size:
         hold_gil(heap)
         c.Py_DecRef(pop(heap.grey))
-    restart(heap, work)
+    restart(heap, work if major else work + reprieve(traced))
     if heap.stress:
         heap.old_budget = heap.old_size + (heap.old_size >> 2) if major else heap.old_budget - LINE
 

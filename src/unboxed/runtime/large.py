@@ -26,11 +26,20 @@ def take_large(heap: Context, size: int) -> Any:
     for at in range(heap.spare.size - 1 if size >= _SMALLEST_SPARE else -1, -1, -1):
         if size <= c.malloc_usable_size(peek(heap.spare, at)) <= size + (size >> 2):
             return _remove(heap, at)
+    _drop_outgrown(heap, size)
     start = c.malloc(size)
     if size >= _SMALLEST_HUGE and start != NULL:
         skipped = -bitcast(start, int) & _PAGE - 1
         c.madvise(start + skipped, size - skipped & -_PAGE, _MADV_HUGEPAGE)
     return start
+
+
+@unchecked
+def _drop_outgrown(heap: Context, size: int) -> None:
+    """A buffer that keeps growing leaves a trail of smaller ones, which nothing may ask for."""
+    for at in range(heap.spare.size - 1 if size >= _SMALLEST_SPARE else -1, -1, -1):
+        if c.malloc_usable_size(peek(heap.spare, at)) < size:
+            c.free(_remove(heap, at))
 
 
 @outlined

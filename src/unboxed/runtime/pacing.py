@@ -13,11 +13,12 @@ _SPARSE_NURSERY, _SMALLEST_NURSERY, _LARGEST_NURSERY = 64 << 10, 128 << 10, 4 <<
 SMALLEST_OLD_BUDGET = 16 << 10
 _SMALLEST_GROWTH, _GROWTH_FOR_EFFORT = 64 << 10, 8
 _PAID_BY_A_STORE = 128
+_MOST_REPRIEVE = 512 << 10
 
 
 @unchecked
 def _nursery(heap: Context) -> Any:
-    return min(max(heap.old_size >> 3, _SMALLEST_NURSERY), _LARGEST_NURSERY)
+    return min(max(heap.old_size >> 1, _SMALLEST_NURSERY), _LARGEST_NURSERY)
 
 
 @unchecked
@@ -30,6 +31,12 @@ def young_budget(heap: Context, rescanned: int) -> Any:
 def unpaid(size: int) -> Any:
     """The part of rescanning an object that is more than the store into it has paid for."""
     return max(size - _PAID_BY_A_STORE, 0)
+
+
+@unchecked
+def reprieve(survived: int) -> Any:
+    """Where much outlives the nursery, it is given longer to die, as if it were to be rescanned."""
+    return min(max(2 * survived - _SMALLEST_NURSERY, 0), _MOST_REPRIEVE)
 
 
 @unchecked
