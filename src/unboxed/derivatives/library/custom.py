@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from typing import Any
 
 from unboxed import derivatives
@@ -24,6 +23,7 @@ from unboxed.frontend.registry import implements, intrinsic, outlined
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.runtime.reflection import comptime, pack
+from unboxed.syntax.signatures import signature_of
 
 
 def _stop(value: float, cursor: Any, at: int) -> Any:
@@ -47,7 +47,7 @@ def call_with_rule(custom: Any) -> Any:
             )
         t.program.guards[Binding(vars(custom), "rules")] = custom.rules
         try:
-            bound = inspect.signature(custom.__wrapped__).bind(*args, **keywords)
+            bound = signature_of(custom.__wrapped__).bind(*args, **keywords)
         except TypeError as error:
             t.fail(TypeError, f"{custom.__name__}() {error}")
         bound.apply_defaults()
