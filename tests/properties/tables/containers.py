@@ -76,7 +76,7 @@ LIST = """
     sorted(xs, reverse=p)
     `min max any all tuple set frozenset`(xs)
     `min max`(xs, key=repr, default=x)
-    list(enumerate(xs, i))
+    list(enumerate(xs, i))  # overflows
     list(zip(xs, ys, strict=p))
     list(filter(None, xs)), list(map(max, xs, ys)), next(iter(xs), x)
     copy.`copy deepcopy`([xs, xs, ys])

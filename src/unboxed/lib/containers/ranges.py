@@ -247,7 +247,7 @@ def slice_bounds(part: Any, size: int) -> Any:
     start, stop, step = _limits(part, size)
     if part.step is None:
         return start, max(0, exactly("sub", stop, start)), 1
-    return start, count_steps(start, stop, step), step
+    return start, count_steps(start, stop, step), max(step, -sys.maxsize)  # which can be negated
 
 
 @inlined

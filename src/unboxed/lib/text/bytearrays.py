@@ -12,7 +12,7 @@ from unboxed.lib.text.searching import byte_value
 from unboxed.lib.text.storage import byte_at, narrow_character, new_text, put_byte
 from unboxed.lib.text.strings import repeat, repeated
 from unboxed.lib.text.views import operand, part, text_of
-from unboxed.runtime.machine import llvm, position
+from unboxed.runtime.machine import position
 from unboxed.runtime.memory import copy_items, length
 from unboxed.runtime.reflection import fatal
 
@@ -61,7 +61,7 @@ def _bounds(array: Any, index: Any) -> Any:
 
 @unchecked
 def _delete_spaced(array: Any, start: int, count: int, step: int) -> None:
-    first, gap = start if step > 0 else start + (count - 1) * step, llvm("abs", step)
+    first, gap = start if step > 0 else start + (count - 1) * step, abs(step)
     buffer = array._buffer
     if count:
         check_resizable(array)
