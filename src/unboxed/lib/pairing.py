@@ -34,7 +34,7 @@ class EnumerateMethods(Stepper):
 
 
 class _Enumerated:
-    pass
+    _inner: Any
 
 
 @walks(enumerate)
@@ -108,7 +108,7 @@ class ZipMethods(Stepper):
 
 
 class _Zipped:
-    pass
+    _inner: Any
 
 
 @walks(zip)
