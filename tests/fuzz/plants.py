@@ -17,6 +17,22 @@ class Plant(NamedTuple):
 
 
 PLANTS = {
+    "a subtraction from a constant is turned round": Plant(
+        "general", 3, "ir.fold", 'name == "sub" or not', 'name == "sub" and a is b or not'
+    ),
+    "an object that is stored in another does not escape": Plant(
+        "general", 16, "passes.scalarise", "self.escaped.update(instr.args[1:])", "pass"
+    ),
+    "inlined code loses its caller's handler": Plant(
+        "general",
+        22,
+        "passes.inline",
+        "[call.type])\n",
+        "[call.type]); copies[-1].handler = None\n",
+    ),
+    "a generator that has raised may be resumed": Plant(
+        "general", 28, "passes.generators", "if not stands_in:", "if False:"
+    ),
     "a sum that can only pass the lower limit is not checked": Plant(
         "loops", 9, "passes.checks", "ANY[0] <= bounds[0] and ", ""
     ),
@@ -50,11 +66,59 @@ PLANTS = {
         'ops.REDUCE, INT, lane, attr="max"',
         'ops.REDUCE, INT, lane, attr="min"',
     ),
+    "what only a handler needs is no root": Plant(
+        "heap", 57, "passes.roots", "live | if_failed", "set(live)"
+    ),
+    "what is read from a mutable object is no root": Plant(
+        "heap", 3, "passes.roots", " and owner.frozen", ""
+    ),
+    "an object stays young across a collection": Plant(
+        "heap",
+        57,
+        "passes.barriers",
+        "{instr} if instr.op in (ops.NEW, ops.NEW_ITEMS) else set()",
+        "{instr} if instr.op in (ops.NEW, ops.NEW_ITEMS) else unwatched",
+    ),
+    "an object is remembered only once": Plant(
+        "heap",
+        3,
+        "runtime.collector",
+        "_set_flags(target, heap.mark | WATCHED)\n        work",
+        "_set_flags(target, heap.mark)\n        work",
+    ),
+    "the collector leaves a long object's second line unmarked": Plant(
+        "heap", 16, "runtime.collector", "range(first + 1, last)", "range(first + 2, last)"
+    ),
+    "the collector misses the roots of callers": Plant(
+        "heap", 3, "runtime.collector", "frames, count = frame.parent,", "frames, count = NULL,"
+    ),
     "a search is reused although one way to it has written": Plant(
         "tables", 2, "passes.lookups", "first if is_same else", "first if first.result else"
     ),
+    "a list that has shrunk is not cut on the way back": Plant(
+        "general", 34, "lib.boundary.objects", "int) > native._size:", "int) > native._size + 1:"
+    ),
+    "nothing is written back when a call raises": Plant(
+        "general", 3, "lib.boundary.entry", "if not context().python_leads:", "if False:"
+    ),
+    "Python's changes are not read back": Plant(
+        "boundary", 2, "lib.boundary.turns", "        reload_pairs(start)", "        pass"
+    ),
+    "a generator sees what was sent to it before": Plant(
+        "boundary", 6, "lib.boundary.handles", "generator._sent = None", "pass"
+    ),
     "a bit-field spills into its neighbour": Plant(
         "c", 12, "lib.modules.ctypes.records", "& ~mask | bits & mask", "& ~mask | bits"
+    ),
+    "lanes are counted wrongly in another address space": Plant(
+        "vectors", 21, "backend.vectors", "range((count - 1).bit_length())", "range(1)"
+    ),
+    "an assignment between views that overlap is not buffered": Plant(
+        "arrays",
+        1,
+        "lib.modules.numpy.evaluation",
+        "disturbed |= may_overlap(",
+        "disturbed &= may_overlap(",
     ),
     "a share of a parallel loop ignores the range's start": Plant(
         "threads", 3, "lib.parallel", "low = machine.add(low, span.start)", "pass"
