@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 class Plant(NamedTuple):
     #: The kind of program that looks for it, and how many that takes, counting from seed 0.
+    #: The tests leave out one whose count is 0, which means that it is not known.
     kind: str
     programs: int
     #: The module of `unboxed`, some of its text, and what takes the place of that.
@@ -19,6 +20,16 @@ class Plant(NamedTuple):
 PLANTS = {
     "a subtraction from a constant is turned round": Plant(
         "general", 3, "ir.fold", 'name == "sub" or not', 'name == "sub" and a is b or not'
+    ),
+    "blocks with different handlers are merged": Plant(
+        "general", 0, "passes.simplify", " or following.handler is not block.handler", ""
+    ),
+    "a handler sees an object's fields as they were at its try": Plant(
+        "heap",
+        0,
+        "passes.scalarise",
+        "return not _read_by_handler(self.accesses[group[0]])",
+        "return True",
     ),
     "an object that is stored in another does not escape": Plant(
         "general", 16, "passes.scalarise", "self.escaped.update(instr.args[1:])", "pass"
@@ -36,11 +47,24 @@ PLANTS = {
     "a sum that can only pass the lower limit is not checked": Plant(
         "loops", 9, "passes.checks", "ANY[0] <= bounds[0] and ", ""
     ),
+    "a negative index below the length is taken as it is": Plant(
+        "loops", 0, "passes.checks", "ops.INDEX if a[0] >= 0 and ", "ops.INDEX if "
+    ),
     "a remainder is never negative": Plant(
         "loops", 4, "passes.checks", "(0 if a[0] >= 0 else 1 - b[1])", "0"
     ),
+    "the overflow of an arm that was not chosen counts": Plant(
+        "general", 0, "passes.selects", "ops.OR, BOOL, fits, is_skipped", "ops.OR, BOOL, fits, fits"
+    ),
     "a guard lets an index equal the length": Plant(
         "loops", 47, "passes.guards", 'compare("lt", *unsigned)', 'compare("le", *unsigned)'
+    ),
+    "an item is read once although the loop writes its list": Plant(
+        "loops",
+        0,
+        "passes.guards",
+        "is_checked and place_of(instr) not in self.writes",
+        "is_checked",
     ),
     "vectors take two lists or arrays never to overlap": Plant(
         "loops",
@@ -78,6 +102,9 @@ PLANTS = {
         "passes.barriers",
         "{instr} if instr.op in (ops.NEW, ops.NEW_ITEMS) else set()",
         "{instr} if instr.op in (ops.NEW, ops.NEW_ITEMS) else unwatched",
+    ),
+    "storing an item needs no barrier": Plant(
+        "heap", 3, "passes.barriers", "ops.SET, ops.SET_ITEM, ", "ops.SET, "
     ),
     "an object is remembered only once": Plant(
         "heap",
@@ -119,6 +146,9 @@ PLANTS = {
         "lib.modules.numpy.evaluation",
         "disturbed |= may_overlap(",
         "disturbed &= may_overlap(",
+    ),
+    "the derivative of a cosine has the wrong sign": Plant(
+        "derivatives", 0, "passes.autodiff.rules", '-x.libm("sin")', 'x.libm("sin")'
     ),
     "a share of a parallel loop ignores the range's start": Plant(
         "threads", 3, "lib.parallel", "low = machine.add(low, span.start)", "pass"

@@ -97,7 +97,7 @@ def test_a_run_carries_on_after_a_kill(tmp_path, capsys):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("name", PLANTS)
+@pytest.mark.parametrize("name", [name for name in PLANTS if PLANTS[name].programs])
 def test_a_planted_fault_is_found(name):
     seed = PLANTS[name].programs - 1
     seeds = range(seed, seed + planting.MOST_PROGRAMS)

@@ -4,6 +4,7 @@ One child serves many programs. That keeps the compiler warm, and tests that pro
 disturb each other.
 """
 
+import faulthandler
 import functools
 import gc
 import multiprocessing
@@ -103,6 +104,7 @@ class Worker:
 
     def _serve(self, pipe):
         os.dup2(os.open(self._folder / "errors", os.O_WRONLY | os.O_CREAT), 2)
+        faulthandler.enable(2)
         warnings.simplefilter("ignore")
         signal.signal(signal.SIGPROF, signal.SIG_DFL)
         resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
