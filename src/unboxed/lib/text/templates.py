@@ -251,8 +251,14 @@ class TemplateMethods:
             return _fill_directives(self, values)
         return _filled(self, values, str)
 
+    def __rmod__(self: Any, template: Any) -> Any:
+        return template % self if isinstance(template, str) else NotImplemented
+
 
 @model(bytes, bytearray)
 class BinaryTemplateMethods:
     def __mod__(self: Any, values: Any) -> Any:
         return like(self, text_of(_filled(bytes(self), values, BYTES)))
+
+    def __rmod__(self: Any, template: Any) -> Any:
+        return template % self if isinstance(template, type(self)) else NotImplemented
