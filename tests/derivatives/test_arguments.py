@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from slopes import close, differences
 
-from unboxed import CompileError, grad, jacfwd, jvp, vjp
+from unboxed import CompileError, grad, hessian, jacfwd, jacrev, jit, jvp, vjp
 
 pytestmark = pytest.mark.thorough
 
@@ -58,6 +58,21 @@ def test_complex_numbers_follow_jax():
     close(jvp(wave, (z,), (1 + 2j,))[1], slope * (1 + 2j))
     close(vjp(lambda z: z * z, z)[1](1 + 2j)[0], 2 * z * (1 + 2j))
     assert jacfwd(lambda x: complex(x, 3 * x))(1.0) == 1 + 3j
+
+
+def mixed(z, x):
+    return z * z * x[1], x * z.real + z.imag
+
+
+def test_complex_jacobians():
+    z, x = 0.5 + 0.25j, np.array([2.0, 3.0])
+    (by_z, by_x), (array_by_z, _) = jacfwd(mixed, (0, 1))(z, x)
+    assert by_z == 6 * z and by_x.tolist() == [0, z * z] and array_by_z.tolist() == [2 - 1j, 3 - 1j]
+    assert jit(lambda z, x: jacrev(mixed)(z, x)[1][1])(z, x) == 3 - 1j
+    with pytest.raises(ValueError, match="holomorphic"):
+        jacfwd(lambda z: z.conjugate())(z)
+    with pytest.raises(CompileError, match="ComplexArray"):
+        hessian(lambda z: np.full(2, z.real))(z)
 
 
 def product(parts):

@@ -2,6 +2,7 @@
 
 import ctypes
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -145,3 +146,59 @@ def test_c_records():
     assert slope(body, Body(5.0)).mass == 10.0
     with pytest.raises(ValueError, match="shares"):
         slope(body, body)
+
+
+def scaled(weights, biases):
+    weights[0] *= biases[0]
+    biases[1] = 0.0
+    return weights[0] * weights[1]
+
+
+def test_views_of_one_array_are_shared_only_where_they_overlap():
+    @unboxed.jit
+    def slopes(given, step, start):
+        whole = given + 0.0 if len(given) > 4 else given
+        weights, biases = whole[: 2 * step : step], whole[start::step]
+        together = grad(lambda pair: scaled(pair[0], pair[1]))([weights, biases])[0]
+        return together.tolist(), grad(scaled)(weights, biases).tolist()
+
+    for size in (4, 5):
+        assert slopes(np.arange(1.0, size + 1), 1, 2) == ([6.0, 3.0],) * 2
+        assert slopes(np.arange(1.0, size + 1), 2, 1) == ([6.0, 2.0],) * 2
+        with pytest.raises(ValueError, match="shares"):
+            slopes(np.arange(1.0, size + 1), 1, 1)
+
+
+HIDDEN = SimpleNamespace(levels=[1.0, 2.0], masses=np.ones(4))
+
+
+@unboxed.python
+def heavy_masses() -> int:
+    return int((HIDDEN.masses > 1).sum() + max(HIDDEN.levels))
+
+
+def beside_python(x):
+    x[0] = 5.0
+    return x[1] * heavy_masses()
+
+
+CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: heavy_masses())
+
+
+def beside_a_callback(x):
+    x[0] = 5.0
+    return x[1] * CALLBACK()
+
+
+@pytest.mark.parametrize(
+    ("function", "shared"),
+    [
+        (beside_python, HIDDEN.levels),
+        (beside_python, HIDDEN.masses[1:]),
+        (beside_a_callback, HIDDEN.masses[1:]),
+    ],
+)
+def test_sharing_that_only_python_can_see(function, shared):
+    with pytest.raises(ValueError, match="calls Python code that shares"):
+        grad(function)(shared)
+    assert grad(function)(shared.copy())[1] == 2.0

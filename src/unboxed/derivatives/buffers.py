@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import array
 import contextlib
 import ctypes
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
-SHARED, PUNNED = 1, 2
+_BUFFERS = (memoryview, bytearray, array.array, ctypes.Structure, ctypes.Array, ctypes._SimpleCData)
 
 
 def whole_buffer(view: Any) -> Any:
@@ -23,27 +25,49 @@ def whole_buffer(view: Any) -> Any:
     return found
 
 
-def find_overlaps(views: list[Any], primals: int, may_pun: bool) -> bytes:
-    """For each object, whether it shares bytes with one of the first few, or as another type."""
-    found = bytearray(len(views))
-    for at in range(primals):
-        found[at] = _overlaps_itself(views[at])
-    for a, b in _neighbours(views) if len(views) > 1 else ():
-        if min(a, b) < primals:
-            if not (found[a] and found[b]) and _overlap(views[a], views[b]):
-                found[a] = found[b] = SHARED
-        elif may_pun and _are_punned(views[a], views[b]):
-            return bytes([PUNNED]) * len(views)
+def find_overlaps(forms: list[bytes], primals: int) -> bytes:
+    """For each view, whether it shares bytes with one of the first few."""
+    views, found = list(map(_view_from, forms)), bytearray(len(forms))
+    found[:primals] = map(_overlaps_itself, views[:primals])
+    for a, b in _neighbours(views):
+        if min(a, b) < primals and not (found[a] and found[b]) and _overlap(views[a], views[b]):
+            found[a] = found[b] = True
     return bytes(found)
 
 
-def _is_array(view: Any) -> bool:
-    return hasattr(view, "__array_interface__")
+def overlaps_any(objects: Iterable[Any], forms: list[bytes]) -> bool:
+    buffers = [found for found in objects if is_array(found) or isinstance(found, _BUFFERS)]
+    views = [*map(_view_from, forms), *buffers] if buffers else []
+    pairs = (sorted(pair) for pair in _neighbours(views))
+    return any(a < len(forms) <= b and _overlap(views[a], views[b]) for a, b in pairs)
+
+
+def are_any_punned(views: list[Any]) -> bool:
+    """Whether two of them are the same bytes as different types."""
+    return any(_are_punned(views[a], views[b]) for a, b in _neighbours(views))
+
+
+def _view_from(form: bytes) -> Any:
+    """The bytes that a form of `library.extents` describes. They are never read."""
+    start, size, *axes = memoryview(form).cast("q")
+    shape, strides = tuple(axes[::2]), tuple(axes[1::2])
+    if axes and all(shape) and "numpy" in sys.modules:
+        known = {"data": (start, True), "typestr": f"V{size}", "shape": shape, "strides": strides}
+        return sys.modules["numpy"].asarray(SimpleNamespace(__array_interface__=known))
+    reaches = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
+    start += sum(min(reach, 0) for reach in reaches)
+    return range(start, start + (size + sum(map(abs, reaches))) * all(shape))
+
+
+def is_array(view: Any) -> bool:
+    return "numpy" in sys.modules and isinstance(view, sys.modules["numpy"].ndarray)
 
 
 def _span(view: Any) -> tuple[int, int]:
     """Nothing, for an object that has no bytes or whose bytes never change."""
-    if _is_array(view):
+    if isinstance(view, range):
+        return view.start, view.stop
+    if is_array(view):
         return sys.modules["numpy"].lib.array_utils.byte_bounds(view)  # type: ignore[no-any-return]
     with contextlib.suppress(TypeError, ValueError), memoryview(view) as items:
         if isinstance(view, memoryview) and (view.readonly or not view.c_contiguous):
@@ -58,16 +82,16 @@ def _neighbours(views: list[Any]) -> Iterator[tuple[int, int]]:
     reaching: list[tuple[int, int]] = []
     for (start, end), at in sorted(zip(map(_span, views), itertools.count())):
         reaching = [earlier for earlier in reaching if earlier[0] > start]
-        yield from ((other, at) for _, other in reaching)
+        yield from ((other, at) for _, other in reaching if end > start)
         reaching.append((end, at))
 
 
 def _overlap(a: Any, b: Any) -> bool:
-    return not (_is_array(a) and _is_array(b)) or sys.modules["numpy"].shares_memory(a, b)
+    return not (is_array(a) and is_array(b)) or sys.modules["numpy"].shares_memory(a, b)
 
 
 def _overlaps_itself(view: Any) -> bool:
-    if not _is_array(view) or view.flags.forc:
+    if not is_array(view) or view.flags.forc:
         return False
     reach = view.itemsize
     for step, extent in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
@@ -78,7 +102,7 @@ def _overlaps_itself(view: Any) -> bool:
 
 
 def _columns(view: Any) -> list[Any]:
-    names = view.dtype.names if _is_array(view) else None
+    names = view.dtype.names if is_array(view) else None
     return [column for name in names for column in _columns(view[name])] if names else [view]
 
 

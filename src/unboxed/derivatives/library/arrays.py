@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from unboxed.derivatives.library import floats
+from unboxed.derivatives.library.extents import view_of_array
 from unboxed.derivatives.library.tables import enter, mixed
 from unboxed.frontend.registry import Known, inlined
 from unboxed.layouts.heap import Memory
@@ -50,7 +51,7 @@ def copy(array: Any, action: Any, cursor: Any, alone: Known) -> Any:
         return make_array(memory, data, array.dtype, array.shape, strides, True, True, False)
     twin = new_array(array.shape, array.dtype)
     if not alone:
-        enter(cursor.seen, _key(array), array._owner, twin._owner)
+        enter(cursor.seen, _key(array), view_of_array(array), twin._owner)
     _each(array, twin, action, cursor)
     return twin
 

@@ -8,7 +8,18 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.derivatives.buffers import PUNNED, find_overlaps
+from unboxed.derivatives.buffers import are_any_punned
+from unboxed.derivatives.library.extents import (
+    VIEW,
+    append,
+    forms_of,
+    may_overlap,
+    new_list,
+    overlapping,
+    view_at,
+    view_of_array,
+    view_of_owner,
+)
 from unboxed.derivatives.library.floats import sort
 from unboxed.derivatives.library.reaching import follow, items_of, pointer_slot, visit
 from unboxed.derivatives.library.tables import (
@@ -20,21 +31,29 @@ from unboxed.derivatives.library.tables import (
     subject_at,
     value_at,
 )
+from unboxed.derivatives.sight import can_reach
 from unboxed.frontend.registry import cold, outlined, outside, unchecked
 from unboxed.layouts.heap import ALIAS_AT, FLAGS_AT, FOREIGN, MARKS, MEMORY
 from unboxed.layouts.shadows import ANY, HELD
-from unboxed.lib.boundary.core import checked, has_kind
+from unboxed.lib.boundary.core import checked, has_kind, new_reference, own
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c
-from unboxed.runtime.c import extern
+from unboxed.runtime.crossing import partner
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import allocate, load, store
-from unboxed.runtime.reflection import fatal, for_each_member, gathered, unroll
+from unboxed.runtime.memory import NULL, allocate, context, field, load, store
+from unboxed.runtime.reflection import (
+    comptime,
+    fatal,
+    field_names,
+    for_each_member,
+    gathered,
+    type_of,
+    unroll,
+)
 from unboxed.runtime.stacks import load_int
-from unboxed.types import STR, Instance
-from unboxed.types.machine import I32, U8, U16, Address
+from unboxed.types import BOOL, STR, Instance, Record, Type
+from unboxed.types.machine import U8, U16, Address
 
-_new_list, _append = extern("PyList_New", Address), extern("PyList_Append", I32)
 #: The numbers for the insides of a shared object, for shared memory, and for the first pair.
 _INSIDE, _BYTES, _FIRST_PAIR = 1, 2, 3
 _PAIRS = 0xFFFF - _FIRST_PAIR
@@ -43,6 +62,10 @@ _SHARED = "what a differentiated argument shares with another argument, a global
 _CHANGED = f"the function writes to, or takes the `id` or `hash` of, {_SHARED}{_ADVICE}"
 _COMPARED = f"the function uses `is` on {_SHARED}{_ADVICE}"
 _LENT = f"the function lets C, Python or a kernel change {_SHARED}{_ADVICE}"
+_SEEN = (
+    "the function calls Python code that shares a differentiated argument through a global, a "
+    f"closure or an attribute{_ADVICE}"
+)
 _PUNNED = (
     "two arrays that the function uses are the same bytes as different types, and a float that is "
     "turned into bits has no derivative that can be known. Copy one of them first."
@@ -50,14 +73,17 @@ _PUNNED = (
 
 
 class Watch:
-    """For one run: the `globals` that it reads, and a table of the objects that are `marked`."""
+    """For one run: the `globals` that it reads, and a table of the objects that are `marked`.
+
+    It also notes whether the user's Python `is_called`, and whether that `is_given` any object.
+    """
 
 
-WATCH = Instance(Watch).seal({"globals": ANY, "marked": ANY})
+WATCH = Instance(Watch).seal({"globals": ANY, "marked": ANY, "is_called": BOOL, "is_given": BOOL})
 
 
 def new_watch() -> Any:
-    return allocate(WATCH, globals=None, marked=None)
+    return allocate(WATCH, globals=None, marked=None, is_called=False, is_given=False)
 
 
 def end_watch(watch: Any) -> None:
@@ -100,50 +126,122 @@ def note_global(watch: Any, pointer: Any) -> None:
 
 
 @outside("inert")
+@outlined
+def note_callee(watch: Any, function: Address, is_given_objects: bool) -> None:
+    """`function` is Python's, or null for one of C's, which may call back."""
+    if len(gathered("callouts")) and function != NULL:
+        note_global(watch, bitcast(own(new_reference(function)), ANY))
+    watch.is_called |= function != NULL or len(gathered("c_callbacks")) > 0
+    watch.is_given |= is_given_objects
+
+
+@outside("inert")
 @cold
 def mark_shared(
     values: Any, function: Any, found: Any, watch: Any, is_blind: bool, may_pun: bool
 ) -> None:
     """`found` is what the cursor has noted. `is_blind` says that some writes cannot be checked."""
     (primals, copies), (seen, owners) = values, found
-    pairs = new_table() if seen is None else seen
+    pairs, views = new_table() if seen is None else seen, new_table()
     while owners is not None:
         original, twin = bitcast(owners, HELD), bitcast(bitcast(owners, HELD).rest, HELD)
         enter(pairs, bitcast(twin.value, int), original.value, twin.value)
         owners = twin.rest
     for at in unroll(len(primals)):
-        for_each_member(_pair_owners, primals[at], copies[at], pairs)
-    note_global(watch, bitcast(allocate(Box, function=function, copies=copies), ANY))
-    _mark_shared(watch, pairs, may_pun)
-    if is_blind and bitcast(watch.marked, TABLE).count:
+        for_each_member(_pair_views, primals[at], copies[at], pairs)
+    if may_pun:
+        _check_puns(watch, bitcast(allocate(Box, function=function), ANY))
+    note_global(watch, bitcast(allocate(Box, copies=copies), ANY))
+    _note_parts(function, watch, views)
+    _mark_shared(watch, pairs, views)
+    if is_blind and watch.marked is not None and bitcast(watch.marked, TABLE).count:
         fatal(ValueError, _LENT)
 
 
-def _pair_owners(primal: Any, copy: Any, pairs: Any) -> None:
+def _pair_views(primal: Any, copy: Any, pairs: Any) -> None:
     """An array that is a whole argument is copied without being looked up."""
     if sort(primal) == "array":
-        for_each_member(_pair_with, copy, primal._owner, pairs)
+        for_each_member(_pair_with, copy, view_of_array(primal), pairs)
 
 
-def _pair_with(copy: Any, owner: Any, pairs: Any) -> None:
+def _pair_with(copy: Any, view: Any, pairs: Any) -> None:
     if sort(copy) == "array":
-        enter(pairs, bitcast(copy._owner, int), owner, copy._owner)
+        enter(pairs, bitcast(copy._owner, int), view, copy._owner)
+
+
+def _leads_to_array(kind: Type) -> bool:
+    records = [member for member in kind.members if isinstance(member, Record)]
+    return any("_rank_static" in r.names or any(map(_leads_to_array, r.items)) for r in records)
+
+
+_has_array = comptime(_leads_to_array)
+_is_array = comptime(lambda kind: kind.cls.__name__ == "ndarray" and "_rank_static" in kind.names)
+
+
+def _note_parts(value: Any, watch: Any, views: Any) -> None:
+    """An array that lies in no object is known item by item, and any other only by its owner."""
+    if not _has_array(type_of(value)):
+        note_global(watch, bitcast(allocate(Box, value=value), ANY))
+    elif _is_array(type_of(value)):
+        visit(views, view_of_array(value), views)
+    else:
+        for name in unroll(field_names(type_of(value))):
+            for_each_member(_note_parts, field(value, name), watch, views)
 
 
 @cold
 @unchecked
-def _mark_shared(watch: Any, pairs: Any, may_pun: bool) -> None:
-    others, shared, nothing = new_table(), new_table(), new_table()
-    watch.marked = bitcast(new_table(), ANY)
-    follow(others, watch.globals, nothing)
-    originals = new_table()
+def _mark_shared(watch: Any, pairs: Any, other_views: Any) -> None:
+    others, originals, shared = new_table(), new_table(), new_table()
+    follow(others, watch.globals, shared)
+    views, own_memory = new_table(), new_table()
     for at in range(pairs.count):
         original = subject_at(pairs, at)
         if _has(others, original) or _has(originals, original):
-            visit(shared, original, nothing)
-        visit(originals, original, nothing)
-    _find_overlaps(originals, others, shared, may_pun)
-    twins = new_table()
+            visit(shared, original, shared)
+        visit(originals, original, originals)
+        if _add_view(views, original):
+            visit(own_memory, value_at(pairs, at), own_memory)
+    count = views.count
+    if len(gathered("callouts")) and watch.is_called:
+        _check_out_of_sight(watch, others, originals, views)
+    for at in range(other_views.count if count else 0):
+        _add_view(views, subject_at(other_views, at))
+    for at in range(others.count if count else 0):
+        if not _has(own_memory, subject_at(others, at)):
+            _add_view(views, subject_at(others, at))
+    if may_overlap(views, count):
+        found = overlapping(views, count)
+        for at in range(views.count):
+            if found[at]:
+                visit(shared, value_at(views, at), shared)
+    if shared.count:
+        _mark_all(watch, pairs, shared)
+
+
+@cold
+@unchecked
+def _add_view(views: Any, pointer: Any) -> Any:
+    """Enter a view, or one of all an owner's bytes, with the pointer as its value."""
+    is_view = pointer is not None and has_kind(bitcast(pointer, Address), VIEW)
+    if not (is_view or _is_owner(pointer)):
+        return False
+    view = pointer if is_view else bitcast(view_of_owner(pointer), ANY)
+    enter(views, bitcast(view, int), view, pointer)
+    return True
+
+
+@unchecked
+def _is_owner(pointer: Any) -> Any:
+    start = bitcast(pointer, Address)
+    return pointer is not None and (has_kind(start, MEMORY) or has_kind(start, FOREIGN))
+
+
+@cold
+@unchecked
+def _mark_all(watch: Any, pairs: Any, shared: Any) -> None:
+    twins, nothing = new_table(), new_table()
+    watch.marked = bitcast(new_table(), ANY)
     for at in range(pairs.count):
         if _has(shared, subject_at(pairs, at)):
             visit(twins, value_at(pairs, at), nothing)
@@ -167,41 +265,63 @@ def _has(table: Any, pointer: Any) -> Any:
 def _mark(watch: Any, pointer: Any, number: int) -> None:
     start = bitcast(pointer, Address)
     if not _number_of(pointer) and load_int(start + FLAGS_AT, U8) != MARKS:
-        is_memory = has_kind(start, MEMORY) or has_kind(start, FOREIGN)
-        store(start + ALIAS_AT, cast(_BYTES if is_memory else number, U16))
+        store(start + ALIAS_AT, cast(_BYTES if _is_owner(pointer) else number, U16))
         enter(bitcast(watch.marked, TABLE), bitcast(pointer, int), pointer, pointer)
 
 
 @cold
 @unchecked
-def _find_overlaps(originals: Any, others: Any, shared: Any, may_pun: bool) -> None:
-    """Memory that Python owns has an owner here for each view of it, so only Python can say."""
-    if may_pun and len(gathered("retyped")):
-        _check_seen_once(others)
-    owners, nothing = new_table(), new_table()
-    _add_foreign(owners, originals)
-    count = owners.count
-    _add_foreign(owners, others)
-    if not count and not (may_pun and owners.count > 1):
-        return
-    views = checked(_new_list(0))
-    for at in range(owners.count):
-        checked(_append(views, bitcast(subject_at(owners, at), FOREIGN)._object))
-    found = call_python(find_overlaps, bytes, views, count, may_pun)
-    c.Py_DecRef(views)
-    for at in range(owners.count):
-        if found[at] == PUNNED:
-            fatal(ValueError, _PUNNED)
-        if found[at]:
-            visit(shared, subject_at(owners, at), nothing)
+def _check_out_of_sight(watch: Any, others: Any, originals: Any, views: Any) -> None:
+    """Python has globals and attributes that compiled code knows nothing of."""
+    roots, wanted = _python_objects(others, watch.is_given), _python_objects(originals, True)
+    for at in range(views.count):  # Python may have a copy of a small array
+        if _is_owner(view_at(views, at).owner):
+            _append_partner(wanted, view_at(views, at).owner)
+    forms = forms_of(views)
+    is_seen = call_python(can_reach, bool, roots, wanted, forms)
+    for made in unroll((roots, wanted, forms)):
+        c.Py_DecRef(made)
+    if is_seen:
+        fatal(ValueError, _SEEN)
 
 
 @cold
 @unchecked
-def _add_foreign(owners: Any, reached: Any) -> None:
+def _python_objects(reached: Any, with_partners: bool) -> Any:
+    """A new list of CPython's."""
+    found = checked(new_list(0))
     for at in range(reached.count):
-        if has_kind(bitcast(subject_at(reached, at), Address), FOREIGN):
-            visit(owners, subject_at(reached, at), owners)
+        pointer = subject_at(reached, at)
+        if has_kind(bitcast(pointer, Address), FOREIGN):
+            checked(append(found, bitcast(pointer, FOREIGN)._object))
+        elif len(gathered("callouts")) and with_partners:
+            _append_partner(found, pointer)
+    return found
+
+
+@unchecked
+def _append_partner(found: Address, pointer: Any) -> None:
+    python = partner(context(), bitcast(pointer, Address))
+    if python != NULL:
+        checked(append(found, python))
+
+
+@cold
+@unchecked
+def _check_puns(watch: Any, function: Any) -> None:
+    others, views = new_table(), new_table()
+    visit(others, function, views)
+    follow(others, watch.globals, views)
+    if len(gathered("retyped")):
+        _check_seen_once(others)
+    for at in range(others.count):
+        _add_view(views, subject_at(others, at))
+    if may_overlap(views, views.count):
+        buffers = _python_objects(others, False)
+        is_punned = call_python(are_any_punned, bool, buffers)
+        c.Py_DecRef(buffers)
+        if is_punned:
+            fatal(ValueError, _PUNNED)
 
 
 @cold
@@ -213,8 +333,7 @@ def _check_seen_once(reached: Any) -> None:
         kind, first, count = items_of(subject_at(reached, at))
         for number in range(count * kind.pointers):
             target = load(pointer_slot(kind, first, number), ANY)
-            start = bitcast(target, Address)
-            if target is not None and (has_kind(start, MEMORY) or has_kind(start, FOREIGN)):
+            if _is_owner(target):
                 if _has(owners, target):
                     fatal(ValueError, _PUNNED)
                 visit(owners, target, owners)

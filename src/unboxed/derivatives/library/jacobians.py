@@ -6,6 +6,7 @@ of each float or array, and in that an array with the axes of both.
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 from unboxed.derivatives.library import sweeps
@@ -43,6 +44,11 @@ from unboxed.runtime.reflection import (
 from unboxed.types import INT, Record, Type
 
 _LANES = 8
+#: How far a holomorphic function's derivatives along the two axes may differ.
+_ROUNDING = 1e-9
+
+# It imports NumPy, which a program may have no need of.
+_complexes = comptime(lambda: importlib.import_module("unboxed.derivatives.library.complexes"))
 
 
 def _lanes_for(kind: Type) -> int:
@@ -150,7 +156,20 @@ def _complex(row_leaf: Any, leaf: Any, matrix: Any, at: int, width: int) -> Any:
         return complex(read(0.0, matrix, at), read(0.0, matrix, at + width))
     if sort(row_leaf) == "float":
         return complex(read(0.0, matrix, at), 0.0 - read(0.0, matrix, at + 1))
-    raise TypeError("a Jacobian relates a complex number only to a float; use `jvp` or `vjp`")
+    if sort(row_leaf) == "array" or sort(leaf) == "array":
+        return _complexes().block(row_leaf, leaf, matrix, at, width)
+    along = complex(read(0.0, matrix, at), read(0.0, matrix, at + width))
+    across = complex(read(0.0, matrix, at + width + 1), 0.0 - read(0.0, matrix, at + 1))
+    if _size(along - across) > _ROUNDING * _size(along):
+        raise ValueError(
+            "a complex result has a derivative by a complex argument only if the function is "
+            "holomorphic, and this one is not. Pass the real and imaginary parts as floats."
+        )
+    return along
+
+
+def _size(number: complex) -> float:
+    return abs(number.real) + abs(number.imag)
 
 
 def _per_leaf(value: Any, function: Any) -> Any:

@@ -26,6 +26,7 @@ def _tools(tape: Any, with_checkpoints: Known) -> None:
     tapes.add_shadow(tape, tape.held, tape.held)
     tapes.shadow_foreign(tape, bitcast(tape.held, FOREIGN), 0)
     copies.note_global(copies.new_watch(), tape.held)
+    copies.note_callee(copies.new_watch(), tape.frame, False)
     copies.check_unshared(tape.held)
     copies.check_unrelated(tape.held, tape.held)
     if with_checkpoints:

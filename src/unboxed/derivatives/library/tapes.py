@@ -5,27 +5,23 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.derivatives.buffers import whole_buffer
+from unboxed.derivatives.library.extents import view_of_buffer
 from unboxed.derivatives.library.marks import hold
 from unboxed.derivatives.library.tables import TABLE, enter, entry_of, mixed, new_table, value_at
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import Memory
 from unboxed.layouts.shadows import ANY, CACHE_LINE, ORIGIN_AT, TANGENTS_AT, TAPE
-from unboxed.lib.boundary.core import checked
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c
-from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.machine import bitcast, cast, llvm, target_intrinsic
 from unboxed.runtime.memory import (
     NULL,
     allocate,
     allocate_items,
     length,
-    load,
     offset,
-    scratch,
     store,
 )
-from unboxed.runtime.stacks import load_int
 from unboxed.types.machine import I32, Address
 
 DATA_AT = 8
@@ -33,10 +29,6 @@ DATA_AT = 8
 _FIRST_CHUNK, _LARGEST_CHUNK = 1 << 9, 4 << 20
 _MOST_FRAMES = 1 << 47  # which cannot be allocated, and whose size cannot wrap
 _AHEAD = 4096
-
-_get_buffer, _release_buffer = extern("PyObject_GetBuffer", I32), extern("PyBuffer_Release")
-_WITH_STRIDES, _VIEW_SIZE = 0x18, 80
-_LENGTH_AT, _ITEM_SIZE_AT, _RANK_AT, _SHAPE_AT, _STRIDES_AT = 16, 24, 36, 48, 56
 
 
 def new_tape(room: int = _FIRST_CHUNK) -> Any:
@@ -168,17 +160,7 @@ def shadow_foreign(tape: Any, foreign: Any, spread: int) -> Any:
 @unchecked
 def span_of_buffer(python: Address) -> Any:
     """The first address and the size of all the memory that an object may be a view of."""
-    whole, view = call_python(whole_buffer, Address, python), scratch(_VIEW_SIZE)
+    whole = call_python(whole_buffer, Address, python)
     c.Py_DecRef(whole)  # which `python` keeps alive
-    if whole == python_object(None):
-        return 0, 0
-    checked(_get_buffer(whole, view, _WITH_STRIDES))
-    start, size = load(view, int), load(view + _LENGTH_AT, int)
-    shape, strides = load(view + _SHAPE_AT, Address), load(view + _STRIDES_AT, Address)
-    if size and strides != NULL:
-        size = load(view + _ITEM_SIZE_AT, int)
-        for axis in range(load_int(view + _RANK_AT, I32)):
-            reach = (load(shape + 8 * axis, int) - 1) * load(strides + 8 * axis, int)
-            start, size = start + min(reach, 0), size + abs(reach)
-    _release_buffer(view)
-    return start, size
+    view = view_of_buffer(bitcast(NULL, ANY), whole)
+    return view.low, view.high - view.low

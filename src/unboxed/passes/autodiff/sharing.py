@@ -8,20 +8,21 @@ what is shared (`library/copies.py`), and each such instruction looks for the ma
 from __future__ import annotations
 
 from collections import defaultdict
+from types import FunctionType
 
 from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import Block, Function, Instr, Value, boolean
-from unboxed.layouts.heap import CONTEXT
+from unboxed.ir.nodes import Block, Const, Function, Instr, Value, boolean
+from unboxed.layouts.heap import CONTEXT, MEMORY
 from unboxed.layouts.shadows import ANY, is_collected
 from unboxed.passes.autodiff import forms
 from unboxed.passes.autodiff.activity import Activity
-from unboxed.passes.autodiff.effects import base_of, outside_of, written_regions
+from unboxed.passes.autodiff.effects import Reach, base_of, outside_of, reach_of, written_regions
 from unboxed.passes.autodiff.forms import APPLY, READ, WRITE, Access
 from unboxed.passes.autodiff.job import Job
 from unboxed.passes.autodiff.marks import Role, role_of
 from unboxed.passes.autodiff.regions import RAW, holder_of, is_pointer, key_of
-from unboxed.types import NONE, POINTER
+from unboxed.types import NONE, POINTER, STR, Instance, Static
 
 _GLOBALS = Access(ops.GET, "globals", POINTER)
 
@@ -70,6 +71,7 @@ class _Guards:
             self.routine, self.block, self.block.instrs.index(self.hook)
         ):
             self._note_globals(builder, self.args[-3])
+            self._note_callees(builder, self.args[-3])
             flags = boolean(is_blind), boolean(may_pun)
             builder.emit(APPLY, NONE, *self.args[:-2], *flags, attr=self.hook.attr.detail)
         for routine in self.activity.routines:
@@ -118,6 +120,19 @@ class _Guards:
             value = builder.emit(READ, read.type, owner, attr=access)
             self.job.use(builder, "note_global", watch, forms.recast(builder, value, ANY))
 
+    def _note_callees(self, builder: Builder, watch: Value) -> None:
+        """The user's Python can reach more than it is given. So can C, if it calls back."""
+        callees: dict[Static | None, bool] = {}
+        for applied in (instr for instr in self.later if instr.op is APPLY):
+            if applied.attr.op is ops.CALL_C and reach_of(applied) is Reach.EVERYTHING:
+                callees[None] = False
+            for held in applied.attr.operands if outside_of(applied) in ("user", "python") else ():
+                if isinstance(held, Static) and _is_users_function(held.value):
+                    callees[held] = callees.get(held) or any(map(_is_object, applied.args))
+        for held, is_given_objects in callees.items():
+            address = builder.emit(ops.SYMBOL, POINTER, attr=held) if held else Const(POINTER, None)
+            self.job.use(builder, "note_callee", watch, address, boolean(is_given_objects))
+
     def _check(self, routine: Function, writes: set[Instr], tests: set[Instr]) -> None:
         places = _Places(routine)
         wanted: dict[tuple[Block, str, tuple[Value, ...]], Instr] = {}
@@ -132,6 +147,15 @@ class _Guards:
         for (block, tool, pointers), first in wanted.items():
             for builder in forms.inserting(routine, block, block.instrs.index(first)):
                 self.job.use(builder, tool, *(forms.recast(builder, p, ANY) for p in pointers))
+
+
+def _is_users_function(known: object) -> bool:
+    return isinstance(known, FunctionType) and not str(known.__module__).startswith("unboxed.")
+
+
+def _is_object(value: Value) -> bool:
+    held = (member for member in value.type.members if isinstance(member, Instance))
+    return any(member not in (STR, MEMORY) for member in held)
 
 
 def _exits(block: Block) -> list[Block]:
