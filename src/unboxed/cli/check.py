@@ -18,7 +18,7 @@ from typing import Any
 from unboxed.bridge.compiler import compiling
 from unboxed.bridge.function import options_of
 from unboxed.bridge.interpreted import Interpreted
-from unboxed.bridge.resident.samples import attributes_of
+from unboxed.bridge.resident.handles import attributes_of
 from unboxed.cli import costs, script
 from unboxed.cli.examples import NoExample, arguments_for
 from unboxed.cli.listing import chosen_function

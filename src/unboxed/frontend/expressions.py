@@ -60,8 +60,8 @@ class Exact:
 
 
 @functools.cache
-def method_for(syntax: type[ast.AST]) -> str:
-    return sys.intern(f"_{syntax.__name__}")
+def method_for(syntax: str) -> str:
+    return sys.intern(f"_{syntax}")
 
 
 def refuse_syntax(node: ast.AST) -> NoReturn:
@@ -80,7 +80,7 @@ class Large:
 class Expressions(Conditions):
     def expression(self, node: ast.expr) -> Value:
         with self.at(node):
-            translate = getattr(self, method_for(type(node)), None) or refuse_syntax(node)
+            translate = getattr(self, method_for(type(node).__name__), None) or refuse_syntax(node)
             return translate(node)  # type: ignore[no-any-return]
 
     def _folded(self, node: ast.expr) -> Any:

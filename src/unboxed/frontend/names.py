@@ -223,9 +223,10 @@ class Names(Flow):
         if not self.source.is_library or function.__closure__:
             return self._load_outer(name)
         key = id(function.__globals__), name
-        if (value := self.program.library_constants.get(key)) is None:
-            if isinstance(value := self._load_outer(name), Const):
-                self.program.library_constants[key] = value
+        if (known := self.program.library_constants.get(key)) is not None:
+            return known
+        if isinstance(value := self._load_outer(name), Const):
+            self.program.library_constants[key] = value
         return value
 
     def _load_outer(self, name: str) -> Value:

@@ -30,7 +30,9 @@ class Translator(Closing):
             block, env, scopes, cuts = self.block, self.env, list(self.scopes), self.cuts
             try:
                 with self.at(node):
-                    (getattr(self, method_for(type(node)), None) or refuse_syntax(node))(node)
+                    (getattr(self, method_for(type(node).__name__), None) or refuse_syntax(node))(
+                        node
+                    )
             except Unreachable:
                 looks_on = self.program.lessons.thorough and not self.source.is_library
                 if not looks_on or self.cuts == cuts or node is body[-1]:

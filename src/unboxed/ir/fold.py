@@ -33,10 +33,10 @@ def _arithmetic(instr: Instr, a: Value, b: Value) -> Value | None:
     if instr.type is not INT and instr.type is not BOOL:
         return None
     name = instr.attr or instr.op.name
-    if not isinstance(b, Const):
-        if name == "sub" or not isinstance(a, Const):
-            return None
+    if isinstance(a, Const) and not isinstance(b, Const) and name != "sub":
         instr.args[:] = a, b = b, a  # passes look for a constant on the right
+    if not isinstance(b, Const):
+        return None
     if isinstance(a, Const):
         result = _ARITHMETIC[name](a.value, b.value)
         return Const(instr.type, result) if fits(result) else None

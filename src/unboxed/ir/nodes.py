@@ -118,7 +118,7 @@ class Instr(Value):
 
     @property
     def effects(self) -> int:
-        return self.attr.effects if self.op is ops.CALL else self.op.effects  # type: ignore[no-any-return]
+        return self.attr.effects if self.op is ops.CALL else self.op.effects
 
     @property
     def operands(self) -> list[Value]:

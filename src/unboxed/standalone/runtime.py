@@ -131,7 +131,8 @@ _STAND_INS = (
 def _entries(program: Program) -> list[Specialisation]:
     """Our own functions, those that are kept, and whatever shared ones they call."""
     entry = functools.partial(specialise_as_declared, program)
-    roots = [entry(function) for function in (*_STAND_INS, *map(globals().get, OWN))]
+    own: list[Any] = [*_STAND_INS, *map(globals().get, OWN)]
+    roots = [entry(function) for function in own]
     unused = {f"unboxed_{function.__name__}": function for function in c.SHARED}
     called = {f"unboxed_{name}" for name in KEPT}
     while needed := sorted(called & unused.keys()):

@@ -20,7 +20,7 @@ def _fields_with_parts(cls: type[ast.AST]) -> tuple[str, ...]:
 def parts_of(node: ast.AST) -> list[ast.AST]:
     """A node's children, less operators and markers such as `ast.Load`."""
     parts = []
-    for name in _fields_with_parts(type(node)):
+    for name in _fields_with_parts(type(node)):  # type: ignore[arg-type]
         part = getattr(node, name, None)
         if type(part) is list:
             parts += [item for item in part if isinstance(item, ast.AST)]
