@@ -233,3 +233,22 @@ def test_returned_closures_share_their_variables():
         return add(), add(5, times=1), read(), negated(), factorial(5), items
 
     assert use(unboxed.jit(account)) == use(account)
+
+
+def test_a_returned_closure_is_what_jit_would_make_of_it():
+    add, *_ = unboxed.jit(account)([0], 10)
+    assert vars(add) == vars(unboxed.jit(add.__wrapped__))
+    assert (add.__defaults__, add.__kwdefaults__) == ((1,), {"times": 2})
+
+
+def test_an_error_keeps_nothing_alive_once_it_is_handled():
+    def fail():
+        raise Problem
+
+    compiled = unboxed.jit(fail)
+    for _ in range(2):
+        try:
+            compiled()
+        except Problem as error:
+            watcher = weakref.ref(error)
+        assert watcher() is None

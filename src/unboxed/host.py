@@ -111,8 +111,8 @@ class Resident:
 
     #: The home of each instance that is in native memory, by the instance's address.
     homes: ClassVar[dict[int, Any]] = {}
-    #: The names of the fields that any of those has, or has had.
-    names: ClassVar[set[str]] = set()
+    #: The names of the fields that any of those has had, each with the record of a likely home.
+    names: ClassVar[dict[str, int]] = {}
 
 
 class Hook:
@@ -193,24 +193,23 @@ def read_binding(holder: Any, name: str) -> Any:
 
 def add_frames(error: BaseException, frames: bytes) -> None:
     """Extend a traceback outwards with frames of compiled code."""
-    for make_frame, line in _frame_makers(frames):
-        error.__traceback__ = TracebackType(error.__traceback__, make_frame(), 0, line)
+    for frame, line in _stand_in_frames(frames):
+        error.__traceback__ = TracebackType(error.__traceback__, frame, 0, line)
 
 
 @functools.lru_cache(1024)
-def _frame_makers(frames: bytes) -> list[tuple[Callable[[], FrameType], int]]:
+def _stand_in_frames(frames: bytes) -> list[tuple[FrameType, int]]:
+    """Those of generators, which have no caller to keep alive, so all errors can share them."""
     import json
 
-    makers: list[tuple[Callable[[], FrameType], int]] = []
+    made = []
     for file, line, function in json.loads(frames):
-        code = compile("get_frame()", file, "eval")
+        code = (lambda: (yield)).__code__.replace(co_filename=file, co_firstlineno=line)
         # One entry for each instruction, on this line and with no columns.
         lines = b"\xe8\x00" * (len(code.co_code) // 2)
-        code = code.replace(
-            co_name=function, co_qualname=function, co_firstlineno=line, co_linetable=lines
-        )
-        makers.append((FunctionType(code, {"get_frame": sys._getframe}), line))
-    return makers
+        code = code.replace(co_name=function, co_qualname=function, co_linetable=lines)
+        made.append((FunctionType(code, {})().gi_frame, line))
+    return made
 
 
 def chain(error: BaseException, handled: BaseException) -> None:
@@ -258,11 +257,17 @@ def derive_attributes(error: BaseException) -> None:
         sample = bases[0](*error.args)
     except TypeError:  # a subclass takes other arguments
         return
-    for base in bases:
-        for name, member in vars(base).items():
-            if isinstance(member, MemberDescriptorType) and getattr(error, name) is None:
-                if getattr(sample, name) is not None:
-                    member.__set__(error, getattr(sample, name))
+    for name, member in _slots_of_builtins(*bases):
+        if getattr(error, name) is None and getattr(sample, name) is not None:
+            member.__set__(error, getattr(sample, name))
+
+
+def slots_of(*classes: type) -> list[tuple[str, Any]]:
+    members = (item for cls in classes for item in vars(cls).items())
+    return [item for item in members if isinstance(item[1], MemberDescriptorType)]
+
+
+_slots_of_builtins = functools.cache(slots_of)
 
 
 def new_tuple(cls: type, items: tuple[Any, ...]) -> Any:
@@ -302,24 +307,39 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(constant)
 
 
-def make_closure(outer: FunctionType, number: int, roles: str, *values: Any) -> Any:
+def make_closure(outer: FunctionType, number: int, roles: str, process: int, *values: Any) -> Any:
     """The closure that CPython would have made of some code inside `outer`, as a `jit` function."""
-    code = list(nested_code(outer.__code__))[number]
-    cells = dict(zip(outer.__code__.co_freevars, outer.__closure__ or (), strict=True))
-    itself = CellType()
-    cells.setdefault(code.co_name, itself)
+    around = outer.__code__
+    code, captured, positional, keywords = _plan_closure(id(around), around, number, roles)
+    itself, cells = CellType(), []
+    for role, at in captured:
+        if role == "captured":
+            cells.append(CellType() if values[at] is Marker.UNSET else CellType(values[at]))
+        elif role == "itself":
+            cells.append(itself)
+        else:
+            cells.append((values if role == "cell" else outer.__closure__ or ())[at])
+    function = FunctionType(code, outer.__globals__, None, None, tuple(cells))
+    if positional or keywords:
+        function.__defaults__ = tuple(map(values.__getitem__, positional)) or None
+        given = map(values.__getitem__, keywords.values())
+        function.__kwdefaults__ = dict(zip(keywords, given, strict=True)) or None
+    itself.cell_contents = function
+    return sys.modules["unboxed.bridge.closures"].jit_closure(function, process)
+
+
+@functools.lru_cache(512)
+def _plan_closure(identity: int, outer: CodeType, number: int, roles: str) -> tuple[Any, ...]:
+    """Its code, and where each of its cells and defaults is. Equal code may be another's copy."""
+    code = list(nested_code(outer))[number]
+    cells = {code.co_name: ("itself", 0)}
+    cells |= {name: ("outer", at) for at, name in enumerate(outer.co_freevars)}
     defaults = {}
-    for field, value in zip(roles.split(), values, strict=True):
+    for at, field in enumerate(roles.split()):
         role, name = field.split(":")
         if role == "default":
-            defaults[name] = value
-        elif role == "cell":
-            cells[name] = value
+            defaults[name] = at
         else:
-            cells[name] = CellType() if value is Marker.UNSET else CellType(value)
+            cells[name] = "cell" if role == "cell" else "captured", at
     positional = [defaults.pop(n) for n in code.co_varnames[: code.co_argcount] if n in defaults]
-    closure = tuple(cells[name] for name in code.co_freevars)
-    function = FunctionType(code, outer.__globals__, None, tuple(positional) or None, closure)
-    function.__kwdefaults__ = defaults or None
-    itself.cell_contents = function
-    return sys.modules["unboxed"].jit(function)
+    return code, [cells[name] for name in code.co_freevars], positional, defaults

@@ -48,11 +48,13 @@ class Wrapper:
 
 
 class _Dispatcher(host.Attributes, Wrapper):
+    #: What its pickle held, and the public call that made it if that was not `jit`.
+    _sources: tuple[Any, ...] = ()
+    _maker: tuple[Any, ...] = ()
+
     def __init__(self, function: Any, options: Options) -> None:
         functools.update_wrapper(self, function)
         self._function, self._options, self._variants = function, options, None
-        #: What its pickle held, and the public call that made it if that was not `jit`.
-        self._sources, self._maker = (), ()
 
     @property
     def _made_by(self) -> tuple[Any, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import struct
 import sys
 from collections.abc import Iterable
 from types import CellType, FunctionType
@@ -79,21 +80,26 @@ def _words(values: Iterable[int]) -> Any:
 
 # The fields of a `layouts.heap.Process`.
 _processes = {
-    stress: immortal(_words([0, stress, 0, 0, ctypes.addressof(threads.CHOSEN), 0, 0, 0]))
+    stress: immortal(_words([0, stress, 0, 0, ctypes.addressof(threads.CHOSEN), 0, 0, 0, 0]))
     for stress in (False, True)
 }
 
 
-def connect(wrapper: object, function: object, table: CellType, vectorcall: int) -> None:
+# The native fields of a `jit` function, from `host.VECTORCALL_AT` on.
+_FIELDS = struct.Struct("4N")
+_Fields = ctypes.c_char * _FIELDS.size
+
+
+def connect(
+    wrapper: object, function: object, table: CellType, vectorcall: int, process: int = 0
+) -> None:
     """Fill in a `jit` function's native fields. It must keep their objects alive."""
-    stress = os.environ.get("UNBOXED_GC_STRESS", "0") not in ("", "0")
-    for at, word in (
-        (host.CALLEE_AT, id(function)),
-        (host.VARIANTS_AT, id(table) + host.OFFSETS["cell_contents"]),
-        (host.PROCESS_AT, ctypes.addressof(_processes[stress])),
-        (host.VECTORCALL_AT, vectorcall),
-    ):
-        ctypes.c_size_t.from_address(id(wrapper) + at).value = word
+    if not process:
+        stress = os.environ.get("UNBOXED_GC_STRESS", "0") not in ("", "0")
+        process = ctypes.addressof(_processes[stress])
+    fields = _Fields.from_address(id(wrapper) + host.VECTORCALL_AT)
+    variants = id(table) + host.OFFSETS["cell_contents"]
+    _FIELDS.pack_into(fields, 0, vectorcall, variants, process, id(function))
 
 
 def load(program: Built) -> dict[str, int]:

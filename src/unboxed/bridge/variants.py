@@ -155,7 +155,7 @@ def is_made_at_run_time(function: object) -> bool:
     return isinstance(function, FunctionType) and "<" in function.__code__.co_qualname
 
 
-_by_code: dict[tuple[int, object], tuple[object, Variants]] = {}
+_by_code: dict[tuple[int, Options, object], tuple[object, Variants]] = {}
 atexit.register(_by_code.clear)  # or it would keep the user's globals from being collected
 
 
@@ -170,9 +170,15 @@ def variants_for(function: Any, options: Options) -> Variants:
     """The closures of one definition share their variants, each of which checks its callee."""
     if not is_made_at_run_time(function):
         return Variants()
-    code = function.__code__
-    for old in list(_by_code)[:-_MOST_DEFINITIONS]:  # each unpickled closure has code of its own
-        _by_code.pop(old, None)
     # Derivatives all have one definition, and say which of them are alike.
-    kin = options, _by_identity(getattr(function, "__holds_users__", None))
-    return _by_code.setdefault((id(code), kin), (code, Variants()))[1]
+    family = _by_identity(getattr(function, "__holds_users__", None))
+    return variants_of_code(function.__code__, options, family)
+
+
+def variants_of_code(code: CodeType, options: Options, family: object = None) -> Variants:
+    key = id(code), options, family
+    if (found := _by_code.get(key)) is None:
+        for old in list(_by_code)[:-_MOST_DEFINITIONS]:  # each unpickled closure has its own code
+            _by_code.pop(old, None)
+        found = _by_code.setdefault(key, (code, Variants()))
+    return found[1]

@@ -88,6 +88,8 @@ class Process(Struct):
     threads_by_default: int
     team: Address
     team_holder: int
+    # A chunk of the last home's heap that was freed, or null.
+    spare_chunk: Address
 
 
 class Home(Struct):

@@ -11,6 +11,7 @@ from typing import Any
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import Context, Home, Process, Variant
 from unboxed.runtime import c, residents  # noqa: F401  (which declares shared functions)
+from unboxed.runtime.blocks import clear_lines
 from unboxed.runtime.c import call_address, shared
 from unboxed.runtime.contexts import context_or_null, free_context
 from unboxed.runtime.machine import bitcast
@@ -110,7 +111,7 @@ def run_at_home(process: Process, variant: Variant, callee: Address, arguments: 
         )
         return NULL
     if home.context == NULL:
-        home.context = context_or_null(process, 0, False)
+        home.context = _context_for_home(process)
         if home.context == NULL:
             return c.PyErr_NoMemory()
     context = bitcast(home.context, Context)
@@ -120,10 +121,27 @@ def run_at_home(process: Process, variant: Variant, callee: Address, arguments: 
     return result
 
 
+@cold
+@unchecked
+def _context_for_home(process: Process) -> Any:
+    memory = context_or_null(process, 0, False)
+    context = bitcast(memory, Context)
+    if memory != NULL and process.spare_chunk != NULL and has_room(context.chunks, 1):
+        push_in_room(context.chunks, process.spare_chunk)
+        process.spare_chunk = NULL
+        clear_lines(context, 0)
+    return memory
+
+
 @shared
 @cold
 def free_home(context: Context) -> None:
+    """One chunk is kept, or a class whose instances live one at a time would fault it in anew."""
+    process = bitcast(context.process, Process)
+    chunk = pop(context.chunks) if context.chunks.size else NULL
     free_context(context)
+    c.free(process.spare_chunk)
+    process.spare_chunk = chunk
 
 
 @shared

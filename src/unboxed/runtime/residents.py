@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed import host
-from unboxed.frontend.registry import inlined, unchecked
+from unboxed.frontend.registry import Known, inlined, outlined, unchecked
 from unboxed.layouts.heap import Home
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object, shared
@@ -28,34 +28,37 @@ _report_unraisable = extern("PyErr_WriteUnraisable")
 
 
 @unchecked
-def _home_of(instance: Address) -> Address:
-    """Borrowed, or null if the instance is not away."""
-    homes = c.PyObject_GetAttr(python_object(host.Resident), python_object("homes"))
-    key = NULL if homes == NULL else c.PyLong_FromLongLong(bitcast(instance, int))
-    owner: Address = NULL if key == NULL else c.PyDict_GetItemWithError(homes, key)
-    c.Py_DecRef(homes)
-    c.Py_DecRef(key)
-    return owner
+def _find(table: Known, key: Address) -> Address:
+    """What a table of `host.Resident` holds, or null. At exit, the class may have been emptied."""
+    found = c.PyType_Lookup(python_object(host.Resident), python_object(table))
+    return NULL if found == NULL or key == NULL else c.PyDict_GetItemWithError(found, key)  # type: ignore[no-any-return]
 
 
+@outlined
 @unchecked
-def _may_be_field(name: Address) -> Any:
-    names = c.PyObject_GetAttr(python_object(host.Resident), python_object("names"))
-    is_among = names != NULL and cast(c.PySet_Contains(names, name), int) > 0
-    c.Py_DecRef(names)
-    c.PyErr_Clear()  # at exit, the class may have been emptied
-    return is_among
-
-
-@unchecked
-def _access(owner: Address, instance: Address, name: Address, given: Address) -> Address:
-    """What the port of a handle's home gives. If null, Python finds out what else to do."""
+def _home_of(instance: Address, name: Address) -> Any:
+    """The record of its home. Null if the instance is not away, or no home has such a field."""
+    if (place := _find("names", name)) == NULL:
+        return NULL
+    home = c.PyLong_AsVoidPtr(place)
+    if bitcast(home, Home).last_handle == instance:
+        return home
+    key = c.PyLong_FromLongLong(bitcast(instance, int))
+    owner = _find("homes", key)
     place = NULL if owner == NULL else c.PyObject_GetAttr(owner, python_object("place"))
-    result: Address = NULL
-    if place != NULL:
-        port = bitcast(c.PyLong_AsVoidPtr(place), Home).access
-        result = c.PyObject_Vectorcall(port, _vector(instance, name, given), 3, NULL)
+    home = NULL if place == NULL else c.PyLong_AsVoidPtr(place)
+    c.Py_DecRef(key)
     c.Py_DecRef(place)
+    return home
+
+
+@unchecked
+def _access(home: Address, instance: Address, name: Address, given: Address) -> Address:
+    """What the port of a handle's home gives. If null, Python finds out what else to do."""
+    result: Address = NULL
+    if home != NULL:
+        port = bitcast(home, Home).access
+        result = c.PyObject_Vectorcall(port, _vector(instance, name, given), 3, NULL)
     if result == NULL:
         c.PyErr_Clear()
     elif result == python_object(UNSET):
@@ -81,7 +84,7 @@ def resident_assign(hook: Address, arguments: Address, flags: int, keywords: Add
         instance, name = load(arguments, Address), load(arguments + WORD, Address)
         value = load(arguments + 2 * WORD, Address)
         if _is_routine(hook, instance, name, value):
-            if (done := _access(_home_of(instance), instance, name, value)) != NULL:
+            if (done := _access(_home_of(instance, name), instance, name, value)) != NULL:
                 return done
     method = c.PyObject_GetAttr(hook, python_object("assign"))
     result: Address = NULL
@@ -109,8 +112,8 @@ def _is_routine(hook: Address, instance: Address, name: Address, value: Address)
 
 @shared
 def resident_attribute(instance: Address, name: Address) -> Address:
-    owner, error = _home_of(instance) if _may_be_field(name) else NULL, NULL
-    is_ordinary = owner == NULL
+    home, error = _home_of(instance, name), NULL
+    is_ordinary = home == NULL
     for whole in unroll(host.NEED_ALL_FIELDS):
         is_ordinary = is_ordinary and name != python_object(whole)
     if is_ordinary:
@@ -118,7 +121,7 @@ def resident_attribute(instance: Address, name: Address) -> Address:
         if found != NULL:
             return found
         error = take_error()
-    elif (value := _access(owner, instance, name, python_object(UNSET))) != NULL:
+    elif (value := _access(home, instance, name, python_object(UNSET))) != NULL:
         return value
     vector = _vector(instance, name, python_object(None) if error == NULL else error)
     result: Address = c.PyObject_Vectorcall(host.resident_attribute, vector, 3, NULL)

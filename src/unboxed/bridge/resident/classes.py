@@ -20,8 +20,9 @@ _COMPILED_SPECIALS = (
     *("__getitem__", "__setitem__", "__delitem__", "__contains__"),
 )
 _PLAIN_MODULES = ("builtins", "abc", "typing")
-# Where CPython keeps two of the slots of a class.
-_GET_ATTRIBUTE_AT, _FINALISE_AT = 144, 392
+# The words in which CPython keeps two of the slots of a class.
+_GET_ATTRIBUTE, _FINALISE = 18, 49
+_ClassWords = ctypes.c_size_t * (_FINALISE + 1)
 
 
 def make_resident(cls: type, jit: Callable[[Any], Any]) -> type:
@@ -158,8 +159,8 @@ Assigning = native.callable_type(f"{__name__}.Assigning", _Assigning)
 
 def allow_handles(cls: type) -> None:
     """Give the class slots of ours, which unlike methods leave no trace in its dict."""
-    for at, name in ((_GET_ATTRIBUTE_AT, "attribute"), (_FINALISE_AT, "dies")):
-        slot = ctypes.c_size_t.from_address(id(cls) + at)
-        if slot.value != (function := runtime("residents")[f"unboxed_resident_{name}"]):
-            slot.value = function
-            ctypes.pythonapi.PyType_Modified(ctypes.py_object(cls))
+    slots, ours = _ClassWords.from_address(id(cls)), runtime("residents")
+    wanted = ours["unboxed_resident_attribute"], ours["unboxed_resident_dies"]
+    if (slots[_GET_ATTRIBUTE], slots[_FINALISE]) != wanted:
+        slots[_GET_ATTRIBUTE], slots[_FINALISE] = wanted
+        ctypes.pythonapi.PyType_Modified(ctypes.py_object(cls))

@@ -7,7 +7,7 @@ the keys of its dict. So a handle's keys bring the instance back when they are a
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from types import MemberDescriptorType
 from typing import Any
 
@@ -34,25 +34,51 @@ class Tripwire:
         return False
 
 
+_ONLY_TRIPWIRES = frozenset({Tripwire})
+
+
 def _dict_of(instance: object) -> dict[Any, Any] | None:
     getter = host.read_binding(type(instance), "__dict__")
     return None if getter is _UNSET else getter.__get__(instance)
 
 
-def vacate(instance: object, names: Iterable[str], recall: Callable[[], None]) -> None:
-    in_dict = {}
-    for name in names:
-        if isinstance(slot := host.read_binding(type(instance), name), MemberDescriptorType):
+class Vacancy:
+    """How the instances of one class give up the fields that one program keeps."""
+
+    def __init__(self, cls: type, names: list[str], recall: Callable[[], None]) -> None:
+        found = {name: host.read_binding(cls, name) for name in names}
+        self._slots = [slot for slot in found.values() if isinstance(slot, MemberDescriptorType)]
+        in_dict = [name for name in names if not isinstance(found[name], MemberDescriptorType)]
+        # Adding these to a dict in one go asks none of them for its hash.
+        self._absent = {Tripwire(name, False, recall): _UNSET for name in in_dict}
+        self._present = {name: {Tripwire(name, True, recall): _UNSET} for name in in_dict}
+        self._dict_getter = host.read_binding(cls, "__dict__")
+        self._other_slots = [
+            slot for name, slot in host.slots_of(*cls.__mro__) if name not in names
+        ]
+
+    def vacate(self, instance: object) -> None:
+        for slot in self._slots:
             with contextlib.suppress(AttributeError):
                 slot.__delete__(instance)
-        else:
-            in_dict[name] = _UNSET
-    if (table := _dict_of(instance)) is not None:
-        held = table.copy()
-        table[None] = None  # so that it stops sharing its class's keys, which `clear` would keep
-        table.clear()
-        for name, value in (held | in_dict).items():
-            table[Tripwire(name, name in held, recall) if name in in_dict else name] = value
+        if self._dict_getter is _UNSET:
+            return
+        table, absent = self._dict_getter.__get__(instance), self._absent
+        if table:
+            held = table.copy()
+            table.clear()
+            for name, value in held.items():
+                table.update(self._present.get(name) or {name: value})
+            absent = {} if held.keys() >= self._present.keys() else self._absent_from(held)
+        table.update(absent)
+
+    def _absent_from(self, held: dict[Any, Any]) -> dict[Tripwire, Any]:
+        return {wire: _UNSET for wire in self._absent if wire.name not in held}
+
+    def is_bare(self, handle: object) -> bool:
+        """Whether a handle is sure to store nothing of its own."""
+        table = () if self._dict_getter is _UNSET else self._dict_getter.__get__(handle)
+        return not self._other_slots and _ONLY_TRIPWIRES.issuperset(map(type, table))
 
 
 def make_room(handle: object) -> None:
@@ -71,9 +97,7 @@ def attributes_of(value: object) -> dict[str, Any]:
     """What an object stores. A handle is not recalled for it."""
     entries = (_dict_of(value) or {}).items()
     found = {key: item for key, item in entries if not isinstance(key, Tripwire)}
-    for base in type(value).__mro__[:-1]:
-        for name, member in vars(base).items():
-            if isinstance(member, MemberDescriptorType):
-                with contextlib.suppress(AttributeError):
-                    found[name] = member.__get__(value)
+    for name, slot in host.slots_of(*type(value).__mro__[:-1]):
+        with contextlib.suppress(AttributeError):
+            found[name] = slot.__get__(value)
     return found

@@ -19,7 +19,7 @@ from unboxed.bridge.cache import recipe
 from unboxed.bridge.garbage import without_collections
 from unboxed.bridge.program import Built, Call
 from unboxed.bridge.resident.classes import allow_handles
-from unboxed.bridge.resident.handles import attributes_of, make_room, vacate
+from unboxed.bridge.resident.handles import Vacancy, attributes_of, make_room
 from unboxed.bridge.resident.samples import miniature
 from unboxed.bridge.shared import runtime
 
@@ -29,6 +29,7 @@ _MOST_ENTRIES = 48
 _CONTAINERS = (list, dict, set, tuple, frozenset, deque, str)
 _GC_FLAGS_AT, _FINALIZED = -8, 1
 _UNSET = host.Marker.UNSET
+_RootStack = ctypes.c_size_t * 2
 _Freeing = ctypes.PYFUNCTYPE(None, ctypes.c_size_t)
 
 _homes: dict[type, Home] = {}
@@ -86,9 +87,9 @@ class Home:
         self._kept: list[object] = []
         self._entries: list[tuple[Call, Install]] = []
         self._generation = CellType()
-        #: The names that the program keeps for each class, and those of them that it may set.
+        #: The names that the program keeps for each class, and how it takes those that it may set.
         self._fields: dict[type, frozenset[str]] = {}
-        self._settable: dict[type, list[str]] = {}
+        self._vacancies: dict[type, Vacancy] = {}
         self._ports: dict[str, Any] = {}
 
     def cached(self, call: Call) -> Iterator[Built]:
@@ -118,11 +119,12 @@ class Home:
         keywords = {name: miniature(value, made) for name, value in call.keywords.items()}
         sample = call._replace(args=tuple(miniature(v, made) for v in call.args), keywords=keywords)
         self._entries = [*self._entries_beside(call), (sample, install)]
-        self._fields, self._settable = {}, {}
+        self._fields, self._vacancies = {}, {}
         for cls, shown in zip(built.objects[-2::-1], built.objects[-1], strict=False):
             names, settable = shown.split("|")
-            self._fields[cls], self._settable[cls] = frozenset(names.split()), settable.split()
-            host.Resident.names.update(self._settable[cls])
+            self._fields[cls] = frozenset(names.split())
+            self._vacancies[cls] = Vacancy(cls, settable.split(), self.recall)
+            host.Resident.names.update(dict.fromkeys(settable.split(), self.place))
         self._load(built)
 
     def drop_entry(self) -> None:
@@ -173,12 +175,12 @@ class Home:
         if not self._free_slots:
             self._free_slots.append(len(self._roots))
             self._roots.append(0)
-        self._slots[address] = self._free_slots.pop()
-        self._roots[self._slots[address]] = address
-        self._root_stack = (ctypes.c_size_t * 2).from_address(root_stack)
-        self._root_stack[:] = self._roots.buffer_info()
+            self._root_stack = _RootStack.from_address(root_stack)
+            self._root_stack[:] = self._roots.buffer_info()
+        self._slots[address] = slot = self._free_slots.pop()
+        self._roots[slot] = address
         self.natives[id(instance)], self.handles[address] = address, id(instance)
-        vacate(instance, self._settable[cls], self.recall)
+        self._vacancies[cls].vacate(instance)
         host.Resident.homes[id(instance)] = self
         if gc.is_finalized(instance):  # `release` has revived it, and must hear of its next death
             flags = ctypes.c_size_t.from_address(id(instance) + _GC_FLAGS_AT)
@@ -191,8 +193,9 @@ class Home:
         cls = type(handle)
         # A weak reference must know whether another instance holds this one. A recall shows that.
         is_watched = weakref.getweakrefcount(handle) > 0
-        has_others = attributes_of(handle).keys() - self._fields[cls]  # which are nowhere else
-        if is_watched or has_others:
+        is_bare = self._vacancies[cls].is_bare(handle)
+        # Any other attributes that it has are nowhere else.
+        if is_watched or (not is_bare and attributes_of(handle).keys() - self._fields[cls]):
             self._kept.append(handle)
             if (is_watched or len(self._kept) == len(self.natives)) and not self.record.running:
                 self.recall()

@@ -185,9 +185,9 @@ class ClosureConverter(ValueConverter):
         for name in unroll(field_names(type_of(closure))[1:]):
             values = pack(*values, field(closure, name))
         kind = type_of(closure)
-        return call_python(
-            host.make_closure, Address, _outer(kind), _code_number(kind), _roles(kind), *values
-        )
+        plan = _outer(kind), _code_number(kind), python_object(_roles(kind))
+        process = bitcast(context().process, int)
+        return call_python(host.make_closure, Address, *plan, process, *values)
 
 
 def _source(kind: Any) -> Source:

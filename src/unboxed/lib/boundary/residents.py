@@ -35,7 +35,7 @@ from unboxed.lib.boundary.core import (
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.entry import abandon, call_with, hand_over, load_argument, raise_error
 from unboxed.lib.boundary.objects import InstanceConverter
-from unboxed.lib.boundary.turns import catch_up, is_time_to_prune, prune, take_lead
+from unboxed.lib.boundary.turns import is_time_to_prune, prune, read_back, take_lead
 from unboxed.lib.boundary.values import borrowed_attribute
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
@@ -174,8 +174,8 @@ def _send_away(start: int) -> None:
             for kind in unroll(gathered("residents")):
                 if has_kind(native, kind):
                     addresses = bitcast(native, int), bitcast(state.pinned, int)
-                    owner = _home().owner
-                    call_python(host.call_method, None, owner, "send_away", python, *addresses)
+                    method = _home().owner, python_object("send_away")
+                    call_python(host.call_method, None, *method, python, *addresses)
                     put(state.crossed, 2 * at, NULL)
                     c.Py_DecRef(python)
     finally:
@@ -215,7 +215,7 @@ def _arrive(with_variables: Known) -> None:
     elif state.python_leads == _DAMAGED:
         mismatch()
     state.python_leads = _DAMAGED
-    catch_up(type_of(None), python_object(None), with_variables)
+    read_back(type_of(None), python_object(None), with_variables)
     if pairs() and is_time_to_prune():
         _drop_unshared()
         prune()

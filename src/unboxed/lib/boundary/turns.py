@@ -10,7 +10,7 @@ from typing import Any
 
 from unboxed import host
 from unboxed.frontend.lookup import is_builtin
-from unboxed.frontend.registry import Known, cold, intrinsic, outlined, unchecked
+from unboxed.frontend.registry import Known, cold, inlined, intrinsic, outlined, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import Context, Failure, Variant
@@ -64,7 +64,7 @@ def publish() -> None:
     # After a handler has overruled the call, they were stored before it ran, and it came last.
     if not state.overruled and not len(gathered("nogil")):
         store_variables()
-    if len(gathered("loaded")) or len(gathered("exported")):
+    if (len(gathered("loaded")) or len(gathered("exported"))) and pairs():
         # CPython's collector would walk the new objects again and again, and find no garbage.
         was_collecting = cast(c.PyGC_Disable(), int)
         try:
@@ -117,13 +117,20 @@ def _report_to_handler(state: Context, step: Address) -> Any:
 @outlined
 @unchecked
 def catch_up(kind: Any, python: Address, with_variables: Known) -> Any:
-    """Read back all that Python may have changed, along with one more value. A failure is fatal."""
+    """`read_back`, for a call that has been waiting since its guards were checked."""
     if not still_holds(bitcast(context().variant, Variant)):
         fatal(
             RuntimeError,
             "a name that is compiled in was rebound while the compiled call was waiting. "
             "Pass the value as an argument, or keep it in a mutable object.",
         )
+    return read_back(kind, python, with_variables)
+
+
+@inlined
+@unchecked
+def read_back(kind: Any, python: Address, with_variables: Known) -> Any:
+    """Read all that Python may have changed, along with one more value. A failure is fatal."""
     gather("turns", kind)
     start, state = pairs(), context()
     state.rejected = NULL
