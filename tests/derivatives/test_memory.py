@@ -196,6 +196,20 @@ def test_a_second_derivative_does_not_depend_on_the_budget(monkeypatch):
     close(found, differences(gradient, x, 40)[0])
 
 
+def test_a_checkpoint_takes_no_constant_for_a_shadow(monkeypatch):
+    def f(x, cells, weights):
+        for _ in range(len(cells) * 10):
+            for part in [x, 0.5][:2]:
+                cells[0] = part * x
+            x = math.sin(x * unboxed.stop_gradient(weights)[1] + cells[0])
+        return x
+
+    monkeypatch.setenv("UNBOXED_TAPE_BUDGET", "0")
+    found, expected, weights = [2.0, 3.0], [2.0, 3.0], [0.5, 1.5]
+    value, _ = unboxed.value_and_grad(f)(0.3, found, weights)
+    assert weights == [0.5, 1.5] and value == f(0.3, expected, weights) and found == expected
+
+
 def test_a_constant_gets_its_shadow_after_a_checkpoint(monkeypatch):
     def f(x, steps, cells):
         for _ in range(steps):

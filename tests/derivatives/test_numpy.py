@@ -79,6 +79,21 @@ def test_traced_routines():
 
 
 @pytest.mark.thorough
+def test_a_routine_may_hand_back_its_argument():
+    def f(v):
+        edges = np.sort(v)
+        same, counted = np.nan_to_num(v, copy=False), np.histogram(v * 0.9, edges)
+        same[0] *= same[1]
+        edges[0] *= 3.0
+        return v[0] * counted[1][0] + counted[0][0]
+
+    v = np.array([0.7, 0.2, 0.5])
+    value, gradient = unboxed.value_and_grad(f)(v)
+    assert value == f(v.copy())
+    close(gradient, differences(f, v))
+
+
+@pytest.mark.thorough
 def test_a_traced_routine_has_second_derivatives():
     def largest(x):
         return np.linalg.eigvalsh(np.array([[x, 1.0], [1.0, 0.0]]))[1]

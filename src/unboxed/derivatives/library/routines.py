@@ -18,7 +18,7 @@ import numpy as np
 from unboxed.derivatives.library import marks, traced
 from unboxed.derivatives.library.formulas import FORMULAS
 from unboxed.derivatives.library.traced import holds_floats, is_floats, values_from_numpy
-from unboxed.derivatives.traces.calls import can_trace
+from unboxed.derivatives.traces.calls import arguments_returned, can_trace
 from unboxed.errors import CompileError
 from unboxed.frontend.registry import Known, intrinsic, outlined, outside
 from unboxed.frontend.statements import Translator
@@ -69,6 +69,18 @@ def _formula_for(function: Any, names: list[str], args: list[Value]) -> Any:
 
 
 def emit_call(t: Translator, routine: Any, kind: Type, names: str, args: list[Value]) -> Value:
+    """A result has memory of its own, unless it is an argument that NumPy hands back."""
+    result = _emit_copying(t, routine, kind, names, args)
+    if kind is NEVER or kind.cls not in (np.ndarray, tuple):
+        return result
+    same = arguments_returned(routine, names, delegation.samples(t, args))
+    if not same or kind.cls is np.ndarray:
+        return args[same[0]] if same else result
+    parts = (args[same[n]] if n in same else part for n, part in enumerate(t.parts(result)))
+    return pack.expand(t, *parts)  # type: ignore[no-any-return]
+
+
+def _emit_copying(t: Translator, routine: Any, kind: Type, names: str, args: list[Value]) -> Value:
     def value_for(given: list[Value]) -> Value:
         known = static(routine), static(kind), t.constant(names)
         return t.call(static(values_from_numpy), [*known, *given])

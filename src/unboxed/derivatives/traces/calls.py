@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,6 +54,20 @@ def can_trace(routine: Any, names: str, target: int, args: Sequence[Any], at: in
     return False
 
 
+def arguments_returned(routine: Any, names: str, samples: Iterable[Any]) -> dict[int, int]:
+    """The items of the result that are the very array which was passed, each with its position."""
+    found = []
+    for args in samples:
+        with _quietly(), contextlib.suppress(Exception):
+            result = _Call(routine, names.split(), -1, args).run(routine, args)
+            items = enumerate(result if isinstance(result, tuple) else [result])
+            arrays = {id(arg): at for at, arg in enumerate(args) if isinstance(arg, np.ndarray)}
+            found.append({n: arrays[id(item)] for n, item in items if id(item) in arrays})
+            if not found[-1] or found[-1] != found[0]:
+                return {}
+    return found[0] if found else {}
+
+
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
@@ -97,7 +111,7 @@ class _Call:
         self.routine, self.names, self.target, self.args = routine, names, target, tuple(args)
         self.generator = draws.generator_of(routine, args)
 
-    def _run(self, function: Any, args: Sequence[Any]) -> Any:
+    def run(self, function: Any, args: Sequence[Any]) -> Any:
         count = len(args) - len(self.names)
         keywords = dict(zip(self.names, args[count:], strict=True))
         with draws.rewound(self.generator):
@@ -110,7 +124,7 @@ class _Call:
     def expected(self) -> Any:
         """NumPy's own result, or its own error."""
         copies = _mapped(lambda v: v.copy("K") if isinstance(v, np.ndarray) else v, self.args)
-        result = self._run(self.routine, copies)
+        result = self.run(self.routine, copies)
         for at, (before, after) in enumerate(zip(self.args, copies, strict=True)):
             if at != self.target and _floats_in(before).tobytes() != _floats_in(after).tobytes():
                 raise CompileError(
@@ -141,7 +155,7 @@ class _Call:
             _mapped(lambda v: converted(v, orders[at] > 0, at == self.target), arg)  # noqa: B023
             for at, arg in enumerate(self.args)
         ]
-        found = _floats_like(expected, self._run(self._formula(), args))
+        found = _floats_like(expected, self.run(self._formula(), args))
         return trace, [trace.lifted(math.nan if item is None else item) for item in found]
 
     def _formula(self) -> Any:

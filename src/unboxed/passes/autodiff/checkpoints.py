@@ -21,6 +21,7 @@ from unboxed.passes.autodiff.errors import reaching_return
 from unboxed.passes.autodiff.forms import (
     APPLY,
     READ,
+    RESULT,
     SCALE,
     TANGENT,
     WRITE,
@@ -45,7 +46,17 @@ def _note_roots(job: Job, builder: Builder, tape: Value, values: list[Value]) ->
     for value in values:
         if is_collected(value.type) and value.type is not STR and value is not tape:
             pointer = forms.recast(builder, value, ANY)
-            job.use(builder, "note_root", tape, pointer, boolean(is_shadow(value.type)))
+            job.use(builder, "note_root", tape, pointer, boolean(_is_shadow(job, value)))
+
+
+def _is_shadow(job: Job, value: Value) -> bool:
+    """A cast may have been moved out of the loop, and its type says nothing."""
+    while isinstance(value, Instr) and value.op is ops.BITCAST and is_collected(value.args[0].type):
+        value = value.args[0]
+    if isinstance(value, Instr) and value.op is RESULT and isinstance(call := value.args[0], Instr):
+        if call.op is APPLY and call.attr.attr is job.tools["shadow_memory"]:
+            return True
+    return is_shadow(value.type)
 
 
 @dataclass
