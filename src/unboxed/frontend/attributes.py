@@ -194,8 +194,9 @@ class Attributes(Calls):
     def _may_fall_back(self, found: Found, held: Type) -> bool:
         """Whether `__getattr__` would be asked, if computing an attribute raised AttributeError."""
         is_computed = isinstance(found.value, property) or _is_descriptor(found.value, "__get__")
-        is_users = not (is_builtin(found.owner) or is_stand_in(found.owner))
-        return is_computed and is_users and self.has_special(held, "__getattr__")
+        fallback = self.find(held.cls, "__getattr__") if is_computed else None
+        owners = (found.owner, fallback.owner) if fallback else ()
+        return bool(owners) and not any(is_builtin(cls) or is_stand_in(cls) for cls in owners)
 
     def computed(self, owner: Value, name: str) -> Value:
         found = self.find(owner.type.cls, name)
