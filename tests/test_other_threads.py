@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import shutil
 import subprocess
@@ -168,3 +169,23 @@ def test_many_threads_compile_and_call_at_once():
         assert [
             *pool.map(outcomes, [shared] * 10 + [unboxed.jit(describe)] * 2, firsts)
         ] == expected
+
+
+@pytest.mark.thorough
+def test_a_call_does_not_take_its_own_changes_for_those_of_an_idle_thread():
+    @unboxed.jit
+    class Link:
+        def link(self, other):
+            self.next = other
+
+    @functools.lru_cache(maxsize=3)
+    def halvings(n):
+        return 0 if n == 1 else 1 + halvings(n // 2)
+
+    count = unboxed.jit(lambda n: halvings(n))
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()
+        first, second = Link(), Link()
+        first.link(second)
+        assert first.next is second
+        assert [count(n) for n in (8, 2, 4, 9, 4, 8)] == [3, 1, 2, 3, 2, 3]

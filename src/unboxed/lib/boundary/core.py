@@ -131,6 +131,8 @@ class ObjectConverter:
     accepts = ValueConverter.accepts
     #: Whether it hashes what it holds, and so must wait until that is complete.
     hashes = False
+    #: Whether compiled code changes the Python object as it goes, and not only at the end.
+    works_in_place = False
 
     def finish(native: Any) -> None:
         """Called for a hashing container once everything is filled, and perhaps again later."""

@@ -179,6 +179,7 @@ def _send_away(start: int) -> None:
                     put(state.crossed, 2 * at, NULL)
                     c.Py_DecRef(python)
     finally:
+        state.measured = 0  # any digest was of pairs that are gone
         if start < pairs():
             close_gaps(state)
 

@@ -43,6 +43,8 @@ def digest() -> Any:
 
 @unchecked
 def _mix_pair(kind: Any, python: Address, total: Address) -> None:
+    if converter_of(kind).works_in_place:
+        return None
     if not issubclass(converter_of(kind), InstanceConverter):
         return mix_contents(python, total)  # type: ignore[no-any-return]
     for name in unroll(field_names(kind)):

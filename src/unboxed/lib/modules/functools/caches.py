@@ -280,7 +280,7 @@ def _contents_of(wrapper: Any) -> Any:
 
 @converter(Wrapper)
 class WrapperConverter(ObjectConverter):
-    hashes = True
+    hashes = works_in_place = True
 
     def create(kind: Any, python: Address) -> Any:
         return allocate(kind)
