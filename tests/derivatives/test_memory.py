@@ -196,18 +196,23 @@ def test_a_second_derivative_does_not_depend_on_the_budget(monkeypatch):
     close(found, differences(gradient, x, 40)[0])
 
 
+@dataclass
+class Chain:
+    value: float
+    following: "Chain | None" = None
+
+
 def test_a_checkpoint_takes_no_constant_for_a_shadow(monkeypatch):
-    def f(x, cells, weights):
-        for _ in range(len(cells) * 10):
-            for part in [x, 0.5][:2]:
-                cells[0] = part * x
-            x = math.sin(x * unboxed.stop_gradient(weights)[1] + cells[0])
-        return x
+    def f(x, steps, link, constant):
+        for _ in range(steps):
+            link = constant.following or Chain(x, link)
+            x = math.sin(x)
+        return x * link.value
 
     monkeypatch.setenv("UNBOXED_TAPE_BUDGET", "0")
-    found, expected, weights = [2.0, 3.0], [2.0, 3.0], [0.5, 1.5]
-    value, _ = unboxed.value_and_grad(f)(0.3, found, weights)
-    assert weights == [0.5, 1.5] and value == f(0.3, expected, weights) and found == expected
+    rest = 20, Chain(1.0, Chain(2.0)), Chain(3.0, Chain(4.0))
+    close(grad(f)(0.3, *rest), (f(0.300001, *rest) - f(0.299999, *rest)) / 2e-6)
+    assert rest[2] == Chain(3.0, Chain(4.0))
 
 
 def test_a_constant_gets_its_shadow_after_a_checkpoint(monkeypatch):
