@@ -99,7 +99,7 @@ class _Search:
             own = [found.__closure__, found.__defaults__, found.__kwdefaults__, vars(found)]
             return own + self._globals_of(found)
         if is_array(found):  # of which the collector knows nothing
-            return found.ravel().tolist() if found.dtype == object else [found.base]  # type: ignore[no-any-return]
+            return found.ravel().tolist() if found.dtype == object else [found.base]
         return gc.get_referents(found)
 
     def _globals_of(self, function: FunctionType) -> list[Any]:
