@@ -8,7 +8,7 @@ from typing import Any
 
 from unboxed.frontend.registry import Known, cold, implements, inlined, model, outlined
 from unboxed.lib.numbers.operators import comparisons, define_operators
-from unboxed.lib.text.parsing import parse_int
+from unboxed.lib.text.parsing import parse_decimal, parse_int
 from unboxed.runtime import machine
 from unboxed.runtime.machine import cast, checked, compare, llvm
 from unboxed.runtime.reflection import MISSING, has_special, is_known, overflow, special, type_error
@@ -106,8 +106,8 @@ def floor_divide(a: Any, b: Known) -> Any:
     if is_known(b) and b > 0 and b & (b - 1) == 0:
         return machine.shr(a, llvm("cttz", b))
     if is_known(b) and b > 0:
-        sign = machine.shr(a, 63)  # a // b is ~(~a // b), and ~a is not negative when a is
-        return unsigned(machine.div, a ^ sign, b) ^ sign
+        # The sign seldom changes, so a branch on it keeps it out of a chain of divisions.
+        return machine.div(a, b) if a >= 0 else -1 - machine.div(-1 - a, b)
     if a >= 0 and b > 0:
         return unsigned(machine.div, a, b)
     return _divide_signed(a, b)[0]
@@ -119,8 +119,7 @@ def modulo(a: Any, b: Known) -> Any:
     if is_known(b) and b > 0 and b & (b - 1) == 0:
         return a & (b - 1)
     if is_known(b) and b > 0:
-        remainder = machine.rem(a, b)
-        return remainder + b if remainder < 0 else remainder
+        return machine.rem(a, b) if a >= 0 else b - 1 - machine.rem(-1 - a, b)
     if a >= 0 and b > 0:
         return unsigned(machine.rem, a, b)
     return 0 if b == -1 else _divide_signed(a, b)[1]
@@ -260,7 +259,7 @@ def bool_(value: Any = False, /) -> bool:
 def int_(value: Any = 0, /, base: Known = MISSING) -> Any:
     if isinstance(value, (str, bytes, bytearray)):
         if base is MISSING:
-            return parse_int(value)
+            return parse_decimal(value) if type(value) is str else parse_int(value)
         return parse_int(value, base if type(base) is int else as_index(base))
     if base is not MISSING:
         raise TypeError("int() can't convert non-string with explicit base")

@@ -7,7 +7,7 @@ from typing import Any
 from unboxed.frontend.registry import Known, inlined, outlined, unchecked
 from unboxed.lib.boundary.core import checked
 from unboxed.lib.text.parsing import power_of_ten
-from unboxed.lib.text.storage import byte_at, narrow_character, new_text, put_byte
+from unboxed.lib.text.storage import byte_at, narrow_character, new_text, put_byte, short_text
 from unboxed.runtime import c, machine
 from unboxed.runtime.c import extern
 from unboxed.runtime.machine import bitcast, cast, compare, llvm
@@ -53,6 +53,12 @@ def int_text(value: int, base: Known = 10, least: int = 0) -> Any:
         return narrow_character(byte_at(DIGITS, value))
     size, signs = llvm("abs", value), cast(value < 0, int)
     count = llvm("smax", _digit_count(size, base) + signs, least)
+    if base == 10 and count < 8 and value >= 0:
+        word = 0
+        for _ in range(count):
+            size, digit = _divide(size, base)
+            word = word << 8 | _ZERO + digit
+        return short_text(word, count)
     text = new_text(count, 0)
     put_byte(text, 0, _MINUS)
     while count > signs:
@@ -101,19 +107,52 @@ def shortest_text(value: float) -> Any:
         if float(scaled) / power_of_ten(places) == size:
             while places > 1 and scaled % 10 == 0:
                 scaled, places = scaled // 10, places - 1
+        else:
+            scaled, places = _with_more_places(size, places)
+        if places:
             return _with_point(scaled, places, bitcast(value, int) < 0)
     return float_text(value, ord("r"), 0, ADD_DOT_0)
+
+
+@inlined
+@unchecked
+def _with_more_places(size: float, places: int) -> Any:
+    """Add places until the nearest decimal is nearer to this float than to the next.
+
+    Gives no places if two decimals tie, or for a power of two, whose two gaps differ.
+    """
+    fraction, shift = _split(size)
+    one = machine.shl(cast(1, I128), cast(shift, I128))
+    gap = cast(cast(power_of_ten(places), int), I128)  # between floats, on the scale of `exact`
+    while fraction != 1 << _FRACTION_BITS:
+        places, gap = places + 1, machine.mul(gap, cast(10, I128))
+        exact = machine.mul(cast(fraction, I128), gap)
+        scaled = machine.shr(exact, cast(shift, I128))
+        below = machine.sub(exact, machine.shl(scaled, cast(shift, I128)))
+        above = machine.sub(one, below)
+        rounds_up = compare("lt", above, below)
+        error = above if rounds_up else below
+        if compare("lt", machine.add(error, error), gap):
+            return cast(scaled, int) + rounds_up, 0 if compare("eq", above, below) else places
+    return 0, 0
+
+
+@inlined
+@unchecked
+def _split(size: float) -> Any:
+    """A normal float that is not negative, as an int and the power of two that divides it."""
+    bits = bitcast(size, int)
+    fraction = bits & ((1 << _FRACTION_BITS) - 1) | 1 << _FRACTION_BITS
+    return fraction, _EXPONENT_BIAS - (bits >> _FRACTION_BITS)
 
 
 @outlined
 @unchecked
 def fixed_text(value: float, places: int) -> Any:
     """Rounded half to even. The exact product with a power of ten usually fits in 128 bits."""
-    bits = bitcast(abs(value), int)
-    shift = _EXPONENT_BIAS - (bits >> _FRACTION_BITS)
+    fraction, shift = _split(abs(value))
     if places > 18 or shift <= 0 or not abs(value) * power_of_ten(places) < 1e18:
         return float_text(value, ord("f"), places, 0)
-    fraction = bits & ((1 << _FRACTION_BITS) - 1) | 1 << _FRACTION_BITS
     product = machine.mul(cast(fraction, I128), cast(cast(power_of_ten(places), int), I128))
     below = cast(min(shift - 1, 120), I128)  # a larger shift would give zero too
     halves = machine.shr(product, below)

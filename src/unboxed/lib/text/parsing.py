@@ -44,6 +44,14 @@ def _is_space(code: int) -> Any:
     return (code == _SPACE) | ((code >= 9) & (code <= 13))
 
 
+@inlined
+@unchecked
+def parse_decimal(text: str) -> Any:
+    """A number's text is often taken apart one digit at a time."""
+    digit = byte_at(text, 0) - _ZERO
+    return digit if length(text) == 1 and 0 <= digit <= 9 else parse_int(text)
+
+
 @outlined
 @unchecked
 def parse_int(source: Any, base: Known = 10) -> Any:

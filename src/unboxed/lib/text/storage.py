@@ -84,6 +84,16 @@ def new_text(count: int, width: int) -> Any:
 
 @inlined
 @unchecked
+def short_text(word: int, count: int) -> Any:
+    """Under eight narrow characters. A hash or a comparison reads them as one word, and would
+    wait if several stores had just written it."""
+    text = allocate_items(str, count)
+    put_word(text, 0, word)
+    return text
+
+
+@inlined
+@unchecked
 def code_at(text: str, at: int) -> Any:
     width = width_of(text)
     if width == 0:
@@ -191,6 +201,11 @@ def spaced_piece(text: str, start: int, count: int, step: int) -> Any:
     """As `piece`, taking every `step`th character."""
     if width_of(text):
         return _wide_piece(text, start, count, step)
+    if count < 8:
+        word = 0
+        for taken in range(count):
+            word |= byte_at(text, start + taken * step) << 8 * taken
+        return short_text(word, count)
     result = new_text(count, 0)
     for taken in range(count):
         put_byte(result, taken, byte_at(text, start + taken * step))

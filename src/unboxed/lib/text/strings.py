@@ -20,6 +20,7 @@ from unboxed.lib.text.storage import (
     narrow_character,
     new_text,
     prepend,
+    short_text,
     spaced_piece,
     width_of,
     word_at,
@@ -157,6 +158,11 @@ def concatenate(pieces: Any) -> Any:
     count = width = 0
     for text in unroll(pieces):
         count, width = count + length_of(text), llvm("smax", width, width_of(text))
+    if count < 8 and width == 0:
+        word = 0
+        for number in unroll(len(pieces)):
+            word = word << 8 * length(pieces[-1 - number]) | word_at(pieces[-1 - number], 0)
+        return short_text(word, count)
     result, at = new_text(count, width), count
     for number in unroll(len(pieces)):
         at = prepend(result, at, pieces[-1 - number])
