@@ -20,6 +20,8 @@ from unboxed.types.machine import U8, Address, Struct
 
 HEADER = 8
 FLAGS_AT, WIDTH_AT, KIND_AT, HASH_AT, ALIAS_AT = -8, -7, -6, -4, -2
+#: The bytes of a `Memory` follow its length, and run on to the end of a word.
+DATA_AT = 8
 
 # One of the two mark bits means "reached" in each cycle. Static data has both, and is never traced.
 MARKS = 3

@@ -11,13 +11,13 @@ from unboxed.frontend.registry import cold, inlined, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, integer, static
 from unboxed.layouts.declarations import declaration_of, is_c_class
-from unboxed.layouts.heap import Memory
+from unboxed.layouts.heap import DATA_AT, Memory
 from unboxed.layouts.images import Images, StrayPointer, image_of
 from unboxed.layouts.places import has_same_bytes
 from unboxed.layouts.target import Target, target_for
 from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.prototypes import signature_for
-from unboxed.lib.modules.ctypes.views import DATA_AT, function_view, is_linked, make_view
+from unboxed.lib.modules.ctypes.views import function_view, is_linked, make_view
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import (

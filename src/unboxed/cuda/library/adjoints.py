@@ -21,10 +21,10 @@ from unboxed.cuda.library.tasks import ask, extents_of, position_of, product, ta
 from unboxed.derivatives.library import marks, sweeps
 from unboxed.derivatives.library.floats import Cursor, endless, mapped, new_buffer, read, write
 from unboxed.derivatives.library.modes import clear
-from unboxed.derivatives.library.tapes import DATA_AT, new_tape
+from unboxed.derivatives.library.tapes import new_tape
 from unboxed.errors import CompileError
 from unboxed.frontend.registry import inlined, intrinsic, outlined, unchecked
-from unboxed.layouts.heap import Memory
+from unboxed.layouts.heap import DATA_AT, Memory
 from unboxed.layouts.shadows import ANY, ORIGIN_AT, TANGENTS_AT
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c

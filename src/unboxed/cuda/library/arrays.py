@@ -19,11 +19,11 @@ from unboxed.errors import CompileError
 from unboxed.frontend.registry import Known, inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, integer, static
-from unboxed.layouts.heap import Memory
+from unboxed.layouts.heap import DATA_AT, Memory
 from unboxed.lib.modules.numpy.casts import stored
 from unboxed.lib.modules.numpy.copying import copy_into
 from unboxed.lib.modules.numpy.dtypes import item_class, item_size, supported
-from unboxed.lib.modules.numpy.views import DATA_AT, check_writeable, dense_strides, make_array
+from unboxed.lib.modules.numpy.views import check_writeable, dense_strides, make_array
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import allocate_items, atomic, cast_space, offset, record

@@ -12,10 +12,10 @@ from unboxed.derivatives.library import marks
 from unboxed.derivatives.library.floats import mapped, sort
 from unboxed.errors import CompileError
 from unboxed.frontend.registry import Known, inlined, unchecked
-from unboxed.layouts.heap import Memory
+from unboxed.layouts.heap import DATA_AT, Memory
 from unboxed.lib.modules.numpy.dtypes import item_size
 from unboxed.lib.modules.numpy.tuples import product
-from unboxed.lib.modules.numpy.views import DATA_AT, cell, make_array, read, write
+from unboxed.lib.modules.numpy.views import cell, make_array, read, write
 from unboxed.lib.modules.numpy.walking import row_distance
 from unboxed.passes.autodiff.threads import PLACE_UNIT
 from unboxed.runtime import c

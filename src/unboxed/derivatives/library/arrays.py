@@ -10,11 +10,10 @@ from unboxed.derivatives.library import floats
 from unboxed.derivatives.library.extents import view_of_array
 from unboxed.derivatives.library.tables import enter, mixed
 from unboxed.frontend.registry import Known, inlined
-from unboxed.layouts.heap import Memory
+from unboxed.layouts.heap import DATA_AT, Memory
 from unboxed.lib.modules.numpy.copying import copy_into
 from unboxed.lib.modules.numpy.tuples import product
 from unboxed.lib.modules.numpy.views import (
-    DATA_AT,
     cell,
     dense_strides,
     lane,

@@ -24,9 +24,9 @@ from unboxed.derivatives.library.tables import (
     subject_at,
     value_at,
 )
-from unboxed.derivatives.library.tapes import DATA_AT, forget_recent, size_of_tape, span_of_buffer
+from unboxed.derivatives.library.tapes import forget_recent, size_of_tape, span_of_buffer
 from unboxed.frontend.registry import cold, outlined, unchecked
-from unboxed.layouts.heap import FOREIGN, HEADER, MEMORY, Memory
+from unboxed.layouts.heap import DATA_AT, FOREIGN, HEADER, MEMORY, Memory
 from unboxed.layouts.shadows import ANY, HELD, TANGENTS_AT
 from unboxed.lib.boundary.core import class_at, has_kind
 from unboxed.runtime import c

@@ -7,7 +7,7 @@ from typing import Any
 from unboxed.derivatives.buffers import find_overlaps
 from unboxed.derivatives.library.tables import NUMBERS, subject_at
 from unboxed.frontend.registry import cold, outlined, outside, unchecked
-from unboxed.layouts.heap import FOREIGN, MEMORY
+from unboxed.layouts.heap import DATA_AT, FOREIGN, MEMORY
 from unboxed.layouts.shadows import ANY
 from unboxed.lib.boundary.core import checked, has_kind
 from unboxed.lib.boundary.cpython import call_python
@@ -30,7 +30,6 @@ from unboxed.runtime.stacks import load_int
 from unboxed.types import BOOL, INT, Instance
 from unboxed.types.machine import I32, Address
 
-_DATA_AT = 8
 _MOST_PAIRS = 1 << 16
 
 _has_buffer = extern("PyObject_CheckBuffer", I32)
@@ -66,7 +65,7 @@ def view_of_array(array: Any) -> Any:
 def view_of_owner(owner: Any) -> Any:
     if has_kind(bitcast(owner, Address), MEMORY):
         memory = bitcast(owner, MEMORY)
-        return _view(owner, _new_form(offset(memory, _DATA_AT), length(memory), 0))
+        return _view(owner, _new_form(offset(memory, DATA_AT), length(memory), 0))
     return view_of_buffer(owner, bitcast(owner, FOREIGN)._object)
 
 
@@ -150,7 +149,7 @@ def forms_of(views: Any) -> Any:
     forms = checked(new_list(0))
     for at in range(views.count):
         form = view_at(views, at).form
-        words = checked(_new_bytes(offset(form, _DATA_AT), 8 * length(form)))
+        words = checked(_new_bytes(offset(form, DATA_AT), 8 * length(form)))
         checked(append(forms, words))
         c.Py_DecRef(words)
     return forms

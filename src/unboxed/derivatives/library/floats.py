@@ -14,10 +14,11 @@ from typing import Any
 
 from unboxed.derivatives.library.chains import finish, go_inside
 from unboxed.derivatives.library.tables import enter, entry_of, new_table, value_at
-from unboxed.derivatives.library.tapes import DATA_AT, zeroed
+from unboxed.derivatives.library.tapes import zeroed
 from unboxed.frontend.registry import Known, inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
+from unboxed.layouts.heap import DATA_AT
 from unboxed.layouts.shadows import is_float
 from unboxed.lib.modules.copy import sort_of, twin_of
 from unboxed.lib.namespaces import every_field

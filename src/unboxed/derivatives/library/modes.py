@@ -22,8 +22,9 @@ from unboxed.derivatives.library.floats import (
     write,
 )
 from unboxed.derivatives.library.tangents import flatten
-from unboxed.derivatives.library.tapes import DATA_AT, new_tape, size_of_tape
+from unboxed.derivatives.library.tapes import new_tape, size_of_tape
 from unboxed.frontend.registry import Known
+from unboxed.layouts.heap import DATA_AT
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import length, offset

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.derivatives.library.tables import enter, entry_of, subject_at
-from unboxed.derivatives.library.tapes import DATA_AT
 from unboxed.frontend.registry import cold, unchecked
-from unboxed.layouts.heap import KIND_AT, Kind
+from unboxed.layouts.heap import DATA_AT, KIND_AT, Kind
 from unboxed.layouts.shadows import ANY, HELD
 from unboxed.lib.boundary.core import has_kind
 from unboxed.runtime.machine import bitcast

@@ -9,7 +9,7 @@ from unboxed.derivatives.library.extents import view_of_buffer
 from unboxed.derivatives.library.marks import hold
 from unboxed.derivatives.library.tables import TABLE, enter, entry_of, mixed, new_table, value_at
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
-from unboxed.layouts.heap import Memory
+from unboxed.layouts.heap import DATA_AT, Memory
 from unboxed.layouts.shadows import ANY, CACHE_LINE, ORIGIN_AT, TANGENTS_AT, TAPE
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c
@@ -24,7 +24,6 @@ from unboxed.runtime.memory import (
 )
 from unboxed.types.machine import I32, Address
 
-DATA_AT = 8
 # Chunks grow to a size of which the collector keeps many between calls, so their pages stay mapped.
 _FIRST_CHUNK, _LARGEST_CHUNK = 1 << 9, 4 << 20
 _MOST_FRAMES = 1 << 47  # which cannot be allocated, and whose size cannot wrap

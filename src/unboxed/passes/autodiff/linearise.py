@@ -9,6 +9,7 @@ from unboxed.errors import CompileError
 from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Block, Const, Fault, Function, Instr, Value, boolean
+from unboxed.layouts.heap import DATA_AT
 from unboxed.layouts.shadows import ANY, TAPE, is_collected, is_float
 from unboxed.passes.autodiff import forms, refusals, rules
 from unboxed.passes.autodiff.activity import Activity
@@ -35,7 +36,6 @@ from unboxed.passes.autodiff.tidying import number_values
 from unboxed.types import NONE, Type
 
 _SEEDS = Access(ops.LOAD, "seeds", TANGENT)
-_SEEDS_AT = 8
 
 
 class Linearisation:
@@ -194,7 +194,7 @@ class Linearisation:
         return self.shadows.find(builder, self.tape, found or NULL, instr)
 
     def _seed(self, buffer: Value, position: Value) -> list[Value]:
-        start = forms.beyond(self.builder, buffer, _SEEDS_AT)
+        start = forms.beyond(self.builder, buffer, DATA_AT)
         distance = forms.exact(self.builder, "mul", position, 8 * self.job.request.lanes)
         return [forms.beyond(self.builder, start, distance), buffer]
 

@@ -11,6 +11,7 @@ from unboxed.ir import edit, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import NOTHING, Block, Const, Fault, Instr, Value, integer
 from unboxed.layouts import heap
+from unboxed.layouts.heap import DATA_AT
 from unboxed.layouts.shadows import (
     ANY,
     ORIGIN_AT,
@@ -42,7 +43,6 @@ from unboxed.passes.autodiff.regions import Region
 from unboxed.types import BOOL, INT, ITEMS, NONE, POINTER, Instance, Record, Scalar, Type
 from unboxed.types.machine import U16
 
-_DATA_AT = 8
 _ORIGIN = Access(ops.LOAD, Slot("origin"), INT)
 _MEMSET = Signature(ops.CALL_C, None, (POINTER, POINTER, INT, INT), NONE)
 _MOVED = Fault(
@@ -149,9 +149,9 @@ class Shadows:
             base, *steps = base.args
             distances += steps
         region, memory = self.activity.regions(owner), recast(builder, shadow, SHADOW_MEMORY)
-        own_start = exact(builder, "add", builder.emit(ops.BITCAST, INT, owner), _DATA_AT)
+        own_start = exact(builder, "add", builder.emit(ops.BITCAST, INT, owner), DATA_AT)
         if base is owner:
-            skipped: Value = integer(-_DATA_AT)
+            skipped: Value = integer(-DATA_AT)
         else:
             origin = own_start
             if "incoming" in region.traits:

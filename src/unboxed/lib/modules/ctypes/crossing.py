@@ -13,7 +13,7 @@ from typing import Any
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
 from unboxed.frontend.registry import inlined, observer_for, unchecked
-from unboxed.layouts.heap import MEMORY, Foreign
+from unboxed.layouts.heap import DATA_AT, MEMORY, Foreign
 from unboxed.lib.boundary.core import (
     ValueConverter,
     class_at,
@@ -36,7 +36,6 @@ from unboxed.lib.modules.ctypes.lengths import (
 )
 from unboxed.lib.modules.ctypes.links import child_of, holds_pointers, is_foreign
 from unboxed.lib.modules.ctypes.views import (
-    DATA_AT,
     bytes_of,
     is_linked,
     make_view,

@@ -12,7 +12,7 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value
 from unboxed.layouts.declarations import RECORDS
-from unboxed.layouts.heap import Memory
+from unboxed.layouts.heap import DATA_AT, Memory
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.modules.ctypes import classes
@@ -44,7 +44,6 @@ from unboxed.lib.modules.ctypes.values import (
     to_bits,
 )
 from unboxed.lib.modules.ctypes.views import (
-    DATA_AT,
     blank,
     expect_callbacks,
     is_array,

@@ -17,7 +17,7 @@ from unboxed.frontend.registry import Known, implements, inlined, intrinsic, mod
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean
 from unboxed.layouts.declarations import CData, is_c_class
-from unboxed.layouts.heap import Memory
+from unboxed.layouts.heap import DATA_AT, Memory
 from unboxed.lib.boundary.core import checked, own
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.ctypes import classes
@@ -54,8 +54,6 @@ from unboxed.runtime.reflection import (
 from unboxed.runtime.stacks import load_int
 from unboxed.types.machine import I32, Address
 
-# The bytes of a `Memory` follow its length, and run on to the end of a word.
-DATA_AT = 8
 _ZEROED_INLINE = 64
 # Where a ctypes object keeps the address of its bytes, and the number of a class's `tp_new`.
 _BYTES_AT, _NEW_SLOT = 16, 65

@@ -15,7 +15,7 @@ from numpy._core import multiarray
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
 from unboxed.frontend.registry import inlined, model, observer_for, outlined, replaceable, unchecked
-from unboxed.layouts.heap import FOREIGN, KIND_AT, MEMORY, Foreign, Memory
+from unboxed.layouts.heap import DATA_AT, FOREIGN, KIND_AT, MEMORY, Foreign, Memory
 from unboxed.lib.boundary.allocators import new_array_handler
 from unboxed.lib.boundary.core import (
     ValueConverter,
@@ -29,7 +29,7 @@ from unboxed.lib.boundary.core import (
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.modules.numpy.copying import is_same_place
 from unboxed.lib.modules.numpy.dtypes import CLASSES, item_class, static_field, supported
-from unboxed.lib.modules.numpy.forms import DATA_AT, STRUCTURE, form_of
+from unboxed.lib.modules.numpy.forms import STRUCTURE, form_of
 from unboxed.lib.modules.numpy.tuples import are_equal, mapped
 from unboxed.lib.modules.numpy.views import make_array
 from unboxed.runtime import c

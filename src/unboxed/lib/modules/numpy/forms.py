@@ -12,14 +12,13 @@ import numpy as np
 
 from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, inlined, unchecked
+from unboxed.layouts.heap import DATA_AT
 from unboxed.lib.boundary.core import new_reference
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import length, load, offset, store
 from unboxed.runtime.reflection import comptime, unroll
 
-# The bytes of a `Memory` follow its length.
-DATA_AT = 8
 #: A dtype is noted by NumPy's number for it. A structure has this one, and is noted by its address.
 STRUCTURE = np.dtype(np.void).num
 

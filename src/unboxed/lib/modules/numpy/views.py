@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from unboxed.frontend.registry import Known, inlined, replaceable, unchecked
-from unboxed.layouts.heap import Memory
+from unboxed.layouts.heap import DATA_AT, Memory
 from unboxed.lib.modules.numpy.dtypes import fail, item_class, item_size
-from unboxed.lib.modules.numpy.forms import DATA_AT as DATA_AT
 from unboxed.lib.modules.numpy.forms import noted, with_form
 from unboxed.lib.modules.numpy.tuples import picked, product, replaced
 from unboxed.lib.numbers.integers import as_index
