@@ -64,9 +64,10 @@ class Vacancy:
         if self._dict_getter is _UNSET:
             return
         table, absent = self._dict_getter.__get__(instance), self._absent
-        if table:
-            held = table.copy()
-            table.clear()
+        held = table.copy()
+        table[None] = None  # so that it stops sharing its class's keys, which `clear` would keep
+        table.clear()
+        if held:
             for name, value in held.items():
                 table.update(self._present.get(name) or {name: value})
             absent = {} if held.keys() >= self._present.keys() else self._absent_from(held)
