@@ -83,6 +83,8 @@ LIST = """
     heapq.heapify(xs)
     heapq.heappop(xs)
     heapq.`heappush heappushpop heapreplace`(xs, x)
+    heapq.`heapify_max heappop_max`(xs)  # 3.14
+    heapq.`heappush_max heappushpop_max heapreplace_max`(xs, x)  # 3.14
     heapq.`nlargest nsmallest`(i, xs)
     heapq.`nlargest nsmallest`(k, xs, key=repr)
     list(heapq.merge(xs, ys, reverse=p))
@@ -125,6 +127,7 @@ DEQUE = """
 ARRAY = """
     xs.`tolist tobytes byteswap`()
     xs.fromlist(more)
+    xs.clear()  # 3.13
     xs.frombytes(ys.tobytes()[:k])
     xs.itemsize, xs.typecode, xs.buffer_info()[1]
     array.array(xs.typecode, more)

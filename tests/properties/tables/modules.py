@@ -108,6 +108,7 @@ OBJECTS = """
     delattr(plain, "count")
     dataclasses.`asdict astuple is_dataclass`(box)
     dataclasses.replace(box, count=x)
+    copy.replace(box, count=x)  # 3.13
     [field.name for field in dataclasses.fields(box)]
     types.SimpleNamespace(a=i, b=s)
     isinstance(i or None, types.NoneType), isinstance(len, types.BuiltinFunctionType)
@@ -149,6 +150,7 @@ SYSTEM = """
 CTYPES = """
     made = Pair(i, j); made.small, made.large, bytes(made)
     made = Overlay(i); made.real, ctypes.sizeof(made), ctypes.alignment(Pair)
+    ctypes.CField.__name__  # 3.14
     made = Overlay(real=x); made.real
     made = Triple(i, j); made[start], list(made)
     ctypes.`c_int8 c_uint16 c_int32 c_uint64 c_bool c_double`(i).value

@@ -114,6 +114,7 @@ COMPLEX = """
     `- + abs bool repr complex`(z)
     z.conjugate(), z.real, z.imag, f"{z:.2f}"
     complex(`x z`, `y w`)
+    `float complex`.from_number(x)  # 3.14
     sum(zs), sum(zs, 0.1j)
     {1: "one", 2j: "two"}.get(z)
     z < w  # raises

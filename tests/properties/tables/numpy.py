@@ -76,6 +76,7 @@ FACTS = """
     np.int64(whole).numerator, np.int8(n).denominator, np.float64(f).view(np.int64)
     np.float64(f).`hex is_integer`()
     np.float64.fromhex(f.hex())
+    np.float64.from_number(f)  # 3.14
     np.finfo(np.float32).tiny, np.finfo(float).resolution, np.iinfo("i2").min, np.iinfo(int).max
     np.can_cast("i8", "f4"), np.issubdtype(x.dtype, np.floating), np.dtype("u2") == np.uint16
     np.promote_types("i1", "u1").name, np.result_type(x, n).name

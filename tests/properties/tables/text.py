@@ -114,6 +114,7 @@ BINARY = """
 """
 MUTABLE = """
     s[i] = byte
+    s.resize(n)  # 3.14
     s[i:j] = `t s`
     s[i:j:step] = t
     del s[`i i:j i:j:step`]

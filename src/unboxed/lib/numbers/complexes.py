@@ -105,9 +105,9 @@ class ComplexMethods:
 
     __pos__ = __complex__
 
-    @staticmethod
-    def from_number(number: Any, /) -> Any:
-        return as_complex(number)
+    @classmethod
+    def from_number(cls: Any, number: Any, /) -> Any:
+        return cls(as_complex(number))
 
     def __neg__(self: Any) -> Any:
         return pair(-self.real, -self.imag)

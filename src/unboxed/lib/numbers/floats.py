@@ -100,9 +100,9 @@ class FloatMethods:
     def imag(self: Any) -> float:
         return 0.0
 
-    @staticmethod
-    def from_number(number: Any, /) -> Any:
-        return as_float(number)
+    @classmethod
+    def from_number(cls: Any, number: Any, /) -> Any:
+        return cls(as_float(number))
 
     def __bool__(self: Any) -> Any:
         return self != 0.0
