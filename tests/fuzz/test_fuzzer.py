@@ -1,5 +1,6 @@
 """The programs that the fuzzer once failed on, and that it can see each kind of failure."""
 
+import importlib.util
 import json
 import os
 import signal
@@ -16,6 +17,8 @@ from fuzz.shrink import shrink
 from fuzz.trial import Options, Verdict
 from fuzz.watch import overflows
 from fuzz.worker import Worker
+
+pytestmark = pytest.mark.skipif(not importlib.util.find_spec("numpy"), reason="it needs NumPy")
 
 SQUARE = """
 def main(a):

@@ -15,9 +15,11 @@ from unboxed.lib.boundary.values import dict_of
 from unboxed.lib.boundary.variables import current_value, written_variables
 from unboxed.runtime.digests import mix_contents, mix_object
 from unboxed.runtime.memory import context, load, scratch, store
-from unboxed.runtime.reflection import fatal, field_names, gathered, is_written, unroll
+from unboxed.runtime.reflection import comptime, fatal, field_names, gathered, is_written, unroll
 from unboxed.runtime.stacks import peek
 from unboxed.types.machine import Address
+
+_works_in_place = comptime(lambda converter: converter.works_in_place)
 
 
 @unchecked
@@ -43,7 +45,7 @@ def digest() -> Any:
 
 @unchecked
 def _mix_pair(kind: Any, python: Address, total: Address) -> None:
-    if converter_of(kind).works_in_place:
+    if _works_in_place(converter_of(kind)):
         return None
     if not issubclass(converter_of(kind), InstanceConverter):
         return mix_contents(python, total)  # type: ignore[no-any-return]
