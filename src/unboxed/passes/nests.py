@@ -15,7 +15,7 @@ from unboxed.passes.loops import step_of
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
 
-_MOST_TURNS, _LARGEST_RESULT, _LARGEST_SHORT = 12, 2000, 300
+_MOST_TURNS, _LARGEST_RESULT, _LARGEST_SHORT = 12, 3000, 300
 
 
 class _Short(NamedTuple):
