@@ -19,7 +19,7 @@ class Plant(NamedTuple):
 
 PLANTS = {
     "a subtraction from a constant is turned round": Plant(
-        "general", 3, "ir.fold", 'name == "sub" or not', 'name == "sub" and a is b or not'
+        "general", 3, "ir.fold", 'and name != "sub":', 'and (name != "sub" or a is not b):'
     ),
     "blocks with different handlers are merged": Plant(
         "general", 0, "passes.simplify", " or following.handler is not block.handler", ""
