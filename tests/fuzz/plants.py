@@ -51,7 +51,7 @@ PLANTS = {
         "loops", 0, "passes.checks", "ops.INDEX if a[0] >= 0 and ", "ops.INDEX if "
     ),
     "a remainder is never negative": Plant(
-        "loops", 4, "passes.checks", "(0 if a[0] >= 0 else 1 - b[1])", "0"
+        "loops", 0, "passes.checks", "(0 if a[0] >= 0 else 1 - b[1])", "0"
     ),
     "the overflow of an arm that was not chosen counts": Plant(
         "general", 0, "passes.selects", "ops.OR, BOOL, fits, is_skipped", "ops.OR, BOOL, fits, fits"
