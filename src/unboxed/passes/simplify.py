@@ -136,7 +136,9 @@ def _skip_empty_blocks(function: Function) -> bool:
         last = block.instrs[-1]
         for edge in last.edges if last.op is not ops.TRY else ():
             jump = edge.target.instrs[0]
-            if jump.op is ops.JUMP and not (jump.attr or edge.target.params):
+            if jump.op is not ops.JUMP or jump.attr or edge.target.params:
+                continue
+            if jump.edges[0].target is not edge.target:  # as it is in `while True: pass`
                 edge.target, edge.args = jump.edges[0].target, list(jump.edges[0].args)
                 changed = True
     return changed
@@ -177,7 +179,7 @@ def _drop_idle_handlers(function: Function) -> bool:
             opener.instrs[-1] = Instr(ops.JUMP, NONE, [], edges=(body,))
             for block in function.blocks:
                 if block.handler is pad:
-                    block.handler = pad.handler if pad in needed else None
+                    block.handler = pad.handler  # even if it cannot fail, it may assign a field
             needed.add(pad.handler)
             changed = True
     return changed
