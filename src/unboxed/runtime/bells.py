@@ -7,29 +7,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import inlined, outlined, unchecked
+from unboxed.frontend.registry import outlined, unchecked
 from unboxed.runtime.c import extern
-from unboxed.runtime.memory import atomic, atomic_load, load, scratch, store
+from unboxed.runtime.clock import REAL_CLOCK, SECOND, now
+from unboxed.runtime.memory import atomic, atomic_load, scratch, store
 from unboxed.types.machine import Address
 
 _ASLEEP_AT, _SEMAPHORE_AT = 8, 16
-_REAL_CLOCK, _STEADY_CLOCK = 0, 1
-SECOND = 1_000_000_000
 # Waking a thread takes tens of microseconds, so loops that follow each other should not need to.
 _SPIN = SECOND // 5000
 _LOOKS_BETWEEN_YIELDS = 500
 
-_clock_gettime, _sched_yield = extern("clock_gettime"), extern("sched_yield")
+_sched_yield = extern("sched_yield")
 _sem_init, _sem_post = extern("sem_init"), extern("sem_post")
 _sem_timedwait = extern("sem_timedwait")
-
-
-@inlined
-@unchecked
-def now(clock: int = _STEADY_CLOCK) -> Any:
-    time = scratch(16)
-    _clock_gettime(clock, time)
-    return load(time, int) * SECOND + load(time + 8, int)
 
 
 @unchecked
@@ -63,7 +54,7 @@ def listen(bell: Address, patience: int) -> Any:
         _sched_yield()
     atomic("store", bell + _ASLEEP_AT, 1)
     if atomic_load(bell, int) == 0:
-        deadline, until = scratch(16), now(_REAL_CLOCK) + patience
+        deadline, until = scratch(16), now(REAL_CLOCK) + patience
         store(deadline, until // SECOND)
         store(deadline + 8, until % SECOND)
         _sem_timedwait(bell + _SEMAPHORE_AT, deadline)

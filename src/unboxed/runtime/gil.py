@@ -11,8 +11,8 @@ from __future__ import annotations
 from unboxed.frontend.registry import unchecked
 from unboxed.layouts.heap import Context
 from unboxed.runtime import c
-from unboxed.runtime.bells import SECOND, now
 from unboxed.runtime.c import call_address, extern, shared
+from unboxed.runtime.clock import SECOND, now
 from unboxed.runtime.collector import hold_gil
 from unboxed.runtime.crossing import forget_pairs
 from unboxed.runtime.machine import bitcast, cast

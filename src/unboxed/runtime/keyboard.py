@@ -14,8 +14,8 @@ from typing import Any
 from unboxed.frontend.registry import cold, unchecked
 from unboxed.layouts.heap import Context
 from unboxed.runtime import c, snapshots
-from unboxed.runtime.bells import SECOND, now
 from unboxed.runtime.c import call_address, extern, python_global, python_object, shared
+from unboxed.runtime.clock import SECOND, now
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, scratch, store, symbol
 from unboxed.types.machine import I32, Address, Struct

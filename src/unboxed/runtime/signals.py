@@ -19,8 +19,8 @@ from unboxed.runtime import (
     digests,  # noqa: F401  (which declares shared functions)
     snapshots,
 )
-from unboxed.runtime.bells import now
 from unboxed.runtime.c import call_address, extern, python_global, python_object, shared
+from unboxed.runtime.clock import now
 from unboxed.runtime.guards import guards_hold
 from unboxed.runtime.keyboard import check_off_main_thread, ears, is_interrupt_waiting
 from unboxed.runtime.machine import bitcast, cast

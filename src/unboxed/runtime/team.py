@@ -14,9 +14,10 @@ from typing import Any
 from unboxed.frontend.registry import cold, outlined, unchecked
 from unboxed.layouts.heap import CANCELLED, INTERRUPTED, RAISED, TOO_DEEP, Context, Process, Stack
 from unboxed.runtime import c
-from unboxed.runtime.bells import SECOND, listen, make_bell, ring, silence
+from unboxed.runtime.bells import listen, make_bell, ring, silence
 from unboxed.runtime.borrowing import begin_borrowing, end_borrowing
 from unboxed.runtime.c import call_address, extern, shared
+from unboxed.runtime.clock import SECOND
 from unboxed.runtime.collector import hold_gil
 from unboxed.runtime.contexts import context_or_null, free_context
 from unboxed.runtime.machine import bitcast, cast, llvm
