@@ -297,7 +297,7 @@ class Loops(Expressions):
         return self.get_field(self.function.params[0], "_sent")
 
     def _YieldFrom(self, node: ast.YieldFrom) -> Value:
-        inner = self.helper("iterable_now", self.expression(node.value))
+        inner = self.helper("delegate_to", self.expression(node.value))
 
         def forward(item: Value) -> None:
             self.suspend(item)

@@ -1,4 +1,4 @@
-"""Iterators, generators and unpacking.
+"""Iterators and unpacking.
 
 Inside compiled code an iterator's `__step__` gives its next item or DONE, so that no loop needs
 an exception to end.
@@ -6,8 +6,6 @@ an exception to end.
 
 from __future__ import annotations
 
-import sys
-import types
 from typing import Any
 
 from unboxed.frontend.registry import (
@@ -21,30 +19,20 @@ from unboxed.frontend.registry import (
 )
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean
-from unboxed.passes.generators import FINISHED
-from unboxed.runtime.memory import field, initialise, record
+from unboxed.runtime.memory import record
 from unboxed.runtime.reflection import (
     DONE,
     MISSING,
-    comptime,
     disowns,
     has_special,
     is_fixed,
     is_walkable,
-    may_raise,
     pack,
-    raise_again,
-    resume,
     special,
     type_error,
-    type_of,
     unroll,
 )
 from unboxed.types import Instance
-
-_CLOSE_RETURNS = sys.version_info >= (3, 13)
-
-_is_library = comptime(lambda generator: generator.variant.is_library)
 
 
 def _cursor_method(name: str) -> Any:
@@ -55,91 +43,6 @@ def _cursor_method(name: str) -> Any:
 first_cursor, has_more, item_at, next_cursor = map(
     _cursor_method, ("__start__", "__more__", "__item__", "__advance__")
 )
-
-
-@model(types.GeneratorType)
-class GeneratorMethods:
-    def __iter__(self: Any) -> Any:
-        return self
-
-    @inlined
-    def __step__(self: Any) -> Any:
-        if not may_raise(StopIteration):
-            return resume(self)
-        try:
-            return resume(self)
-        except StopIteration as stop:
-            if _is_library(type_of(self)):  # it stands for an iterator such as `map`
-                return DONE
-            raise RuntimeError("generator raised StopIteration") from stop
-
-    def __next__(self: Any) -> Any:
-        item = self.__step__()
-        if item is DONE:
-            returned, self._returned = self._returned, None
-            raise StopIteration if returned is None else StopIteration(returned)
-        return item
-
-    def send(self: Any, value: Any) -> Any:
-        if value is not None and self._state == 0:
-            raise TypeError("can't send non-None value to a just-started generator")
-        self._sent = value
-        item = self.__next__()
-        self._sent = None
-        return item
-
-    def throw(self: Any, error: Any, /) -> Any:
-        error = error() if isinstance(error, type) else error
-        if self._state == FINISHED or not isinstance(error, BaseException):
-            raise error
-        self._thrown = error
-        return self.__next__()
-
-    def close(self: Any) -> Any:
-        if self._state == FINISHED:
-            return None
-        self._thrown = GeneratorExit()
-        try:
-            item = self.__step__()
-        except GeneratorExit:
-            return None
-        if item is not DONE:
-            raise RuntimeError("generator ignored GeneratorExit")
-        returned, self._returned = self._returned, None
-        return returned if _CLOSE_RETURNS else None
-
-
-@helper
-def raise_thrown(generator: Any) -> None:
-    error = generator._thrown
-    if error is not None:
-        generator._thrown = None
-        raise_again(error)
-
-
-@helper
-def forward_sent(outer: Any, inner: Any) -> None:
-    """Pass on to the generator of a `yield from` what was sent to the one that delegates."""
-    error = outer._thrown
-    if error is not None:
-        if not isinstance(inner, types.GeneratorType):
-            raise_thrown(outer)
-        elif isinstance(error, GeneratorExit):
-            outer._thrown = None
-            inner.close()
-            raise_again(error)
-        else:
-            initialise(inner, "_thrown", error)
-            outer._thrown = None
-    if isinstance(inner, types.GeneratorType):
-        initialise(inner, "_sent", outer._sent)
-    elif outer._sent is not None:
-        raise AttributeError("this iterator has no attribute 'send'")
-
-
-@helper
-def returned_by(inner: Any) -> Any:
-    return field(inner, "_returned") if isinstance(inner, types.GeneratorType) else None
 
 
 @helper

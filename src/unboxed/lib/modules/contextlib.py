@@ -10,12 +10,14 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.lib.iteration import step
 from unboxed.runtime.memory import record
-from unboxed.runtime.reflection import DONE
+from unboxed.runtime.reflection import DONE, may_raise
 from unboxed.types import Instance
 
 
 class _Managed:
     """What a function that is decorated with `contextmanager` returns."""
+
+    _stands_for_ = contextlib.AbstractContextManager
 
 
 @implements_wrapper(contextlib.contextmanager)
@@ -43,13 +45,24 @@ class _ManagedMethods:
     def __exit__(self: Any, cls: Any, error: Any, traceback: Any) -> bool:
         if error is not None:
             self._generator._thrown = error
-        if step(self._generator) is not DONE:
+        if may_raise(StopIteration) and isinstance(error, StopIteration):
+            try:
+                item = step(self._generator)
+            except RuntimeError as raised:
+                if raised.__cause__ is error:  # it has only passed through the generator
+                    return False
+                raise
+        else:
+            item = step(self._generator)
+        if item is not DONE:
             raise RuntimeError("generator didn't stop")
         return True
 
 
 class _Suppressed:
     """What `suppress` returns."""
+
+    _stands_for_ = contextlib.AbstractContextManager
 
 
 @implements(contextlib.suppress)
