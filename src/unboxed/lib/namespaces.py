@@ -1,4 +1,8 @@
-"""`vars(x)` and `x.__dict__`, where the dict is only read, and at once. A new dict then serves."""
+"""`vars(x)` and `x.__dict__`, where the dict is only read.
+
+A new dict serves if it is read at once. A loop, whose body may change the object, reads each field
+as it comes to it.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +13,20 @@ from typing import Any
 from unboxed.errors import CompileError
 from unboxed.frontend.lookup import is_builtin
 from unboxed.frontend.ranking import FIRST_ORDER
-from unboxed.frontend.registry import Known, helper, implements, intrinsic, primitive, unchecked
+from unboxed.frontend.registry import (
+    Known,
+    helper,
+    implements,
+    intrinsic,
+    model,
+    primitive,
+    unchecked,
+)
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.core import checked
 from unboxed.lib.boundary.plain import take_list
-from unboxed.lib.boundary.ranks import unmoved, visit_in_order
+from unboxed.lib.boundary.ranks import attribute_names, unmoved, visit_in_order
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.crossing import partner
@@ -31,33 +43,45 @@ from unboxed.runtime.reflection import (
     type_of,
     unroll,
 )
-from unboxed.types import STR, Record, Static
+from unboxed.types import STR, Instance, Record, Static
 from unboxed.types.machine import Address
 
-_READING_METHODS = ("items", "keys", "values", "get", "copy")
-_READING_FUNCTIONS = ("dict", "len", "list", "tuple", "set", "sorted", "str", "repr", "print")
+_VIEWS = ("items", "keys", "values")
+_READING_FUNCTIONS = (
+    *("dict", "frozenset", "list", "set", "sorted", "tuple"),
+    *("all", "any", "len", "max", "min", "print", "repr", "str", "sum"),
+)
+_READING_METHODS = ("extend", "join", "update")
+_LAZY_FUNCTIONS = ("enumerate", "filter", "iter", "map", "zip")
+_READ, _WALKED = "read", "walked"
 
 
-def _is_only_read(node: ast.AST, function: ast.AST) -> bool:
-    parents = {
-        child: above for above in ast.walk(function) for child in ast.iter_child_nodes(above)
-    }
-    match parents.get(node):
-        case ast.Compare(ops=[ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn()]):
-            return True
-        case ast.FormattedValue() | ast.keyword(arg=None) | ast.Subscript(ctx=ast.Load()):
-            return True
-        case ast.comprehension() | ast.For():
-            return True
-        case ast.Dict(keys=keys, values=values):
-            return any(
-                key is None and value is node for key, value in zip(keys, values, strict=True)
-            )
+def _use_of(node: ast.AST, parents: dict[ast.AST, ast.AST], is_view: bool = False) -> str | None:
+    """Whether the dict or a view of it is read at once, or an item at a time. None if neither."""
+    match parent := parents.get(node):
         case ast.Attribute(attr=name):
-            return name in _READING_METHODS
+            if not isinstance(call := parents[parent], ast.Call) or call.func is not parent:
+                return None
+            if name in _VIEWS:
+                return _use_of(call, parents, is_view=True)
+            return _READ if name in ("get", "copy", "isdisjoint") else None
+        case ast.Compare(ops=tests) if not any(isinstance(op, ast.Is | ast.IsNot) for op in tests):
+            return _READ
+        case ast.FormattedValue() | ast.keyword(arg=None) | ast.Subscript(ctx=ast.Load()):
+            return _READ
+        case ast.BinOp() | ast.Starred() | ast.Assign(targets=[ast.Tuple() | ast.List()]):
+            return _READ
+        case ast.Dict(keys=keys, values=values) if node in values:
+            return _READ if keys[values.index(node)] is None else None
+        case ast.Call(func=ast.Attribute(attr=name)) if is_view and name in _READING_METHODS:
+            return _READ
         case ast.Call(func=ast.Name(id=name)):
-            return name in _READING_FUNCTIONS
-    return False
+            if name in _READING_FUNCTIONS:
+                return _READ
+            return _WALKED if name in _LAZY_FUNCTIONS else None
+        case ast.comprehension(iter=source) | ast.For(iter=source) | ast.YieldFrom(value=source):
+            return _WALKED if source is node else _READ
+    return None
 
 
 @helper
@@ -70,11 +94,17 @@ def attributes_of(t: Translator, owner: Value) -> Value:
         raise CompileError(
             f"the `__dict__` of a {owner.type} is not supported", "name the attributes."
         )
-    if not _is_only_read(t.node, t.source.node):
+    nodes = ast.walk(t.source.node)
+    use = _use_of(
+        t.node, {child: above for above in nodes for child in ast.iter_child_nodes(above)}
+    )
+    if not use:
         raise CompileError(
             "an object's `__dict__` can only be read, in the expression that names it",
             "use `setattr` to change it, or `dict(vars(...))` to keep a copy.",
         )
+    if use == _WALKED and isinstance(owner.type, Instance):
+        return t.make_record(_Walked, _owner=owner)
     return t.call(static(as_dict), [owner])
 
 
@@ -149,3 +179,43 @@ def as_dict(owner: Any) -> Any:
     first = {name: table[name] for name in names if name in table}
     first.update(table)
     return first
+
+
+class _Walked:
+    """The `__dict__` of `_owner`, for one loop."""
+
+
+@model(_Walked)
+class _WalkedMethods:
+    def items(self: Any) -> Any:
+        return _current_items(self._owner, list(as_dict(self._owner)))
+
+    def keys(self: Any) -> Any:
+        return (name for name, _ in self.items())
+
+    def values(self: Any) -> Any:
+        return (value for _, value in self.items())
+
+    __iter__ = keys
+
+
+def _current_items(owner: Any, names: Any) -> Any:
+    for name in names:
+        _require_count(owner, len(names))
+        yield name, _current_value(owner, name)
+    _require_count(owner, len(names))
+
+
+def _require_count(owner: Any, count: int) -> None:
+    for name in unroll(attribute_names(type_of(owner))):
+        count -= _is_in_dict(type(owner), name) and field(owner, name) is not UNSET
+    if count:
+        raise RuntimeError("dictionary changed size during iteration")
+
+
+def _current_value(owner: Any, wanted: str) -> Any:
+    for name in unroll(attribute_names(type_of(owner))):
+        if _is_in_dict(type(owner), name) and name == wanted:
+            if (value := field(owner, name)) is not UNSET:
+                return value
+    return fatal(RuntimeError, "attributes were removed and added during iteration")
