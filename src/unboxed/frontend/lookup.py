@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from unboxed.frontend import registry
 from unboxed.host import Hook
-from unboxed.types import Marker
+from unboxed.types import Marker, Type
 
 CONTENTS = "contents.inherited"
 
@@ -37,6 +37,12 @@ def is_builtin(cls: type) -> bool:
 def is_stand_in(cls: type) -> bool:
     """Whether the class is the library's own, for values that have some other class in CPython."""
     return cls.__module__.startswith("unboxed.")
+
+
+def is_library_generator(held: Type) -> bool:
+    """Whether it stands for one of CPython's iterators, as what `iter` gives of a list does."""
+    made_by = getattr(held, "variant", None)
+    return held.cls is types.GeneratorType and getattr(made_by, "is_library", False)
 
 
 def wraps_container(cls: type) -> bool:

@@ -18,7 +18,7 @@ from unboxed.errors import CompileError
 from unboxed.frontend.bindings import Binding
 from unboxed.frontend.flow import UNBOUND
 from unboxed.frontend.isolation import is_isolated
-from unboxed.frontend.lookup import is_builtin, is_stand_in
+from unboxed.frontend.lookup import is_builtin, is_library_generator, is_stand_in, lookup
 from unboxed.frontend.registry import Known, helper, implements, intrinsic
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
@@ -132,7 +132,9 @@ def _has(t: Translator, owner: Value, name: str) -> Value:
         return boolean(hasattr(held.value, name))
     if held is FAILURE and not t.find(held.cls, name):
         return t.helper("failure_has", owner, Const(STR, name))
-    if is_stand_in(held.cls) and not t.source.is_library and not t.find(held.cls, name):
+    is_unknown = is_stand_in(held.cls) and not t.find(held.cls, name)
+    is_misleading = is_library_generator(held) and name in ("send", "throw", "close")
+    if (is_unknown or is_misleading) and not t.source.is_library:
         raise CompileError(
             "`hasattr` cannot tell what this built-in value has",
             "convert it first, as with `list(...)`.",
@@ -149,6 +151,8 @@ def _has(t: Translator, owner: Value, name: str) -> Value:
     if isinstance(held, Record):
         return boolean(name in held.names)
     if isinstance(held, Enumerated):
+        if any(name in vars(member) for member in held.choices):
+            return t.call(static(_can_read), [owner, Const(STR, name)])
         return boolean(all(hasattr(member, name) for member in held.choices))
     value = t.get_field(owner, name)
     return t.holds(value, (member for member in value.type.members if member != UNSET))
@@ -156,7 +160,11 @@ def _has(t: Translator, owner: Value, name: str) -> Value:
 
 def _is_computed(cls: type, name: str) -> bool:
     """Whether reading the attribute runs the user's code, which must then happen only once."""
-    return isinstance(getattr(cls, name, None), property) or hasattr(cls, "__getattr__")
+    found = lookup(cls, name)
+    kind = type(found and found.value)
+    has_getter = isinstance(getattr(kind, "__get__", None), types.FunctionType)
+    is_descriptor = issubclass(kind, property) or (has_getter and not hasattr(kind, "__unboxed__"))
+    return (is_descriptor and not is_builtin(cls)) or hasattr(cls, "__getattr__")
 
 
 def _can_read(owner: Any, name: Known) -> bool:

@@ -12,7 +12,7 @@ from unboxed.errors import CompileError
 from unboxed.frontend.bindings import Restart
 from unboxed.frontend.calls import refuse_function
 from unboxed.frontend.flow import UNBOUND
-from unboxed.frontend.lookup import is_builtin, is_stand_in
+from unboxed.frontend.lookup import is_builtin, is_library_generator, is_stand_in
 from unboxed.frontend.registry import Known, implements, intrinsic, model, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
@@ -135,8 +135,8 @@ _are_equal = comptime(operator.eq)
 def class_of(t: Translator, value: Value) -> Value:
     if value.type is FAILURE:
         return t.helper("failure_class", value)
-    made_here = getattr(getattr(value.type, "variant", None), "is_library", False)
-    if (made_here or is_stand_in(value.type.cls)) and not t.source.is_library:
+    is_disguised = is_library_generator(value.type) or is_stand_in(value.type.cls)
+    if is_disguised and not t.source.is_library:
         raise CompileError(
             "the class of this built-in value is not known when compiled",
             "convert it first, as with `list(...)`.",

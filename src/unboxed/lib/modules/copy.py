@@ -1,6 +1,6 @@
 """`copy` and `deepcopy`.
 
-Refused: exceptions and generators; a class with the hooks of `pickle`; and a deep copy
+Refused: exceptions and generators; a class with `__new__` or the hooks of `pickle`; and a deep copy
 of something that holds an array, since an array has no identity to keep shared.
 """
 
@@ -53,7 +53,10 @@ from unboxed.types.machine import Address
 
 _ATOMS = (str, bytes, complex, range, enum.Enum, types.FunctionType)
 _CONTAINERS = (list, dict, set, frozenset, deque, bytearray)
-_HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__")
+_HOOKS = (
+    *("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"),
+    *("__new__", "__getnewargs__", "__getnewargs_ex__"),
+)
 _STOCK = ("dataclasses", "collections")
 
 

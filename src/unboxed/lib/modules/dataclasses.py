@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import sys
+from collections import defaultdict
 from typing import Any
 
 from unboxed.frontend.registry import implements, primitive
@@ -16,6 +17,7 @@ from unboxed.syntax.signatures import signature_of
 from unboxed.types import Static, classes
 
 _MISUSE = TypeError if sys.version_info >= (3, 13) else ValueError
+_KEEPS_FACTORIES = sys.version_info >= (3, 12)
 _ATOMIC = (int, float, str, bytes, complex, type(None))
 
 _names = comptime(classes.field_names)
@@ -94,6 +96,9 @@ def _convert_one(value: Any, convert: Any) -> Any:
         return type(value)(*items) if _is_named_tuple(type(value)) else (*items,)
     if isinstance(value, list | tuple):
         return type(value)([_converted(item, convert) for item in value])
-    if type(value) is dict:
-        return {_converted(k, convert): _converted(v, convert) for k, v in value.items()}
+    if isinstance(value, dict):
+        pairs = ((_converted(k, convert), _converted(v, convert)) for k, v in value.items())
+        if _KEEPS_FACTORIES and isinstance(value, defaultdict):
+            return defaultdict(value.default_factory, pairs)
+        return type(value)(pairs)
     return copy.deepcopy(value)

@@ -16,6 +16,8 @@ from unboxed.runtime.reflection import fatal
 
 @implements(queue.Queue)
 class _Queue:
+    _stands_for_ = queue.Queue
+
     def __init__(self, maxsize: int = 0) -> None:
         self.maxsize = maxsize
         self.unfinished_tasks = 0

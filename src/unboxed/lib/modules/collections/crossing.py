@@ -23,7 +23,6 @@ from unboxed.lib.containers.crossing import call_method, listed, listed_count, l
 from unboxed.lib.modules.collections.deques import COUNTERS, item_at, new_deque
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
-from unboxed.runtime.machine import cast
 from unboxed.runtime.memory import initialise, initialise_item, length
 from unboxed.runtime.reflection import field_type, is_written, type_of
 from unboxed.types import INT, ITEMS, Type, widen
@@ -75,11 +74,14 @@ class DefaultDictConverter(CounterConverter):
 
 @unchecked
 def _same_keys(a: Address, b: Address) -> Any:
+    """The very same objects, since an equal key may have taken another's place."""
     first, second = listed(a), listed(b)
-    same = c.PyObject_RichCompareBool(first, second, c.Py_EQ)
+    same = listed_count(first) == listed_count(second)
+    for at in range(listed_count(first) if same else 0):
+        same = same and listed_item(first, at) == listed_item(second, at)
     c.Py_DecRef(first)
     c.Py_DecRef(second)
-    return cast(checked(same), int) != 0
+    return same
 
 
 @converter(OrderedDict)
