@@ -146,6 +146,8 @@ class Survey:
 
     def _describe(self, value: Any, deep: bool) -> None:
         cls = type(value)
+        if isinstance(value, types.MemberDescriptorType | types.GetSetDescriptorType):
+            cls = cls.__mro__[-2]  # as it was before its class had any handles
         name = public_name(value)
         if name and is_fixed(name[0]):
             package = sys.modules.get(name[0].partition(".")[0])
