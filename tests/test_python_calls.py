@@ -1,6 +1,9 @@
 """Python that runs during a compiled call, and generators and closures that outlive one."""
 
+import copy
 import gc
+import inspect
+import itertools
 import types
 import weakref
 from dataclasses import dataclass
@@ -204,6 +207,53 @@ def test_a_returned_generator_behaves_as_cpythons():
     del generator
     gc.collect()
     assert watcher() is None
+
+
+def echo(count):
+    try:
+        for _ in range(count):
+            yield (yield count)
+    finally:
+        events.append(count)
+    return (count, count) if count == 1 else None
+
+
+def outcome(action, *args):
+    try:
+        return action(*args)
+    except BaseException as error:
+        return type(error), error.args if isinstance(error, StopIteration | Problem) else ()
+
+
+def delegate(inner):
+    yield (yield from inner)
+
+
+def protocol(function):
+    """Each way of driving a generator, in each state that it may be in."""
+    events.clear()
+    seen = []
+    actions = [
+        *(next, inspect.getgeneratorstate, copy.copy, list, lambda g: list(delegate(g))),
+        *(lambda g: g.send(None), lambda g: g.send(5), lambda g: g.close(), lambda g: g.throw(3)),
+        *(lambda g: g.throw(Problem), lambda g: g.throw(Problem(1)), lambda g: iter(g) is g),
+        *(lambda g: g.throw(StopIteration()), lambda g: weakref.ref(g)() is g),
+    ]
+    for count, steps, action in itertools.product((0, 1), range(4), actions):
+        generator = function(count)
+        seen += [outcome(next, generator) for _ in range(steps)]
+        seen += [outcome(action, generator), outcome(next, generator), len(events)]
+        del generator
+        seen.append(len(events))
+    return seen
+
+
+@pytest.mark.thorough
+def test_a_returned_generator_has_the_whole_protocol():
+    compiled = unboxed.jit(echo)
+    assert protocol(compiled) == protocol(echo)
+    assert inspect.isgenerator(compiled(1))
+    assert "`generator` cannot come from Python" in str(refusal(lambda g: next(g), compiled(1)))
 
 
 def test_a_generator_cannot_hold_a_copied_argument():

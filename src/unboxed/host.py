@@ -11,8 +11,8 @@ import functools
 import os
 import sys
 import weakref
-from collections.abc import Callable, Generator, Iterator
-from types import CellType, CodeType, FrameType, FunctionType, MemberDescriptorType, TracebackType
+from collections.abc import Callable, Iterator
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, TracebackType
 from typing import Any, ClassVar
 
 
@@ -32,6 +32,19 @@ ARGUMENT_COUNT = sys.maxsize
 # What an entry point returns, in place of an object, when the arguments are not of its types.
 MISMATCH = 1
 WORD_GUARD, CLASS_GUARD, DICT_GUARD, PLAIN_DICT_GUARD = range(4)
+
+
+class Handle:
+    """The base of returned generators. The first of their native fields is one of the states."""
+
+    __slots__ = ("__weakref__",)
+
+
+HANDLE_STATE_AT, HANDLE_SIZE = Handle.__basicsize__, Handle.__basicsize__ + 24
+FINISHED, UNSTARTED, SUSPENDED, RUNNING = range(4)
+
+#: What `bridge.returned` has made for the closures that were returned most lately.
+CLOSURE_MODELS: dict[int, tuple[Any, ...]] = {}
 
 
 def offsets_in(sample: object, names: str) -> dict[str, int]:
@@ -191,15 +204,12 @@ def read_binding(holder: Any, name: str) -> Any:
         return Marker.UNSET
 
 
-def add_frames(error: BaseException, frames: bytes) -> None:
-    """Extend a traceback outwards with frames of compiled code."""
-    for frame, line in _stand_in_frames(frames):
-        error.__traceback__ = TracebackType(error.__traceback__, frame, 0, line)
-
-
 @functools.lru_cache(1024)
-def _stand_in_frames(frames: bytes) -> list[tuple[FrameType, int]]:
-    """Those of generators, which have no caller to keep alive, so all errors can share them."""
+def stand_in_frames(frames: bytes) -> tuple[TracebackType, ...]:
+    """Entries to copy into a traceback, from the inside out.
+
+    Their frames are of generators, which have no caller to keep alive, so errors can share them.
+    """
     import json
 
     made = []
@@ -208,8 +218,8 @@ def _stand_in_frames(frames: bytes) -> list[tuple[FrameType, int]]:
         # One entry for each instruction, on this line and with no columns.
         lines = b"\xe8\x00" * (len(code.co_code) // 2)
         code = code.replace(co_name=function, co_qualname=function, co_linetable=lines)
-        made.append((FunctionType(code, {})().gi_frame, line))
-    return made
+        made.append(TracebackType(None, FunctionType(code, {})().gi_frame, 0, line))
+    return tuple(made)
 
 
 def chain(error: BaseException, handled: BaseException) -> None:
@@ -246,10 +256,6 @@ def is_installed(function: FunctionType) -> bool:
     return any(place in function.__code__.co_filename for place in INSTALLED)
 
 
-def blank_instance(cls: Any, _: None) -> Any:
-    return cls.__new__(cls)
-
-
 def derive_attributes(error: BaseException) -> None:
     """Set what a built-in constructor works out from the arguments, such as `code` and `errno`."""
     bases = [base for base in type(error).__mro__ if base.__module__ == "builtins"]
@@ -267,6 +273,12 @@ def slots_of(*classes: type) -> list[tuple[str, Any]]:
     return [item for item in members if isinstance(item[1], MemberDescriptorType)]
 
 
+def slot_offset(slot: MemberDescriptorType) -> int:
+    """Where in an object a slot is. Its descriptor points to a definition, which says so."""
+    definition = ctypes.c_size_t.from_address(id(slot) + 40).value
+    return ctypes.c_ssize_t.from_address(definition + 16).value
+
+
 _slots_of_builtins = functools.cache(slots_of)
 
 
@@ -278,28 +290,6 @@ def blank_tuple(cls: type, length: int) -> Any:
     return new_tuple(cls, (None,) * length)
 
 
-def drive(
-    step: Callable[[Any], Any], is_finalizing: Any = sys.is_finalizing
-) -> Generator[Any, Any, Any]:
-    """A real generator over the handle of a native one, which takes None, an exception to throw,
-    or a tuple of one value to send."""
-    given: Any = None
-    try:
-        while True:
-            item = [step(given)]
-            try:
-                given = yield item.pop()
-                given = None if given is None else (given,)
-            except BaseException as thrown:
-                if is_finalizing():
-                    raise
-                given = thrown
-    except StopIteration as stop:
-        return stop.value
-    finally:
-        del step, given  # its context owns the exception, whose traceback holds this frame
-
-
 def nested_code(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
@@ -307,39 +297,6 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(constant)
 
 
-def make_closure(outer: FunctionType, number: int, roles: str, process: int, *values: Any) -> Any:
-    """The closure that CPython would have made of some code inside `outer`, as a `jit` function."""
-    around = outer.__code__
-    code, captured, positional, keywords = _plan_closure(id(around), around, number, roles)
-    itself, cells = CellType(), []
-    for role, at in captured:
-        if role == "captured":
-            cells.append(CellType() if values[at] is Marker.UNSET else CellType(values[at]))
-        elif role == "itself":
-            cells.append(itself)
-        else:
-            cells.append((values if role == "cell" else outer.__closure__ or ())[at])
-    function = FunctionType(code, outer.__globals__, None, None, tuple(cells))
-    if positional or keywords:
-        function.__defaults__ = tuple(map(values.__getitem__, positional)) or None
-        given = map(values.__getitem__, keywords.values())
-        function.__kwdefaults__ = dict(zip(keywords, given, strict=True)) or None
-    itself.cell_contents = function
-    return sys.modules["unboxed.bridge.closures"].jit_closure(function, process)
-
-
-@functools.lru_cache(512)
-def _plan_closure(identity: int, outer: CodeType, number: int, roles: str) -> tuple[Any, ...]:
-    """Its code, and where each of its cells and defaults is. Equal code may be another's copy."""
-    code = list(nested_code(outer))[number]
-    cells = {code.co_name: ("itself", 0)}
-    cells |= {name: ("outer", at) for at, name in enumerate(outer.co_freevars)}
-    defaults = {}
-    for at, field in enumerate(roles.split()):
-        role, name = field.split(":")
-        if role == "default":
-            defaults[name] = at
-        else:
-            cells[name] = "cell" if role == "cell" else "captured", at
-    positional = [defaults.pop(n) for n in code.co_varnames[: code.co_argcount] if n in defaults]
-    return code, [cells[name] for name in code.co_freevars], positional, defaults
+def ask_bridge(name: str, *args: Any) -> Any:
+    """Call a function of `bridge.returned`, which the code that needs it cannot import."""
+    return getattr(sys.modules["unboxed.bridge.returned"], name)(*args)

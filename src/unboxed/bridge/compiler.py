@@ -30,7 +30,7 @@ from unboxed.layouts.heap import CONTEXT
 from unboxed.layouts.target import Target, target_for
 from unboxed.lib.boundary.entry import enter, resume
 from unboxed.lib.boundary.functions import CallLessons, stand_ins_are_faithful
-from unboxed.lib.boundary.handles import check_generators, returns_generators
+from unboxed.lib.boundary.generators import check_generators, returns_generators
 from unboxed.lib.boundary.nogil import ask_for_nogil
 from unboxed.passes.pipeline import run_passes
 from unboxed.syntax.source import source_of

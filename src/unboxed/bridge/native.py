@@ -45,7 +45,12 @@ class _Spec(ctypes.Structure):
     )
 
 
-_kept: list[object] = []
+def new_type(name: str, base: type, size: int, flags: int, slots: dict[int, int]) -> Any:
+    """A subclass of `base` whose instances have `size` bytes, with native slots, by number."""
+    table = (_Slot * (len(slots) + 1))(*slots.items())
+    spec = immortal(_Spec(name.encode(), size, 0, flags, ctypes.addressof(table)))
+    create = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
+    return create(("PyType_FromSpecWithBases", ctypes.pythonapi))(ctypes.addressof(spec), (base,))
 
 
 def callable_type(name: str, base: type[host.Attributes], binds: bool = False) -> Any:
@@ -57,21 +62,11 @@ def callable_type(name: str, base: type[host.Attributes], binds: bool = False) -
     members = (_Member * 2)(
         _Member(b"__vectorcalloffset__", _SSIZE_MEMBER, host.VECTORCALL_AT, _READ_ONLY)
     )
-    slots = (_Slot * 3)(_Slot(_MEMBERS_SLOT, ctypes.addressof(members)))
+    slots = {_MEMBERS_SLOT: ctypes.addressof(immortal(members))}
     if binds:
         get_slot = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)
-        bind = get_slot(("PyType_GetSlot", ctypes.pythonapi))(FunctionType, _GET_SLOT)
-        slots[1] = _Slot(_GET_SLOT, bind)
-    spec = _Spec(
-        name.encode(),
-        host.FUNCTION_SIZE,
-        0,
-        _HAVE_VECTORCALL | _METHOD_DESCRIPTOR,
-        ctypes.addressof(slots),
-    )
-    _kept.append((members, slots, spec))
-    create = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
-    return create(("PyType_FromSpecWithBases", ctypes.pythonapi))(ctypes.addressof(spec), (base,))
+        slots[_GET_SLOT] = get_slot(("PyType_GetSlot", ctypes.pythonapi))(FunctionType, _GET_SLOT)
+    return new_type(name, base, host.FUNCTION_SIZE, _HAVE_VECTORCALL | _METHOD_DESCRIPTOR, slots)
 
 
 def _words(values: Iterable[int]) -> Any:
@@ -80,7 +75,7 @@ def _words(values: Iterable[int]) -> Any:
 
 # The fields of a `layouts.heap.Process`.
 _processes = {
-    stress: immortal(_words([0, stress, 0, 0, ctypes.addressof(threads.CHOSEN), 0, 0, 0, 0]))
+    stress: immortal(_words([0, stress, 0, 0, ctypes.addressof(threads.CHOSEN), 0, 0, 0, 0, 0]))
     for stress in (False, True)
 }
 
@@ -90,13 +85,10 @@ _FIELDS = struct.Struct("4N")
 _Fields = ctypes.c_char * _FIELDS.size
 
 
-def connect(
-    wrapper: object, function: object, table: CellType, vectorcall: int, process: int = 0
-) -> None:
+def connect(wrapper: object, function: object, table: CellType, vectorcall: int) -> None:
     """Fill in a `jit` function's native fields. It must keep their objects alive."""
-    if not process:
-        stress = os.environ.get("UNBOXED_GC_STRESS", "0") not in ("", "0")
-        process = ctypes.addressof(_processes[stress])
+    stress = os.environ.get("UNBOXED_GC_STRESS", "0") not in ("", "0")
+    process = ctypes.addressof(_processes[stress])
     fields = _Fields.from_address(id(wrapper) + host.VECTORCALL_AT)
     variants = id(table) + host.OFFSETS["cell_contents"]
     _FIELDS.pack_into(fields, 0, vectorcall, variants, process, id(function))

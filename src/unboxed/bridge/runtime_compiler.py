@@ -16,13 +16,24 @@ from unboxed.ir.nodes import Module
 from unboxed.layouts.heap import machine_type
 from unboxed.layouts.target import target_for
 from unboxed.lib.boundary import allocators
-from unboxed.runtime import borrowing, c, dispatch, gil, likeness, overlaps, residents, team  # noqa: F401
+from unboxed.runtime import (
+    borrowing,
+    c,
+    dispatch,  # noqa: F401
+    generators,
+    gil,
+    likeness,
+    overlaps,
+    residents,
+    team,
+)
 from unboxed.syntax.source import source_of
 
 #: The modules that few programs need, with the part that each is compiled in.
 _PARTS = {
     **dict.fromkeys((team.__name__, gil.__name__, borrowing.__name__), "threads"),
     allocators.__name__: "allocators",
+    generators.__name__: "generators",
     likeness.__name__: "likeness",
     overlaps.__name__: "overlaps",
     residents.__name__: "residents",

@@ -61,7 +61,7 @@ def runtime_for(image: bytes) -> dict[str, int]:
 
 def _load(part: str) -> dict[str, int]:
     # Whatever a first call imports is imported under the lock, so a fork never finds it half done.
-    importlib.import_module("unboxed.bridge.closures")  # and with it, `variants`
+    importlib.import_module("unboxed.bridge.returned")  # and with it, `variants`
     from unboxed.backend.linker import ObjectCode, link
 
     key = f"runtime {part}"

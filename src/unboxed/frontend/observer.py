@@ -18,6 +18,7 @@ from unboxed.errors import CompileError
 from unboxed.frontend import registry
 from unboxed.frontend.bindings import Lessons, Restart
 from unboxed.frontend.lookup import CONTENTS, wraps_container
+from unboxed.host import Handle
 from unboxed.syntax.constructors import always_set
 from unboxed.types import (
     ITEMS,
@@ -197,7 +198,9 @@ class Observer:
             return Scalar.by_class[cls]
         if cls is str:
             return STR
-        if hook := hook_for(registry.OBSERVERS, cls):
+        if hook := hook_for(
+            registry.OBSERVERS, types.GeneratorType if issubclass(cls, Handle) else cls
+        ):
             return typing.cast(Type, hook(self, value, place))
         if is_static(value):
             return Static(value)

@@ -84,14 +84,15 @@ class Process(Struct):
     idle_contexts: Address
     stress: int
     contexts: int
-    step_method: Address
+    generator_type: Address
     # For `runtime.team`. `threads` points to how many the user has chosen, or is null.
     threads: Address
     threads_by_default: int
     team: Address
     team_holder: int
-    # A chunk of the last home's heap that was freed, or null.
-    spare_chunk: Address
+    # An empty context for the next generator, and one for the next home, or null.
+    spare_sparse: Address
+    spare_home: Address
 
 
 class Home(Struct):

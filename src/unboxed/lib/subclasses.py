@@ -6,14 +6,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed import host
 from unboxed.frontend.lookup import CONTENTS
 from unboxed.frontend.registry import helper, intrinsic, model, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
-from unboxed.lib.boundary.core import DictSubclass, ListSubclass, converter, converter_of, to_python
+from unboxed.lib.boundary.core import DictSubclass, ListSubclass, converter, converter_of
 from unboxed.lib.boundary.objects import InstanceConverter
-from unboxed.lib.boundary.values import call_host
+from unboxed.lib.boundary.values import blank_object
 from unboxed.runtime.memory import field, initialise
 from unboxed.runtime.reflection import MISSING, field_type, type_of
 from unboxed.types.machine import Address
@@ -49,7 +48,7 @@ class ListSubclassConverter(InstanceConverter):
         InstanceConverter.reload(native, python)
 
     def shell(native: Any) -> Any:
-        return call_host(host.blank_instance, type(native), to_python(None))
+        return blank_object(type(native), type(native))
 
     def may_change(kind: Any) -> Any:
         contents = field_type(kind, CONTENTS)

@@ -43,7 +43,7 @@ def take_context(process: Process) -> Any:
 @unchecked
 def return_context(process: Process, context: Context) -> None:
     if context.needs_reset:
-        _reset(context)
+        reset_context(context)
     context.next_idle, process.idle_contexts = process.idle_contexts, bitcast(context, Address)
 
 
@@ -68,7 +68,7 @@ def context_or_null(process: Process, kept_chunks: int, sparse: bool) -> Any:
 @unchecked
 def free_context(context: Context) -> None:
     context.refilled = 1
-    _reset(context)
+    reset_context(context)
     for name in unroll(_STACKS):
         c.free(field(context, name).items)
     c.free(context)
@@ -76,7 +76,7 @@ def free_context(context: Context) -> None:
 
 @outlined
 @unchecked
-def _reset(context: Context) -> None:
+def reset_context(context: Context) -> None:
     context.needs_reset = 0
     was_large = _is_large(context)
     if context.refilled:

@@ -15,9 +15,9 @@ from unboxed.runtime import c
 from unboxed.runtime.c import python_object, shared
 from unboxed.runtime.contexts import return_context, take_context
 from unboxed.runtime.guards import guards_hold
-from unboxed.runtime.handles import run_at_home, run_in_own_context, run_variant
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, store
+from unboxed.runtime.running import run_at_home, run_in_own_context, run_variant
 from unboxed.runtime.stacks import size_of
 from unboxed.types.machine import Address
 

@@ -17,14 +17,12 @@ from unboxed.runtime.memory import NULL, load, scratch, store
 from unboxed.runtime.reflection import UNSET, unroll
 from unboxed.runtime.stacks import WORD
 from unboxed.runtime.unwinding import take_error
-from unboxed.types.machine import I32, Address
+from unboxed.types.machine import Address
 
 # Where a class keeps its function for setting attributes, and its bases.
 _SET_AT, _BASES_AT = 152, 336
 
 _generic_attribute = extern("PyObject_GenericGetAttr", Address)
-_python_is_running = extern("Py_IsInitialized", I32)
-_report_unraisable = extern("PyErr_WriteUnraisable")
 
 
 @unchecked
@@ -131,14 +129,14 @@ def resident_attribute(instance: Address, name: Address) -> Address:
 
 @shared
 def resident_dies(instance: Address) -> None:
-    if _python_is_running() == 0:
+    if c.Py_IsInitialized() == 0:
         return  # at exit, the function that this calls may have been freed
     saved = scratch(4 * WORD)
     c.PyErr_Fetch(saved, saved + WORD, saved + 2 * WORD)
     store(saved + 3 * WORD, instance)
     result = c.PyObject_Vectorcall(host.resident_dies, saved + 3 * WORD, 1, NULL)
     if result == NULL:
-        _report_unraisable(NULL)
+        c.PyErr_WriteUnraisable(NULL)
     c.Py_DecRef(result)
     c.PyErr_Restore(
         load(saved, Address), load(saved + WORD, Address), load(saved + 2 * WORD, Address)

@@ -8,11 +8,11 @@ from unboxed import host
 from unboxed.frontend.registry import cold, unchecked
 from unboxed.layouts.heap import FLAGS_AT, MARKS, TOO_DEEP, WIDTH_AT, Context, Failure, Origin
 from unboxed.runtime import c
-from unboxed.runtime.c import shared
+from unboxed.runtime.c import python_global, shared
 from unboxed.runtime.collector import hold_gil
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, length, load, offset, scratch, store
-from unboxed.runtime.stacks import has_room, load_int, peek, push_in_room
+from unboxed.runtime.stacks import WORD, has_room, load_int, peek, push_in_room
 from unboxed.types.machine import U8, Address
 
 # How many loop turns and recursive calls pass between two checks for signals.
@@ -21,6 +21,8 @@ _LONGEST_TRACEBACK = 200
 # Room under the limit for one large frame, and for CPython when we call it.
 _STACK_RESERVE = 256 << 10
 _DEEPEST_STACK = 256 << 20
+# The fields of an entry in CPython's traceback. The last has its instruction and its line.
+_INNER_AT, _FRAME_AT, _POSITION_AT = 16, 24, 32
 
 
 @shared
@@ -139,16 +141,32 @@ def python_exception(failure: Failure) -> Address:
 @cold
 def raise_in_python(context: Context, error: Address, traced: int) -> None:
     """Set CPython's error, taking over the reference, with the frames that the error has passed."""
-    arguments = scratch(16)
-    store(arguments, error)
+    argument = scratch(WORD)
     for at in range(context.trace.size if traced else 0):
-        frames = c.PyBytes_FromString(peek(context.trace, at))
-        store(arguments + 8, frames)
-        if frames != NULL:
-            c.Py_DecRef(c.PyObject_Vectorcall(host.add_frames, arguments, 2, NULL))
-            c.Py_DecRef(frames)
+        store(argument, c.PyBytes_FromString(peek(context.trace, at)))
+        entries = NULL
+        if load(argument, Address) != NULL:
+            entries = c.PyObject_Vectorcall(
+                python_global(host, "stand_in_frames"), argument, 1, NULL
+            )
+            c.Py_DecRef(load(argument, Address))
+        for number in range(0 if entries == NULL else load(entries + c.SIZE_AT, int)):
+            _extend_traceback(error, load(entries + (c.TUPLE_ITEMS_AT + WORD * number), Address))
+        c.Py_DecRef(entries)
         c.PyErr_Clear()
     context.traced = NULL  # the trace points into code that may be unloaded
     cls = load(error + c.TYPE_AT, Address)
     c.Py_IncRef(cls)
     c.PyErr_Restore(cls, error, c.PyException_GetTraceback(error))
+
+
+@unchecked
+def _extend_traceback(error: Address, model: Address) -> None:
+    entry = c.PyType_GenericAlloc(load(model + c.TYPE_AT, Address), 0)
+    if entry != NULL:
+        c.Py_IncRef(load(model + _FRAME_AT, Address))
+        store(entry + _INNER_AT, c.PyException_GetTraceback(error))
+        store(entry + _FRAME_AT, load(model + _FRAME_AT, Address))
+        store(entry + _POSITION_AT, load(model + _POSITION_AT, int))
+        c.PyException_SetTraceback(error, entry)
+        c.Py_DecRef(entry)

@@ -14,7 +14,7 @@ from unboxed.frontend.lookup import is_builtin
 from unboxed.frontend.program import Program, Specialisation
 from unboxed.layouts.heap import CONTEXT
 from unboxed.lib.boundary.functions import CallLessons
-from unboxed.lib.boundary.handles import reachable
+from unboxed.lib.boundary.generators import reachable
 from unboxed.lib.boundary.residents import access, recall, visit
 from unboxed.syntax.constructors import always_set
 from unboxed.types import UNSET, Instance, Type

@@ -10,7 +10,7 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import KINDS_SYMBOL, Context, Failure
 from unboxed.lib.boundary.core import finish_loads, from_python, to_python
-from unboxed.lib.boundary.handles import step_generator
+from unboxed.lib.boundary.generators import step_generator
 from unboxed.lib.boundary.nogil import without_gil
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish, take_lead
 from unboxed.lib.boundary.variables import load_variables
@@ -64,7 +64,7 @@ def enter(state: Context, arguments: Address, callee: Any, kinds: Any, keywords:
 
 @unchecked
 def resume(state: Context, generator: Address) -> Any:
-    """One step of a generator that Python holds. `state.callee` is an error to throw, or None."""
+    """One step of a generator that Python holds. `state.callee` is what Python gives it."""
     try:
         catch_up(type_of(None), python_object(None), True)
         prune_if_due()

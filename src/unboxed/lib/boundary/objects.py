@@ -178,7 +178,7 @@ class InstanceConverter(ObjectConverter):
 
     def shell(native: Any) -> Any:
         if isinstance(native, BaseException | types.SimpleNamespace):
-            return call_host(host.blank_instance, type(native), to_python(None))
+            return blank_object(type(native), type(native))
         if isinstance(native, tuple):
             return call_host(host.blank_tuple, type(native), to_python(_field_count(type(native))))
         return blank_object(type(native))
@@ -411,7 +411,7 @@ class DictConverter(TableConverter):
             if number < native._used and is_unchanged(get_item(native._entries, number)[1], key):
                 value = get_item(native._entries, number)[2]
                 if not is_unchanged(value, load(cursor + 16, Address)):
-                    _put_item(python, key, value)
+                    put_item(python, key, value)
                 number = tables.next_entry(native, number + 1)
             else:
                 checked(c.PyList_Append(stale, key))
@@ -421,13 +421,13 @@ class DictConverter(TableConverter):
         while number < native._used:
             key = to_python(get_item(native._entries, number)[1])
             complete_keys()
-            _put_item(python, key, get_item(native._entries, number)[2])
+            put_item(python, key, get_item(native._entries, number)[2])
             c.Py_DecRef(key)
             number = tables.next_entry(native, number + 1)
 
 
 @unchecked
-def _put_item(python: Address, key: Address, value: Any) -> None:
+def put_item(python: Address, key: Address, value: Any) -> None:
     item = to_python(value)
     status = c.PyDict_SetItem(python, key, item)
     c.Py_DecRef(item)

@@ -179,10 +179,10 @@ def borrowed_attribute(python: Address, name: Address) -> Any:
 
 
 @unchecked
-def blank_object(cls: Any) -> Any:
-    """`object.__new__(cls)`, which leaves room for attributes so that they need no dict."""
+def blank_object(cls: Any, base: Any = object) -> Any:
+    """`base.__new__(cls)`. That of `object` leaves room for attributes, so they need no dict."""
     no_arguments = c.PyTuple_New(0)
-    new = load(python_object(object) + _NEW_AT, Address)
+    new = load(python_object(base) + _NEW_AT, Address)
     python = call_address(new, Address, python_object(cls), no_arguments, NULL)
     c.Py_DecRef(no_arguments)
     return python
