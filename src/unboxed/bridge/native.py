@@ -18,7 +18,8 @@ from unboxed.bridge.shared import runtime, runtime_for
 from unboxed.bridge.watches import watches_for
 
 _HAVE_VECTORCALL, _METHOD_DESCRIPTOR = 1 << 11, 1 << 17
-_GET_SLOT, _MEMBERS_SLOT, _SSIZE_MEMBER, _READ_ONLY = 54, 72, 19, 1
+GET_SLOT, SET_SLOT, _MEMBERS_SLOT = 54, 55, 72
+_SSIZE_MEMBER, _READ_ONLY = 19, 1
 
 
 class _Member(ctypes.Structure):
@@ -45,8 +46,8 @@ class _Spec(ctypes.Structure):
     )
 
 
-def new_type(name: str, base: type, size: int, flags: int, slots: dict[int, int]) -> Any:
-    """A subclass of `base` whose instances have `size` bytes, with native slots, by number."""
+def subclass(name: str, base: type, slots: dict[int, int], size: int = 0, flags: int = 0) -> Any:
+    """A class whose slots, by CPython's numbers for them, hold these addresses."""
     table = (_Slot * (len(slots) + 1))(*slots.items())
     spec = immortal(_Spec(name.encode(), size, 0, flags, ctypes.addressof(table)))
     create = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
@@ -65,8 +66,8 @@ def callable_type(name: str, base: type[host.Attributes], binds: bool = False) -
     slots = {_MEMBERS_SLOT: ctypes.addressof(immortal(members))}
     if binds:
         get_slot = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)
-        slots[_GET_SLOT] = get_slot(("PyType_GetSlot", ctypes.pythonapi))(FunctionType, _GET_SLOT)
-    return new_type(name, base, host.FUNCTION_SIZE, _HAVE_VECTORCALL | _METHOD_DESCRIPTOR, slots)
+        slots[GET_SLOT] = get_slot(("PyType_GetSlot", ctypes.pythonapi))(FunctionType, GET_SLOT)
+    return subclass(name, base, slots, host.FUNCTION_SIZE, _HAVE_VECTORCALL | _METHOD_DESCRIPTOR)
 
 
 def _words(values: Iterable[int]) -> Any:

@@ -122,7 +122,7 @@ def generator_type() -> Any:
         _METHODS_SLOT: ctypes.addressof(immortal(rows)),
         _FINALISE_SLOT: ours["unboxed_generator_dies"],
     }
-    return immortal(native.new_type("builtins.generator", _Generator, host.HANDLE_SIZE, 0, slots))
+    return immortal(native.subclass("builtins.generator", _Generator, slots, host.HANDLE_SIZE))
 
 
 class _Method(ctypes.Structure):

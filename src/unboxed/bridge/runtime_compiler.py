@@ -19,6 +19,7 @@ from unboxed.lib.boundary import allocators
 from unboxed.runtime import (
     borrowing,
     c,
+    descriptors,
     dispatch,  # noqa: F401
     generators,
     gil,
@@ -36,7 +37,7 @@ _PARTS = {
     generators.__name__: "generators",
     likeness.__name__: "likeness",
     overlaps.__name__: "overlaps",
-    residents.__name__: "residents",
+    **dict.fromkeys((residents.__name__, descriptors.__name__), "residents"),
 }
 
 # The runtime has no checks to drop, no tables to search and no long functions.

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from types import MemberDescriptorType
+from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from unboxed import host
+from unboxed.bridge.resident.descriptors import plain_class, watch
 
 _UNSET = host.Marker.UNSET
 
@@ -39,7 +40,7 @@ _ONLY_TRIPWIRES = frozenset({Tripwire})
 
 def _dict_of(instance: object) -> dict[Any, Any] | None:
     getter = host.read_binding(type(instance), "__dict__")
-    return None if getter is _UNSET else getter.__get__(instance)
+    return None if getter is _UNSET else plain_class(getter).__get__(getter, instance)
 
 
 class Vacancy:
@@ -52,7 +53,9 @@ class Vacancy:
         # Adding these to a dict in one go asks none of them for its hash.
         self._absent = {Tripwire(name, False, recall): _UNSET for name in in_dict}
         self._present = {name: {Tripwire(name, True, recall): _UNSET} for name in in_dict}
-        self._dict_getter = host.read_binding(cls, "__dict__")
+        for descriptor in (*self._slots, host.read_binding(cls, "__dict__")):
+            if isinstance(descriptor, MemberDescriptorType | GetSetDescriptorType):
+                watch(descriptor)
         self._other_slots = [
             slot for name, slot in host.slots_of(*cls.__mro__) if name not in names
         ]
@@ -61,10 +64,9 @@ class Vacancy:
         for slot in self._slots:
             with contextlib.suppress(AttributeError):
                 slot.__delete__(instance)
-        if self._dict_getter is _UNSET:
+        if (table := _dict_of(instance)) is None:
             return
-        table, absent = self._dict_getter.__get__(instance), self._absent
-        held = table.copy()
+        held, absent = table.copy(), self._absent
         table[None] = None  # so that it stops sharing its class's keys, which `clear` would keep
         table.clear()
         if held:
@@ -78,7 +80,7 @@ class Vacancy:
 
     def is_bare(self, handle: object) -> bool:
         """Whether a handle is sure to store nothing of its own."""
-        table = () if self._dict_getter is _UNSET else self._dict_getter.__get__(handle)
+        table = _dict_of(handle) or ()
         return not self._other_slots and _ONLY_TRIPWIRES.issuperset(map(type, table))
 
 
@@ -100,5 +102,5 @@ def attributes_of(value: object) -> dict[str, Any]:
     found = {key: item for key, item in entries if not isinstance(key, Tripwire)}
     for name, slot in host.slots_of(*type(value).__mro__[:-1]):
         with contextlib.suppress(AttributeError):
-            found[name] = slot.__get__(value)
+            found[name] = MemberDescriptorType.__get__(slot, value)
     return found

@@ -223,17 +223,14 @@ class Home:
         self.natives.clear()
         self.handles.clear()
         self.record.last_handle = 0
-        written = [*map(attributes_of, instances)]
         for instance in instances:
             make_room(instance)
         try:
             self._ports["recall"](instances, list(away.values()))
         finally:
-            for instance, own in zip(instances, written, strict=True):
+            for instance in instances:
                 for name, value in attributes_of(instance).items():
-                    if name in own:  # a slot that `object.__setattr__` has filled, perhaps
-                        object.__setattr__(instance, name, own[name])
-                    elif value is _UNSET:
+                    if value is _UNSET:
                         object.__delattr__(instance, name)
             self._free_heap()
 

@@ -6,8 +6,6 @@ pair, so neither it nor anything that only it holds is kept up to date.
 
 from __future__ import annotations
 
-import ctypes
-import types
 from typing import Any
 
 from unboxed import host
@@ -46,7 +44,6 @@ from unboxed.runtime.memory import NULL, context, field, load, symbol
 from unboxed.runtime.reflection import (
     UNSET,
     build,
-    comptime,
     field_names,
     field_type,
     gather,
@@ -55,7 +52,6 @@ from unboxed.runtime.reflection import (
     unroll,
 )
 from unboxed.runtime.stacks import load_int, peek, put
-from unboxed.types import Static
 from unboxed.types.machine import U8, Address
 
 # A value of `python_leads`: reading back has failed half way.
@@ -113,30 +109,6 @@ def _bring_back(python: Address) -> None:
         call_python(host.recall, None, python)
 
 
-_is_settable = comptime(lambda kind: kind != Static(UNSET))
-# Where a slot's descriptor keeps its definition, and where that has the slot's offset.
-_DEFINITION_AT, _OFFSET_AT = 40, 16
-
-
-@comptime
-def _slot_at(kind: Any, name: str) -> int:
-    """Or zero, if there is no such slot."""
-    if not isinstance(slot := getattr(kind.cls, name, None), types.MemberDescriptorType):
-        return 0
-    definition = ctypes.c_size_t.from_address(id(slot) + _DEFINITION_AT).value
-    return ctypes.c_ssize_t.from_address(definition + _OFFSET_AT).value
-
-
-@unchecked
-def _has_empty_slots(kind: Any, python: Address) -> bool:
-    """`object.__setattr__` fills a slot of the handle itself. A recall then keeps that value."""
-    for name in unroll(field_names(kind)):
-        if _is_settable(field_type(kind, name)) and _slot_at(kind, name):
-            if load(python + _slot_at(kind, name), Address) != NULL:
-                return False
-    return True
-
-
 @converter(host.Resident)
 class ResidentConverter(InstanceConverter):
     def accepts(kind: Any, python: Address) -> Any:
@@ -146,9 +118,7 @@ class ResidentConverter(InstanceConverter):
             _bring_back(python)
             return True
         gather("residents", kind)
-        if _native_of(python) == NULL:
-            return _home_of(python) == NULL
-        return _has_empty_slots(kind, python)
+        return _native_of(python) != NULL or _home_of(python) == NULL
 
     def reload(native: Any, python: Address) -> None:
         _bring_back(python)
