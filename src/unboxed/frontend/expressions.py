@@ -3,37 +3,23 @@
 from __future__ import annotations
 
 import ast
-import dataclasses
 import functools
 import sys
 import typing
-from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
-from unboxed.frontend.arguments import OTHER_KEYWORDS, Keywords, PassedKeywords, Spread
-from unboxed.frontend.conditions import Conditions, truth_verdict
+from unboxed.frontend.arguments import OTHER_KEYWORDS, Keywords, PassedKeywords
+from unboxed.frontend.conditions import truth_verdict
+from unboxed.frontend.displays import Displays
 from unboxed.frontend.flow import Join, attempt
 from unboxed.frontend.observer import MAX_TUPLE_LENGTH
-from unboxed.frontend.operators import BINARY, fold_numbers
-from unboxed.ir import ops
-from unboxed.ir.fold import fits
-from unboxed.ir.nodes import NOTHING, OVERFLOW, Const, Value, boolean, integer, static
-from unboxed.syntax.templates import converted_in_turn
-from unboxed.types import INT, NONE, STR, Record, Static
+from unboxed.frontend.operators import BINARY
+from unboxed.ir.nodes import NOTHING, Value, boolean, static
+from unboxed.types import NONE, Record, Static
 
-_UNARY = {ast.USub: ("__neg__", "-"), ast.UAdd: ("__pos__", "+"), ast.Invert: ("__invert__", "~")}
 _PLAIN = (int, bool, float, str, type(None))
-Evaluate = Callable[[ast.expr], Value]
-
-_CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
-_FOLDABLE = (ast.Constant, ast.Name, ast.UnaryOp, ast.BinOp)
-
-# One of the first, on two ints, is exact when it feeds one of the second or a comparison.
-_WIDENING = (ast.Add, ast.Sub, ast.Mult, ast.LShift)
-_NARROWING = (ast.Mod, ast.FloorDiv, ast.RShift, ast.BitAnd)
-
 _UNSUPPORTED: dict[type, tuple[str, str]] = {
     ast.ClassDef: (
         "a class inside a compiled function",
@@ -51,14 +37,6 @@ _UNSUPPORTED: dict[type, tuple[str, str]] = {
 }
 
 
-class Exact:
-    """The class of an operation on two ints that has been put off, in case it needs 128 bits."""
-
-    _how_static: str
-    _a: int
-    _b: int
-
-
 @functools.cache
 def method_for(syntax: str) -> str:
     return sys.intern(f"_{syntax}")
@@ -70,38 +48,11 @@ def refuse_syntax(node: ast.AST) -> NoReturn:
     raise CompileError(f"{what} is not supported", fix)
 
 
-@dataclasses.dataclass(frozen=True)
-class Large:
-    """A constant int beyond 64 bits. It lives only as far as the operator that takes it."""
-
-    value: int
-
-
-class Expressions(Conditions):
+class Expressions(Displays):
     def expression(self, node: ast.expr) -> Value:
         with self.at(node):
             translate = getattr(self, method_for(type(node).__name__), None) or refuse_syntax(node)
             return translate(node)  # type: ignore[no-any-return]
-
-    def _folded(self, node: ast.expr) -> Any:
-        """The value of arithmetic on constants, whose parts may pass 64 bits as in `2**63 - 1`."""
-        if type(node) not in _FOLDABLE:
-            return None
-        match node:
-            case ast.Constant(value=int() | float()):
-                return node.value
-            case ast.Name():
-                return self.global_number(node.id)
-            case ast.UnaryOp(op=ast.USub()) if (operand := self._folded(node.operand)) is not None:
-                return -operand
-            case ast.BinOp() if (right := self._folded(node.right)) is not None:
-                left = self._folded(node.left)
-                return None if left is None else fold_numbers(BINARY[type(node.op)][0], left, right)
-        return None
-
-    def _large(self, node: ast.expr) -> Value | None:
-        number = self._folded(node)
-        return static(Large(number)) if type(number) is int and not fits(number) else None
 
     def _Constant(self, node: ast.Constant) -> Value:
         return self.constant(node.value)
@@ -133,79 +84,6 @@ class Expressions(Conditions):
             self.expression(n) if n else NOTHING for n in (node.lower, node.upper, node.step)
         )
         return self.make_record(slice, start=start, stop=stop, step=step)
-
-    def _UnaryOp(self, node: ast.UnaryOp) -> Value:
-        if (number := self._folded(node)) is not None:
-            return self.constant(number)
-        operand = self.expression(node.operand)
-        if isinstance(node.op, ast.Not):
-            return self.negate(self.truth(operand))
-        method, symbol = _UNARY[type(node.op)]
-        return self.require_special(operand, method, f"bad operand type for unary {symbol}: '{{}}'")
-
-    def _BinOp(self, node: ast.BinOp) -> Value:
-        if (number := self._folded(node)) is not None:
-            return self.constant(number)
-        if template := converted_in_turn(node):
-            plain, operands = template
-            texts = [self.call(static(_CONVERSIONS[c]), [self.expression(n)]) for c, n in operands]
-            return self.binary("mod", Const(STR, plain), self.make_tuple(texts))
-        left = self._large(node.left) or (
-            self._exact(node.left, nests=True)
-            if isinstance(node.op, _NARROWING)
-            else self.expression(node.left)
-        )
-        right = self._large(node.right) or self.expression(node.right)
-        return self._narrowing(BINARY[type(node.op)][0], left, right)
-
-    def _narrowing(self, name: str, left: Value, right: Value) -> Value:
-        """An operator whose operands may come from `_exact`."""
-
-        def combine(a: Value, b: Value) -> Value:
-            if Large in (a.type.cls, b.type.cls):
-                return self._with_large(name, a, b)
-            if Exact in (a.type.cls, b.type.cls):
-                return self.helper("narrow_exact", Const(STR, name), a, b)
-            return self.binary(name, a, b)
-
-        return self.split_all([left, right], combine)
-
-    def _with_large(self, name: str, a: Value, b: Value) -> Value:
-        if a.type.cls is b.type.cls:
-            result = fold_numbers(name, self.known(a).value, self.known(b).value)
-            return self.stop(ops.FAIL, attr=OVERFLOW) if result is None else self.constant(result)
-        large, other = (a, b) if a.type.cls is Large else (b, a)
-        helper = "exact_with_large" if other.type.cls is Exact else "with_large"
-        return self.helper(helper, Const(STR, name), other, large, boolean(large is a))
-
-    def _settled(self, value: Value) -> Value:
-        return self.helper("settle_exact", value) if value.type.cls is Exact else value
-
-    def _exact(self, node: ast.expr, nests: bool = False) -> Value:
-        """Like `expression`, but arithmetic on two ints is put off until it is narrowed again."""
-        if not isinstance(node, ast.BinOp) or not isinstance(node.op, _WIDENING):
-            return self.expression(node)
-        if self.source.is_library or self._folded(node) is not None:
-            return self.expression(node)
-        name = BINARY[type(node.op)][0]
-
-        def combine(a: Value, b: Value) -> Value:
-            are_ints = all(v.type is INT or v.type.cls in (Exact, Large) for v in (a, b))
-            if name == "lshift" and b.type.cls is Large:
-                are_ints = False
-            if are_ints and not (isinstance(a, Const) and isinstance(b, Const)):
-                return self.helper("exact", Const(STR, name), a, b)
-            return self._narrowing(name, self._settled(a), self._settled(b))
-
-        def operand(part: ast.expr, may_nest: bool) -> Value:
-            if large := self._large(part):
-                return large
-            return self._exact(part, nests) if may_nest else self.expression(part)
-
-        with self.at(node):
-            left = operand(node.left, nests)
-            right = operand(node.right, nests and name != "lshift")
-            return self.split_all([left, right], combine)
 
     def _Compare(self, node: ast.Compare) -> Value:
         arithmetic = all(type(how) in BINARY for how in node.ops)
@@ -304,72 +182,6 @@ class Expressions(Conditions):
                 arm.finish()
                 done.arrive(self.expression(result))
         return done.finish()
-
-    def _Tuple(self, node: ast.Tuple) -> Value:
-        return self.rest_of(self._elements(node.elts))
-
-    def _List(self, node: ast.List) -> Value:
-        if not any(isinstance(element, ast.Starred) for element in node.elts):
-            items: Iterable[Value] = map(self.expression, node.elts)
-            if len(node.elts) <= MAX_TUPLE_LENGTH:  # or else too many would be waiting at once
-                items = list(items)
-            result = self.helper("list_of_size", integer(len(node.elts)))
-            for at, item in enumerate(items):
-                self.helper("list_put", result, integer(at), item)
-            return result
-        return self._collect(self.helper("list_of_size", integer(0)), node.elts, "append", "extend")
-
-    def _Set(self, node: ast.Set) -> Value:
-        return self._collect(self.call(static(set), []), node.elts, "add", "update")
-
-    def _collect(self, result: Value, elements: list[ast.expr], one: str, many: str) -> Value:
-        for element in elements:
-            if isinstance(element, ast.Starred):
-                self.call_method(result, many, [self.expression(element.value)])
-            else:
-                self.call_method(result, one, [self.expression(element)])
-        return result
-
-    def _Dict(self, node: ast.Dict) -> Value:
-        result = self.call(static(dict), [])
-        for key, value in zip(node.keys, node.values, strict=True):
-            if key is None:
-                self.call_method(result, "update", [self.expression(value)])
-            else:
-                self.helper("put_displayed", result, self.expression(key), self.expression(value))
-        return result
-
-    def _elements(self, nodes: list[ast.expr], evaluate: Evaluate | None = None) -> list[Value]:
-        """The values of arguments or tuple items. From a `*` of unknown length on, one spread."""
-        values: list[Value] = []
-        rest: Value | None = None
-        evaluate = evaluate or self.expression
-        for node in nodes:
-            value = evaluate(node.value if isinstance(node, ast.Starred) else node)
-            fixed = isinstance(value.type, Record) and issubclass(value.type.cls, tuple)
-            if isinstance(node, ast.Starred) and not fixed:
-                more = self.call(static(tuple), [value])
-            else:
-                items = self.parts(value) if isinstance(node, ast.Starred) else [value]
-                if rest is None:
-                    values += items
-                    continue
-                more = self.make_tuple(items)
-            rest = more if rest is None else self.helper("concatenate_tuples", rest, more)
-        return values if rest is None else [*values, self.make_record(Spread, items=rest)]
-
-    def _JoinedStr(self, node: ast.JoinedStr) -> Value:
-        pieces = [self.expression(piece) for piece in node.values] or [Const(STR, "")]
-        return (
-            pieces[0] if len(pieces) == 1 else self.helper("concatenate", self.make_tuple(pieces))
-        )
-
-    def _FormattedValue(self, node: ast.FormattedValue) -> Value:
-        value = self.expression(node.value)
-        if node.conversion in _CONVERSIONS:
-            value = self.call(static(_CONVERSIONS[node.conversion]), [value])
-        spec = self.expression(node.format_spec) if node.format_spec else Const(STR, "")
-        return self.call(static(format), [value, spec])
 
     def _Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Value:
         source, spec = self.source.children[node], node.args

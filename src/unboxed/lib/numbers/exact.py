@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.expressions import Exact, Large
+from unboxed.frontend.arithmetic import Exact, Large
 from unboxed.frontend.registry import Known, helper, inlined, outlined
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.large import (
