@@ -91,8 +91,9 @@ class Appending(Patterns):
     def _peeks(self) -> set[ast.AST]:
         """The expressions whose value is only indexed, measured or tested."""
         source, found = self.source, set[ast.AST]()
-        scopes = (source.locals, source.captures, source.function.__code__.co_freevars)
-        is_builtin_len = not any("len" in names for names in (*scopes, source.function.__globals__))
+        scopes = source.locals, source.cells, source.captures, source.parameters
+        outer = source.function.__code__.co_freevars, source.function.__globals__
+        is_builtin_len = not any("len" in names for names in (*scopes, *outer))
         for node in _own_nodes(source):
             match node:
                 case ast.If() | ast.While() | ast.IfExp():

@@ -111,8 +111,9 @@ class Arguments(Names, ABC):
         if OTHER_KEYWORDS in others:
             if is_model and not hasattr(source.function, "__any_keywords__"):
                 refuse_arguments(source.name, "the keywords are not known when compiling")
-            given = [Const(STR, name) for name in (*named, *others) if name in bound | others]
-            table = self.helper("other_keywords", others.pop(OTHER_KEYWORDS), self.pack(given))
+            taken = (n for n in (*named, *others) if n in bound | others and n != OTHER_KEYWORDS)
+            given = self.pack([Const(STR, name) for name in taken])
+            table = self.helper("other_keywords", others[OTHER_KEYWORDS], given)
             for name in (name for name in named if name not in bound):
                 fallback = self._default(source, name, closure) or static(Marker.MISSING)
                 bound[name] = self.helper("take_keyword", table, Const(STR, name), fallback)
@@ -120,6 +121,7 @@ class Arguments(Names, ABC):
                 others[OTHER_KEYWORDS] = table
             else:
                 self.helper("expect_no_keywords", table)
+                del others[OTHER_KEYWORDS]
         if spec.kwarg:
             fields = {f"{name}.keyword": value for name, value in others.items()}
             bound[spec.kwarg.arg] = self.make_record(

@@ -11,7 +11,7 @@ from unboxed.frontend.operators import BINARY, fold_numbers
 from unboxed.ir import ops
 from unboxed.ir.fold import fits
 from unboxed.ir.nodes import OVERFLOW, Const, Value, boolean, static
-from unboxed.types import INT, STR
+from unboxed.types import INT, STR, Scalar
 
 _UNARY = {ast.USub: ("__neg__", "-"), ast.UAdd: ("__pos__", "+"), ast.Invert: ("__invert__", "~")}
 _FOLDABLE = (ast.Constant, ast.Name, ast.UnaryOp, ast.BinOp)
@@ -76,6 +76,21 @@ class Arithmetic(Conditions):
         )
         right = self._large(node.right) or self.expression(node.right)
         return self._narrowing(BINARY[type(node.op)][0], left, right)
+
+    def updated(self, name: str, old: Value, operand: ast.expr) -> Value:
+        """The result of an augmented assignment, which for a number is that of the operator."""
+
+        def in_place(owner: Value) -> Value:
+            return self.binary(name, owner, self.expression(operand), in_place=True)
+
+        if (large := self._large(operand)) is None:
+            return in_place(old)
+        return self.partition(
+            old,
+            lambda held: isinstance(held, Scalar),
+            lambda number: self._narrowing(name, number, large),
+            in_place,
+        )
 
     def _narrowing(self, name: str, left: Value, right: Value) -> Value:
         """An operator whose operands may come from `_exact`."""

@@ -6,6 +6,7 @@ import dataclasses
 import enum
 import functools
 import types
+import typing
 from typing import Any, NoReturn
 
 from unboxed.errors import CompileError
@@ -27,7 +28,19 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, static
 from unboxed.layouts.heap import FAILURE
 from unboxed.syntax import generated
-from unboxed.types import INT, STR, UNSET, Instance, Pointer, Record, Scalar, Static, Type, classes
+from unboxed.types import (
+    INT,
+    NONE,
+    STR,
+    UNSET,
+    Instance,
+    Pointer,
+    Record,
+    Scalar,
+    Static,
+    Type,
+    classes,
+)
 from unboxed.types.enums import Enumerated
 from unboxed.types.model import name_of
 
@@ -74,6 +87,8 @@ class Attributes(Calls):
     def special(self, owner: Value, name: str, /, *args: Value, **keywords: Value) -> Value | None:
         found = self.find(owner.type.cls, name)
         if found is None or found.value is None:
+            if found and not is_builtin(found.owner) and name != "__hash__":
+                self.fail(TypeError, f"'{name_of(owner.type.cls)}' object has `{name} = None`")
             return None
         if type(owner.type) in (Scalar, Pointer) and is_builtin(found.owner):
             if type(found.value) is types.FunctionType:  # the commonest case needs no bound method
@@ -151,10 +166,7 @@ class Attributes(Calls):
             return known
         if held.cls is super:
             after, me = self.parts(owner)
-            on_class = isinstance(me.type, Static) and isinstance(me.type.value, type)
-            cls = self.known(me) if on_class else me.type.cls
-            above = self.find(cls, name, self.known(after)) or self._missing(me, name)
-            return self._on_class(above, name, cls) if on_class else self._bound(above, name, me)
+            return self.split(me, lambda one: self._get_inherited(one, name, self.known(after)))
         if self.source.is_library and wraps_container(held.cls) and not name.startswith("__"):
             # Like CPython's own functions, the library's take no notice of overriding methods.
             if name.startswith("_") or hasattr(list if list in held.cls.__mro__ else dict, name):
@@ -187,9 +199,17 @@ class Attributes(Calls):
                 owner, name
             )
 
-        if self._has_fields(held, name) and not (found and self._overrides_fields(found)):
+        hides = found and self._overrides_fields(found) and hasattr(type(found.value), "__get__")
+        if self._has_fields(held, name) and not hides:
             return self.if_set(self.get_field(owner, name), from_class)
         return from_class()
+
+    def _get_inherited(self, me: Value, name: str, after: type) -> Value:
+        """An attribute of `super(after, me)`, which has none if `me` is None."""
+        on_class = isinstance(me.type, Static) and isinstance(me.type.value, type)
+        cls = self.known(me) if on_class else me.type.cls
+        above = (me.type != NONE and self.find(cls, name, after)) or self._missing(me, name)
+        return self._on_class(above, name, cls) if on_class else self._bound(above, name, me)
 
     def _may_fall_back(self, found: Found, held: Type) -> bool:
         """Whether `__getattr__` would be asked, if computing an attribute raised AttributeError."""
@@ -264,7 +284,11 @@ class Attributes(Calls):
             return self.constant(getattr(value, name))
         if isinstance(value, enum.EnumType) and name in value.__members__:
             return self.constant(value.__members__[name])
+        if isinstance(origin := typing.get_origin(value), type) and not name.startswith("__"):
+            return self._get_static(origin, name)
         if isinstance(value, type):
+            if isinstance(getattr(type(value), name, None), property):
+                return None  # that of the metaclass comes first
             if found := self.find(value, name):
                 return self._on_class(found, name, value)
             if not hasattr(value, name):
@@ -376,7 +400,10 @@ class Attributes(Calls):
             if setter := lookup(type(found.value), "__write__"):
                 self.call(static(setter.value), [static(found.value), owner, value])
                 return NOTHING
-        if found and _is_descriptor(found.value, "__set__") and isinstance(held, Instance):
+        intercepts = found and any(
+            _is_descriptor(found.value, m) for m in ("__set__", "__delete__")
+        )
+        if found and intercepts and isinstance(held, Instance):
             method, args = ("__delete__", []) if value is UNBOUND else ("__set__", [value])
             self.call_method(self.constant(found.value), method, [owner, *args])
             return NOTHING

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import itertools
+import sys
 from collections.abc import Callable, Iterable
 
 from unboxed.frontend.arguments import Spread
@@ -11,10 +13,14 @@ from unboxed.frontend.observer import MAX_TUPLE_LENGTH
 from unboxed.ir.nodes import Const, Value, integer, static
 from unboxed.syntax.templates import converted_in_turn
 from unboxed.types import STR, Record
+from unboxed.types.model import name_of
 
 Evaluate = Callable[[ast.expr], Value]
 
 _CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
+_CONVERTS_BEFORE_SPEC = sys.version_info >= (3, 13)
+# CPython evaluates all of a display of up to this many values before it hashes any.
+_MOST_WAITING = 30
 
 
 class Displays(Arithmetic):
@@ -33,7 +39,12 @@ class Displays(Arithmetic):
         return self._collect(self.helper("list_of_size", integer(0)), node.elts, "append", "extend")
 
     def _Set(self, node: ast.Set) -> Value:
-        return self._collect(self.call(static(set), []), node.elts, "add", "update")
+        result = self.call(static(set), [])
+        plain = itertools.takewhile(lambda part: not isinstance(part, ast.Starred), node.elts)
+        first = [*map(self.expression, plain)] if len(node.elts) <= _MOST_WAITING else []
+        for item in first:
+            self.call_method(result, "add", [item])
+        return self._collect(result, node.elts[len(first) :], "add", "update")
 
     def _collect(self, result: Value, elements: list[ast.expr], one: str, many: str) -> Value:
         for element in elements:
@@ -45,12 +56,32 @@ class Displays(Arithmetic):
 
     def _Dict(self, node: ast.Dict) -> Value:
         result = self.call(static(dict), [])
+        waiting: list[tuple[Value, Value]] = []
+
+        def put_waiting() -> None:
+            while waiting:
+                self.helper("put_displayed", result, *waiting.pop(0))
+
         for key, value in zip(node.keys, node.values, strict=True):
             if key is None:
-                self.call_method(result, "update", [self.expression(value)])
+                put_waiting()
+                self.call_method(result, "update", [self._mapping(self.expression(value))])
             else:
-                self.helper("put_displayed", result, self.expression(key), self.expression(value))
+                waiting.append((self.expression(key), self.expression(value)))
+                if 2 * len(node.keys) > _MOST_WAITING:
+                    put_waiting()
+        put_waiting()
         return result
+
+    def _mapping(self, value: Value) -> Value:
+        """Unlike `update`, `**` takes no pairs."""
+
+        def checked(one: Value) -> Value:
+            has_keys = self.call(static(hasattr), [one, Const(STR, "keys")])
+            problem = f"'{name_of(one.type.cls)}' object is not a mapping"
+            return self.choose(has_keys, lambda: one, lambda: self.fail(TypeError, problem))
+
+        return self.split(value, checked)
 
     def _elements(self, nodes: list[ast.expr], evaluate: Evaluate | None = None) -> list[Value]:
         """The values of arguments or tuple items. From a `*` of unknown length on, one spread."""
@@ -79,9 +110,12 @@ class Displays(Arithmetic):
 
     def _FormattedValue(self, node: ast.FormattedValue) -> Value:
         value = self.expression(node.value)
-        if node.conversion in _CONVERSIONS:
-            value = self.call(static(_CONVERSIONS[node.conversion]), [value])
+        convert = _CONVERSIONS.get(node.conversion)
+        if convert and _CONVERTS_BEFORE_SPEC:
+            value = self.call(static(convert), [value])
         spec = self.expression(node.format_spec) if node.format_spec else Const(STR, "")
+        if convert and not _CONVERTS_BEFORE_SPEC:
+            value = self.call(static(convert), [value])
         return self.call(static(format), [value, spec])
 
     def _BinOp(self, node: ast.BinOp) -> Value:

@@ -5,21 +5,23 @@ from __future__ import annotations
 import ast
 import functools
 import sys
-import typing
-from typing import NoReturn
+from types import FunctionType
+from typing import Any, NoReturn
 
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
-from unboxed.frontend.arguments import OTHER_KEYWORDS, Keywords, PassedKeywords
+from unboxed.frontend.arguments import OTHER_KEYWORDS, Keywords, PassedKeywords, refuse_arguments
 from unboxed.frontend.conditions import truth_verdict
 from unboxed.frontend.displays import Displays
 from unboxed.frontend.flow import Join, attempt
 from unboxed.frontend.observer import MAX_TUPLE_LENGTH
 from unboxed.frontend.operators import BINARY
-from unboxed.ir.nodes import NOTHING, Value, boolean, static
-from unboxed.types import NONE, Record, Static
+from unboxed.ir.nodes import NOTHING, Const, Value, boolean, static
+from unboxed.syntax.files import is_library, is_standard
+from unboxed.types import NONE, STR, Record, Static, Type
 
 _PLAIN = (int, bool, float, str, type(None))
+_NOT_A_SUBTYPE = "super(type, obj): obj must be an instance or subtype of type"
 _UNSUPPORTED: dict[type, tuple[str, str]] = {
     ast.ClassDef: (
         "a class inside a compiled function",
@@ -70,11 +72,25 @@ class Expressions(Displays):
 
     def _Subscript(self, node: ast.Subscript) -> Value:
         owner = self.expression(node.value)
-        if isinstance(owner.type, Static) and _is_generic(owner.type.value):
-            return owner  # `Stack[int]` is `Stack`, since annotations never convert
-        if owner.type in (Static(typing.Union), Static(typing.Optional)):
-            return static(self.known(owner)[self.known(self.expression(node.slice))])
-        return self.get_item(owner, self.expression(node.slice))
+        if not (isinstance(owner.type, Static) and _is_generic(generic := owner.type.value)):
+            return self.get_item(owner, self.expression(node.slice))
+        if _is_users(getattr(generic, "__class_getitem__", None)):
+            return self.call_method(owner, "__class_getitem__", [self.expression(node.slice)])
+        arguments = self._type_argument(node.slice)
+        try:
+            return static(_interned(generic[arguments]))
+        except TypeError as error:
+            self.fail(TypeError, str(error))
+
+    def _type_argument(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Tuple():
+                return tuple(map(self._type_argument, node.elts))
+            case ast.List():
+                return list(map(self._type_argument, node.elts))
+            case ast.Name() if self.source.has_inner_type_parameter(node.id):
+                return Any
+        return self.known(self.expression(node))
 
     def get_item(self, owner: Value, index: Value) -> Value:
         return self.require_special(owner, "__getitem__", "'{}' object is not subscriptable", index)
@@ -132,8 +148,8 @@ class Expressions(Displays):
 
     def _contains(self, container: Value, item: Value) -> Value:
         held = container.type
-        if isinstance(item.type, Static) and isinstance(held, Record) and held.cls is tuple:
-            if all(isinstance(part, Static) for part in held.items):  # as in `type(x) in (A, B)`
+        if isinstance(held, Record) and held.cls is tuple:
+            if all(map(_equals_only_itself, (item.type, *held.items))):  # as in `type(x) in (A, B)`
                 return boolean(item.type in held.items)
         return self.helper("contains", container, item)
 
@@ -160,7 +176,7 @@ class Expressions(Displays):
         done, when = Join(self), isinstance(node.op, ast.Or)
         with attempt():
             for operand in node.values[:-1]:
-                if _is_plain_test(operand):  # gives a bool, and may narrow a variable
+                if self._is_plain_test(operand):  # gives a bool, and may narrow a variable
                     decided, undecided = Join(self), Join(self)
                     self.condition(
                         operand, *((decided, undecided) if when else (undecided, decided))
@@ -173,6 +189,14 @@ class Expressions(Displays):
                     self._short_circuit(self.expression(operand), when, done, operand)
             done.arrive(self.expression(node.values[-1]))
         return done.finish()
+
+    def _is_plain_test(self, node: ast.expr) -> bool:
+        match node:
+            case ast.UnaryOp(op=ast.Not()) | ast.Compare(ops=[ast.Is() | ast.IsNot()]):
+                return True
+            case ast.Call(func=ast.Name(id="isinstance")):
+                return self._names_builtin(node.func)
+        return False
 
     def _IfExp(self, node: ast.IfExp) -> Value:
         yes, no, done = Join(self), Join(self), Join(self)
@@ -247,35 +271,64 @@ class Expressions(Displays):
                 more = self.keywords_in(value)
             else:
                 more = {keyword.arg or OTHER_KEYWORDS: value}
-            if OTHER_KEYWORDS in more and (earlier := keywords.pop(OTHER_KEYWORDS, None)):
-                more[OTHER_KEYWORDS] = self.helper("merge_keywords", earlier, more[OTHER_KEYWORDS])
-            for name in more.keys() & keywords.keys():
-                self.fail(TypeError, f"got multiple values for keyword argument '{name}'")
-            keywords |= more
+            if more.get(OTHER_KEYWORDS) is value and keyword is not node.keywords[-1]:
+                # What follows may change the mapping.
+                more[OTHER_KEYWORDS] = self.helper("other_keywords", value, self.pack([]))
+            for name, given in more.items():
+                self._add_keyword(keywords, name, given)
         return keywords
 
+    def _add_keyword(self, keywords: Keywords, name: str, value: Value) -> None:
+        """The order is kept, so two mappings become one with the names that stand between them."""
+        if name not in keywords:
+            keywords[name] = value
+            return
+        if name != OTHER_KEYWORDS:
+            self.fail(TypeError, f"got multiple values for keyword argument '{name}'")
+        between = self.call(static(dict), [])
+        for other in [*keywords][[*keywords].index(name) + 1 :]:
+            self.helper("put_displayed", between, Const(STR, other), keywords.pop(other))
+        for table in (between, value):
+            keywords[name] = self.helper("merge_keywords", keywords[name], table)
+
     def _super(self, node: ast.Call) -> Value:
+        if len(node.args) not in (0, 2) or node.keywords:
+            refuse_arguments("super", "it takes none, or a class and an object")
         if node.args:
             cls, me = map(self.expression, node.args)
         else:
             if not self.source.is_library and self.source.is_in_comprehension(node):
-                self.fail(TypeError, "super(type, obj): obj must be an instance or subtype of type")
+                self.fail(TypeError, _NOT_A_SUBTYPE)
             if not self.source.receiver:
                 self.fail(RuntimeError, "super(): no arguments")
             cls, me = self.load_global("__class__"), self.load(self.source.receiver)
-        return self.split(me, lambda one: self.make_record(super, _class_static=cls, _owner=one))
+
+        def checked(one: Value) -> Value:
+            named = getattr(one.type, "value", None)
+            bases = (*one.type.cls.__mro__, *(named.__mro__ if isinstance(named, type) else ()))
+            if self.known(cls) not in bases and one.type != NONE:
+                self.fail(TypeError, _NOT_A_SUBTYPE)
+            return one
+
+        return self.make_record(super, _class_static=cls, _owner=self.split(me, checked))
 
 
-def _is_plain_test(node: ast.expr) -> bool:
-    match node:
-        case ast.UnaryOp(op=ast.Not()) | ast.Compare(ops=[ast.Is() | ast.IsNot()]):
-            return True
-        case ast.Call(func=ast.Name(id="isinstance")):
-            return True
-    return False
+def _equals_only_itself(held: Type) -> bool:
+    return isinstance(held, Static) and not isinstance(held.cls.__eq__, FunctionType)
 
 
 def _is_generic(value: object) -> bool:
-    if value is typing.Union or value is typing.Optional:  # which `isinstance` can test for
-        return False
+    if isinstance(value, type) and hasattr(type(value), "__getitem__"):
+        return False  # its metaclass is asked first
     return hasattr(value, "__class_getitem__") or type(value).__module__ == "typing"
+
+
+def _is_users(method: object) -> bool:
+    code = getattr(method, "__code__", None)
+    return not (code is None or is_library(code.co_filename) or is_standard(code.co_filename))
+
+
+@functools.lru_cache(maxsize=1024)
+def _interned(alias: object) -> object:
+    """Static values are told apart by identity, and `list[int]` is a new object each time."""
+    return alias

@@ -58,6 +58,8 @@ class Scope:
     live: Collection[str] = ()
     #: For a `finally` or a `with`: translates what must run on the way out.
     on_exit: Callable[[], object] | None = None
+    #: The exception that is being handled while that runs.
+    handling: Value | None = None
     #: For a loop.
     broken: Join | None = None
     continued: Join | None = None

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import builtins
-from collections.abc import Callable, Collection
-from functools import cached_property, partial
-from typing import NoReturn
+import contextlib
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import NoReturn, TypeGuard
 
 from unboxed.errors import CompileError
 from unboxed.frontend.flow import UNBOUND, Join, Scope, attempt
@@ -52,20 +53,30 @@ def _yields(node: ast.AST) -> bool:
     return isinstance(node, ast.Yield | ast.YieldFrom)
 
 
+def _catches_as(name: str, node: ast.AST) -> TypeGuard[ast.ExceptHandler]:
+    return isinstance(node, ast.ExceptHandler) and node.name == name
+
+
 def _is_read_outside_handlers(name: str, node: ast.AST) -> bool:
     """If not, nothing can tell whether `except ... as name` unbinds it on every way out."""
-    if isinstance(node, ast.ExceptHandler) and node.name == name:
-        return False
+    if _catches_as(name, node):
+        return _holds(node.body, partial(_catches_as, name))
     if isinstance(node, ast.Name):
         return node.id == name
     return any(_is_read_outside_handlers(name, child) for child in ast.iter_child_nodes(node))
 
 
 class Handlers(Parallel):
-    @cached_property
-    def _handling(self) -> list[Value]:
-        """The exceptions whose `except` blocks we are inside."""
-        return []
+    #: The exception of the innermost `except` block that we are inside.
+    _handling: Value | None = None
+
+    @contextlib.contextmanager
+    def _now_handling(self, error: Value | None) -> Iterator[None]:
+        outer, self._handling = self._handling, error
+        try:
+            yield
+        finally:
+            self._handling = outer
 
     @property
     def _reads_context(self) -> bool:
@@ -79,7 +90,7 @@ class Handlers(Parallel):
         if self.source.is_library:
             return None
         if self._handling:
-            return self._handling[-1]
+            return self._handling
         return self.helper("handled_now") if self._reads_context else None
 
     def _Raise(self, node: ast.Raise) -> None:
@@ -89,7 +100,7 @@ class Handlers(Parallel):
                     "a bare `raise` outside an `except` block is not supported",
                     "pass the exception in, and raise it by name.",
                 )
-            self.throw(self._handling[-1], new=False)
+            self.throw(self._handling, new=False)
         cause = node.cause
         if self.source.is_library and isinstance(cause, ast.Constant):
             cause = None  # the library's handlers leave no context to suppress
@@ -159,7 +170,9 @@ class Handlers(Parallel):
     ) -> tuple[Join, Join]:
         """Translate `body` under a handler. Give the joins where it ends and where it raises."""
         ended, caught = Join(self), Join(self)
-        self.scopes.append(Scope(caught=caught, live=live, on_exit=on_exit))
+        self.scopes.append(
+            Scope(caught=caught, live=live, on_exit=on_exit, handling=self._handling)
+        )
         with attempt():
             self.protect()
             body()
@@ -231,6 +244,10 @@ class Handlers(Parallel):
     def _except(self, node: ast.ExceptHandler, error: Value, done: Join) -> Value:
         """Translate one `except` clause, and give the exception as it is if that does not match."""
         classes = self.expression(node.type) if node.type else static(BaseException)
+        named = self.known(classes)
+        for cls in named if isinstance(named, tuple) else [named]:
+            if not (isinstance(cls, type) and issubclass(cls, BaseException)):
+                self.fail(TypeError, "only classes that inherit from BaseException can be caught")
         verdict, unmatched = self.class_test(classes), Join(self)
 
         def unbind() -> None:
@@ -246,7 +263,7 @@ class Handlers(Parallel):
             body = partial(self._while_handling, matched, node.body)
             if node.name:
                 self.store(node.name, matched)
-            if node.name and _is_read_outside_handlers(node.name, self.source.node):
+            if node.name and self._outlives_handler(node.name):
                 live = self.liveness.before[node.body[0]]
                 self._with_cleanup(body, live, unbind, unbind_and_raise)
             else:
@@ -261,6 +278,10 @@ class Handlers(Parallel):
         )
         return unmatched.finish()
 
+    def _outlives_handler(self, name: str) -> bool:
+        is_shared = name in self.source.cells or name not in self.source.locals
+        return is_shared or _is_read_outside_handlers(name, self.source.node)
+
     def _for_handler(self, error: Value, body: list[ast.stmt], name: str | None = None) -> Value:
         """The exception, made ready for a handler that may look at it or link others to it."""
         if self.source.is_library:
@@ -272,8 +293,7 @@ class Handlers(Parallel):
         return error
 
     def _while_handling(self, error: Value, body: list[ast.stmt]) -> None:
-        self._handling.append(error)
-        try:
+        with self._now_handling(error):
             if _holds(body, _yields) and not self.source.is_library and self._reads_context:
                 raise CompileError(
                     "a program that reads `__context__` cannot `yield` while it handles an error",
@@ -283,8 +303,6 @@ class Handlers(Parallel):
                 self._chaining(error, lambda: self.statements(body), self.liveness.before[body[0]])
             else:
                 self.statements(body)
-        finally:
-            self._handling.pop()
 
     def _chaining(self, handled: Value, body: Action, live: Collection[str]) -> None:
         """Whatever `body` raises gets `handled` as its context."""
@@ -321,6 +339,12 @@ class Handlers(Parallel):
             return
         manager = self.expression(items[0].context_expr)
         problem = "'{}' object does not support the context manager protocol"
+        manager = self.partition(
+            manager,
+            lambda held: self.has_special(held, "__exit__"),
+            lambda usable: usable,
+            lambda other: self.require_special(other, "__exit__", problem),
+        )
         entered = self.require_special(manager, "__enter__", problem)
 
         def body() -> None:
@@ -356,7 +380,8 @@ class Handlers(Parallel):
                 self.scopes = scopes[:depth]
                 if on_exit := scopes[depth].on_exit:
                     self.keep_protected()
-                    on_exit()
+                    with self._now_handling(scopes[depth].handling):
+                        on_exit()
             finish(None)
         finally:
             self.scopes = scopes

@@ -60,6 +60,7 @@ class Names(Flow):
         if cls is tuple and (self.source.is_library or self.is_constant(value)):
             return self.make_tuple([self.constant(item) for item in value])
         if self.is_constant(value):
+            observer.check_class(cls)
             fields = [self.constant(getattr(value, name)) for name in classes.field_names(cls)]
             return self.make_value(cls, fields)
         return self._variable_global(self._pinned(value))
@@ -169,14 +170,22 @@ class Names(Flow):
         cell = self.instance_here(name, lambda: Instance(types.CellType))
         self.bind(f".{name}", self.make_object(cell, {"value": self.env.get(name, UNBOUND)}))
 
+    def _is_outer(self, name: str) -> bool:
+        """Whether Python holds the variable, as a global or in the outermost function's closure."""
+        source = self.source
+        return (
+            not (name in source.locals or name in source.cells or name in source.captures)
+            and name not in self.env
+        )
+
     def load(self, name: str) -> Value:
         source = self.source
+        if self._is_outer(name):
+            return self.load_global(name)
         if name in source.cells:
             value = self.get_field(self.env[f".{name}"], "value")
-        elif name in source.locals or name in self.env or name in source.captures:
-            value = self.env.get(name, UNBOUND)
         else:
-            return self.load_global(name)
+            value = self.env.get(name, UNBOUND)
         if value.type is NEVER:  # the statement that assigns it was refused
             self.cuts += 1
             self.stop(ops.UNREACHABLE)
@@ -211,7 +220,7 @@ class Names(Flow):
 
     def global_number(self, name: str) -> int | float | None:
         """The number that a name means here, if it is a constant of the module."""
-        if name in self.source.locals or name in self.source.captures or name in self.env:
+        if not self._is_outer(name):
             return None
         binding = self._outer_binding(name)
         if type(binding.read()) not in (int, float) or binding in self.program.lessons.variable:

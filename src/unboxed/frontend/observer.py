@@ -119,6 +119,7 @@ def check_class(cls: type) -> None:
             refuse("is written in C" if base is cls else f"inherits from `{base.__name__}`")
         refused = ["__getattribute__", "__del__"]
         refused += ["__new__", "__iter__", "__len__"] if wraps_container(cls) else []
+        refused += ["__iter__", "__len__", "__getitem__"] if classes.is_named_tuple(cls) else []
         if classes.is_value_class(cls) or issubclass(cls, BaseException):
             refused += [] if "_fields" in vars(base) else ["__new__"]
         for name in filter(vars(base).__contains__, refused):

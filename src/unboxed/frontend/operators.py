@@ -313,8 +313,5 @@ def flattened(classes: Any) -> tuple[Any, ...]:
         classes = typing.get_args(classes)
     if isinstance(classes, tuple):
         return tuple(cls for part in classes for cls in flattened(part))
-    return (
-        typing.get_origin(classes)
-        if type(classes).__module__ == "typing" and not isinstance(classes, type)
-        else classes,
-    )
+    is_alias = type(classes).__module__ == "typing" and not isinstance(classes, type)
+    return (typing.get_origin(classes) if is_alias and not typing.get_args(classes) else classes,)

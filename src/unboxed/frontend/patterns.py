@@ -9,12 +9,15 @@ from typing import Any
 from unboxed.frontend.conditions import Verdict
 from unboxed.frontend.flow import Join, attempt
 from unboxed.frontend.handlers import Handlers
-from unboxed.ir.nodes import Const, Value, integer, static
+from unboxed.frontend.lookup import is_builtin
+from unboxed.ir import ops
+from unboxed.ir.nodes import Const, Fault, Value, integer, static
 from unboxed.syntax.source import names_bound_by
 from unboxed.types import NONE, STR, Marker, Static
 
 _SEQUENCE, _MAPPING, _MATCHES_ITSELF = 1 << 5, 1 << 6, 1 << 22
 _ABSENT = static(Marker.MISSING)
+_REPEATED_KEY = Fault(ValueError, "mapping pattern checks duplicate key")
 
 # Ends the current path as one on which the pattern has not matched.
 Miss = Callable[[Value], object]
@@ -134,6 +137,8 @@ class Patterns(Handlers):
             self._require(self.compare("ge" if stars else "eq", size, integer(count)), one, miss)
             if stars and stars[0][1].name:
                 return self.helper("unpack_starred", one, integer(before), integer(count - before))
+            if not (stars or is_builtin(one.type.cls)):  # whose `__iter__` may not use `[]`
+                return self.helper("unpack", one, integer(count))
             places: list[Value] = [integer(at) for at in range(before)]
             places += [self.binary("add", size, integer(at)) for at in range(before - count, 0)]
             items = [self.get_item(one, place) for place in places]
@@ -145,10 +150,17 @@ class Patterns(Handlers):
     def _MatchMapping(self, node: ast.MatchMapping, value: Value, miss: Miss) -> Value:
         value = self._require_flag(_MAPPING, value, miss)
         keys = [self.expression(key) for key in node.keys]
-        items = [
-            self._require_present(self.call_method(value, "get", [key, _ABSENT]), value, miss)
-            for key in keys
-        ]
+        may_repeat = len(keys) > 1 and any(isinstance(key, ast.Attribute) for key in node.keys)
+        if may_repeat:
+            size = self.call(static(len), [value])
+            self._require(self.compare("ge", size, integer(len(keys))), value, miss)
+        items = []
+        for at, key in enumerate(keys):
+            for earlier in keys[:at] if may_repeat else ():
+                differs = self.negate(self.truth(self.binary("eq", key, earlier)))
+                self.emit(ops.CHECK, NONE, differs, attr=_REPEATED_KEY)
+            item = self.call_method(value, "get", [key, _ABSENT])
+            items.append(self._require_present(item, value, miss))
         self._match_parts(node.patterns, items, value, miss)
         if node.rest:
             rest = self.call(static(dict), [value])

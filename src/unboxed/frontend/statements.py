@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-import importlib
+import importlib.util
 
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
 from unboxed.frontend.arguments import OTHER_KEYWORDS
+from unboxed.frontend.bindings import Binding
 from unboxed.frontend.closing import Closing
 from unboxed.frontend.expressions import method_for, refuse_syntax
 from unboxed.frontend.flow import UNBOUND, Join, Scope, Unreachable, attempt, settled
@@ -58,12 +59,14 @@ class Translator(Closing):
     def _AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value:
             self.assign(node.target, self.expression(node.value))
+        elif not isinstance(node.target, ast.Name):
+            self.expression(node.target.value)
+            if isinstance(node.target, ast.Subscript):
+                self.expression(node.target.slice)
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
         def updated(old: Value) -> Value:
-            return self.binary(
-                BINARY[type(node.op)][0], old, self.expression(node.value), in_place=True
-            )
+            return self.updated(BINARY[type(node.op)][0], old, node.value)
 
         match node.target:
             case ast.Name(id=name):
@@ -188,7 +191,18 @@ class Translator(Closing):
     def _ImportFrom(self, node: ast.ImportFrom) -> None:
         module = self._imported("." * node.level + (node.module or ""))
         for alias in node.names:
-            self.store(alias.asname or alias.name, self.get_attribute(module, alias.name))
+            self.store(alias.asname or alias.name, self._imported_from(module, alias.name))
+
+    def _imported_from(self, module: Value, name: str) -> Value:
+        package = self.known(module)
+        if not hasattr(package, name) and hasattr(package, "__path__"):
+            if importlib.util.find_spec(inner := f"{package.__name__}.{name}"):
+                self._imported(inner)
+        binding = Binding(vars(package), name)
+        if hasattr(package, name) and name not in vars(package):  # its `__getattr__` has it
+            return self.get_attribute(module, name)
+        problem = f"cannot import name '{name}' from '{package.__name__}'"
+        return self.load_binding(binding, lambda: self.fail(ImportError, problem))
 
     def _imported(self, name: str) -> Value:
         try:

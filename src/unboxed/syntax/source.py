@@ -300,14 +300,20 @@ def _rename_targets(node: Comprehension) -> None:
     targets = {
         name for g in node.generators for n in ast.walk(g.target) for name in names_bound_by(n)
     }
-    outside = set(ast.walk(node.generators[0].iter))
-    for inner in ast.walk(node):
-        if inner in outside:
-            continue
-        if isinstance(inner, ast.Name) and inner.id in targets:
+
+    def rename(inner: ast.AST, names: set[str]) -> None:
+        if inner is node.generators[0].iter:
+            return
+        if isinstance(inner, ast.Name) and inner.id in names:
             inner.id += f".{node.lineno}.{node.col_offset}"
-        elif isinstance(inner, ast.arg) and inner.arg in targets:
-            inner.arg += f".{node.lineno}.{node.col_offset}"
+        elif isinstance(inner, ast.Lambda):  # a call may name its parameters, so they stay
+            rename(inner.args, names)
+            rename(inner.body, names - {a.arg for a in parts_of(inner.args) if type(a) is ast.arg})
+        else:
+            for part in parts_of(inner):
+                rename(part, names)
+
+    rename(node, targets)
 
 
 def _assigned_inside(node: ast.AST) -> list[str]:
