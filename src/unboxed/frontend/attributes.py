@@ -160,16 +160,21 @@ class Attributes(Calls):
     def get_attribute(self, owner: Value, name: str) -> Value:
         return self.split(owner, lambda one: self._get(one, name))
 
-    def _get(self, owner: Value, name: str) -> Value:
+    def get_as_user(self, owner: Value, name: str) -> Value:
+        """For where CPython's library does heed what a subclass of `list` or `dict` adds."""
+        return self.split(owner, lambda one: self._get(one, name, heeds_subclass=True))
+
+    def _get(self, owner: Value, name: str, heeds_subclass: bool = False) -> Value:
         held = owner.type
         if isinstance(held, Static) and (known := self._get_static(held.value, name)):
             return known
         if held.cls is super:
             after, me = self.parts(owner)
             return self.split(me, lambda one: self._get_inherited(one, name, self.known(after)))
-        if self.source.is_library and wraps_container(held.cls) and not name.startswith("__"):
+        if self.source.is_library and not heeds_subclass and wraps_container(held.cls):
             # Like CPython's own functions, the library's take no notice of overriding methods.
-            if name.startswith("_") or hasattr(list if list in held.cls.__mro__ else dict, name):
+            is_inherited = hasattr(list if list in held.cls.__mro__ else dict, name)
+            if (is_inherited or name.startswith("_")) and not name.startswith("__"):
                 return self.get_attribute(self.get_field(owner, CONTENTS), name)
         if name == "__class__":
             return self.call(static(type), [owner])
@@ -391,6 +396,8 @@ class Attributes(Calls):
                 (found.value.fdel, []) if value is UNBOUND else (found.value.fset, [value])
             )
             if accessor is None:
+                if is_builtin(found.owner):  # CPython's own may well have a setter
+                    _refuse(cls, name, "assigning ")
                 self.fail(
                     AttributeError, f"property '{name}' of '{cls.__name__}' object has no setter"
                 )

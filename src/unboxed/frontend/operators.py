@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import abc
 import ast
 import operator
 import sys
 import types
 import typing
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sized
 from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.attributes import Attributes
-from unboxed.frontend.lookup import is_builtin, is_stand_in, lookup
+from unboxed.frontend.bindings import Binding
+from unboxed.frontend.lookup import is_builtin, is_library_generator, is_stand_in, lookup
+from unboxed.frontend.registry import MODELS
 from unboxed.ir import ops
 from unboxed.ir.fold import fits
 from unboxed.ir.nodes import Const, Fault, Value, boolean, integer, static
@@ -41,6 +44,7 @@ _MACHINE = {
 
 
 _SEQUENCES = (list, tuple, str, bytes, bytearray, deque)
+_STANDARD_BASES = ("collections.abc", "numbers")
 
 _SPECIALS_OF: dict[type, tuple[str, ...]] = {
     Hashable: ("__hash__",),
@@ -242,19 +246,31 @@ class Operators(Attributes):
                     return True
                 return None if any(issubclass(cls, BaseException) for cls in wanted) else False
             try:
-                if isinstance(held, Static):
-                    return isinstance(held.value, wanted)
                 answers = [self._is_subclass(held, cls) for cls in wanted]
-                return True if True in answers else None if None in answers else False
             except TypeError as error:
                 raise CompileError(
                     f"this `isinstance` is not supported: {error}",
                     "test for the classes that implement it.",
                 ) from None
+            if True in answers:
+                return True
+            self.guard_unregistered(held.cls, wanted)
+            return None if None in answers else False
 
         return test
 
+    def guard_unregistered(self, cls: type, bases: Iterable[type]) -> None:
+        """`cls` is not a subclass of these, but `register` could make it one of an abstract one."""
+        for base in bases:
+            is_settled = base.__module__ in _STANDARD_BASES and is_builtin(cls)
+            if isinstance(base, abc.ABCMeta) and not is_settled:
+                self.guard(Binding(base, "_abc_impl"))  # which `bridge.watches` looks into
+
     def _is_subclass(self, held: Type, cls: type) -> bool | None:
+        if isinstance(held, Static):
+            return isinstance(held.value, cls)
+        if is_library_generator(held) and not self.source.is_library and _may_be_iterator(cls):
+            raise TypeError(f"it cannot tell whether this value is a {cls.__name__}")
         if cls in held.cls.__mro__:
             return True
         if getattr(cls, "_is_runtime_protocol", False) and not is_builtin(held.cls):
@@ -301,6 +317,12 @@ class Operators(Attributes):
 def _may_be(held: Type, cls: type) -> bool:
     """Whether it is a stand-in for values of many classes, of which `cls` may be one."""
     return is_stand_in(held.cls) and issubclass(cls, getattr(held.cls, "_stands_for_", ()))
+
+
+def _may_be_iterator(cls: type) -> bool:
+    """Whether the library's generators stand for some of this class's objects, or only seem to."""
+    is_unmodelled = cls.__module__ == "itertools" and cls not in MODELS
+    return is_unmodelled or cls in (types.GeneratorType, Generator, reversed)
 
 
 def _protocol_members(cls: type) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from unboxed.frontend.conditions import Verdict
@@ -15,7 +15,8 @@ from unboxed.ir.nodes import Const, Fault, Value, integer, static
 from unboxed.syntax.source import names_bound_by
 from unboxed.types import NONE, STR, Marker, Static
 
-_SEQUENCE, _MAPPING, _MATCHES_ITSELF = 1 << 5, 1 << 6, 1 << 22
+_FLAGS: dict[Any, int] = {Sequence: 1 << 5, Mapping: 1 << 6}
+_MATCHES_ITSELF = 1 << 22
 _ABSENT = static(Marker.MISSING)
 _REPEATED_KEY = Fault(ValueError, "mapping pattern checks duplicate key")
 
@@ -79,9 +80,12 @@ class Patterns(Handlers):
         )
         return passed.finish()
 
-    def _require_flag(self, flag: int, value: Value, miss: Miss) -> Value:
+    def _require_flag(self, base: Any, value: Value, miss: Miss) -> Value:
         def verdict(held: Any) -> bool:
-            return bool(held.cls.__flags__ & flag)
+            if held.cls.__flags__ & _FLAGS[base]:
+                return True
+            self.guard_unregistered(held.cls, [base])
+            return False
 
         answer = self.holds(value, filter(verdict, value.type.members))
         return self._require(answer, value, miss, verdict)
@@ -127,7 +131,7 @@ class Patterns(Handlers):
         return matched.finish()
 
     def _MatchSequence(self, node: ast.MatchSequence, value: Value, miss: Miss) -> Value:
-        value = self._require_flag(_SEQUENCE, value, miss)
+        value = self._require_flag(Sequence, value, miss)
         stars = [(at, p) for at, p in enumerate(node.patterns) if isinstance(p, ast.MatchStar)]
         count = len(node.patterns) - len(stars)
         before = stars[0][0] if stars else count
@@ -148,7 +152,7 @@ class Patterns(Handlers):
         return value
 
     def _MatchMapping(self, node: ast.MatchMapping, value: Value, miss: Miss) -> Value:
-        value = self._require_flag(_MAPPING, value, miss)
+        value = self._require_flag(Mapping, value, miss)
         keys = [self.expression(key) for key in node.keys]
         may_repeat = len(keys) > 1 and any(isinstance(key, ast.Attribute) for key in node.keys)
         if may_repeat:
