@@ -102,7 +102,7 @@ class _LineWriter(FunctionWriter):
 
     def _head(self) -> str:
         head = super()._head().removesuffix("{")
-        is_kept = self._own and self.function in self._table.outlined and "alwaysinline" not in head
+        is_kept = self._own and self.function in self._table.outlined
         return f"{head}{'noinline ' if is_kept else ''}{_ATTRIBUTES} !dbg {self._scope} {{"
 
     def _instruction(self, instr: Instr) -> None:

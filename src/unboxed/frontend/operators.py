@@ -158,9 +158,6 @@ class Operators(Attributes):
 
         return self.split(owner, call)
 
-    def negate(self, condition: Value) -> Value:
-        return self.emit(ops.XOR, BOOL, condition, boolean(True))
-
     def truth(self, value: Value) -> Value:
         return value if value.type is BOOL else self.split(value, self._truth)
 

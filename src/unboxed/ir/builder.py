@@ -6,7 +6,7 @@ from typing import Any
 
 from unboxed.ir import ops
 from unboxed.ir.fold import fold
-from unboxed.ir.nodes import Block, Edge, Function, Instr, Site, Value
+from unboxed.ir.nodes import Block, Edge, Function, Instr, Site, Value, boolean
 from unboxed.ir.ops import Op
 from unboxed.types import BOOL, NONE, Record, Type
 
@@ -45,6 +45,9 @@ class Builder:
 
     def compare(self, how: str, a: Value, b: Value) -> Value:
         return self.emit(ops.COMPARE, BOOL, a, b, attr=how)
+
+    def negate(self, condition: Value) -> Value:
+        return self.emit(ops.XOR, BOOL, condition, boolean(True))
 
     def extract(self, record: Value, name: str) -> Value:
         assert isinstance(record.type, Record)

@@ -71,6 +71,11 @@ def splice(
     return after
 
 
+def decide(branch: Instr, way: int) -> None:
+    """Turn a branch into a jump along one of its edges."""
+    branch.op, branch.args, branch.attr, branch.edges = ops.JUMP, [], None, (branch.edges[way],)
+
+
 def rewrite(function: Function, rule: Callable[[Builder, Instr], Value | None]) -> None:
     """Offer each instruction to `rule`, which may emit code before it, or in its place by
     returning the value that stands for it."""
@@ -96,9 +101,7 @@ class Slot:
     start of any block, and call `finish` once.
     """
 
-    def __init__(
-        self, type_: Type, edges: dict[Block, list[tuple[Block, Edge]]], undefined: Value
-    ) -> None:
+    def __init__(self, type_: Type, edges: graph.Incoming, undefined: Value) -> None:
         self.type = type_
         self.at_end: dict[Block, Value] = {}
         self.at_start: dict[Block, Value] = {}

@@ -10,6 +10,8 @@ from typing import TypeVar
 from unboxed.ir.nodes import Block, Const, Edge, Function, Value
 
 Node = TypeVar("Node")
+#: For each block, the edges that lead to it, with the blocks that they leave.
+Incoming = dict[Block, list[tuple[Block, Edge]]]
 
 
 def postorder(
@@ -63,8 +65,13 @@ def has_cycle(function: Function) -> bool:
     return False
 
 
-def incoming(function: Function) -> dict[Block, list[tuple[Block, Edge]]]:
-    edges: dict[Block, list[tuple[Block, Edge]]] = {block: [] for block in function.blocks}
+def homes(blocks: Iterable[Block]) -> dict[Value, Block]:
+    """The values that these blocks define, in order, each with its block."""
+    return {value: block for block in blocks for value in (*block.params, *block.instrs)}
+
+
+def incoming(function: Function) -> Incoming:
+    edges: Incoming = {block: [] for block in function.blocks}
     for block in function.blocks:
         for edge in block.instrs[-1].edges:
             edges[edge.target].append((block, edge))
@@ -119,6 +126,13 @@ def cycles(blocks: list[Block]) -> list[list[Block]]:
     return [g for g in groups if len(g) > 1 or (g and g[0] in g[0].successors)]
 
 
+def loop_blocks(header: Block, latches: Iterable[Block], edges: Incoming) -> set[Block]:
+    """The header, and each block that leads to one of the latches without passing through it."""
+    inside = {header}
+    postorder(latches, lambda block: [source for source, _ in edges[block]], inside)
+    return inside
+
+
 def innermost_loops(function: Function) -> list[Loop]:
     """The loops with one header and no other cycle inside. The blocks must be sorted."""
     rank = {block: index for index, block in enumerate(function.blocks)}
@@ -127,8 +141,7 @@ def innermost_loops(function: Function) -> list[Loop]:
     loops = []
     for header in sorted(headers, key=rank.__getitem__):
         latches = [pair for pair in edges[header] if rank[pair[0]] >= rank[header]]
-        inside = {header}
-        postorder([s for s, _ in latches], lambda b: [s for s, _ in edges[b]], inside)
+        inside = loop_blocks(header, (source for source, _ in latches), edges)
         if function.entry not in inside and len(inside & headers) == 1:
             entries = [pair for pair in edges[header] if pair[0] not in inside]
             loops.append(Loop(header, sorted(inside, key=rank.__getitem__), latches, entries))

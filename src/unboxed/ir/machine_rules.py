@@ -9,11 +9,10 @@ from unboxed.layouts.engine import llvm_scalar
 from unboxed.types import BOOL, INT, NONE, Instance, Pointer, Scalar, Type
 from unboxed.types.vectors import Vector, lane_of, shaped_like
 
-_MASKED = (ops.LOAD_LANES, ops.STORE_LANES, ops.EXPAND, ops.COMPRESS)
 _LANEWISE = (
     *(ops.ADD, ops.SUB, ops.MUL, ops.DIV, ops.REM, ops.AND, ops.OR, ops.XOR, ops.SHL, ops.SHR),
     *(ops.NEG, ops.COMPARE, ops.SELECT, ops.CAST, ops.INTRINSIC, ops.OFFSET, ops.CAST_SPACE),
-    *(ops.SCALE, ops.SET_LANE, *_MASKED),
+    *(ops.SCALE, ops.SET_LANE, *ops.MASKED),
 )
 _WITHIN_A_SPACE = (
     *(ops.OFFSET, ops.COMPARE, ops.SELECT, ops.CAST, ops.BITCAST),
@@ -69,9 +68,9 @@ def _intrinsic_problem(name: str, held: Type) -> str:
 
 def _is_well_typed(instr: Instr) -> bool:
     op, result, types = instr.op, instr.type, [value.type for value in instr.args]
-    if op in _MASKED:
+    if op in ops.MASKED:
         data, address = result if len(types) == 3 else types[1], lane_of(types[0])
-        scattered = shaped_like(address, data) if op in _MASKED[:2] else address
+        scattered = shaped_like(address, data) if op in ops.MASKED[:2] else address
         return (
             isinstance(data, Vector)
             and types[-2] == shaped_like(BOOL, data)

@@ -11,13 +11,6 @@ READS = 2
 WRITES = 4
 FAILS = 8
 COLLECTS = 16
-EFFECTS = {
-    "guarded": GUARDED,
-    "reads": READS,
-    "writes": WRITES,
-    "fails": FAILS,
-    "collects": COLLECTS,
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +106,7 @@ STORE_LANES = _op("store_lanes", 4, WRITES)  # [region] address, value, mask, ow
 # Like those two, but the active lanes lie next to each other in memory.
 EXPAND = _op("expand", 3, READS | GUARDED)
 COMPRESS = _op("compress", 4, WRITES)
+MASKED = (LOAD_LANES, STORE_LANES, EXPAND, COMPRESS)
 # [region] address, vector, owner. Stores past the caches, at a multiple of 64. A fence must follow.
 STREAM = _op("stream", 3, WRITES)
 

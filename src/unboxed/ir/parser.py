@@ -47,15 +47,7 @@ _NUMBER = re.compile(r"-?\d.*|-?inf|nan|True|False")
 _FORMS = ("value", "object", "frozen", "struct")
 _TAKES_FAULT = (ops.CHECK, ops.INDEX, ops.FAIL)
 _TAKES_TYPE = (ops.IS, ops.KIND)
-_TAKES_REGION = (
-    ops.LOAD,
-    ops.STORE,
-    ops.LOAD_LANES,
-    ops.STORE_LANES,
-    ops.EXPAND,
-    ops.COMPRESS,
-    ops.STREAM,
-)
+_TAKES_REGION = (ops.LOAD, ops.STORE, ops.STREAM, *ops.MASKED)
 
 
 class ParseError(ValueError):

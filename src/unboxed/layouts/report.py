@@ -16,7 +16,7 @@ from unboxed.layouts.diagram import draw, draw_html
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.ordering import Reordering, smaller_c_order, smaller_order
 from unboxed.layouts.places import Place, c_llvm, c_places, label, llvm_text, places_of, short_name
-from unboxed.layouts.target import Target, target_for
+from unboxed.layouts.target import CACHE_LINE, Target, target_for
 from unboxed.types import STR, UNSET, Existential, Instance, Type
 from unboxed.types.annotations import Container, sealed_type
 
@@ -48,7 +48,7 @@ class TypeLayout:
     def cache_line(self) -> int:
         """The size of a cache line on the target."""
         is_apple_arm = "apple" in self.target and self.target.startswith(("arm64", "aarch64"))
-        return 128 if is_apple_arm else 64
+        return 128 if is_apple_arm else CACHE_LINE
 
     def offset_of(self, *path: Hashable) -> int:
         """The byte offset of a place. A step is a field's name, an index, or a member's class."""

@@ -78,7 +78,6 @@ TAPE = Instance(Tape).seal(
 # The shadow of an array's memory starts with its length and the address that its first tangent
 # belongs to, which is zero if that is the memory's own first byte.
 ORIGIN_AT, TANGENTS_AT = 8, 16
-CACHE_LINE = 64
 
 
 @dataclass(frozen=True)

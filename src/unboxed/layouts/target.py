@@ -11,6 +11,9 @@ import llvmlite.binding as llvm
 
 from unboxed.errors import CompileError
 
+#: The bytes in a cache line, as generated code takes it to be on every target.
+CACHE_LINE = 64
+
 _SCALARS = ("i1", "i8", "i16", "i32", "i64", "i128", "half", "float", "double", "ptr")
 
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 
 from unboxed.ir import edit, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.graph import Loop
-from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Value
+from unboxed.ir.graph import Incoming, Loop
+from unboxed.ir.nodes import Block, Const, Function, Instr, Value
 from unboxed.passes.guards import identity, place_of
 from unboxed.types import NONE, Scalar, Type
 
@@ -25,7 +25,7 @@ def carry_fields(opener: Block, blocks: list[Block], replacements: dict[Value, V
     for instr in instrs:
         if instr.op in (ops.GET, ops.SET):
             uses.setdefault(place_of(instr), []).append(instr)
-    edges: dict[Block, list[tuple[Block, Edge]]] = defaultdict(list)
+    edges: Incoming = defaultdict(list)
     for block in (opener, *blocks):
         for edge in block.last.edges:
             edges[edge.target].append((block, edge))

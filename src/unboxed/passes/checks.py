@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.nodes import Block, Const, Function, Instr, Value, boolean
-from unboxed.passes.loops import step_of
+from unboxed.passes.loops import OPPOSITE, step_of
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
 from unboxed.types import INT, Scalar
@@ -17,12 +16,6 @@ Range = tuple[int, int]
 
 ANY: Range = (-(1 << 63), (1 << 63) - 1)
 _LENGTHS: Range = (0, 1 << 56)
-_OPPOSITE = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
-_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-}
 
 
 @dataclass(frozen=True)
@@ -68,7 +61,7 @@ def _analyse(function: Function) -> _Analysis:
 
 
 def _result(how: str, a: Range, b: Range) -> Range:
-    corners = [_ARITHMETIC[how](x, y) for x in a for y in b]
+    corners = [getattr(operator, how)(x, y) for x in a for y in b]
     return min(corners), max(corners)
 
 
@@ -109,7 +102,7 @@ class _Analysis:
         if condition.op is ops.XOR and isinstance(condition.args[1], Const):
             self.assume(condition.args[0], outcome != condition.args[1].value)
         elif condition.op is ops.COMPARE and condition.args[0].type is INT:
-            how = condition.attr if outcome else _OPPOSITE[condition.attr]
+            how = condition.attr if outcome else OPPOSITE[condition.attr]
             a, b = condition.args[::-1] if how in ("gt", "ge") else condition.args
             if how not in ("eq", "ne"):
                 gap = int(how in ("lt", "gt"))

@@ -92,7 +92,7 @@ def _mark(function: Function, is_fast: bool) -> None:
         result = builder.emit(ops.CALL, instr.type, *instr.args, attr=instr.attr)
         return builder.emit(ops.LOOSEN, instr.type, result, attr=kind)
 
-    if follows or any(instr.op is ops.FASTMATH for instr in function.instrs()):
+    if follows or function.has(ops.FASTMATH):
         edit.rewrite(function, rule)
 
 
@@ -120,5 +120,5 @@ def loosen_inlined(function: Function, unit: Unit) -> None:
             _loosen(source, instr.attr)
         return instr.args[0]
 
-    if any(instr.op is ops.LOOSEN for instr in function.instrs()):
+    if function.has(ops.LOOSEN):
         edit.rewrite(function, rule)

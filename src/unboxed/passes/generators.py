@@ -30,8 +30,7 @@ def make_state_machine(function: Function, unit: Unit) -> None:
     generator, start = function.params[0], function.entry
     assert isinstance(generator.type, Instance) and generator.type.cls is types.GeneratorType
     live = graph.live_in(function, lambda value: value is not generator)
-    order = [value for block in function.blocks for value in (*block.params, *block.instrs)]
-    homes = {value: block for block in function.blocks for value in (*block.params, *block.instrs)}
+    homes = graph.homes(function.blocks)
     resumptions = [start]
     variants: dict[Value, dict[Block, Value]] = {}
     builder = Builder(function, start)
@@ -42,7 +41,7 @@ def make_state_machine(function: Function, unit: Unit) -> None:
     for block in [b for b in function.blocks if b.last.op in (ops.YIELD, ops.RETURN)]:
         builder.block, last = block, block.instrs.pop()
         needed = {v for edge in last.edges for v in (*live[edge.target], *edge.args)} - {generator}
-        saved = [(f"_saved{at}", value) for at, value in enumerate(order) if value in needed]
+        saved = [(f"_saved{at}", value) for at, value in enumerate(homes) if value in needed]
         for name, value in saved:
             widen(generator.type.field(name), value.type)
             builder.emit(ops.SET, NONE, generator, value, attr=name)

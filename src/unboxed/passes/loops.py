@@ -24,7 +24,7 @@ from unboxed.passes.unit import Unit
 from unboxed.types import INT, NONE
 
 TURNS_IN_A_BLOCK = 1 << 16
-_MOST_TURNS = 1 << 62
+MOST_TURNS = 1 << 62
 _FEW_TURNS, _EDGE_TURNS = 15, 4
 _LARGEST_LOOP, _LARGEST_WITH_DETOURS = 600, 150
 OPPOSITE = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
@@ -80,6 +80,17 @@ def step_of(param: Value, again: Value) -> int | None:
     """What a loop adds to a parameter on every turn, if that is a constant and cannot wrap."""
     origin, increments = origin_of(again, lambda value: isinstance(value, Const))
     return _constant(increments) if origin is param and increments else None
+
+
+def steps_between(builder: Builder, low: Value, high: Value, step: Value, is_strict: bool) -> Value:
+    """How often `low` can take a positive step and still be below `high`, or else not above it.
+    The count is unsigned, and is right if `low` is so to begin with."""
+    gap = builder.emit(ops.SUB, INT, high, low)
+    gap = builder.emit(ops.SUB, INT, gap, integer(int(is_strict)))
+    if isinstance(step, Const) and step.value == 1:
+        return gap
+    operands = (builder.emit(ops.CAST, UNSIGNED, value) for value in (gap, step))
+    return builder.emit(ops.CAST, INT, builder.emit(ops.DIV, UNSIGNED, *operands))
 
 
 def _constant(increments: Increments) -> int | None:
@@ -151,12 +162,6 @@ class _Limit:
     is_sure: bool = True
 
 
-def _decide(branch: Value, outcome: bool) -> None:
-    assert isinstance(branch, Instr)
-    branch.op, branch.args, branch.attr = ops.JUMP, [], None
-    branch.edges = (branch.edges[not outcome],)
-
-
 class _Versioning:
     def __init__(self, function: Function, loop: Loop, blocks: list[Block]) -> None:
         self.function, self.loop, self.blocks = function, loop, blocks
@@ -211,7 +216,7 @@ class _Versioning:
         builder.jump(loop.header, carried)
         self._add_detours(variants, before)
         if not guards.count:  # so the original is reached only to leave the loop
-            _decide(counted[-1], not self._stays_if(counted[-1]))
+            edit.decide(counted[-1], self._stays_if(counted[-1]))
         elif patience:
             self._try_again(patience, before)
         return variants
@@ -286,7 +291,7 @@ class _Versioning:
         if closing is None:  # one side moves by a step that a guard will look at
             counts = how not in ("eq", "ne") and any(guards.is_fixed(v) for v, _ in sides)
         else:
-            counts = closing == 1 if how == "ne" else how != "eq" and 0 < closing < _MOST_TURNS
+            counts = closing == 1 if how == "ne" else how != "eq" and 0 < closing < MOST_TURNS
         is_sure = how != "ne" and instr.op is ops.BRANCH
         return (
             _Limit(instr, sides[0], sides[1], how not in ("le", "ge"), is_sure) if counts else None
@@ -307,7 +312,7 @@ class _Versioning:
     def _count(self, limits: list[_Limit]) -> Value:
         """How many turns pass all of the tests, which is at least one."""
         builder, guards = self.builder, self.guards
-        later: Value = integer(_MOST_TURNS)
+        later: Value = integer(MOST_TURNS)
         for limit in limits:
             low, high = (
                 guards.added(guards.state.get(origin) or guards.fixed(origin), increments)
@@ -315,14 +320,9 @@ class _Versioning:
             )
             passes = builder.compare("lt" if limit.is_strict else "le", low, high)
             guards.unless(passes) if limit.is_sure else guards.require(passes)
-            gap = builder.emit(ops.SUB, INT, high, low)
-            gap = builder.emit(ops.SUB, INT, gap, integer(int(limit.is_strict)))
             closing = guards.added(integer(0), self._closing(limit.low[0], limit.high[0]))
             guards.require(builder.compare("gt", closing, integer(0)))
-            if not (isinstance(closing, Const) and closing.value == 1):
-                operands = (builder.emit(ops.CAST, UNSIGNED, value) for value in (gap, closing))
-                gap = builder.emit(ops.CAST, INT, builder.emit(ops.DIV, UNSIGNED, *operands))
-            later = self._least(gap, later)
+            later = self._least(steps_between(builder, low, high, closing, limit.is_strict), later)
             for (moving, added), (other, _) in ((limit.low, limit.high), (limit.high, limit.low)):
                 if guards.is_fixed(other) and not added:
                     guards.bounded.add(moving)
@@ -346,8 +346,9 @@ class _Versioning:
         loop, builder, guards = self.loop, self.builder, self.guards
         values: dict[Value, Value] = {}
         copies = self._copies = edit.copy_blocks(self.blocks, values)
-        for branch in passing:
-            _decide(values[branch], self._stays_if(branch))
+        for block, copy in copies.items():
+            if block.last in passing:
+                edit.decide(copy.last, not self._stays_if(block.last))
         replacements = {values[original]: known for original, known in guards.hoisted.items()}
         for original in [*guards.proven, *guards.ends]:
             twin = values[original]

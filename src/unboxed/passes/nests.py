@@ -72,8 +72,7 @@ def _short_loop(function: Function, header: Block) -> _Short | None:
     steps = {step_of(counter, value) for source, value in given if source in latches}
     if len(starts) != 1 or steps != {1} or (start := starts.pop()) < 0:
         return None
-    inside = {header}
-    graph.postorder(latches, lambda block: [source for source, _ in edges[block]], inside)
+    inside = graph.loop_blocks(header, latches, edges)
     blocks = [block for block in function.blocks if block in inside]
     if blocks[0] is not header or header.successors[1] in inside:
         return None
@@ -99,7 +98,7 @@ def _unroll(function: Function, loop: _Short, wanted: list[Block]) -> list[Block
     ways_in = [
         edge for source, edge in graph.incoming(function)[header] if source not in loop.blocks
     ]
-    own = {value: block for block in loop.blocks for value in (*block.params, *block.instrs)}
+    own = graph.homes(loop.blocks)
     outside = (i for b in function.blocks if b not in loop.blocks for i in b.instrs)
     variants = {v: {own[v]: v} for instr in outside for v in instr.operands if v in own}
     for _ in range(loop.turns + 1):

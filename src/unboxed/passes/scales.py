@@ -17,7 +17,7 @@ _FEWEST_SCALES = 2
 
 
 def unguard_scales(function: Function, unit: Unit) -> None:
-    if not any(instr.op is ops.SCALE for instr in function.instrs()):
+    if not function.has(ops.SCALE):
         return
     variants: dict[Value, dict[Block, Value]] = {}
     for block in _hot_blocks(function, unit):

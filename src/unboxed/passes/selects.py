@@ -6,15 +6,20 @@ stops it. Here both arms are computed, and each check fails only if its arm was 
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import OVERFLOW, Block, Edge, Function, Instr, Value, boolean
+from unboxed.ir.nodes import OVERFLOW, Block, Edge, Function, Instr, Value
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
 from unboxed.types import BOOL, INT, NONE
 
 _LONGEST_ARM = 2
 _MOST_RESULTS = 2
+
+#: The instructions that an edge of a branch leads to, and the edge that follows them.
+Arm = tuple[list[Instr], Edge]
 
 
 def make_selects(function: Function, unit: Unit) -> None:
@@ -25,7 +30,7 @@ def make_selects(function: Function, unit: Unit) -> None:
     for block in function.blocks:
         if block.last.op is not ops.BRANCH:
             continue
-        arms = [_arm(edge, block, len(edges[edge.target])) for edge in block.last.edges]
+        arms = arms_of(block, edges, _is_cheap)
         (yes, after_yes), (no, after_no) = arms
         if after_yes.target is after_no.target and any(i.op is ops.CHECKED for i in yes + no):
             results = [p for p, a, b in _choices(after_yes, after_no) if a is not b]
@@ -36,20 +41,27 @@ def make_selects(function: Function, unit: Unit) -> None:
         simplify(function)
 
 
-def _arm(edge: Edge, source: Block, ways_in: int) -> tuple[list[Instr], Edge]:
-    """The cheap instructions that an edge leads to, if any, and the edge that follows them."""
-    block = edge.target
-    *body, last = block.instrs
-    cheap = len(body) <= _LONGEST_ARM and all(
+def arms_of(
+    source: Block, edges: graph.Incoming, can_run_early: Callable[[list[Instr]], bool]
+) -> list[Arm]:
+    """An arm is empty unless its block could become part of the one that branches."""
+
+    def arm(edge: Edge) -> Arm:
+        block = edge.target
+        *body, last = block.instrs
+        is_alone = len(edges[block]) == 1 and not block.params and block.handler is source.handler
+        if is_alone and last.op is ops.JUMP and not last.attr and can_run_early(body):
+            return body, last.edges[0]
+        return [], edge
+
+    return list(map(arm, source.last.edges))
+
+
+def _is_cheap(body: list[Instr]) -> bool:
+    return len(body) <= _LONGEST_ARM and all(
         instr.type is INT
         and (instr.op is ops.CHECKED or (instr.effects == ops.PURE and instr.op is not ops.LENGTH))
         for instr in body
-    )
-    alone = ways_in == 1 and not block.params and block.handler is source.handler
-    return (
-        (body, last.edges[0])
-        if cheap and alone and last.op is ops.JUMP and not last.attr
-        else ([], edge)
     )
 
 
@@ -57,9 +69,9 @@ def _choices(yes: Edge, no: Edge) -> list[tuple[Value, Value, Value]]:
     return list(zip(yes.target.params, yes.args, no.args, strict=True))
 
 
-def _flatten(builder: Builder, arms: list[tuple[list[Instr], Edge]]) -> None:
+def _flatten(builder: Builder, arms: list[Arm]) -> None:
     condition = builder.block.instrs.pop().args[0]
-    skipped = [builder.emit(ops.XOR, BOOL, condition, boolean(True)), condition]
+    skipped = [builder.negate(condition), condition]
     values: dict[Value, Value] = {}
     for (body, _), is_skipped in zip(arms, skipped, strict=True):
         for instr in body:
@@ -67,7 +79,7 @@ def _flatten(builder: Builder, arms: list[tuple[list[Instr], Edge]]) -> None:
             args = [edit.resolve(value, values) for value in instr.args]
             if instr.op is ops.CHECKED:
                 overflows = builder.emit(ops.OVERFLOWS, BOOL, *args, attr=instr.attr)
-                fits = builder.emit(ops.XOR, BOOL, overflows, boolean(True))
+                fits = builder.negate(overflows)
                 builder.emit(
                     ops.CHECK, NONE, builder.emit(ops.OR, BOOL, fits, is_skipped), attr=OVERFLOW
                 )

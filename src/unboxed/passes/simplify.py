@@ -7,9 +7,9 @@ from collections import Counter
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.fold import RULES
-from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Value, boolean, is_same
+from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Value, is_same
 from unboxed.passes.unit import Unit
-from unboxed.types import BOOL, NONE, Record, Static
+from unboxed.types import NONE, Record, Static
 
 _REMOVABLE = (ops.NEW, ops.CONVERT)
 _SIDE_EFFECTS = ops.WRITES | ops.FAILS
@@ -123,7 +123,7 @@ def _fold_branch(function: Function, block: Block) -> bool:
             block.instrs.pop()
             builder = Builder(function, block, first.site)
             if failing is branch.edges[0]:
-                condition = builder.emit(ops.XOR, BOOL, condition, boolean(True))
+                condition = builder.negate(condition)
             builder.emit(ops.CHECK, NONE, condition, attr=first.attr)
             builder.end(ops.JUMP, edges=(passing,))
             return True

@@ -193,7 +193,7 @@ class _Piece:
 
 def _find_crossings(function: Function, pieces: list[_Piece]) -> None:
     piece_of = {block: piece for piece in pieces for block in piece.blocks}
-    homes = {value: block for block in function.blocks for value in (*block.params, *block.instrs)}
+    homes = graph.homes(function.blocks)
     for block in function.blocks:
         user = piece_of.get(block)
         for value in (value for instr in block.instrs for value in instr.operands):

@@ -10,7 +10,8 @@ from unboxed.derivatives.library.marks import hold
 from unboxed.derivatives.library.tables import TABLE, enter, entry_of, mixed, new_table, value_at
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import DATA_AT, Memory
-from unboxed.layouts.shadows import ANY, CACHE_LINE, ORIGIN_AT, TANGENTS_AT, TAPE
+from unboxed.layouts.shadows import ANY, ORIGIN_AT, TANGENTS_AT, TAPE
+from unboxed.layouts.target import CACHE_LINE
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast, cast, llvm, target_intrinsic

@@ -35,15 +35,13 @@ _LINK = ("frame", "frame_owner")
 
 def differentiate(module: Module, layouts: Layouts, steps: Iterable[Step]) -> None:
     """`steps` are the passes that prepare a copy of a body."""
-    if not any(instr.op is MARK for function in module.functions for instr in function.instrs()):
-        return
     # Making a generator's state machine adds fields, which the caller's engine must not miss.
     _Requests(module, Splitter(Layouts(layouts.target)), list(steps)).resolve_all()
     module.functions = graph.postorder(
         [f for f in module.functions if f.exported], Function.callees
     )
     for function in module.functions:
-        if any(instr.op is MARK for instr in function.instrs()):
+        if function.has(MARK):
             edit.rewrite(function, _lower_mark)
     module.functions.reverse()
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
-from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Function, Instr, Value, integer
+from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Function, Instr, Value, integer, is_same
 from unboxed.layouts.shadows import Splitter, is_collected
 from unboxed.passes.autodiff.forms import (
     APPLY,
@@ -81,8 +81,7 @@ def _as_type(builder: Builder, value: Value, wanted: Type) -> Value:
 
 
 def _choose(builder: Builder, condition: Value, a: Value, b: Value) -> Value:
-    same = a is b or (isinstance(a, Const) and isinstance(b, Const) and a.identity == b.identity)
-    return a if same else builder.emit(ops.SELECT, a.type, condition, a, b)
+    return a if is_same(a, b) else builder.emit(ops.SELECT, a.type, condition, a, b)
 
 
 class Closing:

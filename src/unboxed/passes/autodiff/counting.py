@@ -17,11 +17,8 @@ from unboxed.passes.autodiff.errors import reaching_return
 from unboxed.passes.autodiff.forms import READ, Routine, exact, is_linear
 from unboxed.passes.autodiff.regions import Location
 from unboxed.passes.autodiff.shaping import IsUnchanged, steps_of
-from unboxed.passes.guards import UNSIGNED
-from unboxed.passes.loops import OPPOSITE, step_of
+from unboxed.passes.loops import MOST_TURNS, OPPOSITE, step_of, steps_between
 from unboxed.types import INT
-
-_MOST_TURNS = 1 << 62
 
 
 class _Test(NamedTuple):
@@ -52,7 +49,7 @@ class _Counting:
     def __init__(self, routine: Routine, loop: graph.Loop, is_unchanged: IsUnchanged) -> None:
         self.routine, self.loop, self.is_unchanged = routine, loop, is_unchanged
         self.steps = steps_of(loop.header, loop.latches)
-        self.varying = {value for block in loop.blocks for value in (*block.params, *block.instrs)}
+        self.varying = set(graph.homes(loop.blocks))
         self.tests: list[_Test] = []
         self.fixed: dict[Block, list[Instr]] = {}
         block, edges = loop.header, graph.incoming(routine)
@@ -113,7 +110,7 @@ class _Counting:
         copies = edit.copy_blocks([test.block for test in self.tests], twins)
         self.routine.blocks += copies.values()
         last = self.tests[-1]
-        _decide(copies[last.block], last.block.last.edges.index(last.leaves))
+        edit.decide(copies[last.block].last, last.block.last.edges.index(last.leaves))
 
         builder = Builder(self.routine, header, header.last.site)
         top, builder.block = builder.new_block(), builder.new_block()
@@ -122,13 +119,13 @@ class _Counting:
         initial = {param: builder.block.add_param(param.type) for param in state}
         for _, edge in self.loop.entries:
             edge.target = builder.block
-        turns: Value = integer(_MOST_TURNS)
+        turns: Value = integer(MOST_TURNS)
         for test in self.tests:
             self._move_fixed(builder, test.block)
             otherwise = Edge(copies[header], [*initial.values()])
             later = self._later_turns(builder, test, initial[test.counter], otherwise)
             turns = builder.emit(ops.INTRINSIC, INT, turns, later, attr="umin")
-            _decide(test.block, test.block.last.edges.index(test.stays))
+            edit.decide(test.block.last, test.block.last.edges.index(test.stays))
         self._move_fixed(builder, last.stays.target)
         turns = exact(builder, "add", turns, 1)
         builder.jump(top, [*initial.values(), integer(0)])
@@ -140,7 +137,7 @@ class _Counting:
         for _, edge in self.loop.latches:
             edge.target, edge.args = top, [*edge.args, following]
 
-        homes = {v: block for block in self.routine.blocks for v in (*block.params, *block.instrs)}
+        homes = graph.homes(self.routine.blocks)
         both = ((v, twin) for v, twin in twins.items() if v in homes)
         edit.repair(self.routine, {v: {homes[v]: v, homes[twin]: twin} for v, twin in both})
         return twins
@@ -157,21 +154,10 @@ class _Counting:
         passes = builder.compare(test.how, first, test.bound)
         builder.end(ops.BRANCH, passes, edges=(Edge(passed), otherwise))
         builder.block = passed
-        gap = builder.emit(
-            ops.SUB, INT, *((test.bound, first) if step > 0 else (first, test.bound))
-        )
-        gap = builder.emit(ops.SUB, INT, gap, integer(int(test.how in ("lt", "gt"))))
-        if abs(step) == 1:
-            return gap
-        operands = (builder.emit(ops.CAST, UNSIGNED, v) for v in (gap, integer(abs(step))))
-        return builder.emit(ops.CAST, INT, builder.emit(ops.DIV, UNSIGNED, *operands))
+        low, high = (first, test.bound) if step > 0 else (test.bound, first)
+        return steps_between(builder, low, high, integer(abs(step)), test.how in ("lt", "gt"))
 
 
 def _can_repeat(instr: Instr) -> bool:
     is_harmless = instr.effects <= ops.GUARDED or instr.op in (READ, ops.CHECKED)
     return is_harmless and not is_linear(instr)
-
-
-def _decide(block: Block, way: int) -> None:
-    branch = block.last
-    branch.op, branch.args, branch.edges = ops.JUMP, [], (branch.edges[way],)

@@ -16,7 +16,7 @@ from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Value, integer
 from unboxed.ir.ops import Op
 from unboxed.layouts.shadows import ANY, Splitter
-from unboxed.types import BOOL, INT, NONE, POINTER, Record, Type
+from unboxed.types import INT, NONE, POINTER, Record, Type
 
 READ = Op("read", None, ops.READS | ops.GUARDED)  # [access] a place
 WRITE = Op("write", None, ops.WRITES)  # [access] a place, then the components
@@ -160,10 +160,6 @@ def when(builder: Builder, condition: Value, otherwise: list[Value]) -> Iterator
     builder.jump(done, found)
     builder.block = done
     otherwise[:] = [done.add_param(value.type) for value in otherwise]
-
-
-def negated(builder: Builder, condition: Value) -> Value:
-    return builder.emit(ops.XOR, BOOL, condition, Const(BOOL, True))
 
 
 def inserting(function: Function, block: Block, at: int) -> Iterator[Builder]:

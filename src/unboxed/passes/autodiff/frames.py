@@ -16,7 +16,8 @@ from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import NOTHING, Block, Const, Function, Instr, Value, integer
 from unboxed.layouts.engine import align_up
 from unboxed.layouts.heap import MEMORY
-from unboxed.layouts.shadows import ANY, CACHE_LINE, is_collected
+from unboxed.layouts.shadows import ANY, is_collected
+from unboxed.layouts.target import CACHE_LINE
 from unboxed.passes.autodiff import forms
 from unboxed.passes.autodiff.forms import READ, RESULT, WRITE, Access, Slot, beyond, exact, recast
 from unboxed.passes.autodiff.job import Job

@@ -11,8 +11,6 @@ from unboxed.passes.autodiff.forms import READ, WRITE, Access, exact
 from unboxed.types import INT, NONE, Type
 from unboxed.types.vectors import Vector
 
-_MASKED = (ops.LOAD_LANES, ops.STORE_LANES, ops.EXPAND, ops.COMPRESS)
-
 
 def step(builder: Builder, address: Value, lane: Type, count: Value | int) -> Value:
     """The address that is `count` lanes further on."""
@@ -42,7 +40,7 @@ def by_lanes(
             ]
         case ops.REDUCE:
             return _reduce(builder, instr.attr, args[0]) if is_float(types[0]) else None
-        case op if op in _MASKED:
+        case op if op in ops.MASKED:
             return _masked(builder, instr, types, args)
     is_elementwise = instr.op.effects in (ops.PURE, ops.GUARDED) and isinstance(instr.type, Vector)
     counts = (len(types),) if instr.op is ops.BITCAST else (1, len(types))

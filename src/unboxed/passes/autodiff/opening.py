@@ -226,5 +226,5 @@ def tag_of(union: Type, member: Type) -> Value:
 
 def has_tag(builder: Builder, tag: Value, union: Type, member: Type) -> Value:
     if tag.type is BOOL:
-        return tag if union.members.index(member) else forms.negated(builder, tag)
+        return tag if union.members.index(member) else builder.negate(tag)
     return builder.compare("eq", tag, tag_of(union, member))

@@ -190,10 +190,10 @@ class Shadows:
 
         give(
             known,
-            builder.emit(ops.OR, BOOL, forms.negated(builder, is_null(known)), is_null(pointer)),
+            builder.emit(ops.OR, BOOL, builder.negate(is_null(known)), is_null(pointer)),
         )
         (found,) = self.job.use(builder, "find_shadow", tape, pointer)
-        give(found, forms.negated(builder, is_null(found)))
+        give(found, builder.negate(is_null(found)))
         header = beyond(builder, pointer, heap.KIND_AT), NOTHING
         kind = builder.emit(READ, _KIND, *header, attr=Access(ops.LOAD, Slot("header"), _KIND))
         outside = [region for region in self.activity.shadowed if "incoming" in region.traits]

@@ -128,13 +128,12 @@ class _LoopShaper:
         self.routine, self.header, self.dominators = routine, header, graph.Dominators(routine)
         edges, returning = graph.incoming(routine), reaching_return(routine)
         self.latches = [way for way in edges[header] if self.dominators.dominates(header, way[0])]
-        inside = {header}
-        graph.postorder([s for s, _ in self.latches], lambda b: [s for s, _ in edges[b]], inside)
+        inside = graph.loop_blocks(header, (source for source, _ in self.latches), edges)
         blocks = [block for block in routine.blocks if block in inside]
         self.exits = _ways_out(blocks, returning - inside)
         self.steps = steps_of(header, self.latches)
         self.preheader = _merge(routine, [w for w in edges[header] if w not in self.latches])
-        self.homes = {value: b for b in blocks for value in (*b.params, *b.instrs)}
+        self.homes = graph.homes(blocks)
         self._hoist(lambda read: is_unchanged(read, blocks))
         after = graph.postorder(
             [edge.target for _, edge in self.exits], lambda b: b.exits, {*blocks}

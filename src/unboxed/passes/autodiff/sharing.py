@@ -166,14 +166,13 @@ class _Places:
     def __init__(self, routine: Function) -> None:
         graph.sort_blocks(routine)
         self.dominators = graph.Dominators(routine)
-        self.homes = {v: block for block in routine.blocks for v in (*block.params, *block.instrs)}
+        self.homes = graph.homes(routine.blocks)
         rank = self.dominators.rank
         self.loops: dict[Block, set[Block]] = {}
         edges = graph.incoming(routine)
         for header in routine.blocks:
             if latches := [source for source, _ in edges[header] if rank[source] >= rank[header]]:
-                self.loops[header] = {header}
-                graph.postorder(latches, lambda b: [s for s, _ in edges[b]], self.loops[header])
+                self.loops[header] = graph.loop_blocks(header, latches, edges)
 
     def outside_loops(self, block: Block, value: Value) -> Block:
         """The block before the outermost loop around this one in which the value is fixed."""

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.fold import fold
-from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Function, Instr, Value, boolean, integer
+from unboxed.ir.nodes import NOTHING, Block, Const, Function, Instr, Value, boolean, integer
 from unboxed.layouts.shadows import is_float
 from unboxed.passes.autodiff.forms import (
     DERIVED,
@@ -17,10 +17,10 @@ from unboxed.passes.autodiff.forms import (
     TANGENT,
     WRITE,
     ZERO,
-    negated,
     values_of,
 )
 from unboxed.passes.devirtualise import devirtualise
+from unboxed.passes.selects import Arm, arms_of
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
 from unboxed.types import BOOL, INT, NONE, Scalar
@@ -156,21 +156,12 @@ def _flatten_branches(routine: Function) -> bool:
     edges, changed = graph.incoming(routine), False
     for block in routine.blocks:
         if block.last.op is ops.BRANCH:
-            arms = [_arm(edge, block, len(edges[edge.target])) for edge in block.last.edges]
+            arms = arms_of(block, edges, lambda body: all(map(_can_run_early, body)))
             (yes, after_yes), (no, after_no) = arms
             if after_yes.target is after_no.target and _waste(yes, no) <= _MOST_WASTE:
                 _flatten(Builder(routine, block), arms)
                 changed = True
     return changed
-
-
-def _arm(edge: Edge, source: Block, ways_in: int) -> tuple[list[Instr], Edge]:
-    block = edge.target
-    *body, last = block.instrs
-    is_alone = ways_in == 1 and not block.params and block.handler is source.handler
-    if is_alone and last.op is ops.JUMP and all(map(_can_run_early, body)):
-        return body, last.edges[0]
-    return [], edge
 
 
 def _can_run_early(instr: Instr) -> bool:
@@ -197,9 +188,9 @@ def _cost(instr: Instr) -> float:
     return 1.0 if is_float(instr.type) else 0.0 if instr.type in (BOOL, NONE) else 0.5
 
 
-def _flatten(builder: Builder, arms: list[tuple[list[Instr], Edge]]) -> None:
+def _flatten(builder: Builder, arms: list[Arm]) -> None:
     condition = builder.block.instrs.pop().args[0]
-    for (body, _), is_taken in zip(arms, (condition, negated(builder, condition)), strict=True):
+    for (body, _), is_taken in zip(arms, (condition, builder.negate(condition)), strict=True):
         for instr in body:
             if instr.op is ops.CHECK:
                 passes = builder.emit(ops.SELECT, BOOL, is_taken, instr.args[0], boolean(True))

@@ -14,6 +14,7 @@ from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.graph import Loop
 from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Value, integer
+from unboxed.layouts.target import CACHE_LINE
 from unboxed.passes.loops import TURNS_IN_A_BLOCK, Obstacle, counted_loops, remark
 from unboxed.passes.simplify import simplify
 from unboxed.passes.unit import Unit
@@ -21,7 +22,7 @@ from unboxed.passes.vectorise.body import Body
 from unboxed.passes.vectorise.carried import TOTAL_BITS, Carried, State
 from unboxed.passes.vectorise.lanes import within
 from unboxed.passes.vectorise.linear import Linear
-from unboxed.passes.vectorise.memory import LINE, is_contiguous
+from unboxed.passes.vectorise.memory import is_contiguous
 from unboxed.passes.vectorise.overlap import (
     Access,
     Replan,
@@ -212,7 +213,7 @@ class _Vectoriser:
         builder, total = self.builder, self.plan.total
         is_alone = sum(access.place.base is store.place.base for access in accesses) == 1
         is_whole = isinstance(store.mask, Const)
-        fills_lines = store.size * self.lanes % LINE == 0
+        fills_lines = store.size * self.lanes % CACHE_LINE == 0
         if not (self.target.is_zen and self.has_partial_turn and total):
             return None
         if store.adds or not (is_alone and is_whole and fills_lines):
@@ -224,7 +225,7 @@ class _Vectoriser:
         return builder.emit(ops.AND, BOOL, is_long, is_aligned)
 
     def _within_line(self, address: Value) -> Value:
-        return self.builder.emit(ops.AND, INT, address, integer(LINE - 1))
+        return self.builder.emit(ops.AND, INT, address, integer(CACHE_LINE - 1))
 
     def _left(self, counter: Value) -> Value:
         return self.builder.emit(ops.EXACT, INT, self.plan.stop, counter, attr="sub")
@@ -316,7 +317,7 @@ def _most_read(accesses: list[Access], store: Access) -> Access:
     groups: dict[object, list[Access]] = {}
     for load in accesses:
         if not load.stored and is_contiguous(load) and load.size == store.size:
-            residue = load.place.offset.terms.get((), 0) % LINE
+            residue = load.place.offset.terms.get((), 0) % CACHE_LINE
             groups.setdefault((load.place.base, residue), []).append(load)
     largest = max(groups.values(), key=len, default=[])
     return largest[0] if len(largest) > 1 else store

@@ -9,6 +9,7 @@ from unboxed.ir import edit, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import NOTHING, Block, Const, Instr, Value, integer
 from unboxed.layouts.engine import Layouts
+from unboxed.layouts.target import CACHE_LINE
 from unboxed.passes.loops import Obstacle
 from unboxed.passes.vectorise.lanes import BYTE, shuffled
 from unboxed.passes.vectorise.linear import Linear
@@ -21,8 +22,8 @@ from unboxed.types.vectors import Vector
 
 # Items up to this many apart are reached by one wide masked access and a shuffle, not by a gather.
 _WIDEST_STRIDE = 4
-# The bytes in a cache line, and how many ahead to prefetch.
-LINE, _AHEAD = 64, 2048
+# How many bytes ahead to prefetch.
+_AHEAD = 2048
 _READ_SOON = [Const(Scalar.by_class[I32], hint) for hint in (0, 3, 1)]  # read, keep close, data
 _NEW_POINTER = "it follows a different pointer on each turn"
 
@@ -231,7 +232,7 @@ class Memory(Shapes):
             ahead = access.place.offset + Linear.of(_AHEAD if step > 0 else -_AHEAD)
             is_used = builder.emit(ops.REDUCE, BOOL, access.mask, attr="or")
             start = builder.emit(ops.SELECT, INT, is_used, self.first_lane(ahead), integer(0))
-            for line in range(0, abs(step) * self.count, LINE):
+            for line in range(0, abs(step) * self.count, CACHE_LINE):
                 address = _pointer(
                     builder, access, builder.emit(ops.ADD, INT, start, integer(line))
                 )
