@@ -198,6 +198,12 @@ class Flow(Builder):
         self.provisional |= not variable.sealed
         return variable.read(self.owner)
 
+    def is_noted(self, fact: str) -> bool:
+        """Whether anything in the program has been gathered under this name."""
+        found, watched = self.program.gathering(fact)
+        self.read(watched)
+        return bool(found)
+
     def instance_here(self, key: Hashable, make: Callable[[], Instance]) -> Instance:
         """The type of the objects that the current expression allocates."""
         self.provisional = True

@@ -16,7 +16,7 @@ from unboxed.frontend.parallel import Parallel
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Const, Value, boolean, static
 from unboxed.layouts.heap import FAILURE
-from unboxed.types import NEVER, STR, Instance, Static, Variable, widen
+from unboxed.types import STR, Instance, Static, widen
 
 CONTEXT_READERS = "readers of __context__"
 
@@ -81,9 +81,7 @@ class Handlers(Parallel):
     @property
     def _reads_context(self) -> bool:
         """If the program does, a link cannot wait until its exception leaves the handler."""
-        readers, watched = self.program.gathered.setdefault(CONTEXT_READERS, ([], Variable(NEVER)))
-        self.read(watched)
-        return bool(readers)
+        return self.is_noted(CONTEXT_READERS)
 
     def _handled(self) -> Value | None:
         """The exception that is being handled here, where that is needed at once."""

@@ -10,23 +10,13 @@ from unboxed.frontend.flow import Flow
 from unboxed.frontend.program import Program
 from unboxed.frontend.registry import intrinsic
 from unboxed.ir.nodes import Value, boolean
-from unboxed.types import NEVER, NONE, Type, Variable
-
-
-def _requests(program: Program) -> tuple[list[Type], Variable]:
-    return program.gathered.setdefault("isolated", ([], Variable(NEVER)))
 
 
 def isolate(program: Program) -> None:
     """From now on, and in what is translated already, native code is used wherever there is any."""
-    requests, watched = _requests(program)
-    if not requests:
-        requests.append(NONE)
-        watched.notify()
+    program.note("isolated")
 
 
 @intrinsic
 def is_isolated(t: Flow) -> Value:
-    requests, watched = _requests(t.program)
-    t.read(watched)
-    return boolean(bool(requests))
+    return boolean(t.is_noted("isolated"))

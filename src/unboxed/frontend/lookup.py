@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 from unboxed.frontend import registry
 from unboxed.host import Hook
 from unboxed.types import Marker, Type
+from unboxed.types.classes import is_written_in_python
 
 CONTENTS = "contents.inherited"
 
-_IMMUTABLE_TYPE = 1 << 8
-_HEAP_TYPE = 1 << 9
 _NATIVE_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType)
 # What `typing` gives a Protocol, and which only looks for the next `__init__`.
 _PROTOCOL_INIT = "_no_init_or_replace_init"
@@ -30,8 +29,7 @@ def is_builtin(cls: type) -> bool:
     """Whether the class's own methods cannot be compiled, so that only a model can supply them."""
     if cls is types.SimpleNamespace:  # its model leaves the attributes to be a plain object's
         return False
-    flags = cls.__flags__
-    return cls in registry.MODELS or not flags & _HEAP_TYPE or bool(flags & _IMMUTABLE_TYPE)
+    return cls in registry.MODELS or not is_written_in_python(cls)
 
 
 def is_stand_in(cls: type) -> bool:

@@ -76,9 +76,6 @@ def is_static(value: object) -> bool:
     return callable(value) and registry.replacement_for(value) is not None
 
 
-_HEAP_TYPE = 1 << 9
-
-
 def hook_for(table: dict[type, Any], cls: type) -> Any:
     """The library's hook for exactly this class, or for all the classes of its metaclass."""
     return table.get(cls) or table.get(type(cls))
@@ -115,7 +112,7 @@ def check_class(cls: type) -> None:
         if base.__module__ == "typing" or (base in (list, dict) and wraps_container(cls)):
             continue
         is_native = isinstance(vars(base).get("__new__"), types.BuiltinFunctionType)
-        if is_native or not base.__flags__ & _HEAP_TYPE or base.__flags__ & _IMMUTABLE_TYPE:
+        if is_native or not classes.is_written_in_python(base):
             refuse("is written in C" if base is cls else f"inherits from `{base.__name__}`")
         refused = ["__getattribute__", "__del__"]
         refused += ["__new__", "__iter__", "__len__"] if wraps_container(cls) else []
@@ -128,9 +125,6 @@ def check_class(cls: type) -> None:
         refuse("is a named tuple that defines `__init__`")
     if type(cls).__call__ is not type.__call__:
         refuse("has a metaclass that defines `__call__`")
-
-
-_IMMUTABLE_TYPE = 1 << 8
 
 
 class Observer:

@@ -151,6 +151,16 @@ class Program:
         self._copies: dict[Source, list[Specialisation]] = {}
         self._active = 0
 
+    def gathering(self, name: str) -> tuple[list[Type], Variable]:
+        return self.gathered.setdefault(name, ([], Variable(NEVER)))
+
+    def note(self, fact: str) -> None:
+        """The fact holds from now on, and also in what has been translated already."""
+        found, watched = self.gathering(fact)
+        if not found:
+            found.append(NONE)
+            watched.notify()
+
     def specialise(
         self,
         source: Source,

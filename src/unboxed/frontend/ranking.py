@@ -14,7 +14,7 @@ from unboxed.frontend.lookup import CONTENTS, is_builtin, is_stand_in
 from unboxed.frontend.sealing import Sealing
 from unboxed.ir.nodes import Const, Value
 from unboxed.syntax.constructors import always_set, settled_order
-from unboxed.types import NEVER, STR, Instance, Type, Variable
+from unboxed.types import STR, Instance, Type
 
 RANK = ".rank"
 NEXT_RANK = f"next{RANK}{RANK}"
@@ -37,20 +37,14 @@ def _settled(cls: type, constructor: object) -> list[str]:
     return settled_order(cls)
 
 
-class Ranking(Sealing):
-    def _has(self, what: str, cls: type, from_now: bool = False) -> bool:
-        """Whether something is so of a class, anywhere in the program."""
-        key = f"{what} of {id(cls)}"
-        found, watched = self.program.gathered.setdefault(key, ([], Variable(NEVER)))
-        if from_now and not found:
-            found.append(NEVER)
-            watched.notify()
-        self.read(watched)
-        return bool(found)
+def _fact(what: str, cls: type) -> str:
+    return f"{what} of {id(cls)}"
 
+
+class Ranking(Sealing):
     def loses_fields(self, cls: type) -> bool:
         """If so, one that is set again goes to the end."""
-        return self._has("deletions", cls)
+        return self.is_noted(_fact("deletions", cls))
 
     def _may_be_ranked(self, held: Type, name: str) -> bool:
         if not _is_in_dict(held, name):
@@ -68,13 +62,15 @@ class Ranking(Sealing):
         if always_set(held.cls) & {*names} and held.cls not in self.program.lessons.uninitialised:
             self.program.lessons.uninitialised.add(held.cls)  # so that a first store can be told
             raise Restart
-        self._has("ranks", held.cls, from_now=True)
+        self.program.note(_fact("ranks", held.cls))
         return names
 
     def set_field(self, owner: Value, name: str, value: Value, initialises: bool = False) -> None:
         if not initialises and _is_in_dict(owner.type, name):
             if value is UNBOUND:
-                self._has("deletions", owner.type.cls, from_now=True)
-            elif self._has("ranks", owner.type.cls) and self._may_be_ranked(owner.type, name):
+                self.program.note(_fact("deletions", owner.type.cls))
+            elif self.is_noted(_fact("ranks", owner.type.cls)) and self._may_be_ranked(
+                owner.type, name
+            ):
                 self.helper("note_rank", owner, Const(STR, name))
         super().set_field(owner, name, value, initialises)

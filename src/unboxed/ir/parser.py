@@ -140,9 +140,7 @@ def _scalar(name: str) -> Scalar:
             return scalar
     sized = re.fullmatch(r"(u?int|float)(\d+)", name)
     kind, bits = (sized[1], int(sized[2])) if sized else ("int", 64)
-    scalar = Scalar(type(name, (), {}), kind, bits)
-    del Scalar.by_class[scalar.cls]
-    return scalar
+    return Scalar(type(name, (), {}), kind, bits, is_listed=False)
 
 
 class _Types:

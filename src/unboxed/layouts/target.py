@@ -23,7 +23,7 @@ class Target:
     cpu: str = ""
     features: str = ""
 
-    def machine(self, speed: int = 3) -> llvm.TargetMachine:
+    def machine(self) -> llvm.TargetMachine:
         _initialise()
         try:
             target = llvm.Target.from_triple(self.triple)
@@ -32,7 +32,7 @@ class Target:
                 f"LLVM has no target {self.triple!r}",
                 "pass a triple such as 'x86_64-linux-gnu' or 'aarch64-linux-gnu'.",
             ) from None
-        return target.create_target_machine(self.cpu, self.features, speed, "pic", "default")
+        return target.create_target_machine(self.cpu, self.features, 3, "pic", "default")
 
     @functools.cached_property
     def vector_bits(self) -> int:

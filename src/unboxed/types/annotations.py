@@ -49,7 +49,6 @@ _C_KINDS = {
     **dict.fromkeys("BHILQcu", "uint"),
     **{"?": "bool", "f": "float", "d": "float"},
 }
-_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 
 
 class Container(Instance):
@@ -256,9 +255,7 @@ def c_view(cls: type, owner: Type) -> Record:
 @functools.cache
 def _unlisted_scalar(cls: type, kind: str, size: int) -> Scalar:
     """A scalar that is left out of the table, which lists only those that the library compiles."""
-    scalar = Scalar(cls, kind, 1 if kind == "bool" else 8 * size)
-    del Scalar.by_class[cls]
-    return scalar
+    return Scalar(cls, kind, 1 if kind == "bool" else 8 * size, is_listed=False)
 
 
 def _is_open(cls: Any) -> bool:
@@ -272,8 +269,7 @@ def _is_open(cls: Any) -> bool:
 
 def _check_bases(cls: type, scope: _Scope) -> None:
     for base in cls.__mro__[:-1]:
-        is_python = base.__flags__ & _HEAP_TYPE and not base.__flags__ & _IMMUTABLE_TYPE
-        if is_python or base.__module__ == "typing":
+        if classes.is_written_in_python(base) or base.__module__ == "typing":
             continue
         if not (base is tuple and classes.is_named_tuple(cls)):
             why = "is written in C" if base is cls else f"inherits from `{base.__name__}`"

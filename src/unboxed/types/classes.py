@@ -12,10 +12,16 @@ from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
+from unboxed.host import HEAP_TYPE
 from unboxed.syntax.generated import is_generated, is_missing
 
 # A record with more fields than this costs more to copy than to point to.
 MAX_INLINE_FIELDS = 24
+_IMMUTABLE_TYPE = 1 << 8
+
+
+def is_written_in_python(cls: type) -> bool:
+    return cls.__flags__ & (HEAP_TYPE | _IMMUTABLE_TYPE) == HEAP_TYPE
 
 
 def is_named_tuple(cls: type) -> bool:
@@ -83,12 +89,12 @@ def annotations_of(cls: type) -> dict[str, Any]:
     """The annotations of a class and its bases. One that cannot be evaluated stays a string."""
     found = {}
     for base in reversed(cls.__mro__):
-        for name, annotation in _own_annotations(base).items():
+        for name, annotation in own_annotations(base).items():
             found[name] = evaluate(annotation, base)
     return found
 
 
-def _own_annotations(cls: type) -> dict[str, Any]:
+def own_annotations(cls: type) -> dict[str, Any]:
     if sys.version_info >= (3, 14):
         import annotationlib
 

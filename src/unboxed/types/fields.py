@@ -74,7 +74,7 @@ def _declared(cls: type) -> Iterator[tuple[str, Field]]:
     annotations = classes.annotations_of(cls)
     for base in reversed(cls.__mro__[:-1]):
         for name, annotation in annotations.items():
-            if _declares(base, name) and _is_stored(annotation):
+            if name in classes.own_annotations(base) and _is_stored(annotation):
                 yield name, Field(base, [annotation], declared=True)
         for name, attribute in vars(base).items():
             if isinstance(attribute, types.MemberDescriptorType) and name not in annotations:
@@ -83,10 +83,6 @@ def _declared(cls: type) -> Iterator[tuple[str, Field]]:
             elif isinstance(attribute, functools.cached_property):
                 result = parameter_annotations(attribute.func).get("return", Any)
                 yield name, Field(base, [result], declared=True)
-
-
-def _declares(cls: type, name: str) -> bool:
-    return name in classes._own_annotations(cls)
 
 
 def _is_stored(annotation: Any) -> bool:

@@ -60,11 +60,12 @@ class Scalar(Type):
 
     by_class: ClassVar[dict[type, Scalar]] = {}
 
-    def __init__(self, cls: type, kind: str, bits: int) -> None:
+    def __init__(self, cls: type, kind: str, bits: int, is_listed: bool = True) -> None:
         self.cls = self.key = cls
         self.kind = kind
         self.bits = bits
-        Scalar.by_class[cls] = self
+        if is_listed:
+            Scalar.by_class[cls] = self
 
 
 class Pointer(Type):
