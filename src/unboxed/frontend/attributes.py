@@ -1,12 +1,12 @@
-"""Attributes and methods, found as CPython finds them, for each member of the owner's type."""
+"""Reads attributes and methods, found as CPython finds them, for each member of a union."""
 
 from __future__ import annotations
 
-import dataclasses
 import enum
 import functools
 import types
 import typing
+from abc import abstractmethod
 from typing import Any, NoReturn
 
 from unboxed.errors import CompileError
@@ -14,7 +14,6 @@ from unboxed.frontend import observer, registry
 from unboxed.frontend.arguments import Keywords
 from unboxed.frontend.bindings import ABSENT, Binding
 from unboxed.frontend.calls import Calls
-from unboxed.frontend.flow import UNBOUND
 from unboxed.frontend.lookup import (
     CONTENTS,
     Found,
@@ -25,7 +24,7 @@ from unboxed.frontend.lookup import (
     wraps_container,
 )
 from unboxed.ir import ops
-from unboxed.ir.nodes import NOTHING, Const, Value, static
+from unboxed.ir.nodes import Const, Value, static
 from unboxed.layouts.heap import FAILURE
 from unboxed.syntax import generated
 from unboxed.types import (
@@ -58,7 +57,7 @@ def _is_function(value: object) -> bool:
     )
 
 
-def _is_descriptor(value: object, method: str) -> bool:
+def is_descriptor(value: object, method: str) -> bool:
     """Whether the value's class defines this part of the descriptor protocol in Python."""
     return isinstance(getattr(type(value), method, None), types.FunctionType)
 
@@ -199,7 +198,7 @@ class Attributes(Calls):
                     return self.helper("computed_or_fallback", owner, Const(STR, name))
                 return self._bound(found, name, owner)
             if found and found.unsupported:
-                _refuse(held.cls, name)
+                refuse_attribute(held.cls, name)
             return self.special(owner, "__getattr__", Const(STR, name)) or self._missing(
                 owner, name
             )
@@ -218,7 +217,7 @@ class Attributes(Calls):
 
     def _may_fall_back(self, found: Found, held: Type) -> bool:
         """Whether `__getattr__` would be asked, if computing an attribute raised AttributeError."""
-        is_computed = isinstance(found.value, property) or _is_descriptor(found.value, "__get__")
+        is_computed = isinstance(found.value, property) or is_descriptor(found.value, "__get__")
         fallback = self.find(held.cls, "__getattr__") if is_computed else None
         owners = (found.owner, fallback.owner) if fallback else ()
         return bool(owners) and not any(is_builtin(cls) or is_stand_in(cls) for cls in owners)
@@ -268,7 +267,7 @@ class Attributes(Calls):
 
     def _missing(self, owner: Value, name: str) -> NoReturn:
         if is_stand_in(owner.type.cls) and not self.source.is_library:
-            _refuse(owner.type.cls, name)
+            refuse_attribute(owner.type.cls, name)
         self.fail(AttributeError, f"'{name_of(owner.type.cls)}' object has no attribute '{name}'")
 
     def _get_static(self, value: Any, name: str) -> Value | None:
@@ -312,7 +311,7 @@ class Attributes(Calls):
         """An attribute that is read from the class itself."""
         attribute = found.value
         if found.unsupported:
-            _refuse(found.owner, name)
+            refuse_attribute(found.owner, name)
         if isinstance(attribute, staticmethod):
             return static(attribute.__func__)
         if isinstance(attribute, classmethod):
@@ -343,7 +342,7 @@ class Attributes(Calls):
         """A class's attribute that is read through one of its instances."""
         attribute = found.value
         if found.unsupported:
-            _refuse(owner.type.cls, name)
+            refuse_attribute(owner.type.cls, name)
         if isinstance(owner.type, Enumerated) and found.owner in (int, str):
             if name == "__format__":
                 return self._method(static(registry.HELPERS["format_mixed_in"]), owner)
@@ -365,7 +364,7 @@ class Attributes(Calls):
             return value
         if is_builtin(type(attribute)) and (getter := lookup(type(attribute), "__read__")):
             return self.call(static(getter.value), [static(attribute), owner])
-        if _is_descriptor(attribute, "__get__"):
+        if is_descriptor(attribute, "__get__"):
             details = [owner, static(owner.type.cls)]
             return self.call_method(self.constant(attribute), "__get__", details)
         return self._on_class(found, name, owner.type.cls)
@@ -373,77 +372,11 @@ class Attributes(Calls):
     def _method(self, function: Value, owner: Value) -> Value:
         return self.make_record(types.MethodType, _function_static=function, _owner=owner)
 
-    def set_attribute(self, owner: Value, name: str, value: Value, raw: bool = False) -> Value:
-        """Assign an attribute, or delete it with UNBOUND. `raw` is `object.__setattr__`."""
-        return self.split(owner, lambda one: self._set(one, name, value, raw))
-
-    def _set(self, owner: Value, name: str, value: Value, raw: bool) -> Value:
-        held, cls = owner.type, owner.type.cls
-        if isinstance(held, Static) and held.value is not None:
-            self._set_static(held.value, name, value)
-            return NOTHING
-        found = self.find(cls, name)
-        constructing = generated.was_written_here(self.source)
-        if classes.forbids_assigning(cls, name) and not (raw or constructing):
-            self.fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
-        hook = self.find(cls, "__delattr__" if value is UNBOUND else "__setattr__")
-        if hook and not (raw or is_builtin(hook.owner) or classes.is_frozen(cls)):
-            args = [] if value is UNBOUND else [value]
-            self.call(static(hook.value), [owner, Const(STR, name), *args])
-            return NOTHING
-        if found and isinstance(found.value, property):
-            accessor, args = (
-                (found.value.fdel, []) if value is UNBOUND else (found.value.fset, [value])
-            )
-            if accessor is None:
-                if is_builtin(found.owner):  # CPython's own may well have a setter
-                    _refuse(cls, name, "assigning ")
-                self.fail(
-                    AttributeError, f"property '{name}' of '{cls.__name__}' object has no setter"
-                )
-            self.call(static(accessor), [owner, *args])
-            return NOTHING
-        if found and is_builtin(type(found.value)):
-            if setter := lookup(type(found.value), "__write__"):
-                self.call(static(setter.value), [static(found.value), owner, value])
-                return NOTHING
-        intercepts = found and any(
-            _is_descriptor(found.value, m) for m in ("__set__", "__delete__")
-        )
-        if found and intercepts and isinstance(held, Instance):
-            method, args = ("__delete__", []) if value is UNBOUND else ("__set__", [value])
-            self.call_method(self.constant(found.value), method, [owner, *args])
-            return NOTHING
-        computed = found is not None and self._overrides_fields(found)
-        if computed or held is FAILURE or (raw and getattr(held, "frozen", True)):
-            if not (self.source.is_library and self._has_fields(held, name)):
-                _refuse(cls, name, "assigning ")
-        in_slot = found is not None and isinstance(found.value, types.MemberDescriptorType)
-        has_room = in_slot or cls.__dictoffset__ != 0 or self.source.is_library
-        if not self._has_fields(held, name) or not has_room:
-            if cls.__dictoffset__ != 0:
-                _refuse(cls, name, "assigning ")
-            self._missing(owner, name)
-        if value is UNBOUND:
-            self.if_set(self.get_field(owner, name), lambda: self._missing(owner, name))
-        self.set_field(owner, name, value)
-        return NOTHING
-
-    def _set_static(self, holder: Any, name: str, value: Value) -> None:
-        if isinstance(holder, types.ModuleType | types.FunctionType):
-            self.store_binding(Binding(vars(holder), name), value)
-        elif isinstance(holder, type) and name in vars(holder) and not is_builtin(holder):
-            if hasattr(type(vars(holder)[name]), "__get__") or value is UNBOUND:
-                _refuse(holder, name, "replacing ")
-            self.store_binding(Binding(holder, name), value)
-        else:
-            raise CompileError(
-                f"adding the attribute `{name}` to `{name_of(holder)}` is not supported",
-                "give it a first value in the body of that class.",
-            )
+    @abstractmethod
+    def set_attribute(self, owner: Value, name: str, value: Value, raw: bool = False) -> Value: ...
 
 
-def _refuse(cls: type, name: str, doing: str = "") -> NoReturn:
+def refuse_attribute(cls: type, name: str, doing: str = "") -> NoReturn:
     raise CompileError(
         f"{doing}`{cls.__name__}.{name}` is not supported",
         "write it another way, or do it outside the compiled function. "

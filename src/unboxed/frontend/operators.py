@@ -13,7 +13,7 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, S
 from typing import Any
 
 from unboxed.errors import CompileError
-from unboxed.frontend.attributes import Attributes
+from unboxed.frontend.assigning import Assigning
 from unboxed.frontend.bindings import Binding
 from unboxed.frontend.lookup import is_builtin, is_library_generator, is_stand_in, lookup
 from unboxed.frontend.registry import MODELS
@@ -71,7 +71,7 @@ def fold_numbers(name: str, a: Any, b: Any) -> Any:
     return result if isinstance(result, int | float) else None
 
 
-class Operators(Attributes):
+class Operators(Assigning):
     def binary(self, name: str, a: Value, b: Value, in_place: bool = False) -> Value:
         def apply(x: Value, y: Value) -> Value:
             result = self._binary(name, x, y, in_place)
