@@ -28,6 +28,11 @@ def is_named_tuple(cls: type) -> bool:
     return issubclass(cls, tuple) and hasattr(cls, "_fields")
 
 
+def is_ndarray(cls: type) -> bool:
+    """By its name, so that NumPy need not be imported."""
+    return (cls.__module__, cls.__name__) == ("numpy", "ndarray")
+
+
 def is_frozen(cls: type) -> bool:
     return dataclasses.is_dataclass(cls) and bool(cls.__dataclass_params__.frozen)  # type: ignore[attr-defined]
 

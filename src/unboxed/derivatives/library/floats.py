@@ -15,6 +15,7 @@ from typing import Any
 from unboxed.derivatives.library.chains import finish, go_inside
 from unboxed.derivatives.library.tables import enter, entry_of, new_table, value_at
 from unboxed.derivatives.library.tapes import zeroed
+from unboxed.frontend.lookup import wraps_container
 from unboxed.frontend.registry import Known, inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
@@ -112,6 +113,8 @@ def shape_of(kind: Type) -> str:
         return "float"
     if issubclass(kind.cls, _C_DATA):
         return "c"
+    if wraps_container(kind.cls):
+        return "object"
     if issubclass(kind.cls, list | deque | dict):
         return "dict" if issubclass(kind.cls, dict) else "list"
     if issubclass(kind.cls, set | frozenset):

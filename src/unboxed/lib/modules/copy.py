@@ -53,10 +53,7 @@ from unboxed.types.machine import Address
 
 _ATOMS = (str, bytes, complex, range, enum.Enum, types.FunctionType)
 _CONTAINERS = (list, dict, set, frozenset, deque, bytearray)
-_HOOKS = (
-    *("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__"),
-    *("__new__", "__getnewargs__", "__getnewargs_ex__"),
-)
+_HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__")
 _STOCK = ("dataclasses", "collections")
 
 
@@ -68,18 +65,25 @@ def sort_of(kind: Type) -> str:
     if issubclass(cls, tuple | slice):
         return "value" if isinstance(kind, Record) else "tuple" if cls is tuple else "object"
     if is_builtin(cls):
-        if (cls.__module__, cls.__name__) == ("numpy", "ndarray"):
+        if classes.is_ndarray(cls):
             return "array"
         return "container" if issubclass(cls, _CONTAINERS) else "other"
-    if issubclass(cls, (BaseException, *_CONTAINERS)) or _has_hooks(cls):
+    if issubclass(cls, (BaseException, *_CONTAINERS)) or _has_hooks(cls, _HOOKS):
         return "other"
     return "value" if isinstance(kind, Record) else "object"
 
 
-def _has_hooks(cls: type) -> bool:
+def _has_hooks(cls: type, names: tuple[str, ...]) -> bool:
     bases = [base for base in cls.__mro__[:-1] if base is not types.SimpleNamespace]
-    hooks = (vars(base).get(name) for base in bases for name in _HOOKS)
+    hooks = (vars(base).get(name) for base in bases for name in names)
     return any(hook and getattr(hook, "__module__", "") not in _STOCK for hook in hooks)
+
+
+@comptime
+def _has_own_new(kind: Type) -> bool:
+    """CPython makes a copy with `__new__`, which `twin_of` does not call."""
+    is_users = not is_builtin(kind.cls) and not issubclass(kind.cls, tuple)
+    return is_users and _has_hooks(kind.cls, ("__new__", "__getnewargs_ex__"))
 
 
 @implements(copy.copy)
@@ -96,7 +100,7 @@ def _shallow(value: Any) -> Any:
         return value.copy(order="K")
     if sort != "atom" and has_special(value, "__copy__"):
         return value.__copy__()
-    if sort == "other":
+    if sort == "other" or (sort != "atom" and _has_own_new(type_of(value))):
         unsupported("copying a {}", value)
     return twin_of(value) if sort == "object" else value
 
@@ -141,7 +145,7 @@ def _deep_member(value: Any, copies: Any) -> Any:
         return value
     if sort != "array" and has_special(value, "__deepcopy__"):
         return _by_own_method(value, copies)
-    if sort == "other" or sort == "array":
+    if sort == "other" or sort == "array" or _has_own_new(type_of(value)):
         unsupported("a deep copy of something that holds a {}", value)
     if not has_identity(value):
         return build(type_of(value), _deep_part, value, copies)
