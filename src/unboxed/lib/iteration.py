@@ -74,7 +74,10 @@ def iter_(iterable: Any, sentinel: Any = MISSING, /) -> Any:
     if is_walkable(iterable):
         return _walk(iterable, first_cursor(iterable))
     if has_special(iterable, "__iter__"):
-        return iterable.__iter__()
+        items = iterable.__iter__()
+        if not has_special(items, "__next__"):
+            return type_error("iter() returned non-iterator of type '{}'", items)
+        return items
     if has_special(iterable, "__getitem__") and not disowns(iterable, "__iter__"):
         return _by_index(iterable)
     return type_error("'{}' object is not iterable", iterable)
