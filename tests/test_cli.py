@@ -122,6 +122,11 @@ def test_ir_at_each_point(command):
     assert "vaddsd" in command(CELL, "ir", "program.py:twice", *words)[1]
 
 
+def test_ir_heeds_the_options_of_a_jit_function(command):
+    source = "import unboxed\n@unboxed.jit(fastmath=True)\ndef f(x: float): return x * x + 1.0"
+    assert "contract" in command(source, "ir", "program.py:f", "--stage", "llvm")[1]
+
+
 def test_the_ray_tracer_emits_for_aarch64(command, tmp_path):
     words = ["--stage", "object", "--target", "aarch64-linux-gnu", "-o", "raytrace.o"]
     assert command("", "ir", f"{RAYTRACE}:run", *words) == (0, "", "")

@@ -7,7 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from unboxed.bridge.compiler import compile_call, compiling
-from unboxed.bridge.function import plain_function
+from unboxed.bridge.function import options_of, plain_function
 from unboxed.bridge.program import Call
 from unboxed.cli import script
 from unboxed.cli.examples import NoExample, arguments_for
@@ -40,11 +40,14 @@ def listing(
     target = target_for(triple, cpu)
     target.machine()  # refuses an unknown target before any of the user's code can be blamed
     file, name = script.split_place(place, "FUNCTION")
-    function, arguments = chosen_function(script.load(file), name, words)
+    loaded = script.load(file)
+    function, arguments = chosen_function(loaded, name, words)
+    options = options_of(loaded.find(name))
     with compiling(function):
         if form == "ir":
-            return print_module(module_after(function, arguments, target, after or "loops", skip))
-        call = Call(function, tuple(values[0] for values in arguments), {})
+            module = module_after(function, arguments, target, after or "loops", skip, options)
+            return print_module(module)
+        call = Call(function, tuple(values[0] for values in arguments), {}, options)
         compilation = compile_call(call, target=target)
         compilation.optimise(skip)
         if form == "object":

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from types import FunctionType
 from typing import Any
 
+from unboxed.bridge.program import DEFAULTS, Options
 from unboxed.frontend.bindings import Lessons
 from unboxed.frontend.compile import Entries, compile_program
 from unboxed.frontend.program import Program, Specialisation
@@ -60,6 +61,7 @@ def module_after(
     target: Target,
     after: str,
     skip: Collection[str] = (),
+    options: Options = DEFAULTS,
 ) -> Module:
     """The function and all that it calls, as they stand after a stage or a pass."""
     _, module = compile_program(entries_for(function, arguments), Lessons())
@@ -68,5 +70,5 @@ def module_after(
         if callee not in callee.callees():  # or else its own calls keep it in sight
             callee.inline = callee.inline or "never"
     if after != FRONT_END:
-        run_passes(module, Layouts(target), skip, after)
+        run_passes(module, Layouts(target), skip, after, options.fastmath)
     return Module([f for f in module.functions if f is not entry] or [entry], module.level)
