@@ -47,7 +47,7 @@ class Wrapper:
         return self
 
 
-class _Dispatcher(host.Attributes, Wrapper):
+class Dispatcher(host.Attributes, Wrapper):
     #: What its pickle held, and the public call that made it if that was not `jit`.
     _sources: tuple[Any, ...] = ()
     _maker: tuple[Any, ...] = ()
@@ -86,7 +86,7 @@ class _Dispatcher(host.Attributes, Wrapper):
         return f"<unboxed.jit of {self._function.__qualname__}>"
 
 
-JitFunction = native.callable_type("unboxed.JitFunction", _Dispatcher, binds=True)
+JitFunction = native.callable_type("unboxed.JitFunction", Dispatcher, binds=True)
 
 
 class BoundJit:
@@ -134,11 +134,11 @@ def make_jit(function: Any, options: Options = DEFAULTS) -> Any:
 
 
 def options_of(function: Any) -> Options:
-    return function._options if isinstance(function, _Dispatcher) else DEFAULTS
+    return function._options if isinstance(function, Dispatcher) else DEFAULTS
 
 
 def plain_function(function: Any) -> Any:
-    if isinstance(function, _Dispatcher):
+    if isinstance(function, Dispatcher):
         return function.__unboxed__
     if definition_of(function) is None:
         raise CompileError(

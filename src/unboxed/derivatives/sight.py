@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 from unboxed import host
 from unboxed.derivatives.buffers import is_array, overlaps_any
+from unboxed.host import HEAP_TYPE
 
-_HEAP_TYPE = 1 << 9
 _ATOMS = (float, int, str, bytes, bool, complex, type(None))
 #: With these, code can ask for a name that it does not spell out.
 _ANY_GLOBAL = frozenset(("globals", "eval", "exec", "_getframe"))
@@ -115,5 +115,5 @@ class _Search:
 def _is_librarys(found: Any) -> bool:
     """Whether it is an instance of a class that a library has written in Python."""
     cls = type(found)
-    is_plain = cls.__dictoffset__ and cls.__flags__ & _HEAP_TYPE and not callable(found)
+    is_plain = cls.__dictoffset__ and cls.__flags__ & HEAP_TYPE and not callable(found)
     return bool(is_plain) and not _is_users(cls.__module__)

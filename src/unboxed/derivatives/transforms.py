@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType, MethodType
 from typing import Any
 
-from unboxed.bridge.function import BoundJit, _Dispatcher, make_jit, options_of, pickled_as
+from unboxed.bridge.function import BoundJit, Dispatcher, make_jit, options_of, pickled_as
 from unboxed.bridge.program import DEFAULTS, Options
 from unboxed.bridge.variants import is_made_at_run_time
 
@@ -42,7 +42,7 @@ def _family_of(function: Any) -> Hashable:
     return getattr(function, "__holds_users__", None) or getattr(function, "__code__", None)
 
 
-class _OfClosure(_Dispatcher):
+class _OfClosure(Dispatcher):
     """Python passes the closure as an argument, so that all those of one definition share code."""
 
     def __init__(self, derivative: Any, options: Options, task: str, closure: Any) -> None:
@@ -60,7 +60,7 @@ def _derivative(maker: Function, fun: Function, argnums: Argnums, has_aux: bool)
 
 
 def _holds_no_data(fun: Any) -> bool:
-    while isinstance(fun, _Dispatcher):
+    while isinstance(fun, Dispatcher):
         fun = fun._made_by[1]
     return isinstance(fun, FunctionType) and not (fun.__closure__ or fun.__defaults__)
 

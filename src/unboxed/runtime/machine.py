@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import intrinsic, primitive
+from unboxed.frontend.registry import inlined, intrinsic, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Fault, Value
 from unboxed.layouts.heap import machine_type
 from unboxed.types import BOOL, INT, NONE, Type
+from unboxed.types.machine import I32, Address
 
 
 def named_type(t: Translator, name: Value) -> Type:
@@ -70,6 +71,12 @@ def target_intrinsic(t: Translator, name: Value, result: Value, *operands: Value
     """An intrinsic of one target, which `ir/intrinsics.py` lists. `result` is a type, or None."""
     held = NONE if result.type == NONE else named_type(t, result)
     return t.emit(ops.TARGET_INTRINSIC, held, *operands, attr=t.known(name))
+
+
+@inlined
+def prefetch(address: Address) -> None:
+    reading, keep_close, data = cast(0, I32), cast(3, I32), cast(1, I32)
+    target_intrinsic("prefetch", None, address, reading, keep_close, data)
 
 
 @primitive

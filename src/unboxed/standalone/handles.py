@@ -8,7 +8,7 @@ from typing import Any
 from unboxed.frontend.registry import outlined, unchecked
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, context
-from unboxed.runtime.stacks import has_room, peek, pop, put
+from unboxed.runtime.stacks import has_room, peek, pop, push_in_room, put
 from unboxed.standalone.state import state_of
 from unboxed.types.machine import Address
 
@@ -48,8 +48,8 @@ def pin(target: Address) -> None:
     can_release = has_room(state.free_handles, pinned.size + 1 - state.free_handles.size)
     if not (can_release and has_room(pinned, 1) and has_room(state.handles, 1)):
         raise MemoryError("there is no memory for another handle")
-    _append(pinned, target)
-    _append(state.handles, NULL)
+    push_in_room(pinned, target)
+    push_in_room(state.handles, NULL)
 
 
 @unchecked
@@ -57,11 +57,4 @@ def release_handle(handle: int) -> None:
     if object_of(handle) != NULL:
         place = (handle & _PLACE) - 1
         put(context().pinned, place, NULL)
-        _append(state_of(context()).free_handles, bitcast(place, Address))
-
-
-@unchecked
-def _append(stack: Any, item: Address) -> None:
-    """As `push`, where there is known to be room, and so no path to CPython's fatal error."""
-    put(stack, stack.size, item)
-    stack.size += 1
+        push_in_room(state_of(context()).free_handles, bitcast(place, Address))

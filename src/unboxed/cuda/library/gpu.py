@@ -13,6 +13,7 @@ from unboxed.cuda.library.tasks import (
     index_in,
     number_of,
     position_of,
+    product,
     raise_from_thread,
     request_for,
     specialised,
@@ -155,7 +156,7 @@ def _thread_on_device(packet: Address, kind: Any) -> None:
         at = 8 * number_of(thread, extents)
         while at < shared_size:
             store(offset(shared, at), 0, _ALIGNED)
-            at += 8 * _count(extents)
+            at += 8 * product(extents)
         barrier()
     position, is_inside = locate(task.size, thread, block, extents)
     if not is_inside:
@@ -171,15 +172,6 @@ def _thread_on_device(packet: Address, kind: Any) -> None:
         _ask_own("run", None, task, position, constants, place)
     except BaseException:
         _report(packet, number_of(position, task.size), payload)
-
-
-@inlined
-@unchecked
-def _count(extents: Any) -> Any:
-    count = 1
-    for extent in unroll(extents):
-        count *= extent
-    return count
 
 
 @inlined

@@ -11,10 +11,8 @@ from typing import Any
 from unboxed.derivatives.buffers import are_any_punned
 from unboxed.derivatives.library.extents import (
     VIEW,
-    append,
     forms_of,
     may_overlap,
-    new_list,
     overlapping,
     view_at,
     view_of_array,
@@ -52,6 +50,7 @@ from unboxed.runtime.reflection import (
 )
 from unboxed.runtime.stacks import load_int
 from unboxed.types import BOOL, STR, Instance, Record, Type
+from unboxed.types.classes import is_ndarray
 from unboxed.types.machine import U8, U16, Address
 
 #: The numbers for the insides of a shared object, for shared memory, and for the first pair.
@@ -175,7 +174,7 @@ def _leads_to_array(kind: Type) -> bool:
 
 
 _has_array = comptime(_leads_to_array)
-_is_array = comptime(lambda kind: kind.cls.__name__ == "ndarray" and "_rank_static" in kind.names)
+_is_array = comptime(lambda kind: is_ndarray(kind.cls) and "_rank_static" in kind.names)
 
 
 def _note_parts(value: Any, watch: Any, views: Any) -> None:
@@ -289,11 +288,11 @@ def _check_out_of_sight(watch: Any, others: Any, originals: Any, views: Any) -> 
 @unchecked
 def _python_objects(reached: Any, with_partners: bool) -> Any:
     """A new list of CPython's."""
-    found = checked(new_list(0))
+    found = checked(c.PyList_New(0))
     for at in range(reached.count):
         pointer = subject_at(reached, at)
         if has_kind(bitcast(pointer, Address), FOREIGN):
-            checked(append(found, bitcast(pointer, FOREIGN)._object))
+            checked(c.PyList_Append(found, bitcast(pointer, FOREIGN)._object))
         elif len(gathered("callouts")) and with_partners:
             _append_partner(found, pointer)
     return found
@@ -303,7 +302,7 @@ def _python_objects(reached: Any, with_partners: bool) -> Any:
 def _append_partner(found: Address, pointer: Any) -> None:
     python = partner(context(), bitcast(pointer, Address))
     if python != NULL:
-        checked(append(found, python))
+        checked(c.PyList_Append(found, python))
 
 
 @cold

@@ -36,8 +36,6 @@ _has_buffer = extern("PyObject_CheckBuffer", I32)
 _get_buffer, _release_buffer = extern("PyObject_GetBuffer", I32), extern("PyBuffer_Release")
 _WITH_STRIDES, _BUFFER_SIZE = 0x18, 80
 _LENGTH_AT, _ITEM_SIZE_AT, _RANK_AT, _SHAPE_AT, _STRIDES_AT = 16, 24, 36, 48, 56
-_new_bytes = extern("PyBytes_FromStringAndSize", Address)
-new_list, append = extern("PyList_New", Address), extern("PyList_Append", I32)
 
 
 class View:
@@ -146,10 +144,10 @@ def overlapping(views: Any, count: int) -> Any:
 @unchecked
 def forms_of(views: Any) -> Any:
     """A new list of CPython's."""
-    forms = checked(new_list(0))
+    forms = checked(c.PyList_New(0))
     for at in range(views.count):
         form = view_at(views, at).form
-        words = checked(_new_bytes(offset(form, DATA_AT), 8 * length(form)))
-        checked(append(forms, words))
+        words = checked(c.PyBytes_FromStringAndSize(offset(form, DATA_AT), 8 * length(form)))
+        checked(c.PyList_Append(forms, words))
         c.Py_DecRef(words)
     return forms

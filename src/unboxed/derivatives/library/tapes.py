@@ -14,7 +14,7 @@ from unboxed.layouts.shadows import ANY, ORIGIN_AT, TANGENTS_AT, TAPE
 from unboxed.layouts.target import CACHE_LINE
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.runtime import c
-from unboxed.runtime.machine import bitcast, cast, llvm, target_intrinsic
+from unboxed.runtime.machine import bitcast, llvm, prefetch
 from unboxed.runtime.memory import (
     NULL,
     allocate,
@@ -23,7 +23,7 @@ from unboxed.runtime.memory import (
     offset,
     store,
 )
-from unboxed.types.machine import I32, Address
+from unboxed.types.machine import Address
 
 # Chunks grow to a size of which the collector keeps many between calls, so their pages stay mapped.
 _FIRST_CHUNK, _LARGEST_CHUNK = 1 << 9, 4 << 20
@@ -80,7 +80,7 @@ def fetch_frames(frames: Any, size: int, direction: int) -> None:
     """Ask the cache for as much of the tape as these frames take, but further on. It is far
     larger than the cache, and is used in bursts that a processor does not foresee."""
     start = bitcast(bitcast(frames, int) + direction * _AHEAD, Address)
-    _fetch_line(start)
+    prefetch(start)
     if size > CACHE_LINE:
         _fetch_rest(start, size)
 
@@ -89,12 +89,7 @@ def fetch_frames(frames: Any, size: int, direction: int) -> None:
 @unchecked
 def _fetch_rest(start: Address, size: int) -> None:
     for at in range(CACHE_LINE, min(size, _AHEAD), CACHE_LINE):
-        _fetch_line(start + at)
-
-
-@inlined
-def _fetch_line(line: Address) -> None:
-    target_intrinsic("prefetch", None, line, cast(0, I32), cast(3, I32), cast(1, I32))
+        prefetch(start + at)
 
 
 @cold

@@ -26,7 +26,6 @@ from unboxed.types.machine import U16, Address
 
 # Where a ctypes object has the object that it is part of, its index there, and what it keeps alive.
 _BASE_AT, _INDEX_AT, _OBJECTS_AT = 32, 56, 64
-_BYTES_AT = bytes.__basicsize__ - 1
 _ADDRESS_BITS, _POINTER_SIZE = 48, ctypes.sizeof(ctypes.c_void_p)
 _HIGH_INDEX, _SCATTER = 1 << 30, 0x9E3779B1
 
@@ -89,7 +88,7 @@ def hold_bytes(parent: Any, at: Address, text: bytes) -> Any:
     _hold(holder, at, _POINTER_SIZE, python)
     c.Py_DecRef(python)
     keep(parent)
-    return bitcast(python + _BYTES_AT, int)
+    return bitcast(python + c.BYTES_AT, int)
 
 
 @inlined
@@ -143,7 +142,7 @@ def lasting_text(text: bytes) -> Any:
     copy = own(to_python(text))
     python = checked(PyDict_SetDefault(_held(), copy._object, copy._object))
     keep(copy)
-    return make_view(ctypes.c_char, own(new_reference(python)), python + _BYTES_AT, True)
+    return make_view(ctypes.c_char, own(new_reference(python)), python + c.BYTES_AT, True)
 
 
 @unchecked

@@ -52,6 +52,7 @@ from unboxed.runtime.reflection import (
     unsupported,
 )
 from unboxed.runtime.stacks import load_int
+from unboxed.types.classes import is_ndarray
 from unboxed.types.machine import I32, Address
 
 _ZEROED_INLINE = 64
@@ -71,7 +72,7 @@ usable = comptime(classes.usable)
 is_c_data = comptime(is_c_class)
 _alignment_of = comptime(lambda cls: ctypes.alignment(classes.usable(cls)))
 _repeated = comptime(lambda cls, count: cls * count)
-is_array = comptime(lambda cls: (cls.__module__, cls.__name__) == ("numpy", "ndarray"))
+is_array = comptime(is_ndarray)
 _exports_buffer = comptime(lambda cls: cls is memoryview or cls.__module__ in ("array", "mmap"))
 _is_buffer = comptime(lambda cls: cls.__module__ == "numpy")
 _is_foreign_name = comptime(lambda name: not (name.startswith("__") and name.endswith("__")))

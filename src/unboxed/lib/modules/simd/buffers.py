@@ -25,13 +25,14 @@ from unboxed.runtime.memory import NULL, offset, record
 from unboxed.runtime.reflection import comptime, for_each_member
 from unboxed.simd import buffers, items
 from unboxed.types import NONE, Pointer, Type
+from unboxed.types.classes import is_ndarray
 from unboxed.types.simd import SCALARS
 from unboxed.types.vectors import Vector, shaped_like
 
 _BYTE = SCALARS[simd.uint8]
 _C_POINTER: Any = ctypes._Pointer
 
-_is_numpy = comptime(lambda cls: (cls.__module__, cls.__name__) == ("numpy", "ndarray"))
+_is_numpy = comptime(is_ndarray)
 
 
 class _Span:
