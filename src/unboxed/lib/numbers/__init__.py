@@ -1,1 +1,1 @@
-"""`int`, `bool` and `float`."""
+"""The built-in numbers, and the buffers of numbers that are shared with Python."""
