@@ -97,7 +97,7 @@ def forward_sent(outer: Any, inner: Any) -> None:
             raise_thrown(outer)
         elif isinstance(error, GeneratorExit):
             outer._thrown = None
-            inner.close()
+            inner.close()  # type: ignore[union-attr]
             raise_again(error)
         else:
             initialise(inner, "_thrown", error)

@@ -26,6 +26,11 @@ def add_contents(t: Translator, made: Value) -> None:
     t.set_field(made, CONTENTS, contents, initialises=True)
 
 
+@intrinsic
+def users_attribute(t: Translator, owner: Value, name: Value) -> Value:
+    return t.get_as_user(owner, t.known(name))
+
+
 @unchecked
 def _contents(native: Any) -> Any:
     """The plain container's converter, and that container."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from unboxed.frontend.registry import Known, brief, implements, inlined
 from unboxed.lib.numbers.integers import as_index, unsigned
+from unboxed.lib.subclasses import users_attribute
 from unboxed.runtime import machine
 from unboxed.runtime.machine import toss
 
@@ -40,9 +41,9 @@ def bisect_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None
 
 @implements(bisect.insort_left)
 def insort_left(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> None:
-    a.insert(_search(a, x if key is None else key(x), lo, hi, key, False), x)
+    users_attribute(a, "insert")(_search(a, x if key is None else key(x), lo, hi, key, False), x)
 
 
 @implements(bisect.insort_right)
 def insort_right(a: Any, x: Any, lo: Any = 0, hi: Any = None, *, key: Any = None) -> None:
-    a.insert(_search(a, x if key is None else key(x), lo, hi, key, True), x)
+    users_attribute(a, "insert")(_search(a, x if key is None else key(x), lo, hi, key, True), x)

@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from unboxed.errors import CompileError
+from unboxed.frontend.lookup import wraps_container
 from unboxed.frontend.operators import BINARY
 from unboxed.frontend.registry import (
     STATIC_CLASSES,
@@ -200,7 +201,7 @@ class AttrGetterMethods:
     @intrinsic
     def __call__(t: Any, self: Value, owner: Value, /) -> Value:
         return _each_key(
-            t, self, lambda path: functools.reduce(t.get_attribute, t.known(path).split("."), owner)
+            t, self, lambda path: functools.reduce(t.get_as_user, t.known(path).split("."), owner)
         )
 
 
@@ -225,6 +226,8 @@ class MethodCallerMethods:
     def __call__(t: Any, self: Value, owner: Value, /) -> Any:
         name, names, args, values, _ = t.parts(_built(t, self))
         keywords = dict(zip(t.known(names).split(), t.parts(values), strict=True))
+        if any(wraps_container(member.cls) for member in owner.type.members):
+            return t.call(t.get_as_user(owner, t.known(name)), t.parts(args), keywords)
         return t.call_method(owner, t.known(name), t.parts(args), keywords)
 
 

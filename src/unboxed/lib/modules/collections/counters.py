@@ -13,6 +13,7 @@ from unboxed.lib.containers.tables import insert, new_table, replace_value, sear
 from unboxed.lib.modules.heapq import nlargest
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import comparisons, define_operators
+from unboxed.lib.subclasses import users_attribute
 from unboxed.runtime.reflection import operate
 
 
@@ -81,7 +82,7 @@ class CounterMethods(DictMethods):
             if len(self) == 0:
                 DictMethods.update(self, iterable)
             else:
-                for key, count in iterable.items():
+                for key, count in users_attribute(iterable, "items")():
                     self[key] = count + self[key]
         elif iterable is not None:
             for key in iterable:
@@ -91,7 +92,7 @@ class CounterMethods(DictMethods):
 
     def subtract(self: Any, iterable: Any = None, /, **keywords: Any) -> None:
         if isinstance(iterable, Mapping):
-            for key, count in iterable.items():
+            for key, count in users_attribute(iterable, "items")():
                 self[key] = self[key] - count
         elif iterable is not None:
             for key in iterable:
