@@ -1,10 +1,14 @@
 """Whatever changes under a compiled function, the next call gives CPython's answer or a refusal."""
 
+import abc
+import functools
 import importlib
+import numbers
 import os
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 
 import pytest
 from processes import environment, python
@@ -148,3 +152,39 @@ def test_a_kill_a_full_disk_and_a_truncated_entry_cost_only_time(tmp_path):
     for entry in cache.iterdir():
         os.truncate(entry, entry.stat().st_size // 2)
     assert (run(), run()) == (["42", "True"], ["42", "False"])
+
+
+@pytest.mark.thorough
+def test_a_class_that_is_registered_later_is_seen_by_every_kind_of_test():
+    class Base(abc.ABC): ...  # noqa: B024
+
+    class Empty:
+        def __len__(self):
+            return 0
+
+        def __getitem__(self, at):
+            raise IndexError
+
+    def classify(value):
+        found = [isinstance(value, numbers.Number), issubclass(Empty, numbers.Real), False, False]
+        match value:
+            case Base():
+                found[2] = True
+        match value:
+            case []:
+                found[3] = True
+        return found
+
+    compiled = unboxed.jit(classify)
+    for base in (Base, numbers.Number, numbers.Real, Sequence):
+        assert compiled(Empty()) == classify(Empty())
+        base.register(Empty)
+    assert compiled(Empty()) == [True] * 4
+
+
+def test_a_keyword_that_is_added_to_a_partial_is_seen():
+    rounded = functools.partial(round)
+    compiled = unboxed.jit(lambda: rounded(1.26))
+    assert compiled() == 1
+    rounded.keywords["ndigits"] = 1
+    assert compiled() == 1.3

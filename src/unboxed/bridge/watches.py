@@ -1,9 +1,10 @@
-"""Facts about classes that are compiled in, yet are under no name that a guard could look up."""
+"""Facts that are compiled in, yet are under no name that a guard could look up."""
 
 from __future__ import annotations
 
 import abc
 import ctypes
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from unboxed.bridge.program import Built
 
 # An abstract class's `_abc_impl` points to a set of those registered, once there are any.
 _REGISTRY_AT, _SET_FILL_AT = 16, 16
+_DICT_LENGTH_AT = 16
 
 
 class _Outer:
@@ -46,8 +48,12 @@ def watches_for(program: Built) -> Iterator[Watch]:
             yield _watch(id(cls) + _MRO_AT, (cls, cls.__mro__))
             for name in names.intersection(_NAMES_AT):
                 yield _watch(id(cls) + _NAMES_AT[name], (cls, getattr(cls, name)))
-        if names & {"isinstance", "issubclass"}:
-            yield from _registries(cls)
+    for value in values:
+        if isinstance(value, functools.partial):  # each keyword that it had is guarded
+            yield _watch(id(value.keywords) + _DICT_LENGTH_AT, value.keywords)
+    for holder, name, _ in program.guards:
+        if name == "_abc_impl":
+            yield from _registries(holder)
 
 
 def _registries(cls: type) -> Iterator[Watch]:

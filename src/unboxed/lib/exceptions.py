@@ -175,7 +175,10 @@ def is_subclass(t: Translator, cls: Value, classes: Value) -> Value:
         raise CompileError("this class is not known when compiled", "use one that is a constant.")
     if not isinstance(cls.type, Static) or not isinstance(cls.type.value, type):
         t.fail(TypeError, "issubclass() arg 1 must be a class")
-    return boolean(issubclass(cls.type.value, t.known(classes)))
+    if issubclass(cls.type.value, t.known(classes)):
+        return boolean(True)
+    t.guard_unregistered(cls.type.value, flattened(t.known(classes)))
+    return boolean(False)
 
 
 def show_in_python(failure: Any, function: Any) -> Any:
