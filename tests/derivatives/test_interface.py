@@ -334,3 +334,13 @@ def test_a_write_to_what_two_arguments_share_is_an_error():
         for which in (1, 2):
             with pytest.raises(ValueError, match="shares with another argument"):
                 slope(x, other(x), which)
+
+
+@thorough
+def test_second_derivative_through_items_that_hold_a_float_and_an_array():
+    def size(x):
+        pairs = [(x * x, np.array([x, 1.0])), (x, np.array([2.0, x]))]
+        weight, row = pairs[int(x > 1.0)]
+        return weight * row[0] * row[1]
+
+    assert grad(grad(size))(0.5) == 6 * 0.5

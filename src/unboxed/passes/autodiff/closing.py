@@ -107,6 +107,8 @@ class Closing:
         return self.closed[root]
 
     def _type(self, held: Type) -> Type:
+        if isinstance(held, ShadowItem):  # to a second derivative, it is a record like any other
+            return Record(held.cls, held.names, held.items)
         return self.tangent if held is TANGENT else held
 
     def _value(self, value: Value) -> Value:
@@ -198,7 +200,7 @@ class Closing:
         if isinstance(access.type, ShadowItem):
             fields = builder.parts(self._whole(access, place))
             fields[access.part] = parts[0]
-            value = builder.emit(ops.MAKE, access.type, *fields)
+            value = builder.emit(ops.MAKE, self._type(access.type), *fields)
         elif access.type is TANGENT:
             value = parts[0]
         else:
