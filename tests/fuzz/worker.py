@@ -70,7 +70,9 @@ class Worker:
                 has_compiled = True
             return verdict
         except (EOFError, ConnectionError):
-            said = (self._folder / "errors").read_text(errors="replace")[-2000:]
+            errors = (self._folder / "errors").read_text(errors="replace")
+        reason, fatal, stack = errors.rpartition("Fatal Python error")
+        said = reason[-500:] + fatal + stack[:2000] if fatal else errors[-2000:]
         code = self._bury()
         how = signal.Signals(-code).name if code < 0 else f"status {code}"
         if how == "SIGPROF":
