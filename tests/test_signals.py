@@ -100,6 +100,26 @@ def test_a_change_by_a_handler_ends_a_parallel_loop():
     assert state.stop == 7
 
 
+def wait_for(flags, stop, turns):
+    total = 0.0
+    while turns and not (flags[0] or stop[0]):
+        total, turns = total * 0.5 + turns, turns - 1
+    return total
+
+
+@pytest.mark.thorough
+def test_a_change_by_a_handler_ends_a_call_that_has_released_the_gil():
+    compiled, flags, stop, seen = unboxed.jit(wait_for, nogil=True), np.zeros(1), [0], []
+    compiled(flags, stop, 0)
+    with handling(lambda: seen.append(1), 0.005):
+        compiled(flags, stop, 50_000_000)
+    for change in (lambda: flags.fill(1), lambda: stop.insert(0, 1)):
+        flags.fill(0)
+        with handling(change), pytest.raises(RuntimeError, match="handler"):
+            compiled(flags, stop, 1 << 30)
+    assert seen and stop == [1, 0]
+
+
 def wait_in_parallel(flags, sums, turns):
     for at in unboxed.prange(len(sums)):
         left = turns

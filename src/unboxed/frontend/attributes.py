@@ -290,6 +290,8 @@ class Attributes(Calls):
             return self.constant(value.__members__[name])
         if isinstance(origin := typing.get_origin(value), type) and not name.startswith("__"):
             return self._get_static(origin, name)
+        if origin and name in ("__origin__", "__args__"):
+            return self.constant(getattr(value, name))
         if isinstance(value, type):
             if isinstance(getattr(type(value), name, None), property):
                 return None  # that of the metaclass comes first

@@ -74,7 +74,9 @@ class Calls(Arguments):
         if hasattr(type(target), "__unboxed__"):
             return self._call_jit(target, args, keywords)
         if isinstance(origin := typing.get_origin(target), type):
-            return self._call_static(origin, args, keywords)
+            made = self._call_static(origin, args, keywords)
+            self.split(made, lambda one: self.helper("note_alias", one, static(target)))
+            return made
         if not callable(target):
             self.fail(TypeError, f"'{type(target).__name__}' object is not callable")
         if type(target) in registry.MODELS and lookup(type(target), "__call__"):

@@ -87,11 +87,13 @@ class Displays(Arithmetic):
         """The values of arguments or tuple items. From a `*` of unknown length on, one spread."""
         values: list[Value] = []
         rest: Value | None = None
-        evaluate = evaluate or self.expression
+        is_gathered, evaluate = evaluate is None, evaluate or self.expression
         for node in nodes:
             value = evaluate(node.value if isinstance(node, ast.Starred) else node)
             fixed = isinstance(value.type, Record) and issubclass(value.type.cls, tuple)
             if isinstance(node, ast.Starred) and not fixed:
+                # CPython gathers these in a list, unless one is all that a call is given.
+                value = self.helper("for_list", value) if is_gathered else value
                 more = self.call(static(tuple), [value])
             else:
                 items = self.parts(value) if isinstance(node, ast.Starred) else [value]

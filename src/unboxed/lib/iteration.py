@@ -25,6 +25,7 @@ from unboxed.runtime.reflection import (
     MISSING,
     disowns,
     has_special,
+    is_builtin_value,
     is_fixed,
     is_walkable,
     pack,
@@ -74,7 +75,7 @@ def iter_(iterable: Any, sentinel: Any = MISSING, /) -> Any:
     if is_walkable(iterable):
         return _walk(iterable, first_cursor(iterable))
     if has_special(iterable, "__iter__"):
-        items = iterable.__iter__()
+        items = special(iterable, "__iter__", "'{}' object is not iterable")
         if not has_special(items, "__next__"):
             return type_error("iter() returned non-iterator of type '{}'", items)
         return items
@@ -87,6 +88,12 @@ def _walk(sequence: Any, cursor: Any) -> Any:
     while has_more(sequence, cursor):
         yield item_at(sequence, cursor)
         cursor = next_cursor(sequence, cursor)
+
+
+def remaining(iterator: Any) -> Any:
+    """Its items, with no further call of its `__iter__`."""
+    while (item := step(iterator)) is not DONE:
+        yield item
 
 
 def _until(function: Any, sentinel: Any) -> Any:
@@ -157,7 +164,7 @@ class _StartedMethods:
 @helper
 def contains(container: Any, item: Any) -> Any:
     if has_special(container, "__contains__"):
-        return bool(container.__contains__(item))
+        return bool(special(container, "__contains__", "'{}' object is not a container", item))
     if disowns(container, "__contains__"):
         type_error("'{}' object is not a container", container)
     for other in container:
@@ -173,6 +180,8 @@ def same_or_equal(a: Any, b: Any) -> Any:
 
 @primitive
 def _is_same_object(t: Translator, a: Value, b: Value) -> Value:
+    if a.type.cls is b.type.cls and "_rank_static" in getattr(a.type, "names", ()):
+        return t.special(a, "__is__", b) or boolean(False)  # an array does not equal itself
     comparable = isinstance(a.type, Instance) and isinstance(b.type, Instance)
     return t.compare("eq", a, b) if comparable and a.type.cls is b.type.cls else boolean(False)
 
@@ -199,7 +208,7 @@ def unpack(iterable: Any, count: Known) -> Any:
 
 @helper
 def unpack_starred(iterable: Any, before: Known, after: Known) -> Any:
-    whole = iterable if is_fixed(iterable) else list(iterable)
+    whole = iterable if is_fixed(iterable) else _listed(iterable, before)
     if len(whole) < before + after:
         raise ValueError("not enough values to unpack")
     items: Any = ()
@@ -208,4 +217,17 @@ def unpack_starred(iterable: Any, before: Known, after: Known) -> Any:
     items = pack(*items, list(whole[before : len(whole) - after]))
     for at in unroll(after):
         items = pack(*items, whole[at - after])
+    return items
+
+
+def _listed(iterable: Any, before: Known) -> Any:
+    """CPython takes the first few items one by one, and makes a list of the iterator."""
+    if is_builtin_value(iterable):
+        return list(iterable)
+    iterator, items = iter(iterable), []
+    for _ in range(before):
+        if (item := step(iterator)) is DONE:
+            return items
+        items.append(item)
+    items.extend(iterator)
     return items

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import operator
+import sys
 import types
 import zlib
 from typing import Any
@@ -13,7 +14,15 @@ from unboxed.frontend.bindings import Restart
 from unboxed.frontend.calls import refuse_function
 from unboxed.frontend.flow import UNBOUND
 from unboxed.frontend.lookup import is_builtin, is_library_generator, is_stand_in
-from unboxed.frontend.registry import Known, implements, intrinsic, model, primitive
+from unboxed.frontend.registry import (
+    Known,
+    helper,
+    implements,
+    inlined,
+    intrinsic,
+    model,
+    primitive,
+)
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value, boolean, integer, static
@@ -21,6 +30,8 @@ from unboxed.layouts.heap import FAILURE
 from unboxed.runtime.memory import field
 from unboxed.runtime.reflection import comptime, type_error
 from unboxed.types import INT, Instance, Static, classes
+
+_IGNORED_BY_ALIASES = Exception if sys.version_info >= (3, 12, 3) else AttributeError
 
 
 def declines(self: Any, other: Any) -> Any:
@@ -69,6 +80,25 @@ def _new_object(t: Translator, named: Value) -> Value:
 
 
 _has_own_new = comptime(lambda cls: isinstance(cls.__new__, types.FunctionType))
+
+
+_has_room_for_alias = comptime(
+    lambda cls: (
+        (cls.__dictoffset__ != 0 or hasattr(cls, "__orig_class__"))
+        and not (is_builtin(cls) or classes.forbids_assigning(cls, "__orig_class__"))
+    )
+)
+
+
+@helper
+@inlined
+def note_alias(made: Any, alias: Any) -> None:
+    """An object remembers that it was made as `Stack[int]()`."""
+    if _has_room_for_alias(type(made)):
+        try:
+            made.__orig_class__ = alias
+        except _IGNORED_BY_ALIASES:
+            pass
 
 
 class _Sentinel:

@@ -83,7 +83,7 @@ def poll_without_gil(context: Context) -> int:
         context.next_check = time + _BETWEEN_CHECKS
     if context.take_gil == NULL or time >= context.next_check:
         hold_gil(context)
-        context.next_check, context.report = 0, NULL  # there is nothing to write back
+        context.next_check = 0
         if context.check_with_gil != NULL:
             failed = call_address(context.check_with_gil, int, context)
         else:

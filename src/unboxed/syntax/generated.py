@@ -37,6 +37,10 @@ def is_generated(method: object) -> bool:
     return method.__name__ == "__new__" and str(method.__module__).startswith("namedtuple_")
 
 
+def require_distinct(mine: tuple[Any, ...], theirs: tuple[Any, ...]) -> None:
+    """Stands for the test of identity in a frozen dataclass's `__eq__`. The library supplies it."""
+
+
 def is_missing(value: object) -> bool:
     """Whether a field has no default, or no factory. A pickled class has a copy of the marker."""
     return type(value) is type(dataclasses.MISSING)
@@ -96,12 +100,14 @@ def _dataclass_method(cls: Any, method: FunctionType) -> Source | None:
         mine, theirs = (row(owner, lambda f: f.compare) for owner in ("self", "other"))
         test = f"if type(other) is type(self): return {mine} {_COMPARISONS[name]} {theirs}"
         lines = [test, "return NotImplemented"]
-        if name == "__eq__" and not cls.__dataclass_params__.frozen:
-            if _COMPARES_FIELD_BY_FIELD:
-                each = [f"self.{f.name} == other.{f.name}" for f in fields if f.compare]
-                lines[0] = f"if type(other) is type(self): return {' and '.join(each) or True}"
+        is_frozen = cls.__dataclass_params__.frozen
+        if name == "__eq__" and _COMPARES_FIELD_BY_FIELD:
+            each = [f"self.{f.name} == other.{f.name}" for f in fields if f.compare]
+            check = f"require_distinct({mine}, {theirs}); " if is_frozen else ""
+            lines[0] = f"if type(other) is type(self): {check}return {' and '.join(each) or True}"
+        if name == "__eq__" and not is_frozen:
             lines.insert(0, "if self is other: return True")
-        return _define(cls, method, "self, other", lines, {})
+        return _define(cls, method, "self, other", lines, {"require_distinct": require_distinct})
     if name == "__hash__":
         hashed = row("self", lambda f: f.compare if f.hash is None else f.hash)
         return _define(cls, method, "self", [f"return hash({hashed})"], {})

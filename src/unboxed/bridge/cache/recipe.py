@@ -11,6 +11,7 @@ import functools
 import importlib
 import itertools
 import marshal
+import operator
 import pickle
 import sys
 from collections import deque
@@ -80,6 +81,10 @@ class Finder:
                 return {name: self.find(value)}
             case ("function", code, routes):
                 return FunctionType(code, {name: self.find(route) for name, route in routes})
+            case ("alias", origin, routes):
+                return self.find(origin)[tuple(map(self.find, routes))]
+            case ("union", routes):
+                return functools.reduce(operator.or_, map(self.find, routes))
             case ("dtype", name):
                 return sys.modules["numpy"].dtype(name)
             case ("pickled", data):

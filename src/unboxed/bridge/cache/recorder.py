@@ -7,6 +7,8 @@ import functools
 import os
 import pickle
 import sys
+import types
+import typing
 from collections import deque
 from collections.abc import Iterable
 from typing import Any
@@ -79,7 +81,7 @@ class _Recorder:
             return "literal", value
         if type(value) is dict and list(value) == [_PINNED]:
             return "pinned", _PINNED, self._route_to(value[_PINNED])
-        if route := _by_value(value) or route_to_copy(value):
+        if route := _by_value(value) or route_to_copy(value) or self._by_parts(value):
             return route
         # The library may mean a module's own object, even where the user's code has it too.
         if id(value) not in self.numbers or any(value is v for v in self.finder.survey.opaque):
@@ -91,6 +93,17 @@ class _Recorder:
         if route is None:
             raise Uncacheable
         return route  # to a tuple, which a survey does not number
+
+    def _by_parts(self, value: Any) -> Route | None:
+        """For an alias that the compiler made, such as `Stack[int | None]`."""
+        origin, parts = typing.get_origin(value), typing.get_args(value)
+        if id(value) in self.numbers or not isinstance(origin, type) or not parts:
+            return None
+        if isinstance(value, types.UnionType):
+            return "union", tuple(map(self._route_to, parts))
+        if not hasattr(origin, "__class_getitem__") or origin[parts] != value:
+            return None
+        return "alias", self._route_to(origin), tuple(map(self._route_to, parts))
 
     def _by_name(self, value: Any) -> Route | None:
         name = public_name(value) or self._public.get(id(value))

@@ -10,6 +10,7 @@ from typing import Any
 from unboxed import host
 from unboxed.errors import IntegerOverflow
 from unboxed.frontend.registry import Known, cold, unchecked
+from unboxed.layouts.heap import Foreign
 from unboxed.lib.boundary.core import (
     ValueConverter,
     checked,
@@ -20,6 +21,7 @@ from unboxed.lib.boundary.core import (
     is_unchanged,
     mismatch,
     new_reference,
+    pair_objects,
     to_python,
 )
 from unboxed.lib.text.storage import new_text, width_of
@@ -29,6 +31,7 @@ from unboxed.runtime.crossing import native_partner, pair, partner
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import (
     NULL,
+    allocate,
     context,
     field,
     length,
@@ -170,12 +173,24 @@ def part_of(kind: Any, name: Known, at: int, python: Address) -> Any:
 
 @unchecked
 def borrowed_attribute(python: Address, name: Address) -> Any:
-    """An attribute that the object itself keeps alive, or null."""
+    """An attribute, which lives as long as the object holds it or the call lasts. Or null."""
     found = c.PyObject_GetAttr(python, name)
     if found == NULL:
         c.PyErr_Clear()
-    c.Py_DecRef(found)
+    elif load(found, int) == 1:  # it was made for the asking, as `UnicodeError.start` is
+        _keep_for_call(found)
+    else:
+        c.Py_DecRef(found)
     return found
+
+
+@cold
+@unchecked
+def _keep_for_call(python: Address) -> None:
+    """In a tuple, since the object may yet be paired with a copy of itself."""
+    holder = checked(c.PyTuple_New(1))
+    store(tuple_slot(holder, 0), python)
+    pair_objects(bitcast(allocate(Foreign, _object=holder), Address), holder)
 
 
 @unchecked

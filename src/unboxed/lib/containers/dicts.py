@@ -13,6 +13,7 @@ from unboxed.lib.containers.sets import compare_as_sets, is_set_like
 from unboxed.lib.containers.showing import show_list, show_once, show_pairs
 from unboxed.lib.containers.tables import find, insert, locate, missing_key, search, value_at
 from unboxed.lib.containers.walks import OrderedWalk, OwnKeys, entries_of
+from unboxed.lib.hints import for_sequence, is_users
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.runtime.memory import get_item, record
@@ -52,7 +53,8 @@ def _add_all(table: Any, source: Any) -> None:
         for key in list(source.keys()):
             DictMethods.__setitem__(table, key, source[key])
     else:
-        for key, value in source:
+        for pair in source:
+            key, value = list(for_sequence(pair)) if is_users(pair) else pair
             DictMethods.__setitem__(table, key, value)
 
 

@@ -20,6 +20,7 @@ from unboxed.ir.nodes import Const, Instr, Value, boolean, integer, static
 from unboxed.lib.containers.ranges import slice_bounds
 from unboxed.lib.containers.sequences import Searchable, is_count, repeated_size
 from unboxed.lib.containers.showing import show_in_tuple
+from unboxed.lib.hints import for_tuple
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import COMPARISONS, comparisons, define_operators
@@ -154,7 +155,7 @@ def tuple_(iterable: Any = (), /) -> Any:
             if type(iterable) is tuple
             else iterable[:]
         )
-    items = iterable if type(iterable) is list else list(iterable)
+    items = iterable if type(iterable) is list else list(for_tuple(iterable))
     result = allocate_items(tuple, len(items))
     for at in range(len(items)):
         initialise_item(result, at, items[at])

@@ -8,11 +8,11 @@ import sys
 from collections import defaultdict
 from typing import Any
 
-from unboxed.frontend.registry import implements, primitive
+from unboxed.frontend.registry import implements, inlined, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean, static
-from unboxed.runtime.reflection import comptime, is_fixed, pack, unroll
-from unboxed.syntax.generated import is_missing
+from unboxed.runtime.reflection import comptime, fatal, is_fixed, pack, unroll
+from unboxed.syntax.generated import is_missing, require_distinct
 from unboxed.syntax.signatures import signature_of
 from unboxed.types import Static, classes
 
@@ -23,6 +23,33 @@ _ATOMIC = (int, float, str, bytes, complex, type(None))
 _names = comptime(classes.field_names)
 _is_named_tuple = comptime(classes.is_named_tuple)
 _is_dataclass = comptime(dataclasses.is_dataclass)
+
+
+_is_array = comptime(lambda cls: cls.__name__ == "ndarray" and cls.__module__ == "numpy")
+_has_nan = comptime(lambda cls: issubclass(cls, float | complex) or cls.__name__ == "float32")
+
+
+@implements(require_distinct)
+@inlined
+def _require_distinct(mine: Any, theirs: Any) -> None:
+    """An instance equals itself even if its fields do not, and only its identity could tell."""
+    if not is_fixed(mine):
+        return
+    is_odd, is_alike = False, True
+    for at in unroll(len(mine)):
+        a, b = mine[at], theirs[at]
+        if _is_array(type(a)) and type(a) is type(b):
+            is_odd, is_alike = True, is_alike and a._data == b._data
+        elif _has_nan(type(a)) and type(a) is type(b) and a != a and b != b:
+            is_odd = True
+        elif isinstance(a, int | float) and isinstance(b, int | float):
+            is_alike = is_alike and bool(a == b)
+    if is_odd and is_alike:
+        fatal(
+            NotImplementedError,
+            "two frozen dataclasses with a NaN or an array are equal only if they are one object, "
+            "which compiled code cannot tell: compare their fields",
+        )
 
 
 @implements(dataclasses.is_dataclass)

@@ -11,6 +11,7 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.lib.containers.sequences import one_by_one
 from unboxed.lib.containers.tuples import is_numeric
+from unboxed.lib.hints import is_users, length_or_none
 from unboxed.lib.iteration import same_or_equal, step
 from unboxed.runtime.machine import toss
 from unboxed.runtime.memory import get_item, record, set_item
@@ -152,6 +153,9 @@ def _score(entry: Any) -> Any:
 def _extremes(n: Any, iterable: Any, key: Any, largest: Known) -> Any:
     """Gather what beats the worst of the best so far, and cut back to `n` at twice as many."""
     best: list[Any] = []
+    size = length_or_none(iterable) if is_users(iterable) and n != 1 else None
+    if size is not None and n >= size:
+        return sorted(iterable, key=key, reverse=largest)[:n]
     if n <= 0:
         return []
     is_full = False

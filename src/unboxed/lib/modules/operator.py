@@ -21,6 +21,7 @@ from unboxed.frontend.registry import (
 )
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
+from unboxed.lib import hints
 from unboxed.lib.iteration import same_or_equal
 from unboxed.runtime.reflection import has_special, is_builtin_value, type_error, unsupported
 from unboxed.types import INT, STR, Static
@@ -233,15 +234,6 @@ class MethodCallerMethods:
 
 @implements(operator.length_hint)
 def length_hint(obj: Any, default: Any = 0, /) -> Any:
-    if has_special(obj, "__len__"):
-        return len(obj)
     if is_builtin_value(obj) and has_special(obj, "__next__"):
         unsupported("`length_hint` of a built-in iterator")
-    hint = obj.__length_hint__() if has_special(obj, "__length_hint__") else NotImplemented
-    if hint is NotImplemented:
-        return operator.index(default)
-    if not isinstance(hint, int):
-        return type_error("__length_hint__ must be an integer, not {}", hint)
-    if hint < 0:
-        raise ValueError("__length_hint__() should return >= 0")
-    return operator.index(hint)
+    return hints.length_hint(obj, operator.index(default))

@@ -10,6 +10,7 @@ import sys
 from typing import Any
 
 from unboxed.frontend.registry import implements
+from unboxed.lib.hints import length_or_none
 from unboxed.lib.modules.math.sums import add_exactly, round_partials, sumprod
 from unboxed.lib.numbers.integers import is_float_too
 from unboxed.lib.numbers.precise import is_clear_of_ties, ordered_sum, two_product
@@ -76,10 +77,16 @@ def _mean_of_floats(numbers: Any) -> Any:
 def fmean(data: Any, weights: Any = None) -> Any:
     if weights is not None:
         return _weighted_mean(list(data), list(weights))
-    numbers = data if isinstance(data, (list, tuple)) else list(data)
-    if not len(numbers):
+    if (count := length_or_none(data)) is not None:
+        return _divided(math.fsum(data), count)
+    numbers = [item for item in data]
+    return _divided(math.fsum(numbers), len(numbers))
+
+
+def _divided(total: float, count: int) -> float:
+    if not count:
         raise statistics.StatisticsError("fmean requires at least one data point")
-    return math.fsum(numbers) / len(numbers)
+    return total / count
 
 
 def _weighted_mean(numbers: Any, weights: Any) -> Any:

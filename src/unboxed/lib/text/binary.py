@@ -8,6 +8,7 @@ from typing import Any
 from unboxed.frontend.registry import Known, implements, inlined, model, outlined, unchecked
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.containers.options import as_c_int
+from unboxed.lib.hints import for_list
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.lib.text import utf8
@@ -107,7 +108,7 @@ def _initial_text(cls: Any, source: Any, encoding: Known, errors: Any) -> Any:
             raise ValueError("negative count")
         check_length(cls, count)
         return repeat("\0", count)
-    return bytes_in(source)
+    return bytes_in(for_list(source) if cls is bytes else source)
 
 
 @implements(bytes)
@@ -266,7 +267,8 @@ class IntBytesMethods:
     @classmethod
     def from_bytes(cls: Any, bytes: Any, byteorder: Any = "big", *, signed: Any = False) -> Any:
         little = _is_little(byteorder)
-        text = text_of(bytes_(bytes)) if has_special(bytes, "__bytes__") else bytes_in(bytes)
+        is_own = has_special(bytes, "__bytes__")
+        text = text_of(bytes_(bytes)) if is_own else bytes_in(for_list(bytes))
         return cls(int_at(text, 0, length(text), little, bool(signed)))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from unboxed.frontend.registry import inlined, model, outlined, unchecked
 from unboxed.lib.containers.ranges import slice_bounds
+from unboxed.lib.hints import for_list
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.binary import bytes_in
 from unboxed.lib.text.searching import byte_value
@@ -128,7 +129,7 @@ class BytearrayMethods:
 
     def extend(self: Any, iterable_of_ints: Any, /) -> None:
         if not isinstance(iterable_of_ints, str) or iterable_of_ints:
-            text = bytes_in(iterable_of_ints)
+            text = bytes_in(for_list(iterable_of_ints))
             _splice(self, self._size, 0, text)
 
     def insert(self: Any, index: Any, item: Any, /) -> None:

@@ -9,6 +9,7 @@ from unboxed.frontend.registry import Known, helper, implements, inlined, model,
 from unboxed.layouts.hashing import mix
 from unboxed.layouts.heap import FLAGS_AT, HASH_AT, MARKS
 from unboxed.lib.containers.ranges import Sequence, slice_bounds
+from unboxed.lib.hints import for_sequence
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.lib.text.storage import (
@@ -63,7 +64,7 @@ class SequenceMethods(Sequence):
 
     def join(self: Any, iterable: Any, /) -> Any:
         is_indexed = type(iterable) is list or type(iterable) is tuple
-        return like(self, _join(self, iterable if is_indexed else list(iterable)))
+        return like(self, _join(self, iterable if is_indexed else list(for_sequence(iterable))))
 
 
 @model(str)

@@ -7,6 +7,7 @@ import gc
 from typing import Any
 
 from unboxed.errors import CompileError
+from unboxed.frontend.arguments import has_spread, refuse_arguments
 from unboxed.frontend.bindings import Binding
 from unboxed.frontend.registry import (
     STATIC_CLASSES,
@@ -26,10 +27,12 @@ from unboxed.runtime.reflection import DONE, MISSING, operate
 from unboxed.types import Static
 
 _Key: Any = type(functools.cmp_to_key(lambda a, b: 0))
-_PLACEHOLDER = getattr(functools, "Placeholder", MISSING)
+_PLACEHOLDER = getattr(functools, "Placeholder", object())
 
 # One that was made in Python is a compile-time value, as a function is.
 STATIC_CLASSES.append(functools.partial)
+if hasattr(functools, "Placeholder"):
+    STATIC_CLASSES.append(type(_PLACEHOLDER))
 
 
 @implements(functools.reduce)
@@ -46,8 +49,8 @@ def reduce(function: Any, iterable: Any, /, initial: Any = MISSING) -> Any:
 @implements(functools.partial)
 @intrinsic
 def partial(t: Translator, func: Value, /, *args: Value, **keywords: Value) -> Value:
-    if any(arg.type.cls is type(_PLACEHOLDER) for arg in args):
-        raise CompileError("`functools.Placeholder` is not supported", "use a lambda.")
+    if any(map(_is_placeholder, (*args[-1:], *keywords.values()))):
+        t.fail(TypeError, "a Placeholder cannot be the last argument, or a keyword")
     t.call(static(_check_callable), [func])
     return t.make_record(
         functools.partial,
@@ -57,6 +60,13 @@ def partial(t: Translator, func: Value, /, *args: Value, **keywords: Value) -> V
         _keywords_static=static(" ".join(keywords)),
         _count_static=static(len(args)),
     )
+
+
+def _is_placeholder(value: Value) -> bool:
+    found = [member == Static(_PLACEHOLDER) for member in value.type.members]
+    if any(found) and not all(found):
+        raise CompileError("a value that may be `Placeholder` is not supported", "use a lambda.")
+    return any(found)
 
 
 def _check_callable(function: Any) -> None:
@@ -83,7 +93,14 @@ class PartialMethods:
     def __call__(t: Any, self: Value, /, *more: Value, **keywords: Value) -> Any:
         function, args, values, names, _ = t.parts(_built(t, self))
         given = dict(zip(t.known(names).split(), t.parts(values), strict=True))
-        return t.call(function, [*t.parts(args), *more], given | keywords)
+        filled, rest = t.parts(args), list(more)
+        for at in [at for at, arg in enumerate(filled) if _is_placeholder(arg)]:
+            if has_spread(rest[:1]):
+                refuse_arguments("partial", "their number is not known when compiling")
+            if not rest:
+                t.fail(TypeError, "missing positional arguments in 'partial' call")
+            filled[at] = rest.pop(0)
+        return t.call(function, [*filled, *rest], given | keywords)
 
 
 @implements(functools.cmp_to_key)

@@ -7,6 +7,7 @@ from typing import Any
 
 from unboxed.frontend.observer import MAX_TUPLE_LENGTH
 from unboxed.frontend.registry import Known, implements, inlined
+from unboxed.lib.hints import for_tuple
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.memory import allocate_items, initialise_item
 from unboxed.runtime.reflection import is_fixed, is_known, pack, unroll
@@ -36,12 +37,12 @@ def _row(pool: Any, positions: Any, size: Known) -> Any:
 
 @implements(itertools.combinations)
 def combinations(iterable: Any, r: Known) -> Any:
-    return _combinations(list(iterable), _size(r), 1)
+    return _combinations(list(for_tuple(iterable)), _size(r), 1)
 
 
 @implements(itertools.combinations_with_replacement)
 def combinations_with_replacement(iterable: Any, r: Known) -> Any:
-    return _combinations(list(iterable), _size(r), 0)
+    return _combinations(list(for_tuple(iterable)), _size(r), 0)
 
 
 def _combinations(pool: Any, size: Known, gap: Known) -> Any:
@@ -64,7 +65,7 @@ def _combinations(pool: Any, size: Known, gap: Known) -> Any:
 
 @implements(itertools.permutations)
 def permutations(iterable: Any, r: Known = None) -> Any:
-    pool = list(iterable)
+    pool = list(for_tuple(iterable))
     if r is None:
         return _permutations(pool, len(iterable) if is_fixed(iterable) else len(pool))
     if not isinstance(r, int):
@@ -96,10 +97,10 @@ def _permutations(pool: Any, size: Known) -> Any:
 def product(*iterables: Any, repeat: Known = 1) -> Any:
     times = _size(repeat)
     if not (is_fixed(iterables) and is_known(times) and len(iterables) * times <= MAX_TUPLE_LENGTH):
-        return _product([list(iterable) for iterable in iterables if times] * times)
+        return _product([list(for_tuple(iterable)) for iterable in iterables if times] * times)
     pools: Any = ()
     for at in unroll(len(iterables) if times else 0):
-        pools = pack(*pools, list(iterables[at]))
+        pools = pack(*pools, list(for_tuple(iterables[at])))
     repeated: Any = ()
     for _ in unroll(times):
         repeated = pack(*repeated, *pools)

@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from unboxed.frontend.registry import implements, inlined, outlined, replaceable
+from unboxed.lib.hints import for_tuple
 from unboxed.lib.numbers.floats import as_float, is_finite
 from unboxed.lib.numbers.precise import (
     is_clear_of_ties,
@@ -51,7 +52,7 @@ def dist(p: Any, q: Any, /) -> Any:
 
 
 def _sequence(point: Any) -> Any:
-    return point if isinstance(point, (tuple, list)) else list(point)
+    return point if isinstance(point, (tuple, list)) else list(for_tuple(point))
 
 
 @replaceable("hypot")
