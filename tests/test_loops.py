@@ -1,8 +1,10 @@
 """Loops keep CPython's answers and errors when their checks are hoisted, merged or put off."""
 
+import re
+
 import numpy as np
 import pytest
-from oracle import agree
+from oracle import agree, load
 
 import unboxed
 
@@ -146,6 +148,13 @@ def test_a_small_triangle_is_unrolled():
     lower, right = [0.5 * n for n in range(15)], [1.0, 2.0, 3.0, 4.0, 5.0]
     agree(solve, (lower, right, 9), (lower, right, 2), (lower[:7], right, 9), (lower, right[:3], 0))
     assert unboxed.code(solve, lower, right, 9, stage="ir").count("float = mul") >= 15
+
+
+@pytest.mark.thorough
+def test_the_triangle_of_the_gaussian_mixture_is_within_the_limit_for_unrolling():
+    gmm = load("benchmarks/workloads/gradients/gmm.py")
+    text = unboxed.code(gmm.loss, gmm.inputs(2), stage="ir")
+    assert len(re.findall(r"float(64)? = mul", text)) >= gmm.DIM * (gmm.DIM + 3) // 2
 
 
 def guarded_neighbours(source, target, turns, back, ahead, bound):
