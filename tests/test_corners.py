@@ -1,5 +1,6 @@
 """Rules of the language that few programs meet, which a short cut in the front end may miss."""
 
+import math
 import sys
 import typing
 from collections import defaultdict
@@ -319,3 +320,33 @@ def test_patterns_iterate_and_check_for_repeated_keys():
                 return a, b
 
     agree(matched, ({1: 2},), ({2: 0, 3: 0},), ({1: 2, 3: 4},))
+
+
+class Discards:
+    def __set__(self, owner, value):
+        pass
+
+
+class Private:
+    lost = Discards()
+
+    def __init__(self):
+        self.lost = 1
+
+    def rest(self, items):
+        match items:
+            case [_, *__rest]:
+                return __rest
+
+
+@pytest.mark.thorough
+def test_what_is_read_off_the_source_of_a_class():
+    def use(items):
+        made = Private()
+        return isinstance(made.lost, Discards), made.rest(items)
+
+    agree(use, ([1, 2],), ([1],))
+
+
+def test_nans_of_either_sign_are_different_constants():
+    agree(lambda which: math.copysign(1.0, -math.nan if which else math.nan), (0,), (1,))

@@ -248,6 +248,15 @@ def test_both_modes(program):
     check(program, *POINTS, forward=True)
 
 
+@pytest.mark.thorough
+def test_lanes_are_added_in_the_same_order_under_a_derivative():
+    def total(x):
+        return simd.load(x, 0, width=3).sum()
+
+    x = np.array([1e16, 1.0, -1e16])
+    assert unboxed.value_and_grad(total)(x)[0] == total(x) == 1.0
+
+
 def every_function_of_math(x):
     a, b = x
     return np.array([

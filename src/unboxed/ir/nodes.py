@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -38,7 +39,10 @@ class Const(Value):
     @property
     def identity(self) -> tuple[Type, str]:
         """Equal for constants that can stand for each other, which 0.0 and -0.0 cannot."""
-        return self.type, "" if isinstance(self.type, Static) else repr(self.value)
+        if isinstance(self.type, Static):
+            return self.type, ""
+        is_nan = self.value != self.value  # whose text leaves out its sign
+        return self.type, struct.pack("d", self.value).hex() if is_nan else repr(self.value)
 
 
 def is_same(a: Value, b: Value) -> bool:

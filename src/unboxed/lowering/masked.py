@@ -21,7 +21,7 @@ _LANES: dict[str, Type] = {
     "i16": Scalar.by_class[U16],
     "i32": Scalar.by_class[U32],
     "i64": INT,
-    "float": Scalar(ir.FloatType, "float", 32),
+    "float": Scalar(ir.FloatType, "float", 32, is_listed=False),
     "double": FLOAT,
 }
 

@@ -13,6 +13,7 @@ from unboxed.syntax.source import Source, names_bound_by
 Assigned = frozenset[str] | None
 
 _MAX_DEPTH = 8
+_DESCRIPTOR_HOOKS = ("__get__", "__set__", "__delete__")
 
 
 def always_set(cls: type) -> frozenset[str]:
@@ -182,4 +183,4 @@ class _Body:
         """Whether touching this attribute runs code, or hands `self` to a bound method."""
         found = next((vars(b)[name] for b in self.analysis.cls.__mro__ if name in vars(b)), None)
         is_slot = type(found).__name__ == "member_descriptor"
-        return hasattr(type(found), "__get__") and not is_slot
+        return not is_slot and any(hasattr(type(found), hook) for hook in _DESCRIPTOR_HOOKS)

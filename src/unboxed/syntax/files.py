@@ -71,6 +71,10 @@ class File:
                 node.names = [_mangled(name, owner) for name in node.names]
             case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
                 node.name = _mangled(name, owner)
+            case ast.MatchStar(name=str(name)):
+                node.name = _mangled(name, owner)
+            case ast.MatchMapping(rest=str(name)):
+                node.rest = _mangled(name, owner)
             case ast.Attribute():
                 node.attr = _mangled(node.attr, owner)
             case ast.Name():

@@ -60,9 +60,10 @@ def _if_lane(builder: Builder, position: Value, at: int, value: Value, other: Va
 def _reduce(builder: Builder, how: str, values: list[Value]) -> list[Value]:
     op, attr = (ops.INTRINSIC, f"{how}imum") if how in ("min", "max") else (ops.BY_NAME[how], None)
     while len(values) > 1:
-        half = len(values) // 2
-        pairs = zip(values[:half], values[half : 2 * half], strict=True)
-        values = [builder.emit(op, a.type, a, b, attr=attr) for a, b in pairs] + values[2 * half :]
+        half = 1 << (len(values) - 1).bit_length() - 1  # as `reduce` itself folds them
+        pairs = zip(values, values[half:], strict=False)
+        folded = [builder.emit(op, a.type, a, b, attr=attr) for a, b in pairs]
+        values = folded + values[len(folded) : half]
     return values
 
 
