@@ -53,14 +53,14 @@ def _yields(node: ast.AST) -> bool:
     return isinstance(node, ast.Yield | ast.YieldFrom)
 
 
-def _catches_as(name: str, node: ast.AST) -> TypeGuard[ast.ExceptHandler]:
+def _catches_as(node: ast.AST, name: str) -> TypeGuard[ast.ExceptHandler]:
     return isinstance(node, ast.ExceptHandler) and node.name == name
 
 
 def _is_read_outside_handlers(name: str, node: ast.AST) -> bool:
     """If not, nothing can tell whether `except ... as name` unbinds it on every way out."""
-    if _catches_as(name, node):
-        return _holds(node.body, partial(_catches_as, name))
+    if _catches_as(node, name):
+        return _holds(node.body, partial(_catches_as, name=name))
     if isinstance(node, ast.Name):
         return node.id == name
     return any(_is_read_outside_handlers(name, child) for child in ast.iter_child_nodes(node))
