@@ -12,6 +12,7 @@ from unboxed.lib.containers.sequences import Searchable, is_count, repeated_size
 from unboxed.lib.containers.showing import show_list, show_once
 from unboxed.lib.containers.sorting import sort_items
 from unboxed.lib.containers.tuples import compare_sequences
+from unboxed.lib.hints import for_list, for_sequence
 from unboxed.lib.iteration import same_or_equal
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.numbers.operators import comparisons, define_operators
@@ -149,7 +150,7 @@ def _apart_from(items: Any, values: Any) -> Any:
     """The values, as a list that stays as it is while `items` changes."""
     if isinstance(values, list) and type(values) is list and values is not items:
         return values
-    return list(values)
+    return list(for_sequence(values))
 
 
 @unchecked
@@ -233,7 +234,7 @@ class ListMethods(Searchable):
         if is_builtin_value(iterable) and is_walkable(iterable):
             if has_special(iterable, "__len__"):
                 _make_room(self, len(iterable))
-        for item in iterable:
+        for item in for_list(iterable):
             self.append(item)
 
     def insert(self: Any, index: Any, item: Any, /) -> None:
