@@ -253,6 +253,151 @@ def nested(flat, width):
             flat[i * width + j] += 1
 
 
+def weight(j):
+    for limit in range(j):
+        if len(f"{limit:5}{j:x}{j:o}{j:b}") > 7:
+            return 1.0
+    return 2.0
+
+
+@case(lambda: [(line(), 2)], lambda: [(line(), 1)])
+def stores_what_a_call_chooses(out, step):
+    for i in prange(N):
+        for j in range(2):
+            out[i * step + j] = weight(j) if weight(j) else weight(j + 1)
+
+
+@case(lambda: [(line(), line(), 1, -1)], lambda: [(line(), line(), 0, -1)])
+def stores_the_last_of_a_slice(out, table, step, last):
+    for i in prange(N):
+        out[i * step] = table[: i + 1][last]
+
+
+@case(lambda: [(strided(8, 8),), (strided(0, 16),)], lambda: [(strided(4, 8),)])
+def stores_over_a_part_of_the_same_value(u):
+    for i in prange(N):
+        u[i, 0] = 0.1
+
+
+DOUBLES = ctypes.POINTER(ctypes.c_double)
+
+
+@case(lambda: [laid_over(line(), N)], lambda: [laid_over(line(), 1)])
+def c_pointers(items, old):
+    new = ctypes.cast(items, DOUBLES)
+    for i in prange(N):
+        new[i] = old[i] + 2
+
+
+@case(lambda: [], lambda: [(line(), 1)])
+def addresses_as_ints(old, by):
+    start = old.ctypes.data + 8 * by
+    for i in prange(N):
+        ctypes.c_double.from_address(start + 8 * i).value = old[i] + 2
+
+
+class Box:
+    def __init__(self, inside):
+        self._data = inside
+
+
+@case(
+    lambda: [([Box(body) for body in bodies()],)],
+    lambda: [([Box(body) for body in twice(bodies())],)],
+)
+def a_field_named_as_an_arrays_is(boxes):
+    for i in prange(N):
+        for j in range(i):
+            boxes[i]._data.x = float(i + j)
+
+
+@case(lambda: [], lambda: [(line(), Box(line()))])
+def a_holder_that_may_be_the_turns_own(out, box):
+    for i in prange(1, N):
+        holder = box if i == 1 else Box(out)
+        out[i] = holder._data[i - 1] + 2
+
+
+@case(lambda: [], lambda: [(bodies(),)])
+def the_item_of_an_earlier_round(items):
+    for i in prange(N - 4):
+        before = None
+        for j in range(i + 3, i - 1, -1):
+            if before is not None and j <= i:
+                items[i].x = before.x
+            before = items[j]
+
+
+def catch_up(out, at):
+    if at > 99:
+        catch_up(out, at - 1)
+    out[at] += 1
+
+
+def read_from_end(out, at):
+    if at > 99:
+        read_from_end(out, at - 1)
+    out[at] += 1
+
+
+@case(lambda: [], lambda: [(line(), 0)])
+def calls_a_namesake(out, step):
+    for i in prange(N):
+        catch_up(out, i * step)
+    for i in prange(N):
+        read_from_end(out, i * step)
+
+
+def starts(kind=np.int32, **changes):
+    table = np.arange(N + 1, dtype=kind) ** 2 // 5
+    for name, entry in changes.items():
+        table[int(name[2:])] = entry
+    return table
+
+
+@case(
+    lambda: [(line(), starts(), line(N), 0), (line(), starts(np.uint64)[::2], line(N), 0)],
+    lambda: [
+        (line(), starts(at9=3), line(N), 0),
+        (line(), starts(at0=-N * N), line(N), 0),
+        (line(), starts(), line(N), 1),
+        (whole := line(), starts(), whole, 0),
+    ],
+)
+def sparse_rows(data, starts, scales, ahead):
+    for i in prange(len(starts) - 1):
+        for j in range(starts[i], starts[i + 1]):
+            data[j] *= scales[i] + data[j + ahead]
+
+
+@case(
+    lambda: [([0] * (N * N), starts().tolist(), 1)],
+    lambda: [
+        ([0] * (N * N), starts().tolist(), 2),
+        ([0] * (N * N), starts(at9=3).tolist(), 1),
+    ],
+)
+def sparse_rows_in_lists(out, starts, step):
+    for i in prange(N - 1):
+        at, stop = starts[i], starts[i + step]
+        while at < stop:
+            out[at] += i
+            at += 1
+
+
+def with_its_table(at):
+    whole = np.zeros(N * N, np.int64)
+    whole[at : at + N + 1] = starts()
+    return whole, whole[at : at + N + 1]
+
+
+@case(lambda: [with_its_table(N * N // 2)], lambda: [with_its_table(N * N // 5 - 2)])
+def sparse_rows_that_change_their_table(out, starts):
+    for i in prange(N):
+        for j in range(starts[i], starts[i + 1]):
+            out[j] = i
+
+
 @pytest.mark.parametrize(("function", "apart", "meeting"), CASES)
 def test_threads_are_used_only_if_turns_keep_apart(function, apart, meeting):
     assert [uses_threads(function, *args) for args in apart()] == [True] * len(apart())

@@ -36,7 +36,7 @@ def reaches_meet(first: Address, count: int) -> int:
         write = _item(first, one, Reach)
         for another in range(count if write.is_write else 0):
             other = _item(first, another, Reach)
-            if other.is_write and (another > one or (another == one and write.is_alike)):
+            if other.is_write and (another > one or (another == one and _is_harmless(write))):
                 continue
             if write.owner and other.owner and write.owner != other.owner:
                 continue
@@ -46,11 +46,24 @@ def reaches_meet(first: Address, count: int) -> int:
 
 
 @unchecked
+def _is_harmless(write: Reach) -> Any:
+    """Whether its turns store the same value, and never over only a part of what another stored."""
+    size, slack = write.alike_size, 0.0
+    if size == 0 or rem(write.row, size):
+        return False
+    for at in range(write.term_count):
+        if rem((term := _item(write.terms, at, Term)).step, size):
+            slack += llvm("fabs", cast(term.step, float) * cast(term.most, float))
+    return slack < cast(size, float)
+
+
+@unchecked
 def _meet(a: Reach, b: Reach) -> Any:
     """With the turn of `a` the earlier, and then the later."""
     least, most = a.first - b.last, a.last - b.first
-    if a.row != b.row:
-        return (least != 0 or most != 0) and _are_equal(a, b, a.first, a.last, b.first, b.last)
+    if a.row != b.row or a.clock != b.clock:
+        may_differ = least != 0 or most != 0 or a.clock != b.clock
+        return may_differ and _are_equal(a, b, a.first, a.last, b.first, b.last)
     return _are_equal(a, b, least, min(most, -1), 0, 0) or _are_equal(
         a, b, max(least, 1), most, 0, 0
     )

@@ -146,6 +146,11 @@ class Ahead:
             place = self.emit(ops.OFFSET, POINTER, memory, 8 * at)
             self.builder.emit(ops.STORE, NONE, place, self.value(word), NOTHING)
 
+    def load(self, memory: Value, at: int) -> Value:
+        return self.builder.emit(
+            ops.LOAD, INT, self.emit(ops.OFFSET, POINTER, memory, 8 * at), NOTHING
+        )
+
     def is_there(self, value: Value, member: Type) -> Value:
         """Whether a value is that member of its type. An object may still be null."""
         return self.emit(ops.IS, BOOL, value, attr=member)

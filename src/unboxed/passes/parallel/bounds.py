@@ -1,45 +1,34 @@
 """Works out, before a parallel loop, the values that one access is going to compute in it.
 
-What stays fixed is computed again. A counter is bounded by the tests on the way to the access, and
-a choice by those of its ways that some turn can take.
+A counter is bounded by the tests on the way to the access, and a choice by those of its ways that
+some turn can take.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from unboxed.ir import ops
 from unboxed.ir.nodes import NOTHING, Block, Const, Edge, Instr, Value
 from unboxed.passes.guards import operation
-from unboxed.passes.loops import step_of
+from unboxed.passes.loops import OPPOSITE
 from unboxed.passes.parallel.ahead import Ahead
-from unboxed.passes.parallel.facts import Turn, is_exact
+from unboxed.passes.parallel.facts import Turn
+from unboxed.passes.parallel.limits import Limit, induction, limits_at, limits_from, limits_on
+from unboxed.passes.parallel.repeats import Repeats, is_word
 from unboxed.passes.parallel.sharing import Frame
 from unboxed.passes.parallel.sources import Source
 from unboxed.passes.parallel.spans import Span, Spans
 from unboxed.passes.parallel.uses import Trail
-from unboxed.types import BOOL, INT, Instance, Pointer, Scalar, Type
+from unboxed.types import BOOL, INT, Pointer, Scalar, Type
 
-_OPPOSITE = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
-_DEEPEST, _PAGE = 60, 4096
+_DEEPEST = 60
 #: No sequence is longer.
 LONGEST = 1 << 48
 _ARITHMETIC = "cast bitcast neg add offset sub mul div rem shl shr and xor index".split()
-_REPEATABLE = (
-    *(ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR, ops.NEG, ops.COMPARE, ops.SELECT),
-    *(ops.CAST, ops.INTRINSIC, ops.OFFSET, ops.LENGTH),
-)
-
-
-class Limit(NamedTuple):
-    """`low + gap <= high`"""
-
-    low: Source
-    high: Source
-    gap: int
 
 
 class Way(NamedTuple):
@@ -50,48 +39,18 @@ class Way(NamedTuple):
     is_possible: Value
 
 
-def _is_word(held: Type) -> bool:
-    is_int = isinstance(held, Scalar) and held.bits == 64 and held.kind in ("int", "uint")
-    return is_int or isinstance(held, Pointer)
-
-
-def _limits_from(test: Source, outcome: bool) -> Iterator[Limit]:
-    test = test.traced()
-    instr = test.value
-    if not isinstance(instr, Instr) or test.fields:
-        return
-    if instr.op is ops.XOR and isinstance(instr.args[1], Const):
-        yield from _limits_from(test.operand(0), outcome != instr.args[1].value)
-    elif instr.op is (ops.AND if outcome else ops.OR):
-        yield from _limits_from(test.operand(0), outcome)
-        yield from _limits_from(test.operand(1), outcome)
-    elif instr.op is ops.COMPARE and instr.args[0].type is INT:
-        how = instr.attr if outcome else _OPPOSITE[instr.attr]
-        a, b = test.operand(0).traced(), test.operand(1).traced()
-        if how in ("lt", "le", "eq"):
-            yield Limit(a, b, int(how == "lt"))
-        if how in ("gt", "ge", "eq"):
-            yield Limit(b, a, int(how == "gt"))
-
-
-def _limits_on(frame: Frame, source: Block, edge: Edge) -> list[Limit]:
-    branch = source.last
-    if branch.op is not ops.BRANCH:
-        return []
-    return list(_limits_from(Source(frame, branch.args[0]), edge is branch.edges[0]))
-
-
-def _limits_at(frame: Frame, block: Block) -> Iterator[Limit]:
-    while block is not frame.function.entry:
-        if len(edges := frame.shape.edges[block]) == 1:
-            yield from _limits_on(frame, *edges[0])
-        block = frame.shape.dominators.parent[block]
-
-
 class Bounds:
-    def __init__(self, ahead: Ahead, trail: Trail, is_written: Callable[[Instr], bool]) -> None:
-        self.ahead, self._trail, self._is_written = ahead, trail, is_written
-        self._limits = [limit for step in trail for limit in _limits_at(*step)]
+    def __init__(
+        self,
+        ahead: Ahead,
+        trail: Trail,
+        is_written: Callable[[Instr], bool],
+        in_segment: Callable[[Bounds, Source, Source], Span | None],
+    ) -> None:
+        """`in_segment` bounds a number that lies between two others which are read from memory."""
+        self.ahead, self._trail, self._in_segment = ahead, trail, in_segment
+        self.fixed = Repeats(ahead, is_written, self._only_value).fixed
+        self._limits = [limit for step in trail for limit in limits_at(*step)]
         self._numbers: dict[Source, Span | None] = {}
         self._reached: dict[object, Value] = {}
         self._depth = 0
@@ -126,68 +85,6 @@ class Bounds:
         """False if no turn comes to the access."""
         return self.ahead.all(*(self._can_go(f, f.function.entry, b) for f, b in self._trail))
 
-    def fixed(self, given: Source, wanted: Type) -> Value | None:
-        """The value itself, if it is the same whenever the loop computes it."""
-        fact, source = given.fact, given.traced()
-        if fact.turn is not Turn.FIXED and source.fact.turn is not Turn.FIXED:
-            return None
-        if isinstance(wanted, Instance) and is_exact(fact):
-            whole = self.ahead.follow(fact.path)
-        elif source.is_root:
-            root = self.ahead.root(source._replace(fields=()).fact.path)
-            whole = self.ahead.fetch(root, source.fields)
-        else:
-            whole = self.ahead.fetch(self._repeated(source), source.fields)
-        return self.ahead.narrowed(whole, wanted)
-
-    def _repeated(self, source: Source) -> Value | None:
-        ahead, instr = self.ahead, source.value
-        if isinstance(instr, Const):
-            return ahead.value(instr)
-        if not isinstance(instr, Instr):
-            span = self.number(source) if instr.type is INT else None
-            if span is None:
-                return None
-            value, is_one = self.spans.only_value(span)
-            ahead.require(is_one)
-            return value
-        if instr.op is ops.CALL or (instr.op is ops.BITCAST and not _is_word(instr.type)):
-            return None
-        args = [self.fixed(source.operand(at), arg.type) for at, arg in enumerate(instr.args)]
-        if instr.op is ops.LOAD and instr.attr == "array fields" and args[0]:
-            ahead.require(
-                ahead.compare("ge", ahead.address(args[0]), _PAGE)
-            )  # or its object is null
-            return ahead.emit(ops.LOAD, instr.type, args[0], NOTHING, attr=instr.attr)
-        known = [arg for arg in args if arg is not None]
-        return self._again(instr, *known) if len(known) == len(instr.args) else None
-
-    def _again(self, instr: Instr, *args: Value) -> Value | None:
-        """The loop may never run this, so its operands may be ones that it could not take."""
-        ahead, held = self.ahead, instr.type
-        is_whole = isinstance(held, Scalar) and held.kind in ("int", "uint")
-        match instr.op:
-            case ops.CHECKED | ops.EXACT:
-                return ahead.emit(ops.BY_NAME[instr.attr], held, *args)
-            case ops.INDEX:
-                return ahead.choose(ahead.compare("lt", args[0], 0), ahead.add(*args), args[0])
-            case ops.DIV | ops.REM if is_whole:
-                bad = [ahead.compare("eq", args[1], ahead.emit(ops.CAST, held, n)) for n in (0, -1)]
-                by = ahead.choose(ahead.any(*bad), ahead.emit(ops.CAST, held, 1), args[1])
-                return ahead.emit(instr.op, held, args[0], by)
-            case ops.SHL | ops.SHR if held is INT:
-                return ahead.emit(instr.op, held, args[0], ahead.emit(ops.AND, INT, args[1], 63))
-            case ops.GET if not self._is_written(instr) and args[0].type.collected:  # type: ignore[attr-defined]
-                return ahead.read(args[0], instr.attr)
-            case ops.GET_ITEM if not self._is_written(instr):
-                ahead.require(ahead.compare("ge", args[1], 0))
-                ahead.require(ahead.compare("lt", args[1], ahead.emit(ops.LENGTH, INT, args[0])))
-                return ahead.emit(instr.op, held, *args)
-            case op if op in _REPEATABLE or op is ops.BITCAST or (op is ops.DIV and not is_whole):
-                anywhere = "anywhere" if op is ops.OFFSET else instr.attr
-                return ahead.emit(op, held, *args, attr=anywhere)
-        return None
-
     def number(self, given: Source, held: Type = INT) -> Span | None:
         """Of an int, or of an address, which has the type `held`."""
         source = given.traced()
@@ -198,15 +95,27 @@ class Bounds:
             self._depth -= 1
         return self._numbers.get(source)
 
+    def _only_value(self, source: Source) -> Value | None:
+        if (span := self.number(source)) is None:
+            return None
+        value, is_one = self.spans.only_value(span)
+        self.ahead.require(is_one)
+        return value
+
+    def _operand(self, source: Source, at: int, held: Type) -> Span | None:
+        """The span of an address covers only shared memory, which is too little to compute with."""
+        operand = source.operand(at)
+        return None if operand.fact.may_be_own else self.number(operand, held)
+
     def _span_of(self, source: Source, held: Type) -> Span | None:
         frame, value, spans = source.frame, source.value, self.spans
         if frame.is_item(value):
             return self._item
         if value in frame.shape.items:
             return self._inner_item(frame)
-        if ways := self._ways(source):
+        if ways := self._ways(source, held):
             return self._joined(ways, held)
-        if (same := self.fixed(source, held) if _is_word(held) else None) is not None:
+        if (same := self.fixed(source, held) if is_word(held) else None) is not None:
             op = ops.BITCAST if isinstance(held, Pointer) else ops.CAST
             return spans.exactly(self.ahead.emit(op, INT, same))
         is_computed = isinstance(value, Instr) and not source.fields
@@ -229,14 +138,17 @@ class Bounds:
 
     def _computed(self, source: Source, instr: Instr) -> Span | None:
         spans, ahead = self.spans, self.ahead
-        if not instr.args or not all(_is_word(arg.type) for arg in instr.args):
+        if not instr.args or not all(is_word(arg.type) for arg in instr.args):
             return None
         if instr.op not in (ops.CAST, ops.BITCAST, ops.NEG) and len(instr.args) != 2:
             return None
         how = operation(instr)
         if how not in _ARITHMETIC:
             return None
-        a, b = (self.number(source.operand(at), instr.args[at].type) for at in (0, -1))
+        if how == "offset":
+            a, b = (self.number(source.operand(at), instr.args[at].type) for at in (0, 1))
+        else:
+            a, b = (self._operand(source, at, instr.args[at].type) for at in (0, -1))
         constant = instr.args[-1].value if isinstance(instr.args[-1], Const) else -1
         match how:
             case "index":
@@ -245,7 +157,7 @@ class Bounds:
             case "and" if constant >= 0:
                 size = spans.exactly(min(constant + 1, LONGEST << 8))
                 return self._remainder(a if constant & (constant + 1) == 0 else None, size)
-            case "rem" if b and instr.type is not INT:
+            case "rem" if b and isinstance(instr.type, Scalar) and instr.type.kind == "uint":
                 return self._remainder(a, b)
         if a is None or b is None:
             return None
@@ -292,7 +204,7 @@ class Bounds:
             return None
         lows = [(low, gap) for low, high, gap in self._limits if high == source]
         highs = [(high, gap) for low, high, gap in self._limits if low == source]
-        start, step = self._induction(source)
+        start, step = induction(source)
         if start:
             (lows if step > 0 else highs).insert(0, (start, 0))
         spans, ahead = self.spans, self.ahead
@@ -301,7 +213,8 @@ class Bounds:
             for limits in (lows, highs)
         )
         if not lowers or not uppers:
-            return None
+            ends = ((low, high) for low, _ in lows for high, gap in highs if gap)
+            return next(filter(None, (self._in_segment(self, *pair) for pair in ends)), None)
         lowest = spans.plus(lowers[0][0], spans.exactly(lowers[0][1]))
         length = high = ahead.value(LONGEST)
         is_known = []
@@ -318,32 +231,13 @@ class Bounds:
         limits = spans.hull(lowest).low, high
         return replace(spans.given(run, ahead.any(*is_known), is_short), limits=limits)
 
-    def _induction(self, source: Source) -> tuple[Source | None, int]:
-        """What a loop's counter starts from, and its step."""
-        frame, counter = source.frame, source.value
-        if counter not in frame.shape.carried:
-            return None, 0
-        steps = {given: step_of(counter, given) for given in frame.incoming(counter)}
-        starts = [given for given, step in steps.items() if step is None]
-        sizes = {step for step in steps.values() if step is not None}
-        if len(starts) != 1 or len(sizes) != 1 or not (step := sizes.pop()):
-            return None, 0
-        header = frame.shape.homes[counter]
-        entries = [e for block, e in frame.shape.edges[header] if starts[0] in e.args]
-        is_entry = all(
-            not frame.shape.dominators.dominates(header, block)
-            for block, edge in frame.shape.edges[header]
-            if edge in entries and edge.args[header.params.index(counter)] is starts[0]
-        )
-        return (Source(frame, starts[0]), step) if is_entry else (None, 0)
-
-    def _ways(self, source: Source) -> list[Way]:
+    def _ways(self, source: Source, held: Type) -> list[Way]:
         """The values that a choice is between. Memory of the turn's own is left out."""
         frame, value, ways = source.frame, source.value, []
         if isinstance(value, Instr) and value.op is ops.SELECT and value.args[0].type is BOOL:
             for outcome, given in zip((True, False), value.args[1:], strict=True):
                 test = source.operand(0)
-                limits, can = list(_limits_from(test, outcome)), self._can_be(test, outcome)
+                limits, can = list(limits_from(test, outcome)), self._can_be(test, outcome)
                 ways.append(Way(source._replace(value=given), limits, can))
         elif isinstance(value, Instr) and value.op is ops.INTRINSIC and not source.fields:
             if value.attr in ("smin", "smax") and value.type is INT:
@@ -355,13 +249,13 @@ class Bounds:
         elif value not in frame.shape.carried and (block := frame.shape.homes.get(value)):
             top = frame.shape.dominators.parent[block]
             for before, edge in frame.shape.edges[block]:
-                limits = [*_limits_on(frame, before, edge), *_limits_at(frame, before)]
+                limits = [*limits_on(frame, before, edge), *limits_at(frame, before)]
                 can = self.ahead.all(
                     self._can_go(frame, top, before), self._can_take(frame, before, edge)
                 )
                 given = edge.args[block.params.index(value)]
                 ways.append(Way(source._replace(value=given), limits, can))
-        is_shared = source.fact.is_shared and source.fields[-1:] in ((), ("_data",))
+        is_shared = source.fact.is_shared and isinstance(held, Pointer)
         return [way for way in ways if way.source.fact.is_shared or not is_shared]
 
     def _joined(self, ways: Sequence[Way], held: Type) -> Span | None:
@@ -415,12 +309,12 @@ class Bounds:
             return self.spans.true
         if (frame, top, block) not in self._reached:
             self._reached[frame, top, block] = self.spans.true
-            rank, ahead = frame.shape.dominators.rank, self.ahead
+            dominators, ahead = frame.shape.dominators, self.ahead
             self._reached[frame, top, block] = ahead.any(
                 *(
                     ahead.all(self._can_go(frame, top, before), self._can_take(frame, before, edge))
                     for before, edge in frame.shape.edges[block]
-                    if rank[before] < rank[block]
+                    if not dominators.dominates(block, before)
                 )
             )
         return self._reached[frame, top, block]
@@ -441,8 +335,8 @@ class Bounds:
                 return both(*(self._can_be(test.operand(at), outcome) for at in (0, 1)))
             held = instr.args[0].type if instr.op is ops.COMPARE else None
             if held is INT or isinstance(held, Pointer):
-                a, b = (self.number(test.operand(at), held) for at in (0, 1))
-                return self._can_compare(instr.attr if outcome else _OPPOSITE[instr.attr], a, b)
+                a, b = (self._operand(test, at, held) for at in (0, 1))
+                return self._can_compare(instr.attr if outcome else OPPOSITE[instr.attr], a, b)
         if (value := self.fixed(test, BOOL)) is None:
             return self.spans.true
         return value if outcome else ahead.negated(value)

@@ -31,6 +31,7 @@ class Level(NamedTuple):
 
 
 class Claims(NamedTuple):
+    #: The way to the objects or the arrays.
     path: Path
     #: One for each item on the path.
     levels: tuple[Level, ...]
@@ -44,9 +45,9 @@ def claims_meet(
     for hull, is_write in hulls.items():
         ahead.call("claim", NONE, made, *hull, int(is_write), *_A_REACH)
     for (path, levels), is_write in claims.items():
-        root, way = ahead.root(path), path[1:-1] if path[-1] == "_data" else path[1:]
+        root = ahead.root(path)
         assert root is not None
-        _Walk(ahead, made, is_write).visit(root, way, levels, _ANYONE)
+        _Walk(ahead, made, is_write).visit(root, path[1:], levels, _ANYONE)
     return ahead.call("claims_meet", INT, made)
 
 

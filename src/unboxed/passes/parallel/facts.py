@@ -29,10 +29,12 @@ class Fact(NamedTuple):
     path: Path = ()
     #: For an inline value that was built here, the facts of its fields.
     parts: tuple[tuple[str, Fact], ...] = ()
+    #: Whether one that may be shared may also be the turn's own, to which the path does not lead.
+    may_be_own: bool = False
 
     def part(self, name: str) -> Fact:
         known = dict(self.parts).get(name)
-        return known or Fact(self.turn, self.is_shared, (*self.path, name)[:LONGEST_PATH])
+        return known or self._replace(path=(*self.path, name)[:LONGEST_PATH], parts=())
 
     @property
     def has_shared(self) -> bool:
@@ -44,7 +46,7 @@ class Fact(NamedTuple):
         if turn in (Turn.OWN, Turn.SHIFTED) or turn <= Turn.COMMON:
             turn = max(turn, least) if turn <= Turn.COMMON else Turn.ANY
         parts = tuple((name, part.blurred(least)) for name, part in self.parts)
-        return Fact(turn, self.is_shared, self.path, parts)
+        return self._replace(turn=turn, parts=parts)
 
 
 CONSTANT, PRIVATE = Fact(Turn.FIXED), Fact(Turn.ANY)
@@ -61,7 +63,8 @@ def join(a: Fact | None, b: Fact | None) -> Fact | None:
     path = shared[0] if shared and shared[0] == shared[-1] else ()
     names = sorted({name for fact in (a, b) for name, _ in fact.parts})
     parts = tuple((name, join(a.part(name), b.part(name)) or PRIVATE) for name in names)
-    return Fact(turn, bool(shared), path, parts)
+    may_be_own = a.may_be_own or b.may_be_own or a.is_shared != b.is_shared
+    return Fact(turn, bool(shared), path, parts, may_be_own)
 
 
 #: The path of what the code is given. One that does not start so has been lost on the way.

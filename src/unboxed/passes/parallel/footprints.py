@@ -7,11 +7,12 @@ import functools
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value
 from unboxed.layouts.engine import Layouts
-from unboxed.passes.parallel.ahead import field_type, holders
+from unboxed.passes.parallel.ahead import Ahead, field_type, holders
 from unboxed.passes.parallel.bounds import Bounds
 from unboxed.passes.parallel.facts import is_whole
 from unboxed.passes.parallel.races import size_of
 from unboxed.passes.parallel.sharing import c_function
+from unboxed.passes.parallel.sources import Source
 from unboxed.passes.parallel.spans import Span, Spans
 from unboxed.passes.parallel.uses import WRITE_THEIR_FIRST, Use, View, is_array, origins
 from unboxed.types import Record, Static, Type
@@ -31,14 +32,18 @@ def items_of(use: Use, bounds: Bounds) -> Span | None:
 
 def bytes_of(use: Use, bounds: Bounds, layouts: Layouts) -> Span | None:
     span = _in_view(use.view, bounds) if use.view else _at_address(use, bounds, layouts)
-    path, ahead = use.target.fact.path, bounds.ahead
-    is_enough = span is not None and (use.is_write or span.is_known is bounds.spans.true)
-    if is_enough or not is_whole(path) or path[-1] != "_data":
+    if span is not None and (use.is_write or span.is_known is bounds.spans.true):
         return span
-    given = ahead.follow(path[:-1])
-    members = [m for m in holders(given.type, "_data") if is_array(m)] if given else []
-    array = ahead.narrowed(given, members[0]) if len(members) == 1 else None
+    array = array_around(use.target, bounds.ahead)
     return bounds.spans.otherwise(span, all_of(array, bounds.spans) if array else None)
+
+
+def array_around(address: Source, ahead: Ahead) -> Value | None:
+    """The one array that an address lies in, if it is shared."""
+    path = address.fact.path
+    given = ahead.follow(path[:-1]) if is_whole(path) and path[-1] == "_data" else None
+    members = [m for m in holders(given.type, "_data") if is_array(m)] if given else []
+    return ahead.narrowed(given, members[0]) if len(members) == 1 else None
 
 
 def _at_address(use: Use, bounds: Bounds, layouts: Layouts) -> Span | None:
@@ -64,6 +69,11 @@ def all_of(array: Value, spans: Spans) -> Span:
     return _spread(array.type, spans, *map(spans.exactly, parts))
 
 
+def has_items(array: Value, ahead: Ahead) -> Value:
+    extents = (ahead.read(ahead.read(array, name), axis) for name, axis in _axes(array.type)[::2])
+    return ahead.all(*(ahead.compare("gt", extent, 0) for extent in extents))
+
+
 def _axes(array: Type) -> list[tuple[str, str]]:
     shape = field_type(array, "shape")
     assert isinstance(shape, Record)
@@ -83,7 +93,10 @@ def _spread(array: Type, spans: Spans, data: Span, *axes: Span) -> Span:
 def indexes_of(use: Use, bounds: Bounds) -> list[Span | None]:
     """That of each item on the way to the object or the array, from the outermost."""
     found: list[Span | None] = []
+    # The bounds of an index say nothing of the item that an earlier round of its loop took.
     steps = set(origins(use.target))
+    if steps != set(origins(use.target, from_loops=False)):
+        steps.clear()
     while len(steps) == 1 and (step := steps.pop()).op in (ops.GET, ops.GET_ITEM):
         if step.op is ops.GET_ITEM:
             found.insert(0, bounds.number(step.operand(1)))

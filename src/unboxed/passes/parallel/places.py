@@ -79,6 +79,12 @@ def may_repeat(place: Place) -> bool:
     return is_chosen and _kinds(sum(place, ())).isdisjoint((_ITEM, _WALK, _COUNTER))
 
 
+def is_counted(place: Place | None) -> bool:
+    """Whether an inner loop's counter is all that makes it differ from turn to turn."""
+    kinds = _kinds(sum(place or (), ()))
+    return _COUNTER in kinds and kinds <= {_COUNTER, _FIXED, _COMMON}
+
+
 def _kinds(product: Product) -> set[str]:
     return {name[0] for name in product}
 

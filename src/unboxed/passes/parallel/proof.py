@@ -12,16 +12,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from unboxed.ir import ops
-from unboxed.ir.nodes import NOTHING, Site, Value
+from unboxed.ir.nodes import Site, Value
 from unboxed.layouts.engine import Layouts
 from unboxed.passes.parallel import footprints
 from unboxed.passes.parallel.ahead import Ahead
 from unboxed.passes.parallel.bounds import LONGEST, Bounds
 from unboxed.passes.parallel.claims import Claims, Level, claims_meet
-from unboxed.passes.parallel.facts import Path, Turn, is_whole
-from unboxed.passes.parallel.races import FROM_THE_END, NUMBERS, region_of
+from unboxed.passes.parallel.facts import Path, is_whole
+from unboxed.passes.parallel.races import FROM_THE_END, NUMBERS, region_of, size_of
 from unboxed.passes.parallel.reaches import MOST_TERMS, Reach
+from unboxed.passes.parallel.segments import Segments, Table
+from unboxed.passes.parallel.sharing import Frame
 from unboxed.passes.parallel.sources import Source
 from unboxed.passes.parallel.spans import Span, Spans
 from unboxed.passes.parallel.uses import Use
@@ -29,6 +30,8 @@ from unboxed.types import INT
 from unboxed.types.classes import annotations_of
 
 _MOST_USES = 1000
+_NO_TURN = -1  # as a clock, which no write keeps
+_NO_END = 1 << 62
 _UNTRACEABLE = "it is not clear which memory is used here, and the loop writes to some like it"
 _TOO_DEAR = "telling these objects apart would take longer than the loop does"
 
@@ -44,8 +47,10 @@ class _Reach(NamedTuple):
     """As in `Reach`. `alike` is what every turn stores, if that is always the same."""
 
     is_write: bool
-    alike: object
+    alike: Value | None
+    alike_size: int
     owner: Value
+    clock: int
     first: Value
     last: Value
     base: Value
@@ -69,6 +74,7 @@ def prove(found: Iterator[Use], ahead: Ahead, layouts: Layouts, is_long: bool) -
     if len(uses) > _MOST_USES:
         raise Doubt("it uses what it writes in too many places", uses[-1].access.site)
     proof = _Proof(uses, ahead, layouts, is_long)
+    proof.scan_segments()
     for use in uses:
         proof.add(use)
     proof.compare()
@@ -79,27 +85,57 @@ class _Proof:
         self._uses, self._ahead, self._layouts, self._is_long = uses, ahead, layouts, is_long
         self._regions = regions = {use.region: _Region() for use in uses}
         self._order: dict[_Reach, int] = {}
+        self._segments = segments = Segments(ahead)
         self._bounds = functools.cache(
-            lambda trail: Bounds(ahead, trail, lambda read: region_of(read) in regions)
+            lambda trail: Bounds(ahead, trail, lambda r: region_of(r) in regions, segments.between)
         )
+        self._footprint = functools.cache(self._find_footprint)
+
+    def scan_segments(self) -> None:
+        """Those that the places of writes depend on."""
+        for use in self._uses:
+            if use.is_write and not _rare_frames(use):
+                self._footprint(use)
+        self._segments.may_scan = False
+        for table in self._segments.tables:
+            if table.region in self._regions:
+                self._keep_unwritten(table)
+
+    def _keep_unwritten(self, table: Table) -> None:
+        """Not even by the turn that reads an entry, since the scan would be out of date."""
+        ahead = self._ahead
+        owner = ahead.address(table.items) if table.items else ahead.value(0)
+        terms = () if table.items else ((ahead.value(1), ahead.value(table.entry.bits // 8 - 1)),)
+        turns = table.first, ahead.choose(table.is_readable, ahead.add(table.last, 1), -1)
+        reach = _Reach(False, None, 0, owner, _NO_TURN, *turns, table.base, table.row, terms)
+        self._order.setdefault(reach, len(self._order))
+        self._regions[table.region].reaches.add(reach)
+
+    def _find_footprint(self, use: Use) -> tuple[Value | None, Span | None]:
+        """The object, which is zero for raw memory, and the place in it."""
+        ahead, bounds = self._ahead, self._bounds(use.trail)
+        if use.region is NUMBERS:
+            return ahead.value(0), footprints.bytes_of(use, bounds, self._layouts)
+        whole, spans = bounds.fixed(use.target, use.target.value.type), bounds.spans
+        items = spans.otherwise(footprints.items_of(use, bounds), spans.between(0, LONGEST))
+        return whole and ahead.address(whole), items
 
     def add(self, use: Use) -> None:
         ahead, bounds, region = self._ahead, self._bounds(use.trail), self._regions[use.region]
         spans, path = bounds.spans, use.target.fact.path
-        rare = [frame for frame, _ in use.trail if frame.is_named(*FROM_THE_END)]
+        rare = _rare_frames(use)
         if rare and (use.is_write or self._is_written(path)):
             return self._rule_out_negative(Source(rare[0], rare[0].function.params[1]), use)
-        if use.region is NUMBERS:
-            owner: Value | None = ahead.value(0)
-            span = footprints.bytes_of(use, bounds, self._layouts)
-        else:
-            whole = bounds.fixed(use.target, use.target.value.type)
-            owner = whole and ahead.address(whole)
-            span = spans.otherwise(footprints.items_of(use, bounds), spans.between(0, LONGEST))
+        owner, span = self._footprint(use)
         if owner and span:
             region.reaches.add(self._reach(use, owner, span))
-            low, high = spans.hull(span)[:2] if use.region is NUMBERS else (owner, owner)
-            hull = low, ahead.add(high, 1)
+            low, high, is_known = spans.hull(
+                span if use.region is NUMBERS else spans.exactly(owner)
+            )
+            hull = (
+                ahead.choose(is_known, low, 0),
+                ahead.choose(is_known, ahead.add(high, 1), _NO_END),
+            )
             region.hulls[hull] = region.hulls.get(hull, False) or use.is_write
         elif is_whole(path) and None in path:
             claims = self._claims(use, bounds)
@@ -126,11 +162,16 @@ class _Proof:
         ahead, bounds = self._ahead, self._bounds(use.trail)
         is_reached = bounds.is_reached()
         ahead.require(ahead.any(span.is_known, ahead.negated(is_reached)))
-        terms = tuple((step, unknown.most) for unknown, step in span.steps.items())
+        clock, first, last, row = 0, bounds.spans.first, bounds.spans.last, span.row
+        steps = dict(span.steps)
+        if row is bounds.spans.zero and (place := next((u for u in steps if u.clock), None)):
+            clock, first, last, row = place.clock, ahead.value(0), place.most, steps.pop(place)
+        terms = tuple((step, unknown.most) for unknown, step in steps.items())
         if len(terms) > MOST_TERMS:
             raise Doubt("the place that is used here is too intricate", use.access.site)
-        turns = bounds.spans.first, ahead.choose(is_reached, bounds.spans.last, -1)
-        reach = _Reach(use.is_write, _alike(use), owner, *turns, span.base, span.row, terms)
+        turns, alike = (first, ahead.choose(is_reached, last, -1)), _alike(use, bounds)
+        size = size_of(use.access.instr, self._layouts) if alike else 0
+        reach = _Reach(use.is_write, alike, size, owner, clock, *turns, span.base, row, terms)
         self._order.setdefault(reach, len(self._order))
         return reach
 
@@ -143,7 +184,8 @@ class _Proof:
         varying = [span for span in indexes if span is None or not spans.is_fixed(span)]
         if not self._is_long or (use.is_write and len(varying) > 1):
             raise Doubt(_TOO_DEAR, site)
-        return Claims(path, tuple(self._level(span, spans) for span in indexes))
+        way = path[:-1] if use.region is NUMBERS else path
+        return Claims(way, tuple(self._level(span, spans) for span in indexes))
 
     def _may_be_replaced(self, use: Use) -> bool:
         """Whether the loop may store something shared on the way to what it uses."""
@@ -178,8 +220,7 @@ class _Proof:
                 outcome = ahead.table([0])
                 with ahead.when(ahead.value(may_meet)):
                     ahead.store(outcome, [claims_meet(ahead, region.hulls, region.claims)])
-                met = ahead.builder.emit(ops.LOAD, INT, outcome, NOTHING)
-                ahead.require(ahead.compare("eq", met, 0))
+                ahead.require(ahead.compare("eq", ahead.load(outcome, 0), 0))
 
     def _meet(self, reaches: set[_Reach]) -> Value:
         ahead, words = self._ahead, list[Value | int]()
@@ -188,7 +229,6 @@ class _Proof:
         for reach in sorted(needed, key=self._order.__getitem__):
             fields: dict[str, Any] = reach._asdict() | {
                 "is_write": int(reach.is_write),
-                "is_alike": int(reach.alike is not None),
                 "terms": ahead.table([*itertools.chain(*reach.terms)]),
                 "term_count": len(reach.terms),
             }
@@ -197,10 +237,13 @@ class _Proof:
         return ahead.compare("ne", met, 0)
 
 
-def _alike(use: Use) -> object:
-    """What a write stores, if its turns cannot disagree about that."""
-    stored, is_traceable = use.stored, use.trail[:1] and use.trail[0][0].runs_a_share
-    if stored and is_traceable and stored.fact.turn is Turn.FIXED and not stored.fact.parts:
-        source = stored.traced()
-        return getattr(source.value, "identity", source)
-    return None
+def _rare_frames(use: Use) -> list[Frame]:
+    return [frame for frame, _ in use.trail if frame.is_named(*FROM_THE_END)]
+
+
+def _alike(use: Use, bounds: Bounds) -> Value | None:
+    """What a write stores, if that can be computed before the loop, and so is always the same."""
+    if use.stored is None:
+        return None
+    source = use.stored.traced()
+    return bounds.fixed(source, (use.stored if source.fields else source).value.type)

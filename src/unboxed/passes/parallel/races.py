@@ -19,7 +19,7 @@ from unboxed.ir import ops
 from unboxed.ir.nodes import Instr, Site
 from unboxed.layouts.engine import Layouts
 from unboxed.passes.parallel.facts import Turn, is_exact, is_whole
-from unboxed.passes.parallel.places import Place, Places, has_row, may_repeat, meeting
+from unboxed.passes.parallel.places import Place, Places, has_row, is_counted, may_repeat, meeting
 from unboxed.passes.parallel.sharing import Access, c_function
 from unboxed.types import ITEMS, STR, Instance, Pointer, Record, Scalar, Static, Type
 
@@ -43,6 +43,7 @@ _WITH_THE_GIL = (
 )
 # The regions of raw memory that hold only numbers.
 NUMBERS = ("array", "bytes", None)
+_LONG_DOUBLE = 16
 _CALLS = (ops.CALL, ops.CALL_C)
 # These reach the same lanes as the access beside them does, but allow for negative indexes.
 FROM_THE_END = ("read_from_end", "write_from_end")
@@ -161,7 +162,9 @@ def size_of(instr: Instr, layouts: Layouts) -> int:
     """How far an access reaches from its place, in bytes or else in items."""
     if not isinstance(instr.args[0].type, Pointer):
         return 1
-    is_store = instr.op in (ops.STORE, ops.STORE_LANES, ops.COMPRESS)
+    if instr.op in (ops.LOAD_LONG, ops.STORE_LONG):
+        return _LONG_DOUBLE
+    is_store = instr.op in (ops.STORE, ops.STORE_LANES, ops.COMPRESS, ops.STREAM)
     return max(layouts.of(instr.args[1].type if is_store else instr.type).size, 1)
 
 
@@ -180,7 +183,7 @@ def _judge_call(access: Access, verdict: Verdict) -> str:
 
 
 def _judge_write(write: Access, reads: list[Access]) -> str:
-    if write.turn is Turn.ANY and reads:
+    if write.turn is Turn.ANY and reads and not is_counted(Places().of(write)):
         return "two turns may update the same place here"
     if write.turn > Turn.COMMON or write.is_singled_out or write.instr.attr == "header":
         return ""

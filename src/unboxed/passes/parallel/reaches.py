@@ -11,10 +11,12 @@ class Reach(Struct):
     """In turn `t`, an access stays at `base + row * t` plus any number of each term's steps."""
 
     is_write: int
-    #: Whether every turn stores the same value.
-    is_alike: int
+    #: If every turn stores the same value, its size, and otherwise zero.
+    alike_size: int
     #: The object whose field or items these are. Zero is raw memory, or any object.
     owner: int
+    #: What `t` counts: zero for the loop's turns, or else the places in segments of that number.
+    clock: int
     #: The first turn and the last that may make it.
     first: int
     last: int

@@ -13,7 +13,8 @@ from dataclasses import dataclass, field, replace
 
 from unboxed.frontend.lookup import is_builtin, is_stand_in
 from unboxed.ir import graph, ops
-from unboxed.ir.nodes import Block, Const, Edge, Function, Instr, Site, Value
+from unboxed.ir.nodes import Block, Const, Function, Instr, Site, Value
+from unboxed.layouts.conventions import CPrototype
 from unboxed.passes.parallel.facts import (
     CONSTANT,
     GLOBALS,
@@ -27,8 +28,9 @@ from unboxed.passes.parallel.facts import (
     join,
     reached,
 )
-from unboxed.passes.parallel.marks import TURN, is_mark, runs_shares, share_runner
-from unboxed.types import STR, Instance, Record, Scalar, Static, Type
+from unboxed.passes.parallel.marks import runs_shares, share_runner
+from unboxed.passes.parallel.shapes import Shape
+from unboxed.types import STR, Instance, Pointer, Record, Scalar, Static, Type
 
 _MOST_CONTEXTS = 12
 # This function copies in what Python has changed, so its writes are not the program's.
@@ -71,7 +73,7 @@ class _Context:
     function: Function
     is_nested: bool
     facts: dict[Value, Fact]
-    shape: _Shape
+    shape: Shape
     result: Fact | None = None
     callees: dict[Instr, _Context] = field(default_factory=dict)
 
@@ -105,27 +107,33 @@ class Frame:
 
     @functools.cached_property
     def is_librarys(self) -> bool:
-        return not any(instr.site for instr in self.function.instrs())
+        return _is_librarys(self.function)
 
     @property
     def runs_a_share(self) -> bool:
-        return self.is_named("_run_share")
+        return _stem(self.function) == "_run_share"
 
     def is_named(self, *names: str) -> bool:
-        return self.function.name.partition(".")[0] in names
+        """Whether it is one of these functions of the library."""
+        return _stem(self.function) in names and self.is_librarys
 
     def is_inside(self, *names: str) -> bool:
         return self.is_named(*names) or bool(self.caller and self.caller.is_inside(*names))
 
-    def incoming(self, param: Value) -> list[Value]:
-        """What a block's parameter is given."""
+    def _is_running(self, stem: str) -> bool:
+        return _stem(self.function) == stem or bool(self.caller and self.caller._is_running(stem))
+
+    def incoming(self, param: Value, from_loops: bool = True) -> list[Value]:
+        """What a block's parameter is given. `from_loops` counts a loop's earlier rounds too."""
         if (block := self.shape.homes.get(param)) is None:
             return []
-        return [edge.args[block.params.index(param)] for _, edge in self.shape.edges[block]]
+        rank, at = self.shape.dominators.rank, block.params.index(param)
+        edges = self.shape.edges[block]
+        return [edge.args[at] for start, edge in edges if from_loops or rank[start] < rank[block]]
 
     def result_of(self, call: Instr) -> tuple[Frame, Value] | None:
         """What a call gives, if it has one `return` and is not a recursion."""
-        if call not in self.context.callees or self.is_inside(call.attr.name.partition(".")[0]):
+        if call not in self.context.callees or self._is_running(_stem(call.attr)):
             return None
         ends = [block.last for block in call.attr.blocks if block.last.op is ops.RETURN]
         is_direct = len(ends) == 1 and self.context.callees[call].function is call.attr
@@ -133,10 +141,11 @@ class Frame:
 
 
 def c_function(instr: Instr) -> str:
-    """The name of what a call of C calls, or nothing if that is not known."""
+    """The name of what the library's call of C calls, or nothing if that is not known."""
     callee = instr.args[0]
-    is_named = isinstance(callee, Instr) and callee.op is ops.SYMBOL
-    return callee.attr if is_named and isinstance(callee.attr, str) else ""  # type: ignore[attr-defined]
+    if isinstance(instr.attr, CPrototype) or not isinstance(callee, Instr):
+        return ""
+    return callee.attr if callee.op is ops.SYMBOL and isinstance(callee.attr, str) else ""
 
 
 def accesses(function: Function, arguments: list[Fact]) -> list[Access]:
@@ -155,7 +164,7 @@ class _Analysis:
         self._counts: Counter[Function] = Counter()
         #: What may have been stored in each field of the private objects, and what is raised.
         self._held: dict[object, Fact] = {}
-        self._shape = functools.cache(_Shape)
+        self._shape = functools.cache(Shape)
 
     def enter(self, function: Function, arguments: tuple[Fact, ...], nested: bool) -> _Context:
         key: object = function, arguments, nested
@@ -165,7 +174,7 @@ class _Analysis:
         if key not in self._contexts:
             self._counts[function] += 1
             facts = dict(zip(function.params, arguments, strict=True))
-            self._contexts[key] = _Context(function, nested, facts, self._shape(function))
+            self._contexts[key] = _Context(function, nested, facts, self._shape(function, nested))
         context = self._contexts[key]
         if context not in self.done:
             self.done.add(context)
@@ -174,10 +183,9 @@ class _Analysis:
         return context
 
     def _sweep(self, context: _Context) -> bool:
-        function, before = context.function, dict(context.facts)
-        shape = self._shape(function)
+        function, shape, before = context.function, context.shape, dict(context.facts)
         for block in function.blocks:
-            least = shape.choice(block, context)
+            least = shape.choice(block, context.fact)
             for at, param in enumerate(block.params if block is not function.entry else ()):
                 given = (context.fact(edge.args[at]) for _, edge in shape.edges[block])
                 fact = functools.reduce(join, given, None)
@@ -191,7 +199,7 @@ class _Analysis:
     def _set(self, context: _Context, value: Value, fact: Fact | None) -> None:
         if fact is None:
             return
-        if value in self._shape(context.function).items and not context.is_nested:
+        if value in context.shape.items and not context.is_nested:
             fact = Fact(Turn.OWN)
         elif isinstance(value.type, Scalar):
             fact = Fact(Turn.ANY if fact.turn is Turn.APART else fact.turn)
@@ -235,7 +243,11 @@ class _Analysis:
                 self._hold(_field(instr), UNKNOWN if args[2].is_shared else PRIVATE)
                 return None
             case ops.OFFSET:
-                return Fact(reached(*turns), args[0].is_shared, args[0].path)
+                return args[0]._replace(turn=reached(*turns))
+            case ops.BITCAST if isinstance(instr.args[0].type, Scalar) and _is_raw(instr.type):
+                start = _pointer_behind(instr.args[0])
+                base = (start and context.fact(start)) or UNKNOWN
+                return base._replace(turn=reached(Turn.FIXED, turns[0]))
             case ops.NEW | ops.NEW_ITEMS | ops.SCRATCH | ops.CONTEXT:
                 return PRIVATE
             case ops.BITCAST if isinstance(instr.type, Instance) and instr.type.collected:
@@ -257,7 +269,8 @@ class _Analysis:
             return Fact(max(turn, Turn.SHIFTED))
         is_raw_read = bool(instr.effects & ops.READS)
         is_shared = is_raw_read or any(fact.is_shared for fact in args)
-        return Fact(turn if turn <= Turn.COMMON else Turn.ANY, is_shared)
+        may_be_own = any(fact.may_be_own for fact in args)
+        return Fact(turn if turn <= Turn.COMMON else Turn.ANY, is_shared, may_be_own=may_be_own)
 
     def _call(self, context: _Context, instr: Instr, args: tuple[Fact, ...]) -> Fact | None:
         if calls(instr, _READS_BACK):
@@ -269,21 +282,23 @@ class _Analysis:
             context.callees[instr] = self.enter(*inner)
             return CONSTANT
         callee = context.callees[instr] = self.enter(instr.attr, args, context.is_nested)
-        is_varying = any(_overall(fact) > Turn.COMMON for fact in args)
-        # Which `return` it came from may depend on the turn.
+        # Which `return` it came from may depend on the arguments.
+        deciding = max(map(_overall, args), default=Turn.FIXED)
         returns = sum(block.last.op is ops.RETURN for block in instr.attr.blocks)
-        if callee.result and is_varying and returns > 1:
-            return callee.result.blurred()
+        if callee.result and deciding is not Turn.FIXED and returns > 1:
+            return callee.result.blurred(deciding if deciding is Turn.COMMON else Turn.ANY)
         return callee.result
 
     def _read(self, instr: Instr, owner: Fact, index: Fact = CONSTANT) -> Fact | None:
         held = self._held.get(_field(instr), PRIVATE)
         if not owner.is_shared:
             return held
+        if owner.may_be_own and held.has_shared:
+            return join(UNKNOWN, PRIVATE)
         turn = reached(owner.turn, index.turn)
         if turn is Turn.APART and instr.op is ops.GET and _has_users_object(instr.type):
             turn = Turn.ANY  # different objects may well hold the same one
-        return Fact(turn, True, (*owner.path, instr.attr)[:LONGEST_PATH])
+        return Fact(turn, True, (*owner.path, instr.attr)[:LONGEST_PATH], (), owner.may_be_own)
 
     def _hold(self, key: object, stored: Fact) -> None:
         held = join(self._held.get(key, PRIVATE), _sharing(stored))
@@ -311,11 +326,34 @@ def _field(instr: Instr) -> object:
 
 def _sharing(fact: Fact) -> Fact:
     """Only which parts are shared."""
-    return Fact(Turn.ANY, fact.is_shared, (), tuple((n, _sharing(part)) for n, part in fact.parts))
+    parts = tuple((name, _sharing(part)) for name, part in fact.parts)
+    return Fact(Turn.ANY, fact.is_shared, (), parts, fact.is_shared)
+
+
+def _is_raw(held: Type) -> bool:
+    return isinstance(held, Pointer) or (isinstance(held, Instance) and not held.collected)
+
+
+def _pointer_behind(number: Value) -> Value | None:
+    """The one whose address it is some way from, if the code shows that."""
+    while isinstance(number, Instr) and number.op is ops.ADD:
+        number = number.args[0]
+    if isinstance(number, Instr) and number.op is ops.BITCAST and _is_raw(number.args[0].type):
+        return number.args[0]
+    return None
+
+
+def _stem(function: Function) -> str:
+    return function.name.partition(".")[0]
+
+
+def _is_librarys(function: Function) -> bool:
+    return not any(instr.site for instr in function.instrs())
 
 
 def calls(instr: Instr, name: str) -> bool:
-    return instr.op is ops.CALL and instr.attr.name.partition(".")[0] == name
+    """Whether it calls that function of the library."""
+    return instr.op is ops.CALL and _stem(instr.attr) == name and _is_librarys(instr.attr)
 
 
 def _overall(fact: Fact) -> Turn:
@@ -327,78 +365,11 @@ def _has_users_object(held: Type) -> bool:
     return any(not (is_builtin(cls) or is_stand_in(cls)) for cls in classes)
 
 
-class _Shape:
-    """What is needed of one function's control flow."""
-
-    def __init__(self, function: Function) -> None:
-        self.blocks, self.edges = function.blocks, graph.incoming(function)
-        self.dominators = graph.Dominators(function)
-        self.homes = {param: block for block in self.blocks[1:] for param in block.params}
-        marks = [(b, i) for b in self.blocks for i in b.instrs if is_mark(i) and i.attr == TURN]
-        self.items = {mark.args[0] for _, mark in marks}
-        self._heads = {self.dominators.parent[block] for block, _ in marks}
-
-    @functools.cached_property
-    def carried(self) -> set[Value]:
-        """The parameters of the blocks at the heads of loops."""
-        rank = self.dominators.rank
-        heads = (b for b in self.blocks if any(rank[s] >= rank[b] for s, _ in self.edges[b]))
-        return {param for head in heads for param in head.params}
-
-    def splits_turns(self, block: Block, context: _Context) -> bool:
-        """Whether turns may go different ways at the end of a block."""
-        if block.last.op is not ops.BRANCH or (block in self._heads and not context.is_nested):
-            return block.last.op is ops.TRY
-        return (context.fact(block.last.args[0]) or CONSTANT).turn > Turn.COMMON
-
-    def skipped(self, context: _Context) -> set[Block]:
-        """The blocks that some turns run and others go round, leaving aside the turns that fail."""
-        rank, found = self.dominators.rank, set()
-        start = until = 0
-        for at, block in enumerate(self.blocks):
-            if at < until:
-                found.add(block)
-            elif self.splits_turns(block, context):
-                start = at
-            else:
-                continue
-            onwards = [rank[b] for b in block.successors if b.last.edges or b.last.op is ops.RETURN]
-            leaves = block.last.op is ops.RETURN or min(onwards, default=start) < start
-            until = len(self.blocks) if leaves else max([until, *onwards])
-        return found
-
-    def singled_out(self, context: _Context) -> set[Block]:
-        """The blocks that are reached only by passing a test such as `i == 0`."""
-        found: set[Block] = set()
-        for block in self.blocks[1:]:
-            if self.dominators.parent[block] in found or all(
-                source in found or _is_one_turns(edge, source.last, context)
-                for source, edge in self.edges[block]
-                if not self.dominators.dominates(block, source)
-            ):
-                found.add(block)
-        return found
-
-    def choice(self, block: Block, context: _Context) -> Turn:
-        """What decides which edge a block's parameters come by."""
-        if not block.params or not self.edges[block]:
-            return Turn.FIXED
-        rank = self.dominators.rank
-        last = max(rank[source] for source, _ in self.edges[block])
-        is_loop = last >= rank[block]
-        deciders = self.blocks[rank[block if is_loop else self.dominators.parent[block]] : last + 1]
-        if is_loop:
-            deciders = [b for b in deciders if any(rank[after] > last for after in b.successors)]
-        if any(self.splits_turns(decider, context) for decider in deciders):
-            return Turn.ANY
-        return Turn.COMMON if is_loop else Turn.FIXED
-
-
 def _collect(
     frame: Frame, caller: Site | None, within: bool, is_singled: bool, seen: set[object]
 ) -> Iterator[Access]:
     context = frame.context
-    skipped, chosen = frame.shape.skipped(context), frame.shape.singled_out(context)
+    skipped, chosen = frame.shape.skipped(frame.fact), frame.shape.singled_out(frame.fact)
     for block in context.function.blocks:
         conditional, singled = within or block in skipped, is_singled or block in chosen
         for instr in block.instrs:
@@ -425,13 +396,3 @@ def _collect(
 
 
 _INDEXED = (ops.GET_ITEM, ops.SET_ITEM, ops.COPY_ITEMS, ops.CLEAR_ITEMS)
-
-
-def _is_one_turns(edge: Edge, branch: Instr, context: _Context) -> bool:
-    test = branch.args[0] if branch.op is ops.BRANCH else None
-    if not isinstance(test, Instr) or test.op is not ops.COMPARE or test.attr not in ("eq", "ne"):
-        return False
-    if edge is not branch.edges[test.attr == "ne"]:
-        return False
-    turns = sorted((context.fact(value) or PRIVATE).turn for value in test.args)
-    return turns[0] is Turn.FIXED and turns[1] in (Turn.OWN, Turn.SHIFTED)

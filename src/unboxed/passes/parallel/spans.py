@@ -23,6 +23,8 @@ class Unknown:
     """A number from zero to `most`."""
 
     most: Value
+    #: If each of its values comes in just one turn, the number of the table that says which.
+    clock: int = 0
 
 
 class Hull(NamedTuple):

@@ -45,7 +45,7 @@ class Use(NamedTuple):
 
 
 def is_array(held: Type) -> bool:
-    return isinstance(held, Record) and {"_data", "strides"} <= {*held.names}
+    return isinstance(held, Record) and {"_data", "strides", "_dtype_static"} <= {*held.names}
 
 
 def uses_in(
@@ -132,7 +132,9 @@ def _view_at(data: Source, frame: Frame) -> View | None:
     return View(data._replace(fields=data.fields[:-1]), holder) if is_array(holder) else None
 
 
-def origins(address: Source, until: Frame | None = None) -> Iterator[Source]:
+def origins(
+    address: Source, until: Frame | None = None, from_loops: bool = True
+) -> Iterator[Source]:
     """The shared pointers that an address lies some way from."""
     waiting, seen = [address], set()
     while waiting:
@@ -140,7 +142,7 @@ def origins(address: Source, until: Frame | None = None) -> Iterator[Source]:
         if source in seen or not source.fact.is_shared:
             continue
         seen.add(source)
-        value, givens = source.value, source.frame.incoming(source.value)
+        value, givens = source.value, source.frame.incoming(source.value, from_loops)
         if isinstance(value, Instr) and value.op in (ops.OFFSET, ops.SPLAT, ops.SELECT):
             givens = value.args[1:] if value.op is ops.SELECT else value.args[:1]
         waiting += [source._replace(value=given) for given in givens]
