@@ -90,6 +90,33 @@ def test_c_may_wait_for_an_earlier_callback_on_a_thread_of_its_own(tmp_path):
         assert python(script, tmp_path / "worker.so") == "3 [0, 1, 4]\n"
 
 
+SPINNER = "void spin(volatile int *flag) { *flag = 1; while (*flag != 2); }"
+SPINNING = """
+import ctypes, faulthandler, sys, threading, time, unboxed
+
+spin, flag = ctypes.CDLL(sys.argv[1]).spin, ctypes.c_int()
+spin.argtypes, spin.restype = (ctypes.POINTER(ctypes.c_int),), None
+
+def answer():
+    while not flag.value:
+        time.sleep(0.01)
+    flag.value = 2
+
+faulthandler.dump_traceback_later(120, exit=True)
+threading.Thread(target=answer, daemon=True).start()
+print(unboxed.jit(lambda flag: spin(ctypes.byref(flag)) or flag.value)(flag))
+"""
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(not shutil.which("cc"), reason="needs cc")
+def test_c_may_spin_until_a_thread_sets_a_flag(tmp_path):
+    words = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "spinner.so"]
+    subprocess.run(words, input=SPINNER, text=True, check=True)
+    (script := tmp_path / "spinning.py").write_text(SPINNING)
+    assert python(script, tmp_path / "spinner.so") == "2\n"
+
+
 class Tally:
     def __init__(self):
         self.count, self.log, self.table, self.unused = 1000, [0], {"a": 0.5}, 0

@@ -1,7 +1,7 @@
 """Decides whether a call of C must let go of the GIL, as every call through ctypes does.
 
-Letting go means bringing every copy up to date twice. So it is done only if there is a thread for C
-to wait for and the function is able to wait, or if there is a callback that cannot be heard.
+It matters only if there is a thread for C to wait for, or a callback that cannot be heard. Letting
+go means bringing every copy up to date twice, so a call with copies asks if the function can block.
 """
 
 from __future__ import annotations
@@ -30,13 +30,16 @@ class Record(Struct):
 
 @outlined
 @unchecked
-def must_let_go(function: Address, has_copies: bool) -> Any:
+def must_let_go(function: Address, is_libc: bool, has_copies: bool) -> Any:
     state = context()
     if not state.company:  # which changes only when Python runs
         state.company = max(_callbacks(), THREADS * int(has_other_threads()))
     if state.company == UNHEARD and has_copies:
         return True
-    return state.company >= THREADS and may_wait(function)
+    if state.company < THREADS:
+        return False
+    # A function that cannot block may still spin until another thread sets a flag.
+    return may_wait(function) or (not (is_libc or has_copies) and has_other_threads())
 
 
 @unchecked

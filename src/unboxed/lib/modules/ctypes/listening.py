@@ -52,7 +52,7 @@ def call_among_python(is_libc: Known, invoke: Any, function: Address, *args: Any
     """`invoke(function, *args)`, which calls C."""
     poll((POLL_PERIOD + 1 if may_wait(function) else _WORK_IN_LIBC) if is_libc else WORK_IN_C)
     state = context()
-    if state.company != ALONE and must_let_go(function, may_go_stale()):
+    if state.company != ALONE and must_let_go(function, is_libc, may_go_stale()):
         thread = _let_go()
         result = invoke(function, *args)
         PyEval_RestoreThread(thread)
