@@ -7,6 +7,7 @@ import array
 import copy
 import functools
 import heapq
+import itertools
 import threading
 from collections import Counter, OrderedDict, defaultdict, deque
 from dataclasses import dataclass
@@ -128,6 +129,12 @@ def allocations(how):
         return len("ab" * (size << 14))
     if how == 13:
         return len(tuple(range(size)))
+    if how == 14:
+        return len(list(itertools.repeat("a", size)))
+    if how == 15:
+        return len(tuple(itertools.repeat(1.5, size)))
+    if how == 16:
+        return len(deque([1, 2], 5) * (1 << 62))
     return len(sorted(range(size)))
 
 
@@ -299,13 +306,21 @@ def meddling(how):
 
 @pytest.mark.parametrize(
     ("program", "ways"),
-    [(allocations, 14), (arrays, 9), (cycles, 5), (changes, 12), (meddling, 6)],
+    [(allocations, 17), (arrays, 9), (cycles, 5), (changes, 12), (meddling, 6)],
 )
 def test_the_outcome_is_cpythons_and_the_next_call_works(program, ways):
     compiled = unboxed.jit(program)
     for how in range(1, ways + 1):
         for args in ((how,), (0,)):
             assert outcome(compiled, args, {}) == outcome(program, args, {}), args
+
+
+def test_a_deque_that_memory_could_never_hold_is_refused_at_once():
+    """CPython's goes on growing until memory has run out."""
+    repeat = unboxed.jit(lambda times: list(deque([1, 2, 3]) * times))
+    with pytest.raises(MemoryError):
+        repeat(HUGE)
+    assert repeat(7) == [1, 2, 3] * 7
 
 
 def on_a_thread(kilobytes, work):

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import threading
+from collections import deque
 
 import numpy as np
 import pytest
@@ -116,6 +117,35 @@ def test_one_long_operation_does_not_finish(operation, make):
     with pytest.raises(KeyboardInterrupt):
         unboxed.jit(once)(operation, make(), finished)
     assert not finished[0]
+
+
+def put(table, at):
+    table[at] = at
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("make", "add"),
+    [
+        (dict, put),
+        (set, lambda members, at: members.add(at)),
+        (list, lambda items, at: items.append(at)),
+        (deque, lambda items, at: items.append(at)),
+    ],
+)
+def test_a_container_that_is_stopped_while_it_grows_is_as_it_was(make, add):
+    @unboxed.jit
+    def fill():
+        items = make()
+        for at in range(SIZE):
+            add(items, at)
+        try:
+            press(CTRL_C)
+            add(items, SIZE)
+        except KeyboardInterrupt:
+            return len(items), sum(items), SIZE - 1 in items
+
+    assert fill() == (SIZE, sum(range(SIZE)), True)
 
 
 @pytest.mark.thorough

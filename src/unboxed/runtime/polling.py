@@ -12,7 +12,9 @@ from unboxed.frontend.registry import inlined, intrinsic, model, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value, static
+from unboxed.runtime.memory import NULL, context, copy_items
 from unboxed.runtime.reflection import unroll
+from unboxed.runtime.unwinding import POLL_PERIOD
 from unboxed.types import NONE
 
 #: So many turns are long beside a poll, and short for someone who has pressed Ctrl-C.
@@ -23,6 +25,28 @@ BLOCK = 1 << 16
 def poll(t: Translator, work: Value) -> None:
     """Count some work, in turns of a simple loop, and check for signals if that is due."""
     t.emit(ops.POLL, NONE, work)
+
+
+@inlined
+@unchecked
+def poll_between_blocks(done: int) -> None:
+    """For a container's growth, which is mostly short, and which a conversion must not stop in."""
+    if not is_isolated() and done & BLOCK - 1 == 0 and done and context().report != NULL:
+        poll(POLL_PERIOD + 1)
+
+
+@inlined
+@unchecked
+def copy_in_blocks(target: Any, at: int, source: Any, start: int, count: int) -> None:
+    """As `copy_items`, into a buffer that nothing holds yet."""
+    if is_isolated():
+        copy_items(target, at, source, start, count)
+        return
+    done = 0
+    while done < count:
+        poll_between_blocks(done)
+        copy_items(target, at + done, source, start + done, min(BLOCK, count - done))
+        done += BLOCK
 
 
 @intrinsic

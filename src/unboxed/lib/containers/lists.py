@@ -27,6 +27,7 @@ from unboxed.runtime.memory import (
     length,
     set_item,
 )
+from unboxed.runtime.polling import copy_in_blocks
 from unboxed.runtime.reflection import (
     MISSING,
     comptime,
@@ -80,7 +81,7 @@ def sorted_(iterable: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
 def reserve(items: Any, size: int) -> None:
     """Move to a buffer with room for `size` items, and for more."""
     larger = allocate_items(items._items, max(size, 2 * items._size, 4))
-    copy_items(larger, 0, items._items, 0, items._size)
+    copy_in_blocks(larger, 0, items._items, 0, items._size)
     items._items = larger
 
 
@@ -234,6 +235,8 @@ class ListMethods(Searchable):
         if is_builtin_value(iterable) and is_walkable(iterable):
             if has_special(iterable, "__len__"):
                 _make_room(self, len(iterable))
+        elif has_special(iterable, "__remaining__"):
+            _make_room(self, iterable.__remaining__())
         for item in for_list(iterable):
             self.append(item)
 

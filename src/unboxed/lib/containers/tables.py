@@ -35,6 +35,7 @@ from unboxed.runtime.memory import (
     set_item,
     store,
 )
+from unboxed.runtime.polling import BLOCK, poll_between_blocks
 from unboxed.runtime.reflection import comptime, pack, type_of
 from unboxed.types.machine import U32, Buffer
 
@@ -68,10 +69,13 @@ def _no_slots() -> Any:
 
 @outlined
 @unchecked
-def _slots_for(capacity: int) -> Any:
+def _slots_for(capacity: int, may_stop: bool) -> Any:
     count = (4 if _SMALL <= capacity <= _LARGE else 2) << 64 - llvm("ctlz", capacity - 1)
     slots = allocate_items(Memory, 4 * count)
-    c.memset(offset(slots, _SLOTS_AT), _EMPTY, 4 * count)
+    for start in range(0, count, BLOCK):
+        if may_stop:
+            poll_between_blocks(start)
+        c.memset(offset(slots, _SLOTS_AT + 4 * start), _EMPTY, 4 * min(count, BLOCK))
     return slots
 
 
@@ -174,7 +178,7 @@ def _vacate(slots: Any, code: int, number: int) -> None:
 def insert(table: Any, key: Any, code: int, value: Any, missed: int = 0) -> None:
     """Add an entry for a key that the table does not have. `missed` is what a search gave."""
     if table._room == 0:
-        resize(table, 2 * table._size, 0)
+        resize(table, 2 * table._size, 0, missed < 0)  # or else the key is only being moved
         missed = 0
     number, slots = table._used, table._slots
     set_item(table._entries, number, pack(code, key, value))
@@ -189,7 +193,7 @@ def insert(table: Any, key: Any, code: int, value: Any, missed: int = 0) -> None
 def insert_first(table: Any, key: Any, code: int, value: Any) -> None:
     """As `insert`, but ahead of all the other entries."""
     if table._room == 0 or table._first == 0:
-        resize(table, 3 * table._size + 2, table._size + 1)
+        resize(table, 3 * table._size + 2, table._size + 1, False)
     number = table._first - 1
     set_item(table._entries, number, pack(code, key, value))
     _index(table._slots, code, number)
@@ -210,17 +214,22 @@ def put(table: Any, key: Any, found: Any, value: Any) -> None:
 def expect(table: Any, count: int) -> None:
     """Prepare for some keys. Many may be alike, so there is room for only so many."""
     if table._size == 0 and count > table._room:
-        resize(table, min(2 * count, _SMALL), 0)
+        resize(table, min(2 * count, _SMALL), 0, False)
 
 
 @outlined
 @unchecked
-def resize(table: Any, size: int, first: int) -> None:
-    """Rebuild the table with room for `size` entries, of which the live ones start at `first`."""
+def resize(table: Any, size: int, first: int, may_stop: bool) -> None:
+    """Rebuild the table with room for `size` entries, of which the live ones start at `first`.
+
+    If Ctrl-C stops it, the table is as it was.
+    """
     capacity = _capacity(size)
-    entries, slots = allocate_items(table._entries, capacity), _slots_for(capacity)
+    entries, slots = allocate_items(table._entries, capacity), _slots_for(capacity, may_stop)
     old, used = table._entries, first
     for number in range(table._first, table._used):
+        if may_stop:
+            poll_between_blocks(number)
         entry = get_item(old, number)
         if entry[0] != REMOVED:
             initialise_item(entries, used, entry)
@@ -248,7 +257,7 @@ def make_room(table: Any, size: int) -> None:
 @unchecked
 def index_new_entries(table: Any) -> None:
     entries = table._entries
-    slots = _slots_for(length(entries))
+    slots = _slots_for(length(entries), False)
     for number in range(table._used):
         _, key, value = get_item(entries, number)
         code = spread(key)
@@ -317,7 +326,7 @@ def absorb(table: Any, source: Any) -> bool:
         filled_from(table, source)
         return True
     if source._size > table._size and source._size > table._room:
-        resize(table, table._size + source._size, 0)
+        resize(table, table._size + source._size, 0, True)
         table._removals += 1  # the entries have new numbers
     return False
 
@@ -343,7 +352,7 @@ def _adopt(table: Any, source: Any) -> None:
             used += 1
     table._entries, table._used, table._size = entries, used, source._size
     if is_sparse:
-        resize(table, used, 0)
+        resize(table, used, 0, False)
     else:
         table._slots, table._room = _copy_slots(slots), source._room
 

@@ -26,6 +26,7 @@ from unboxed.runtime.memory import (
     record,
     set_item,
 )
+from unboxed.runtime.polling import copy_in_blocks
 from unboxed.runtime.reflection import MISSING, operate
 from unboxed.types.machine import Buffer
 
@@ -33,8 +34,13 @@ COUNTERS = ("_head", "_size", "_limit", "_changes")
 
 
 @unchecked
+def _length_for(room: int) -> Any:
+    return 1 << 64 - llvm("ctlz", min(max(room, 8), 1 << 62) - 1)
+
+
+@unchecked
 def new_deque(kind: Any, room: int, limit: int) -> Any:
-    items = allocate_items(Buffer, 1 << 64 - llvm("ctlz", max(room, 8) - 1))
+    items = allocate_items(Buffer, _length_for(room))
     return allocate(kind, _items=items, _head=0, _size=0, _limit=limit, _changes=0)
 
 
@@ -69,14 +75,14 @@ def put_at(ring: Any, at: int, item: Any) -> None:
 def _unwind(ring: Any, into: Any) -> None:
     """Copy the items to the start of another buffer."""
     before_seam = min(ring._size, length(ring._items) - ring._head)
-    copy_items(into, 0, ring._items, ring._head, before_seam)
-    copy_items(into, before_seam, ring._items, 0, ring._size - before_seam)
+    copy_in_blocks(into, 0, ring._items, ring._head, before_seam)
+    copy_in_blocks(into, before_seam, ring._items, 0, ring._size - before_seam)
 
 
 @outlined
 @unchecked
-def _grow(ring: Any) -> None:
-    larger = allocate_items(ring._items, 2 * ring._size)
+def _grow(ring: Any, room: int) -> None:
+    larger = allocate_items(ring._items, _length_for(room))
     _unwind(ring, larger)
     ring._items, ring._head = larger, 0
 
@@ -89,7 +95,7 @@ def _push(ring: Any, item: Any, left: bool) -> None:
             return
         _pull(ring, not left)
     if ring._size == length(ring._items):
-        _grow(ring)
+        _grow(ring, ring._size + 1)
     if left:
         ring._head = _place(ring, -1)
     put_at(ring, 0 if left else ring._size, item)
@@ -326,8 +332,11 @@ class DequeMethods:
         if times <= 0 or not items:
             self.clear()
             return self
+        size = repeated_size(len(items), times)
         if self._limit >= 0:
-            times = min(times, self._limit // len(items) + 1)
+            size, times = min(size, self._limit), min(times, self._limit // len(items) + 1)
+        if size > length(self._items):
+            _grow(self, size)
         for at in range(repeated_size(len(items), times - 1)):
             _push(self, items[at % len(items)], False)
         return self

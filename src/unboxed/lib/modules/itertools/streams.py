@@ -55,12 +55,21 @@ class CountMethods(Stepper):
 
 @implements(itertools.repeat)
 def repeat(object: Any, times: Any = MISSING) -> Any:
-    return _repeated(object, _NO_END if times is MISSING else as_index(times))
+    left = -1 if times is MISSING else max(as_index(times), 0)
+    return allocate(itertools.repeat, _item=object, _left=left)
 
 
-def _repeated(item: Any, times: int) -> Any:
-    for _ in range(times):
-        yield item
+@iterator(itertools.repeat)
+class RepeatMethods(Stepper):
+    def _next(self: Any) -> Any:
+        if self._left == 0:
+            return DONE
+        self._left -= int(self._left > 0)
+        return self._item
+
+    def __remaining__(self: Any) -> Any:
+        """How many items a list should make room for at once."""
+        return self._left
 
 
 @implements(itertools.cycle)
