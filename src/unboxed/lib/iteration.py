@@ -76,7 +76,7 @@ def iter_(iterable: Any, sentinel: Any = MISSING, /) -> Any:
         return _walk(iterable, first_cursor(iterable))
     if has_special(iterable, "__iter__"):
         items = special(iterable, "__iter__", "'{}' object is not iterable")
-        if not has_special(items, "__next__"):
+        if not (has_special(items, "__step__") or has_special(items, "__next__")):
             return type_error("iter() returned non-iterator of type '{}'", items)
         return items
     if has_special(iterable, "__getitem__") and not disowns(iterable, "__iter__"):
