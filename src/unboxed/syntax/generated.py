@@ -68,7 +68,12 @@ def _named_tuple_method(cls: Any, method: FunctionType) -> Source | None:
             items = ", ".join(f"{name!r}: self.{name}" for name in names)
             return _define(cls, method, "self", [f"return {{{items}}}"], {})
         case "_make":
-            return _define(cls, method, "cls, iterable", ["return cls(*iterable)"], {})
+            lines = [
+                "items = (*iterable,)",
+                f"if len(items) != {len(names)}: raise TypeError('wrong number of items')",
+                "return cls(*items)",
+            ]
+            return _define(cls, method, "cls, iterable", lines, {})
         case "_replace" if names:
             values = ", ".join(f"_self.{n} if {n} is _kept else {n}" for n in names)
             signature, line = f"_self, /, *, {', '.join(names)}", f"return _type(_self)({values})"
@@ -94,7 +99,7 @@ def _dataclass_method(cls: Any, method: FunctionType) -> Source | None:
     if name == "__init__":
         me = method.__code__.co_varnames[0]
         values, scope = _initial_values(cls)
-        lines = [f"{me}.{field} = {value}" for field, value in values.items()]
+        lines = [f"{me}.{f.name} = {values[f.name]}" for f in fields if _is_assigned(cls, f)]
         return _define(cls, method, _signature(method), lines + _post_init(cls, me), scope)
     if name in _COMPARISONS:
         mine, theirs = (row(owner, lambda f: f.compare) for owner in ("self", "other"))
@@ -156,6 +161,12 @@ def _initial_values(cls: Any) -> tuple[dict[str, str], dict[str, Any]]:
             scope[f"__default_{name}__"] = field.default
             values[name] = f"__default_{name}__"
     return values, scope
+
+
+def _is_assigned(cls: type, field: dataclasses.Field[Any]) -> bool:
+    """A default that is no parameter is left to the class's attribute, unless a slot hides that."""
+    is_hidden = "__slots__" in vars(cls) and not is_missing(field.default)
+    return field.init or is_hidden or not is_missing(field.default_factory)
 
 
 def _post_init(cls: Any, me: str) -> list[str]:
