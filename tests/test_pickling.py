@@ -21,7 +21,7 @@ import pickle, sys
 calls = pickle.load(sys.stdin.buffer)
 print([function(*args) for function, *args in calls])
 bag = calls[-1][0].__self__
-assert id(bag) in sys.modules["unboxed.host"].Resident.homes, "it is not resident"
+assert sys.modules["unboxed.host"].home_of(bag), "it is not resident"
 assert repr(bag.weigh(2)) == "{'all': 2.0}", "it is not sealed"
 """
 

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import random
 import subprocess
 import sys
 import weakref
@@ -13,7 +14,7 @@ from fuzz.residents import history, node_class
 from oracle import shown
 
 import unboxed
-from unboxed.host import Resident
+from unboxed.host import home_of
 
 
 class Shape(Protocol):
@@ -59,7 +60,7 @@ def scene_class():
 
 
 def is_away(instance):
-    return id(instance) in Resident.homes
+    return home_of(instance) is not None
 
 
 def story(cls, is_resident):
@@ -112,6 +113,36 @@ def test_one_stays_in_native_memory_and_dies_with_its_handle(monkeypatch):
     del chain
     gc.collect()
     assert watcher() is None
+
+
+@unboxed.jit
+class Gauge:
+    def __init__(self, level):
+        self.level = level
+
+    def read(self):
+        return self.level
+
+
+@pytest.mark.thorough
+def test_many_instances_come_and_go_in_any_order():
+    chance, alive = random.Random(1), {}
+    for turn in range(6000):
+        key = chance.randrange(700 if turn % 2000 < 1500 else 5)
+        if key in alive and chance.random() < 0.5:
+            gauge, level = alive.pop(key)
+            assert gauge.level == gauge.read() == level and is_away(gauge)
+            assert getattr(gauge, "".join(["le", "vel"])) == level
+        elif key in alive:
+            alive[key][0].level = alive[key][1] = chance.choice([-turn, 1 << 40])
+        else:
+            alive[key] = [Gauge(turn), turn]
+        if turn % 2000 == 1500:
+            alive.clear()
+    gauge = Gauge(1)
+    for level in (2, 2, 1 << 70, True, 0.5):
+        gauge.level = level
+        assert repr(gauge.level) == repr(level)
 
 
 @unboxed.python

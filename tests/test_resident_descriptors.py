@@ -3,7 +3,7 @@
 import pytest
 
 import unboxed
-from unboxed.host import Resident
+from unboxed.host import home_of
 
 
 class Base:
@@ -33,7 +33,7 @@ def story(decorate):
         lambda: (object.__delattr__(inner, "count"), hasattr(inner, "count")),
     ):
         yield outer.total()
-        assert (id(inner) in Resident.homes) == (decorate is unboxed.jit)
+        assert (home_of(inner) is not None) == (decorate is unboxed.jit)
         yield repr(step())
 
 

@@ -122,10 +122,23 @@ def has_one_message(error: BaseException) -> bool:
 class Resident:
     """Stands for every `jit` class in the table of converters."""
 
-    #: The home of each instance that is in native memory, by the instance's address.
-    homes: ClassVar[dict[int, Any]] = {}
-    #: The names of the fields that any of those has had, each with the record of a likely home.
-    names: ClassVar[dict[str, int]] = {}
+    #: From an instance's address, its home if it is in native memory. Set once there is a home.
+    find_home: ClassVar[Callable[[int], Any] | None] = None
+
+
+def home_of(instance: object) -> Any:
+    return Resident.find_home and Resident.find_home(id(instance))
+
+
+class _Residences(bytes):
+    def __reduce__(self) -> str:
+        return "RESIDENCES"
+
+
+#: Native code keeps the table of `runtime.residences` in these bytes.
+RESIDENCES = _Residences(24)
+# What the code that reaches a number gives if that is not one, and if there is no such field.
+NOT_A_NUMBER, NOT_A_FIELD = 1, 2
 
 
 class Hook:
@@ -156,7 +169,7 @@ def needs_box(value: Any) -> bool:
 
 def recall(instance: object) -> None:
     """Make a handle an ordinary object again."""
-    if home := Resident.homes.get(id(instance)):
+    if home := home_of(instance):
         home.recall()
 
 
@@ -164,7 +177,7 @@ def resident_attribute(instance: object, name: str, error: BaseException | None)
     """An attribute that may be in native memory, or for which the usual search raised `error`."""
     try:
         if error is None or isinstance(error, AttributeError):
-            home = Resident.homes.get(id(instance))
+            home = home_of(instance)
             if name in NEED_ALL_FIELDS:
                 recall(instance)
             elif home and home.has_field(instance, name):
@@ -178,11 +191,6 @@ def resident_attribute(instance: object, name: str, error: BaseException | None)
     finally:
         del error  # whose traceback holds this frame, and so the instance
     return fallback(instance, name)
-
-
-def resident_dies(instance: object, homes: dict[int, Any] = Resident.homes) -> None:
-    if home := homes.get(id(instance)):
-        home.release(instance)
 
 
 def call_method(owner: object, name: str, *args: Any) -> Any:

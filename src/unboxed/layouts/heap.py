@@ -100,14 +100,16 @@ class Home(Struct):
 
     context: Address
     running: int
-    # Python's `Home`, its two tables of addresses, and the callable that reaches a field.
+    # How many instances are there, and the thread that last sent one.
+    count: int
+    thread: int
+    # Python's `Home`, the callable that reaches a field, and the code that reaches a number.
     owner: Address
-    natives: Address
-    handles: Address
     access: Address
-    # The handle that was last found in `natives`, and its instance.
-    last_handle: Address
-    last_native: Address
+    reach: Address
+    # A dict of what the dict of a bare handle holds, by class, and a list of the revived handles.
+    blanks: Address
+    kept: Address
 
 
 class Variant(Struct):

@@ -37,7 +37,7 @@ def partner(context: Context, native: Address) -> Any:
 @inlined
 @unchecked
 def native_partner(context: Context, python: Address) -> Any:
-    return _checked(find_in_index(context, python))
+    return _checked(find_in_index(context, python)) if context.crossed.size else NULL
 
 
 @inlined

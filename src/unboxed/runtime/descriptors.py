@@ -7,9 +7,10 @@ from typing import Any
 from unboxed import host
 from unboxed.frontend.registry import unchecked
 from unboxed.runtime import c
-from unboxed.runtime.c import call_address, python_object, shared
-from unboxed.runtime.machine import bitcast, cast
+from unboxed.runtime.c import call_address, shared
+from unboxed.runtime.machine import cast
 from unboxed.runtime.memory import NULL, load, scratch, store
+from unboxed.runtime.residences import entry_for
 from unboxed.types.machine import I32, Address
 
 # Where a class keeps its base, and its functions for a descriptor's reads and writes.
@@ -38,13 +39,7 @@ def _inherited(descriptor: Address, slot_at: int) -> Any:
 @unchecked
 def _bring_back(instance: Address) -> bool:
     """False, with CPython's error set, if it is away and cannot be recalled."""
-    homes = c.PyType_Lookup(python_object(host.Resident), python_object("homes"))
-    key = c.PyLong_FromLongLong(bitcast(instance, int))
-    if key == NULL:
-        return False
-    is_away = homes != NULL and c.PyDict_GetItem(homes, key) != NULL
-    c.Py_DecRef(key)
-    if not is_away:
+    if entry_for(instance) is None:
         return True
     vector = scratch(8)
     store(vector, instance)

@@ -131,7 +131,7 @@ def run_at_home(process: Process, variant: Variant, callee: Address, arguments: 
 def free_home(context: Context) -> None:
     """One small heap is kept, for a class whose instances live one at a time."""
     process = bitcast(context.process, Process)
-    context.pinned.size, context.globals = 0, NULL
+    context.globals = NULL
     if is_small(context) and context.chunks.size <= 1 and not context.large.size:
         context.kept_chunks = 1
         reset_context(context)

@@ -1,4 +1,4 @@
-"""Compiles the program of a home: an entry point for each call so far, and two for the handles."""
+"""Compiles the program of a home: an entry point for each call so far, and three for handles."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from unboxed.frontend.program import Program, Specialisation
 from unboxed.layouts.heap import CONTEXT
 from unboxed.lib.boundary.functions import CallLessons
 from unboxed.lib.boundary.generators import reachable
-from unboxed.lib.boundary.residents import access, recall, visit
+from unboxed.lib.boundary.residents import access, reach, recall, visit
 from unboxed.syntax.constructors import always_set
 from unboxed.types import UNSET, Instance, Type
 
@@ -27,7 +27,7 @@ def build_home(calls: list[Call], rebound: list[tuple[object, str]]) -> Built:
 
     def entries(program: Program) -> list[Specialisation]:
         chosen[:] = [root_for(program, visit, call, at) for at, call in enumerate(calls)]
-        chosen.extend([root(program, access), root(program, recall)])
+        chosen.extend(root(program, function) for function in (reach, access, recall))
         program.solve(chosen)
         # An object can stay in native memory alone only if all of its attributes are there.
         for instance in _objects(program):

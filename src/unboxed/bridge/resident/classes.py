@@ -132,19 +132,22 @@ class _Assigning(host.Attributes, host.Hook):
         if cls is self._cls and (check := self.check_for(name)):
             value = (check.conform(*given),)
         method = self._inherited(cls)
-        if home := host.Resident.homes.get(id(instance)):
-            is_plain = method is object.__setattr__ and name not in ("__dict__", "__class__")
+        is_plain = method is object.__setattr__ and name not in ("__dict__", "__class__")
+        if is_plain and value and value[0] is given[0] and type(value[0]) in host.PLAIN_VALUES:
+            self._learn(cls, name, type(value[0]))
+        if home := host.home_of(instance):
             if is_plain and home.has_field(instance, name):
-                if value and value[0] is given[0] and type(value[0]) in host.PLAIN_VALUES:
-                    self._learn(cls, name, type(value[0]))
                 return home.set(instance, name, *value)  # type: ignore[no-any-return]
             if not is_plain:
                 home.recall()
         method(instance, name, *value)
 
     def _learn(self, cls: type, name: str, taken: type) -> None:
-        if cls is self._cls and not self._own:
-            self._variants.cell_contents.setdefault(name, set()).add(taken)
+        """Until there is a home, the native code for this is not worth loading."""
+        table = self._variants.cell_contents
+        is_new = cls is self._cls and taken not in table.get(name, ())
+        if is_new and not self._own and host.Resident.find_home:
+            table[name] = (*table.get(name, ()), taken)
             native.connect(
                 self, cls, self._variants, runtime("residents")["unboxed_resident_assign"]
             )

@@ -35,9 +35,6 @@ class Tripwire:
         return False
 
 
-_ONLY_TRIPWIRES = frozenset({Tripwire})
-
-
 def _dict_of(instance: object) -> dict[Any, Any] | None:
     getter = host.read_binding(type(instance), "__dict__")
     return None if getter is _UNSET else plain_class(getter).__get__(getter, instance)
@@ -60,10 +57,15 @@ class Vacancy:
             slot for name, slot in host.slots_of(*cls.__mro__) if name not in names
         ]
 
+    @property
+    def blank(self) -> dict[Tripwire, Any] | None:
+        """What a handle's dict holds if it had no attributes, for a class that has no slots."""
+        return None if self._slots or self._other_slots else self._absent
+
     def vacate(self, instance: object) -> None:
         for slot in self._slots:
             with contextlib.suppress(AttributeError):
-                slot.__delete__(instance)
+                MemberDescriptorType.__delete__(slot, instance)
         if (table := _dict_of(instance)) is None:
             return
         held, absent = table.copy(), self._absent
@@ -77,11 +79,6 @@ class Vacancy:
 
     def _absent_from(self, held: dict[Any, Any]) -> dict[Tripwire, Any]:
         return {wire: _UNSET for wire in self._absent if wire.name not in held}
-
-    def is_bare(self, handle: object) -> bool:
-        """Whether a handle is sure to store nothing of its own."""
-        table = _dict_of(handle) or ()
-        return not self._other_slots and _ONLY_TRIPWIRES.issuperset(map(type, table))
 
 
 def make_room(handle: object) -> None:

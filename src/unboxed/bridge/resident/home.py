@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import array
 import ctypes
+import functools
 import gc
 import sys
 import threading
@@ -16,7 +16,7 @@ from typing import Any
 from unboxed import host
 from unboxed.bridge import native
 from unboxed.bridge.cache import recipe
-from unboxed.bridge.garbage import without_collections
+from unboxed.bridge.leaving import immortal
 from unboxed.bridge.program import Built, Call
 from unboxed.bridge.resident.classes import allow_handles
 from unboxed.bridge.resident.handles import Vacancy, attributes_of, make_room
@@ -29,8 +29,6 @@ _MOST_ENTRIES = 48
 _CONTAINERS = (list, dict, set, tuple, frozenset, deque, str)
 _GC_FLAGS_AT, _FINALIZED = -8, 1
 _UNSET = host.Marker.UNSET
-_RootStack = ctypes.c_size_t * 2
-_Freeing = ctypes.PYFUNCTYPE(None, ctypes.c_size_t)
 
 _homes: dict[type, Home] = {}
 
@@ -39,7 +37,7 @@ def home_for(call: Call) -> Home | None:
     """The home of the first argument that is of a `jit` class."""
     for value in (*call.args, *call.keywords.values()):
         if (cls := type(value)) in host.RESIDENT_CLASSES:
-            return _homes.get(cls) or _homes.setdefault(cls, Home())
+            return _homes.get(cls) or _homes.setdefault(cls, immortal(Home()))
     return None
 
 
@@ -53,7 +51,7 @@ def as_one_call(calls: list[Call]) -> Call:
 def recall_all(wanted: Home | None = None) -> bool:
     """Recall that home, and those that this thread uses. Says whether there were any."""
     thread = threading.get_ident()
-    mine = [h for h in list(_homes.values()) if h.thread == thread and not h.record.running]
+    mine = [h for h in list(_homes.values()) if h.record.thread == thread and not h.record.running]
     busy = [home for home in (wanted, *mine) if home and home.record.context]
     for home in busy:
         home.recall()
@@ -65,26 +63,26 @@ class _Record(ctypes.Structure):
 
     _fields_ = tuple(
         (name, ctypes.c_size_t)
-        for name in "context running owner natives handles access last_handle last_native".split()
+        for name in "context running count thread owner access reach blanks kept".split()
     )
 
 
+@functools.cache
+def _native(name: str, result: Any = None, count: int = 1) -> Any:
+    """A function of `runtime.residents`. It takes addresses, as ctypes would question a handle."""
+    prototype = ctypes.PYFUNCTYPE(result, *[ctypes.c_size_t] * count)
+    return prototype(runtime("residents")[f"unboxed_{name}"])
+
+
 class Home:
-    """Native code reads `record`, and calls `send_away` and `find_unshared`."""
+    """Native code reads `record`, and calls `vacate`, `release` and `find_unshared`."""
 
     def __init__(self) -> None:
-        self.thread = 0
-        #: Each address of a pair under the other. Neither keeps anything alive.
-        self.natives: dict[int, int] = {}
-        self.handles: dict[int, int] = {}
-        self.record = _Record(owner=id(self), natives=id(self.natives), handles=id(self.handles))
-        #: Where native code finds the record of a handle's home.
-        self.place = ctypes.addressof(self.record)
-        self._roots = array.array("Q")
-        self._root_stack: Any = None
-        self._slots: dict[int, int] = {}
-        self._free_slots: list[int] = []
+        #: The handles that Python has dropped, and that hold something which is nowhere else.
         self._kept: list[object] = []
+        self._blanks: dict[type, Any] = {}
+        self.record = _Record(owner=id(self), blanks=id(self._blanks), kept=id(self._kept))
+        self.place = ctypes.addressof(self.record)
         self._entries: list[tuple[Call, Install]] = []
         self._generation = CellType()
         #: The names that the program keeps for each class, and how it takes those that it may set.
@@ -120,11 +118,13 @@ class Home:
         sample = call._replace(args=tuple(miniature(v, made) for v in call.args), keywords=keywords)
         self._entries = [*self._entries_beside(call), (sample, install)]
         self._fields, self._vacancies = {}, {}
+        self._blanks.clear()
         for cls, shown in zip(built.objects[-2::-1], built.objects[-1], strict=False):
             names, settable = shown.split("|")
             self._fields[cls] = frozenset(names.split())
             self._vacancies[cls] = Vacancy(cls, settable.split(), self.recall)
-            host.Resident.names.update(dict.fromkeys(settable.split(), self.place))
+            if cls.__dictoffset__ and (blank := self._vacancies[cls].blank) is not None:
+                self._blanks[cls] = blank
         self._load(built)
 
     def drop_entry(self) -> None:
@@ -133,16 +133,17 @@ class Home:
 
     def _load(self, built: Built) -> None:
         library = native.load(built)
+        host.Resident.find_home = _native("find_home", ctypes.py_object)
         self._generation.cell_contents = token = object()
         current = built._replace(guards=(*built.guards, (self._generation, "cell_contents", token)))
-        *entries, access, recall = built.exports
+        *entries, reach, access, recall = built.exports
         for (call, install), name in zip(self._entries, entries, strict=True):
             install(native.Variant(current, call, library, name, self.place))
         for port, name, count in (("access", access, 3), ("recall", recall, 2)):
             call = Call(None, (None,) * count, {})
             variant = native.Variant(built._replace(guards=()), call, library, name, self.place)
             self._ports[port] = native.port(variant)
-        self.record.access = id(self._ports["access"])
+        self.record.access, self.record.reach = id(self._ports["access"]), library[reach]
 
     def has_field(self, handle: Any, name: str) -> bool:
         return name in self._fields[type(handle)]
@@ -168,45 +169,28 @@ class Home:
             self.recall()
             object.__setattr__(handle, name, value)
 
-    def send_away(self, instance: Any, address: int, root_stack: int) -> None:
-        cls = type(instance)
-        allow_handles(cls)
-        self.thread = threading.get_ident()
-        if not self._free_slots:
-            self._free_slots.append(len(self._roots))
-            self._roots.append(0)
-            self._root_stack = _RootStack.from_address(root_stack)
-            self._root_stack[:] = self._roots.buffer_info()
-        self._slots[address] = slot = self._free_slots.pop()
-        self._roots[slot] = address
-        self.natives[id(instance)], self.handles[address] = address, id(instance)
-        self._vacancies[cls].vacate(instance)
-        host.Resident.homes[id(instance)] = self
+    def vacate(self, instance: Any) -> None:
+        """Make a handle of an instance that has just been sent away."""
+        allow_handles(type(instance))
+        self._vacancies[type(instance)].vacate(instance)
         if gc.is_finalized(instance):  # `release` has revived it, and must hear of its next death
             flags = ctypes.c_size_t.from_address(id(instance) + _GC_FLAGS_AT)
             flags.value &= ~_FINALIZED
 
     def release(self, handle: Any) -> None:
         """Python has dropped a handle. Another is made if the instance is ever seen again."""
-        if id(handle) not in self.natives or sys.is_finalizing():
-            return
-        cls = type(handle)
         # A weak reference must know whether another instance holds this one. A recall shows that.
         is_watched = weakref.getweakrefcount(handle) > 0
-        is_bare = self._vacancies[cls].is_bare(handle)
         # Any other attributes that it has are nowhere else.
-        if is_watched or (not is_bare and attributes_of(handle).keys() - self._fields[cls]):
+        if is_watched or attributes_of(handle).keys() - self._fields[type(handle)]:
             self._kept.append(handle)
-            if (is_watched or len(self._kept) == len(self.natives)) and not self.record.running:
-                self.recall()
+        else:
+            _native("forget_handle")(id(handle))
+        if self.record.running:
             return
-        address, self.record.last_handle = self.natives.pop(id(handle)), 0
-        del self.handles[address], host.Resident.homes[id(handle)]
-        self._roots[self._slots[address]] = 0
-        self._free_slots.append(self._slots.pop(address))
-        if not self.natives and not self.record.running:
+        if not self.record.count:
             self._free_heap()
-        elif len(self._kept) == len(self.natives) and not self.record.running:
+        elif is_watched or len(self._kept) == self.record.count:
             self.recall()
 
     def recall(self) -> None:
@@ -215,18 +199,15 @@ class Home:
             raise RuntimeError("a compiled call is using the instances of this `jit` class")
         if not self.record.context:
             return
-        with without_collections():  # which could free a handle that has been listed
-            away = dict(self.natives)
-            instances = [ctypes.cast(key, ctypes.py_object).value for key in away]
-        for key in away:
-            del host.Resident.homes[key]
-        self.natives.clear()
-        self.handles.clear()
-        self.record.last_handle = 0
+        found: list[Any] = []
+        _native("list_residents", None, 2)(self.place, id(found))
+        instances = found[::2]
+        for instance in instances:
+            _native("forget_handle")(id(instance))
         for instance in instances:
             make_room(instance)
         try:
-            self._ports["recall"](instances, list(away.values()))
+            self._ports["recall"](instances, found[1::2])
         finally:
             for instance in instances:
                 for name, value in attributes_of(instance).items():
@@ -235,12 +216,8 @@ class Home:
             self._free_heap()
 
     def _free_heap(self) -> None:
-        if self._root_stack is not None:
-            self._root_stack[:] = 0, 0
-        self._root_stack, self._roots = None, array.array("Q")
-        self._slots, self._free_slots, self._kept = {}, [], []
-        context, self.record.context = self.record.context, 0
-        _Freeing(runtime()["unboxed_free_home"])(context)
+        _native("empty_home")(self.place)
+        self._kept.clear()
 
     def find_unshared(self, twins: list[Any]) -> bytes:
         """For each of the copies that are kept up to date, whether Python can no longer reach it.

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed import host
-from unboxed.frontend.registry import Known, cold, intrinsic, outlined, unchecked
+from unboxed.frontend.registry import Known, cold, inlined, intrinsic, outlined, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean
 from unboxed.layouts.heap import KINDS_SYMBOL, Context, Failure, Home, Variant
@@ -19,6 +19,7 @@ from unboxed.lib.boundary.core import (
     class_at,
     class_of,
     converter,
+    converter_of,
     fill_loads,
     finish_exports,
     finish_loads,
@@ -34,7 +35,6 @@ from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.entry import abandon, call_with, hand_over, load_argument, raise_error
 from unboxed.lib.boundary.objects import InstanceConverter
 from unboxed.lib.boundary.turns import is_time_to_prune, prune, read_back, take_lead
-from unboxed.lib.boundary.values import borrowed_attribute
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.collector import use_separate_memory
@@ -44,6 +44,7 @@ from unboxed.runtime.memory import NULL, context, field, load, symbol
 from unboxed.runtime.reflection import (
     UNSET,
     build,
+    comptime,
     field_names,
     field_type,
     gather,
@@ -51,7 +52,10 @@ from unboxed.runtime.reflection import (
     type_of,
     unroll,
 )
+from unboxed.runtime.residences import entry_for
+from unboxed.runtime.residents import send_away
 from unboxed.runtime.stacks import load_int, peek, put
+from unboxed.types import BOOL, FLOAT, INT, Static
 from unboxed.types.machine import U8, Address
 
 # A value of `python_leads`: reading back has failed half way.
@@ -68,44 +72,18 @@ def _home() -> Any:
     return bitcast(bitcast(context().variant, Variant).home, Home)
 
 
-@outlined
 @unchecked
-def _look_up(table: Address, address: Address) -> Any:
-    key = checked(c.PyLong_FromLongLong(bitcast(address, int)))
-    found = c.PyDict_GetItemWithError(table, key)
-    c.Py_DecRef(key)
-    return found
-
-
-@unchecked
-def _other_side(table: Address, address: Address) -> Any:
-    """Of an instance that is away, or else null."""
-    found = _look_up(table, address)
-    return NULL if found == NULL else c.PyLong_AsVoidPtr(found)
-
-
-@unchecked
-def _native_of(python: Address) -> Any:
-    home = _home()
-    if python != home.last_handle:
-        native = _other_side(home.natives, python)
-        if native == NULL:
-            return NULL
-        home.last_handle, home.last_native = python, native
-    return home.last_native
-
-
-@outlined
-@unchecked
-def _home_of(python: Address) -> Any:
-    homes = borrowed_attribute(python_object(host.Resident), python_object("homes"))
-    return _look_up(homes, python)
+def _other_side(address: Address) -> Any:
+    """Of an instance that is away in this home, or else null."""
+    entry = entry_for(address)
+    is_here = entry is not None and bitcast(entry.home, Address) == bitcast(_home(), Address)
+    return entry.other if is_here else NULL
 
 
 @unchecked
 def _bring_back(python: Address) -> None:
     """A program that copies an instance needs it to be an ordinary object."""
-    if _home_of(python) != NULL:
+    if entry_for(python) is not None:
         call_python(host.recall, None, python)
 
 
@@ -118,20 +96,20 @@ class ResidentConverter(InstanceConverter):
             _bring_back(python)
             return True
         gather("residents", kind)
-        return _native_of(python) != NULL or _home_of(python) == NULL
+        return _other_side(python) != NULL or entry_for(python) is None
 
     def reload(native: Any, python: Address) -> None:
         _bring_back(python)
         InstanceConverter.reload(native, python)
 
     def away(kind: Any, python: Address) -> Any:
-        return _native_of(python) if _is_at_home() else NULL
+        return _other_side(python) if _is_at_home() else NULL
 
     def handle(native: Any) -> Any:
         if not _is_at_home():
             return NULL
         gather("residents", type_of(native))
-        return _other_side(_home().handles, bitcast(native, Address))
+        return _other_side(bitcast(native, Address))
 
 
 @unchecked
@@ -143,9 +121,7 @@ def _send_away(start: int) -> None:
             native, python = peek(state.crossed, 2 * at), peek(state.crossed, 2 * at + 1)
             for kind in unroll(gathered("residents")):
                 if has_kind(native, kind):
-                    addresses = bitcast(native, int), bitcast(state.pinned, int)
-                    method = _home().owner, python_object("send_away")
-                    call_python(host.call_method, None, *method, python, *addresses)
+                    c.Py_DecRef(checked(send_away(_home(), python, native)))
                     put(state.crossed, 2 * at, NULL)
                     c.Py_DecRef(python)
     finally:
@@ -264,12 +240,49 @@ def visit(state: Context, arguments: Address, callee: Any, kinds: Any, keywords:
 
 
 @unchecked
+def reach(state: Context, arguments: Address) -> Any:
+    """Takes a native instance, an interned name, and a value to store there or else null.
+
+    It deals only in numbers, so it needs nothing to be read back, and the heap need not be entered.
+    """
+    native, name = load(arguments, Address), load(arguments + 8, Address)
+    try:
+        for kind in unroll(gathered("residents")):
+            if has_kind(native, kind):
+                for own in unroll(field_names(kind)):
+                    if _is_settable(field_type(kind, own)) and name == python_object(own):
+                        given = load(arguments + 16, Address)
+                        return _reach_field(bitcast(native, kind), own, given)
+    except BaseException:  # an int that is too large
+        return bitcast(host.NOT_A_NUMBER, Address)
+    return bitcast(host.NOT_A_FIELD, Address)
+
+
+_is_settable = comptime(lambda kind: kind != Static(UNSET))
+_numbers_in = comptime(lambda kind: tuple(m for m in kind.members if m in (INT, FLOAT, BOOL)))
+
+
+@inlined
+@unchecked
+def _reach_field(native: Any, name: Known, given: Address) -> Any:
+    for kind in unroll(_numbers_in(field_type(type_of(native), name))):
+        if given == NULL:
+            value = field(native, name)
+            if type(value) is class_of(kind):
+                return converter_of(kind).export(value)
+        elif converter_of(kind).accepts(kind, given):
+            assign(native, name, converter_of(kind).load(kind, given))
+            return new_reference(python_object(None))
+    return bitcast(host.NOT_A_NUMBER, Address)
+
+
+@unchecked
 def access(state: Context, arguments: Address) -> Any:
     """Takes a handle, the interned name of a field, and a value to store there or else UNSET."""
     name, given = load(arguments + 8, Address), load(arguments + 16, Address)
     try:
         _arrive(False)
-        native = _native_of(load(arguments, Address))
+        native = _other_side(load(arguments, Address))
         for kind in unroll(gathered("residents")):
             if native != NULL and has_kind(native, kind):
                 for own in unroll(field_names(kind)):

@@ -83,7 +83,7 @@ def _real_cell(stand_in: Any, at: int) -> Any:
 @unchecked
 def current_value(name: Known) -> Any:
     if _holder_class(name) is dict:
-        return c.PyDict_GetItem(_holder(name), _key(name))
+        return c.PyDict_GetItemWithError(_holder(name), _key(name))
     if _holder_class(name) is CellType:
         return part(_holder(name), "cell_contents")
     return borrowed_attribute(_holder(name), _key(name))
