@@ -43,16 +43,22 @@ def _last(items):
     return items[-1]
 
 
-def _value_at_zero(table):
-    return table[0]
+# These walk their argument. Indexing it would read the item in place, and copy nothing.
 
 
-def _last_point(points):
-    return points[-1].x + points[-1].y
+def _first(items):
+    for item in items:
+        return item
 
 
-def _last_node(nodes):
-    return nodes[-1].value
+def _first_point(points):
+    for point in points:
+        return point.x + point.y
+
+
+def _first_node(nodes):
+    for node in nodes:
+        return node.value
 
 
 def _second_node(head):
@@ -75,16 +81,17 @@ KINDS = {
     "bytes": (lambda n: b"x" * n, _last),
     "array": (_array, _last),
     "tuple of ints": (lambda n: tuple(range(n)), _last),
-    "list of ints": (lambda n: list(range(n)), _last),
-    "list of floats": (lambda n: [i + 0.5 for i in range(n)], _last),
-    "list of strs": (lambda n: list(map(str, range(n))), _last),
-    "list of tuples": (lambda n: [(i, i + 0.5) for i in range(n)], _last),
-    "list of lists": (lambda n: [[i] for i in range(n)], _last),
-    "list of frozen dataclasses": (lambda n: [Point(i + 0.5, 1.0) for i in range(n)], _last_point),
-    "list of objects": (lambda n: list(map(Node, range(n))), _last_node),
+    "list of ints": (lambda n: list(range(n)), _first),
+    "list of floats": (lambda n: [i + 0.5 for i in range(n)], _first),
+    "list of strs": (lambda n: list(map(str, range(n))), _first),
+    "list of tuples": (lambda n: [(i, i + 0.5) for i in range(n)], _first),
+    "list of lists": (lambda n: [[i] for i in range(n)], _first),
+    "list of frozen dataclasses": (lambda n: [Point(i + 0.5, 1.0) for i in range(n)], _first_point),
+    "list of objects": (lambda n: list(map(Node, range(n))), _first_node),
     "chain of objects": (_chain, _second_node),
-    "dict of ints": (lambda n: {i: i for i in range(n)}, _value_at_zero),
+    "dict of ints": (lambda n: {i: i for i in range(n)}, _first),
     "set of ints": (lambda n: set(range(n)), _length),
+    "list of ints, only indexed": (lambda n: list(range(n)), _last),
     "list of ints, written back": (lambda n: list(range(n)), _negate_all),
     "list of ints, as the result": (lambda n: n, _count_to),
 }

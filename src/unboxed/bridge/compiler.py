@@ -28,6 +28,7 @@ from unboxed.ir.nodes import Module
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.heap import CONTEXT
 from unboxed.layouts.target import Target, target_for
+from unboxed.lib.boundary.borrowing import borrow
 from unboxed.lib.boundary.entry import enter, resume
 from unboxed.lib.boundary.functions import CallLessons, stand_ins_are_faithful
 from unboxed.lib.boundary.generators import check_generators, returns_generators
@@ -146,6 +147,8 @@ def entry_points(call: Call) -> Any:
             roots.append(root(program, resume))
             program.solve(roots)
             check_generators(program, roots[0].arguments[3].value)  # type: ignore[attr-defined]
+        elif not call.options.nogil:
+            borrow(program, roots, call.definition)
         return roots
 
     return entries

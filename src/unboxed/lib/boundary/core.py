@@ -65,7 +65,7 @@ class DictSubclass:
     """And for those of `dict`."""
 
 
-def _find(kind: Type) -> Any:
+def converter_for(kind: Type) -> Any:
     if isinstance(kind, Static):
         return _CONVERTERS[Static]
     if issubclass(kind.cls, tuple):
@@ -83,9 +83,11 @@ def _find(kind: Type) -> Any:
     return _CONVERTERS[type(kind)] if plain and isinstance(kind, Record | Instance) else None
 
 
-converter_of = comptime(_find)
+converter_of = comptime(converter_for)
 class_of = comptime(lambda kind: kind.cls)
-_loadable = comptime(lambda kind: tuple(m for m in kind.members if m != Static(UNSET) and _find(m)))
+_loadable = comptime(
+    lambda kind: tuple(m for m in kind.members if m != Static(UNSET) and converter_for(m))
+)
 _is_array = comptime(lambda kind: hasattr(kind.cls, "__array_finalize__"))
 _is_frozen = comptime(lambda kind: kind.frozen)
 _of_two_types = comptime(
@@ -393,9 +395,9 @@ def reload_pairs(stop: int) -> None:
             _visit(2 * at, mutable_kinds(gathered("loaded")), _reload)
 
 
-_hashing = comptime(lambda kinds: tuple(kind for kind in kinds if _find(kind).hashes))
+_hashing = comptime(lambda kinds: tuple(kind for kind in kinds if converter_for(kind).hashes))
 mutable_kinds = comptime(lambda kinds: tuple(kind for kind in kinds if not kind.frozen))
-_plain = comptime(lambda kinds: tuple(kind for kind in kinds if not _find(kind).hashes))
+_plain = comptime(lambda kinds: tuple(kind for kind in kinds if not converter_for(kind).hashes))
 
 
 def _fill(methods: Any, native: Any, python: Address) -> None:

@@ -45,9 +45,7 @@ def enter(state: Context, arguments: Address, callee: Any, kinds: Any, keywords:
         finish_loads(0)
     except BaseException as error:
         state.allocated = allocated
-        if isinstance(error, Failure) and error._class == python_object(host.Mismatch):
-            return bitcast(host.MISMATCH, Address)
-        return abandon(error)
+        return bitcast(host.MISMATCH, Address) if is_mismatch(error) else abandon(error)
     take_lead()
     try:
         if len(gathered("nogil")):
@@ -55,6 +53,8 @@ def enter(state: Context, arguments: Address, callee: Any, kinds: Any, keywords:
         else:
             result = call_with(function, values, keywords)
     except BaseException as error:
+        if len(gathered("borrowed")) and is_mismatch(error) and not state.has_reported:
+            return bitcast(host.MISMATCH, Address)  # and what it has done is forgotten
         return raise_error(error)
     try:
         return hand_over(to_python(result))
@@ -88,6 +88,11 @@ def call_with(t: Translator, function: Value, values: Value, keywords: Value) ->
     names, args = t.known(keywords).split(), t.parts(values)
     count = len(args) - len(names)
     return t.call(function, args[:count], dict(zip(names, args[count:], strict=True)))
+
+
+@unchecked
+def is_mismatch(error: Any) -> Any:
+    return isinstance(error, Failure) and error._class == python_object(host.Mismatch)
 
 
 @unchecked

@@ -47,6 +47,8 @@ class CallLessons(Lessons):
     first: dict[int, FunctionType] = field(default_factory=dict)
     #: Whether the program runs in the heap of a `jit` class.
     is_at_home: bool = False
+    #: Whether reading lists and dicts in place has been tried and given up.
+    copies_all: bool = False
     stand_ins: dict[FunctionType, FunctionType] = field(default_factory=dict)
 
     def is_fresh(self, function: FunctionType) -> bool:

@@ -243,7 +243,7 @@ def _observe_list(observer: Observer, items: list[Any], place: Place) -> Type:
 
 
 @unchecked
-def _list_item(python: Address, at: int) -> Any:
+def list_item(python: Address, at: int) -> Any:
     if at >= load(python + c.SIZE_AT, int):
         return NULL
     return load(load(python + c.LIST_ITEMS_AT, Address) + 8 * at, Address)
@@ -259,7 +259,7 @@ class ListConverter(ObjectConverter):
         items = native._items
         for at in range(native._size):
             initialise_item(
-                items, at, from_python(field_type(type_of(items), ITEMS), _list_item(python, at))
+                items, at, from_python(field_type(type_of(items), ITEMS), list_item(python, at))
             )
 
     def reload(native: Any, python: Address) -> None:
@@ -268,7 +268,7 @@ class ListConverter(ObjectConverter):
             return replace_contents(native, python)
         items = native._items
         for at in range(native._size):
-            found = _list_item(python, at)
+            found = list_item(python, at)
             if not is_unchanged(get_item(items, at), found):
                 set_item(items, at, from_python(field_type(type_of(items), ITEMS), found))
 
@@ -284,7 +284,7 @@ class ListConverter(ObjectConverter):
 
     def update(native: Any, python: Address) -> None:
         for at in range(native._size):
-            value, old = get_item(native._items, at), _list_item(python, at)
+            value, old = get_item(native._items, at), list_item(python, at)
             if old == NULL:
                 item = to_python(value)
                 status = c.PyList_Append(python, item)
@@ -416,7 +416,7 @@ class DictConverter(TableConverter):
             else:
                 checked(c.PyList_Append(stale, key))
         for at in range(load(stale + c.SIZE_AT, int)):
-            checked(c.PyDict_DelItem(python, _list_item(stale, at)))
+            checked(c.PyDict_DelItem(python, list_item(stale, at)))
         c.Py_DecRef(stale)
         while number < native._used:
             key = to_python(get_item(native._entries, number)[1])

@@ -12,7 +12,7 @@ from unboxed import host
 from unboxed.frontend.registry import Known, cold, inlined, intrinsic, outlined, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean
-from unboxed.layouts.heap import KINDS_SYMBOL, Context, Failure, Home, Variant
+from unboxed.layouts.heap import KINDS_SYMBOL, Context, Home, Variant
 from unboxed.lib.boundary.core import (
     assign,
     checked,
@@ -32,7 +32,14 @@ from unboxed.lib.boundary.core import (
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.boundary.entry import abandon, call_with, hand_over, load_argument, raise_error
+from unboxed.lib.boundary.entry import (
+    abandon,
+    call_with,
+    hand_over,
+    is_mismatch,
+    load_argument,
+    raise_error,
+)
 from unboxed.lib.boundary.objects import InstanceConverter
 from unboxed.lib.boundary.turns import is_time_to_prune, prune, read_back, take_lead
 from unboxed.runtime import c
@@ -185,9 +192,7 @@ def _forget_incomplete_pairs() -> None:
 def _turn_away(error: Any) -> Any:
     """For a call of which nothing has run."""
     _forget_incomplete_pairs()
-    if isinstance(error, Failure) and error._class == python_object(host.Mismatch):
-        return bitcast(host.MISMATCH, Address)
-    return abandon(error)
+    return bitcast(host.MISMATCH, Address) if is_mismatch(error) else abandon(error)
 
 
 @outlined
