@@ -15,7 +15,8 @@ from unboxed.cuda import driver
 _DL_CPU, _DL_CUDA, _DL_PINNED, _DL_MANAGED = 1, 2, 3, 13
 _DL_KINDS = {0: "i", 1: "u", 2: "f", 5: "c", 6: "b"}
 _DL_READ_ONLY = 1
-_PLAIN = frozenset((int, float, bool, tuple, list, type(None)))
+#: Arguments of these classes are passed as they are. NumPy's join them as they are met.
+PLAIN_CLASSES: set[type] = {int, float, bool, tuple, list, type(None)}
 
 
 class DeviceView(NamedTuple):
@@ -103,7 +104,9 @@ def to_device(array: Any, device: str = "cuda") -> DeviceArray:
 
 def _is_plain(value: Any) -> bool:
     cls = type(value)
-    return cls in _PLAIN or cls.__module__ == "numpy" or isinstance(value, type)
+    if cls.__module__ == "numpy":
+        PLAIN_CLASSES.add(cls)
+    return cls in PLAIN_CLASSES or isinstance(value, type)
 
 
 def _dlpack_device(value: Any) -> int | None:

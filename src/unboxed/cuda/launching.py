@@ -27,18 +27,20 @@ _MOST_KERNELS = 512
 _entries: dict[tuple[Any, int], tuple[object, Any]] = {}
 
 
-def _call(entry: Any, kernel: Any, *args: Any) -> Any:
+def _call(entry: Any, args: tuple[Any, ...]) -> Any:
     """Each kernel has its own table of variants, so that a launch need not search the others'."""
-    code = getattr(kernel, "__code__", type(kernel))
-    key = entry, id(code)
-    if key not in _entries:
+    kernel = args[0]
+    code = getattr(kernel, "__code__", None) or type(kernel)
+    if (known := _entries.get((entry, id(code)))) is None:
         if not callable(kernel):
             raise TypeError(f"a kernel must be a function, not {type(kernel).__name__}")
+        if entry is run_on_cpu and args[2] is None and is_disabled():
+            return _interpret(*args)
         for old in list(_entries)[:-_MOST_KERNELS]:  # each unpickled kernel has code of its own
             _entries.pop(old, None)
-        _entries[key] = code, make_jit(entry)
+        known = _entries[entry, id(code)] = code, make_jit(entry)
     try:
-        return _entries[key][1](kernel, *args)
+        return known[1](*args)
     except CompileError as refusal:
         span = refusal.span
         if span and span.file == __file__:  # no line of the kernel is at fault
@@ -51,7 +53,7 @@ def _first_line(code: CodeType) -> Span:
     return Span(code.co_filename, code.co_firstlineno, code.co_name, text, 0, len(text))
 
 
-def _interpret(kernel: Any, size: Extents, *views: Any) -> None:
+def _interpret(kernel: Any, size: Extents, block: None, *views: Any) -> None:
     args = [view.array if type(view) is arrays.ConstantView else view for view in views]
     extents = size if isinstance(size, tuple) else (size,)
     if not 1 <= len(extents) <= 3 or min(extents) < 0:
@@ -77,17 +79,16 @@ def launch(
     that a thread may use for recursion.
     """
     if device == "cpu":
-        if block is None and is_disabled():
-            _interpret(kernel, size, *map(arrays.for_cpu, args))
-        else:
-            _call(run_on_cpu, kernel, size, block, *map(arrays.for_cpu, args))
+        if not arrays.PLAIN_CLASSES.issuperset(map(type, args)):
+            args = tuple(map(arrays.for_cpu, args))
+        _call(run_on_cpu, (kernel, size, block, *args))
         return
     asked = driver.ordinal_in(device)
     driver.start()
     loans = arrays.Loans(driver.stream_handle(stream))
     views = [loans.for_gpu(value) for value in args]
     where = loans.ordinal(asked), loans.stream, stack
-    _call(run_on_gpu, kernel, size, block, where, *views)
+    _call(run_on_gpu, (kernel, size, block, where, *views))
 
 
 def ptx(kernel: Callable[..., object], size: Extents, /, *args: Any, arch: str = "sm_90") -> str:
@@ -95,7 +96,7 @@ def ptx(kernel: Callable[..., object], size: Extents, /, *args: Any, arch: str =
     if arch not in ARCHITECTURES:
         raise ValueError(f"`arch` must be one of {', '.join(ARCHITECTURES)}, not {arch!r}")
     views = map(arrays.Loans(None).for_gpu, args)
-    return _call(ptx_for, kernel, size, ARCHITECTURES[arch], *views)  # type: ignore[no-any-return]
+    return _call(ptx_for, (kernel, size, ARCHITECTURES[arch], *views))  # type: ignore[no-any-return]
 
 
 def note_for(index: Extents) -> str:
