@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
 class IntegerOverflow(OverflowError):
@@ -12,8 +12,7 @@ class IntegerOverflow(OverflowError):
     __module__ = "unboxed"
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """A stretch of one line of the user's source. Columns count characters from zero."""
 
     file: str
@@ -28,8 +27,7 @@ class Span:
         return f"{os.path.basename(self.file)}:{self.line}"
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """One call on the way from the entry point to a refusal."""
 
     span: Span

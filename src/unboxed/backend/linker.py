@@ -7,8 +7,7 @@ import functools
 import itertools
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
@@ -22,8 +21,7 @@ _LIBRARIES_FOR_AN_ENGINE = 64
 _numbers = itertools.count()
 
 
-@dataclass(frozen=True)
-class ObjectCode:
+class ObjectCode(NamedTuple):
     image: bytes
     exports: tuple[str, ...]
     #: The Python objects that the code imports, by position.

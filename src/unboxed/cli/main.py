@@ -5,13 +5,11 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
 import unboxed
 from unboxed.cli.script import UsageError
-from unboxed.syntax.files import is_library
 
 REFUSED, MISUSED, INTERRUPTED = 1, 2, 130
 
@@ -38,6 +36,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _print_traceback(error: BaseException) -> None:
     """An exception of the user's program, from its own first frame on."""
+    import traceback
+
+    from unboxed.syntax.files import is_library
+
     frames = error.__traceback__
     while frames and is_library(frames.tb_frame.f_code.co_filename):
         frames = frames.tb_next

@@ -16,7 +16,6 @@ import unboxed
 from unboxed.bridge.function import plain_function
 from unboxed.cli import script
 from unboxed.cli.script import Script, UsageError, is_call_of
-from unboxed.syntax.source import source_of
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -43,6 +42,8 @@ def _use_of_result(loaded: Script, main: types.FunctionType) -> str:
             return "drop"
     if any(script.calls_of_main(loaded.tree)):
         return "print"
+    from unboxed.syntax.source import source_of
+
     body = source_of(main).body
     returns = [n for part in body for n in script.top_level(part) if isinstance(n, ast.Return)]
     results = [result for node in returns for result in _alternatives(node.value)]

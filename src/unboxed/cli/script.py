@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import ast
-import difflib
 import importlib.util
 import sys
 import tokenize
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class UsageError(Exception):
     """The command line asks for something that is not there."""
 
 
-@dataclass
-class Script:
+class Script(NamedTuple):
     path: Path
     tree: ast.Module
     module: ModuleType
@@ -29,6 +26,8 @@ class Script:
         found: Any = self.module
         for part in name.split("."):
             if not hasattr(found, part):
+                import difflib
+
                 close = difflib.get_close_matches(part, dir(found), n=1)
                 hint = f" Did you mean `{close[0]}`?" if close else ""
                 raise UsageError(f"{self.path} does not define `{name}`.{hint}")

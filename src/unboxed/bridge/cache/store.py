@@ -9,11 +9,11 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import functools
-import hashlib
 import os
 import stat
 import sys
 import time
+from _blake2 import blake2b  # which is `hashlib`'s, without the wait for OpenSSL to load
 from collections.abc import Iterator
 
 from unboxed.backend.tools import wants_lines
@@ -42,7 +42,7 @@ def folder() -> str:
 
 
 def digest(data: bytes) -> bytes:
-    return hashlib.blake2b(data, digest_size=_DIGEST_SIZE).digest()
+    return blake2b(data, digest_size=_DIGEST_SIZE).digest()
 
 
 def read(key: str) -> bytes | None:
@@ -168,7 +168,7 @@ def toolchain() -> str:
 
 @functools.cache
 def _own_source() -> bytes:
-    whole = hashlib.blake2b(digest_size=_DIGEST_SIZE)
+    whole = blake2b(digest_size=_DIGEST_SIZE)
     for path in edition.STAMPS:
         with open(path, "rb", buffering=0) as file:
             whole.update(os.fsencode(path[len(edition.PACKAGE) :]) + b"\0" + file.readall() + b"\0")
