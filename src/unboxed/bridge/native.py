@@ -76,7 +76,7 @@ def _words(values: Iterable[int]) -> Any:
 
 # The fields of a `layouts.heap.Process`.
 _processes = {
-    stress: immortal(_words([0, stress, 0, 0, ctypes.addressof(threads.CHOSEN), 0, 0, 0, 0, 0]))
+    stress: immortal(_words([0, stress, 0, 0, ctypes.addressof(threads.CHOSEN), *[0] * 7]))
     for stress in (False, True)
 }
 

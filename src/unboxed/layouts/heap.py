@@ -93,6 +93,9 @@ class Process(Struct):
     # An empty context for the next generator, and one for the next home, or null.
     spare_sparse: Address
     spare_home: Address
+    # The frames that an error last passed, as bytes, and their entries for a traceback.
+    last_frames: Address
+    last_entries: Address
 
 
 class Home(Struct):

@@ -6,7 +6,16 @@ from typing import Any
 
 from unboxed import host
 from unboxed.frontend.registry import cold, unchecked
-from unboxed.layouts.heap import FLAGS_AT, MARKS, TOO_DEEP, WIDTH_AT, Context, Failure, Origin
+from unboxed.layouts.heap import (
+    FLAGS_AT,
+    MARKS,
+    TOO_DEEP,
+    WIDTH_AT,
+    Context,
+    Failure,
+    Origin,
+    Process,
+)
 from unboxed.runtime import c
 from unboxed.runtime.c import python_global, shared
 from unboxed.runtime.collector import hold_gil
@@ -141,15 +150,9 @@ def python_exception(failure: Failure) -> Address:
 @cold
 def raise_in_python(context: Context, error: Address, traced: int) -> None:
     """Set CPython's error, taking over the reference, with the frames that the error has passed."""
-    argument = scratch(WORD)
+    process = bitcast(context.process, Process)
     for at in range(context.trace.size if traced else 0):
-        store(argument, c.PyBytes_FromString(peek(context.trace, at)))
-        entries = NULL
-        if load(argument, Address) != NULL:
-            entries = c.PyObject_Vectorcall(
-                python_global(host, "stand_in_frames"), argument, 1, NULL
-            )
-            c.Py_DecRef(load(argument, Address))
+        entries = _entries_for(process, peek(context.trace, at))
         for number in range(0 if entries == NULL else load(entries + c.SIZE_AT, int)):
             _extend_traceback(error, load(entries + (c.TUPLE_ITEMS_AT + WORD * number), Address))
         c.Py_DecRef(entries)
@@ -158,6 +161,26 @@ def raise_in_python(context: Context, error: Address, traced: int) -> None:
     cls = load(error + c.TYPE_AT, Address)
     c.Py_IncRef(cls)
     c.PyErr_Restore(cls, error, c.PyException_GetTraceback(error))
+
+
+@unchecked
+def _entries_for(process: Process, frames: Address) -> Any:
+    """What `host.stand_in_frames` gives, or null. One place tends to raise many times over."""
+    last, argument = process.last_frames, scratch(WORD)
+    if last == NULL or cast(c.strcmp(last + c.BYTES_AT, frames), int):
+        if (text := c.PyBytes_FromString(frames)) == NULL:
+            return NULL
+        store(argument, text)
+        entries = c.PyObject_Vectorcall(python_global(host, "stand_in_frames"), argument, 1, NULL)
+        if entries != NULL:
+            text, process.last_frames = process.last_frames, text
+            entries, process.last_entries = process.last_entries, entries
+            c.Py_DecRef(entries)
+        c.Py_DecRef(text)
+        if c.PyErr_Occurred() != NULL:
+            return NULL
+    c.Py_IncRef(process.last_entries)
+    return process.last_entries
 
 
 @unchecked

@@ -57,7 +57,7 @@ from unboxed.runtime.lru import (
     TYPED_AT,
     Wrapper,
 )
-from unboxed.runtime.memory import allocate, initialise, load, store
+from unboxed.runtime.memory import NULL, allocate, initialise, load, store
 from unboxed.runtime.reflection import (
     DONE,
     comptime,
@@ -337,7 +337,7 @@ def _load(native: Any, name: Known, item: Address) -> None:
 @unchecked
 def _load_contents(native: Any, name: Known, python: Address) -> None:
     if is_lazy(native):
-        contents = checked(c.PyDict_New() if name == "_table" else c.PyList_New(0))
+        contents = NULL if name == "_table" else checked(c.PyList_New(0))
     else:
         contents = call_python(_contents_of, Address, python)
     kind = field_type(type_of(native), name)
