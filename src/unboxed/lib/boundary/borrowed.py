@@ -9,14 +9,9 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import outlined, unchecked
-from unboxed.lib.boundary.core import (
-    fill_loads,
-    finish_loads,
-    from_python,
-    pairs,
-    to_python,
-)
+from unboxed.lib.boundary.core import from_python, to_python
 from unboxed.lib.boundary.objects import DictConverter, ListConverter, list_item
+from unboxed.lib.boundary.pairs import fill_loads, finish_loads, pairs
 from unboxed.lib.containers.dicts import DictMethods
 from unboxed.lib.containers.lists import ListMethods
 from unboxed.lib.containers.tables import missing_key

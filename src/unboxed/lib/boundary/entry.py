@@ -9,9 +9,10 @@ from unboxed.frontend.registry import Known, cold, inlined, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import KINDS_SYMBOL, Context, Failure
-from unboxed.lib.boundary.core import finish_loads, from_python, to_python
+from unboxed.lib.boundary.core import from_python, to_python
 from unboxed.lib.boundary.generators import step_generator
 from unboxed.lib.boundary.nogil import without_gil
+from unboxed.lib.boundary.pairs import finish_loads
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish, take_lead
 from unboxed.lib.boundary.variables import load_variables
 from unboxed.runtime import c

@@ -11,11 +11,9 @@ from unboxed.frontend.registry import Known, cold, inlined, observer_for, unchec
 from unboxed.layouts.heap import MEMORY
 from unboxed.lib.boundary.core import (
     ObjectConverter,
-    any_may_change,
     assign,
     checked,
     claim_dict,
-    complete_keys,
     converter,
     from_python,
     is_unchanged,
@@ -25,6 +23,7 @@ from unboxed.lib.boundary.core import (
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.pairs import any_may_change, complete_keys
 from unboxed.lib.boundary.ranks import attribute_names, drop_rank, visit_in_order, visit_moved
 from unboxed.lib.boundary.values import (
     blank_object,

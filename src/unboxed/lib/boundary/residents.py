@@ -20,15 +20,11 @@ from unboxed.lib.boundary.core import (
     class_of,
     converter,
     converter_of,
-    fill_loads,
-    finish_exports,
-    finish_loads,
     from_python,
     has_kind,
     mismatch,
     new_reference,
     pair_objects,
-    pairs,
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
@@ -41,6 +37,7 @@ from unboxed.lib.boundary.entry import (
     raise_error,
 )
 from unboxed.lib.boundary.objects import InstanceConverter
+from unboxed.lib.boundary.pairs import fill_loads, finish_exports, finish_loads, pairs
 from unboxed.lib.boundary.turns import is_time_to_prune, prune, read_back, take_lead
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object

@@ -9,8 +9,9 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import cold, unchecked
-from unboxed.lib.boundary.core import any_may_change, converter_of, has_kind
+from unboxed.lib.boundary.core import converter_of, has_kind
 from unboxed.lib.boundary.objects import InstanceConverter, stored_attribute
+from unboxed.lib.boundary.pairs import any_may_change
 from unboxed.lib.boundary.values import dict_of
 from unboxed.lib.boundary.variables import current_value, written_variables
 from unboxed.runtime.digests import mix_contents, mix_object

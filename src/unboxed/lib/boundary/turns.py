@@ -14,20 +14,17 @@ from unboxed.frontend.registry import Known, cold, inlined, intrinsic, outlined,
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import Context, Failure, Variant
-from unboxed.lib.boundary.core import (
-    class_at,
+from unboxed.lib.boundary.core import class_at, from_python, new_reference, own
+from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.pairs import (
     fill_loads,
     finish_exports,
     finish_loads,
-    from_python,
     mutable_kinds,
-    new_reference,
-    own,
     pairs,
     reload_pairs,
     write_back,
 )
-from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.rivals import check_for_rivals, digest, writes_back
 from unboxed.lib.boundary.variables import (
     has_variables,

@@ -14,15 +14,14 @@ from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.core import (
     checked,
     class_at,
-    fill_loads,
     from_python,
     is_unchanged,
     new_reference,
-    pairs,
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.functions import CallLessons
+from unboxed.lib.boundary.pairs import fill_loads, pairs
 from unboxed.lib.boundary.values import borrowed_attribute, tuple_slot
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object

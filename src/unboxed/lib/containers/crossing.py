@@ -12,7 +12,6 @@ from unboxed.lib.boundary.core import (
     ValueConverter,
     checked,
     class_at,
-    complete_keys,
     converter,
     from_python,
     is_unchanged,
@@ -20,6 +19,7 @@ from unboxed.lib.boundary.core import (
 )
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.objects import TableConverter, load_entry, observe_table
+from unboxed.lib.boundary.pairs import complete_keys
 from unboxed.lib.boundary.values import RecordConverter, borrowed_attribute
 from unboxed.lib.containers import tables
 from unboxed.lib.containers.dicts import ITEMS, KEYS, VALUES

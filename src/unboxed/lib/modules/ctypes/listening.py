@@ -11,7 +11,7 @@ from typing import Any
 from unboxed.frontend.registry import Known, cold, inlined, unchecked
 from unboxed.layouts.declarations import is_c_class
 from unboxed.layouts.heap import KIND_AT, Context, Memory
-from unboxed.lib.boundary.core import mutable_kinds, pairs
+from unboxed.lib.boundary.pairs import mutable_kinds, pairs
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.boundary.variables import variable_types
 from unboxed.lib.modules.ctypes.company import may_wait, must_let_go

@@ -30,13 +30,13 @@ from unboxed.ir.nodes import Value, static
 from unboxed.lib.boundary.core import (
     ObjectConverter,
     checked,
-    complete_keys,
     converter,
     converter_of,
     from_python,
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.pairs import complete_keys
 from unboxed.lib.modules.functools.lazy import (
     add_new_entries,
     bring_in,
