@@ -48,7 +48,7 @@ class _Spec(ctypes.Structure):
 
 def subclass(name: str, base: type, slots: dict[int, int], size: int = 0, flags: int = 0) -> Any:
     """A class whose slots, by CPython's numbers for them, hold these addresses."""
-    table = (_Slot * (len(slots) + 1))(*slots.items())
+    table = (_Slot * (len(slots) + 1))(*(_Slot(*slot) for slot in slots.items()))
     spec = immortal(_Spec(name.encode(), size, 0, flags, ctypes.addressof(table)))
     create = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object)
     return create(("PyType_FromSpecWithBases", ctypes.pythonapi))(ctypes.addressof(spec), (base,))

@@ -32,6 +32,8 @@ from unboxed.frontend.program import Program, Specialisation
 from unboxed.ir import graph
 from unboxed.layouts.engine import Layouts
 from unboxed.layouts.target import target_for
+from unboxed.lib.boundary.borrowing import borrowable
+from unboxed.lib.boundary.generators import reachable
 from unboxed.passes.pipeline import run_passes
 from unboxed.syntax.signatures import signature_of
 from unboxed.types.fields import functions_in
@@ -180,13 +182,20 @@ class _Checker:
     def _find_costs(
         self, entry: Verdict, function: FunctionType, arguments: list[list[Any]], lessons: Lessons
     ) -> None:
-        program, module = compile_program(entries_for(function, arguments), lessons)
+        roots: list[Specialisation] = []
+
+        def entries(program: Program) -> list[Specialisation]:
+            roots[:] = entries_for(function, arguments)(program)
+            return roots
+
+        program, module = compile_program(entries, lessons)
         found = list(costs.mixed_containers(module))
         if "." not in entry.name:
             passed = next(f for f in module.functions if f.exported).params[-1].type
             names = signature_of(function).parameters
             parameters = dict(zip(names, getattr(passed, "items", ()), strict=False))
-            for message in costs.boundary_copies(program, parameters):
+            in_place = borrowable(program, roots, function, reachable([passed, program.globals]))
+            for message in costs.boundary_copies(program, parameters, in_place):
                 entry.costs[entry.lines.start, message] = None
         compiled = getattr(self.script.module, entry.name, None)
         run_passes(module, Layouts(target_for()), (), "loops", options_of(compiled).fastmath)

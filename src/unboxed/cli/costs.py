@@ -94,14 +94,16 @@ def _allocates(instr: Instr) -> bool:
     )
 
 
-def boundary_copies(program: Program, parameters: dict[str, Type]) -> Iterator[str]:
+def boundary_copies(
+    program: Program, parameters: dict[str, Type], in_place: set[Instance]
+) -> Iterator[str]:
     """What each call from Python copies, at a cost that grows with the data."""
     advice = "A NumPy array is shared, not copied."
     for name, held in parameters.items():
-        if _is_unbounded(held, set()):
+        if held not in in_place and _is_unbounded(held, set()):
             yield f"`{name}` ({held}) is copied on each call from Python. {advice}"
-    for binding in program.variables.values():
-        value = binding.read()
+    for name, binding in program.variables.items():
+        value = None if program.globals.field(name).type in in_place else binding.read()
         if isinstance(value, list | tuple | dict | set | frozenset) and len(value) >= _LARGE:
             yield (
                 f"the global `{binding.name}` ({len(value):,} items) is copied on each call from "

@@ -19,8 +19,8 @@ _ALLOWS_SUBCLASSES = 1 << 10
 
 
 def watch(descriptor: Any) -> None:
-    if (plain := plain_class(descriptor)) is type(descriptor):
-        watchful = _watchful(plain)
+    if plain_class(descriptor) is type(descriptor):
+        watchful = _watchful(plain_class(descriptor))
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(watchful))
         _word(descriptor, _CLASS).value = id(watchful)
 
@@ -31,7 +31,7 @@ def plain_class(descriptor: Any) -> Any:
 
 
 @functools.cache
-def _watchful(plain: type) -> Any:
+def _watchful(plain: Any) -> Any:
     ours, flags = runtime("residents"), _word(plain, _FLAGS)
     slots = {
         native.GET_SLOT: ours["unboxed_watchful_get"],

@@ -89,13 +89,13 @@ def _get(table: Any, key: Any, default: Any) -> Any:
 
 
 #: The methods that a program may call on what is borrowed, and then the steps of conversion.
-READERS = {
+READERS: dict[Any, Any] = {
     ListMethods.__getitem__: _item_at,
     DictMethods.__contains__: _contains,
     DictMethods.__getitem__: _value_for,
     DictMethods.get: _get,
 }
-STEPS = {
+STEPS: dict[Any, Any] = {
     **dict.fromkeys((ListConverter.create, DictConverter.create), _create),
     **dict.fromkeys((ListConverter.fill, DictConverter.fill), _copy_nothing),
     **dict.fromkeys((ListConverter.update, DictConverter.update), _copy_nothing),

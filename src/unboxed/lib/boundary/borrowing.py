@@ -41,16 +41,15 @@ def borrow(program: Program, roots: list[Specialisation], entry: FunctionType) -
     lessons, loaded = program.lessons, program.gathered.get("loaded", ([],))[0]
     if not isinstance(lessons, CallLessons) or lessons.copies_all or lessons.stand_ins:
         return
-    kinds = {kind for kind in loaded if _is_candidate(kind)}
-    if not kinds or not all(converter_for(kind) in _PLAIN_CONVERTERS for kind in loaded):
+    if not all(converter_for(kind) in _PLAIN_CONVERTERS for kind in loaded):
         return
-    if not (kinds := _borrowable(program, roots, entry, kinds)):
+    if not (kinds := borrowable(program, roots, entry, loaded)):
         return
     while replaced := [found for found in program.solve(roots) if _replacement(found, kinds)]:
         for found in replaced:
             found.source, found.stale = source_of(_replacement(found, kinds)), True
     # A search that the types had ruled out is made after all, and may lead to more code.
-    if _borrowable(program, roots, entry, kinds) != kinds:
+    if borrowable(program, roots, entry, kinds) != kinds:
         lessons.copies_all = True
         raise Restart
 
@@ -58,7 +57,10 @@ def borrow(program: Program, roots: list[Specialisation], entry: FunctionType) -
 def _is_candidate(kind: Any) -> bool:
     if kind.cls not in (list, dict) or any(field.written for field in kind.fields.values()):
         return False
-    items = kind.field("_items" if kind.cls is list else "_entries").type.field(ITEMS)
+    buffer = kind.field("_items" if kind.cls is list else "_entries").type
+    if not isinstance(buffer, Instance):
+        return False
+    items = buffer.field(ITEMS)
     has_keys = isinstance(items.type, Record) and kind.cls is dict and _is_key(items.type.items[1])
     return not items.written and (kind.cls is list or has_keys)
 
@@ -101,11 +103,11 @@ def _reached(starts: Iterable[Specialisation], kinds: set[Instance]) -> list[Spe
     return graph.postorder(starts, callees)
 
 
-def _borrowable(
-    program: Program, roots: list[Specialisation], entry: FunctionType, kinds: set[Instance]
+def borrowable(
+    program: Program, roots: list[Specialisation], entry: FunctionType, loaded: Iterable[Any]
 ) -> set[Instance]:
-    source = source_of(entry)
-    starts = [found for found in program.solve(roots) if found.source is source]
+    source, kinds = source_of(entry), set(filter(_is_candidate, loaded))
+    starts = [found for found in program.solve(roots) if found.source is source] if kinds else []
     while kinds and starts and not source.is_library and _is_short(_reached(starts, kinds)):
         opened = {_opened(step) for found in _reached(roots, kinds) for step in _steps(found)}
         if not opened & kinds:
