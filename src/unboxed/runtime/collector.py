@@ -49,7 +49,7 @@ from unboxed.runtime.blocks import (
 from unboxed.runtime.c import shared
 from unboxed.runtime.crossing import close_gaps
 from unboxed.runtime.large import free_large, take_large
-from unboxed.runtime.machine import bitcast, cast, target_intrinsic
+from unboxed.runtime.machine import bitcast, cast, prefetch
 from unboxed.runtime.memory import NULL, load, scratch, store
 from unboxed.runtime.pacing import (
     SMALLEST_OLD_BUDGET,
@@ -70,7 +70,7 @@ from unboxed.runtime.stacks import (
     put,
     size_of,
 )
-from unboxed.types.machine import I32, U8, U16, Address
+from unboxed.types.machine import U8, U16, Address
 
 _ENDLESS = 1 << 62
 # How many objects are being fetched at once, and the tag of a grey one that may yet prove marked.
@@ -212,7 +212,7 @@ def _trace(heap: Context) -> int:
     while not heap.is_stuck:
         while grey.size and last - first < _QUEUED:
             target = pop(grey)
-            _prefetch(target + FLAGS_AT)
+            prefetch(target + FLAGS_AT)
             store(queue + (last & _QUEUED - 1) * WORD, target, "stack")
             last += 1
         if first == last:
@@ -229,11 +229,6 @@ def _trace(heap: Context) -> int:
         _mark_lines(heap, target, size)
         effort += size if size <= LARGE or kind.pointers else LINE
     return effort
-
-
-def _prefetch(address: Address) -> None:
-    reading, keep_close, data = cast(0, I32), cast(3, I32), cast(1, I32)
-    target_intrinsic("prefetch", None, address, reading, keep_close, data)
 
 
 @inlined
