@@ -24,7 +24,9 @@ def _nursery(heap: Context) -> Any:
 @unchecked
 def young_budget(heap: Context, rescanned: int) -> Any:
     """How much may be allocated before the next collection, which will rescan these bytes."""
-    return 2 * rescanned + (_SPARSE_NURSERY if heap.sparse else _nursery(heap))
+    # Whatever survives becomes old, so the nursery takes little more than the old may yet grow by.
+    room = max(heap.old_budget - heap.old_size, heap.old_size >> 3, _SMALLEST_NURSERY)
+    return 2 * rescanned + (_SPARSE_NURSERY if heap.sparse else min(_nursery(heap), room))
 
 
 @unchecked
