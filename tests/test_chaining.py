@@ -254,3 +254,24 @@ def test_a_context_is_there_wherever_it_is_read():
         raise OSError
     except OSError:
         agree(nested_handlers, (0,), (2,))
+
+
+@unboxed.python
+def relink(error: Own, how: int) -> None:
+    if how == 1:
+        error.__cause__, error.__context__ = LookupError("cause"), OSError("context")
+    if how == 2:
+        error.__cause__, error.__suppress_context__ = None, False
+
+
+def test_python_may_change_the_links_of_an_exception_or_leave_them_unset():
+    def show(has_cause, how):
+        try:
+            if has_cause:
+                raise Own() from KeyError("first")
+            raise Own()
+        except Own as error:
+            relink(error, how)
+            return repr(error.__cause__), repr(error.__context__), error.__suppress_context__, error
+
+    agree(show, *((has_cause, how) for has_cause in (False, True) for how in range(3)))

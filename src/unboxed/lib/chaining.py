@@ -223,6 +223,18 @@ def foreign_failure(error: Any) -> Any:
     return allocate(Failure, _class=cls, _message="", _error=error, _fatal=0)
 
 
+@cold
+@unchecked
+def reload_link(holder: Any, name: Known, found: Address) -> None:
+    """Python may have linked an exception to any other, whatever classes the program knows."""
+    if name == "__suppress_context__":
+        assign(holder, name, found == python_object(True))
+    elif found != python_object(None):
+        assign(holder, name, foreign_failure(own(new_reference(found))))
+    elif field(holder, name) is not UNSET:
+        assign(holder, name, None)
+
+
 @model(BaseException, Failure)
 class LinkMethods:
     @property

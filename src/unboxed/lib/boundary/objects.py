@@ -35,6 +35,7 @@ from unboxed.lib.boundary.values import (
     put_attribute,
     tuple_slot,
 )
+from unboxed.lib.chaining import reload_link
 from unboxed.lib.containers import tables
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
@@ -132,10 +133,10 @@ def _write_back_field(native: Any, name: Known, at: Known, python: Address, tabl
         value, key = field(native, name), python_object(python_name(kind, name))
         if is_unchanged(value, stored_attribute(kind, name, at, python, table)):
             pass
-        elif value is UNSET:
-            checked(c.PyObject_GenericSetAttr(python, key, NULL))
-        else:
+        elif value is not UNSET:
             put_attribute(python, key, value)
+        elif not _is_link(name):  # a link that was never set is Python's to keep
+            checked(c.PyObject_GenericSetAttr(python, key, NULL))
 
 
 @inlined
@@ -170,7 +171,11 @@ class InstanceConverter(ObjectConverter):
         names, table = attribute_names(kind), _own_dict(kind, python)
         for at in unroll(len(names)):
             found = stored_attribute(kind, names[at], at, python, table)
-            if not (_is_link(names[at]) or is_unchanged(field(native, names[at]), found)):
+            if is_unchanged(field(native, names[at]), found):
+                pass
+            elif _is_link(names[at]):
+                reload_link(native, names[at], found)
+            else:
                 context().reading = python_object(_attribute(kind, names[at]))
                 assign(native, names[at], from_python(field_type(kind, names[at]), found))
                 context().reading = NULL
