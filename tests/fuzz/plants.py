@@ -22,11 +22,11 @@ PLANTS = {
         "general", 3, "ir.fold", 'and name != "sub":', 'and (name != "sub" or a is not b):'
     ),
     "blocks with different handlers are merged": Plant(
-        "general", 0, "passes.simplify", " or following.handler is not block.handler", ""
+        "traps", 31, "passes.simplify", " or following.handler is not block.handler", ""
     ),
     "a handler sees an object's fields as they were at its try": Plant(
-        "heap",
-        0,
+        "traps",
+        1,
         "passes.scalarise",
         "return not _read_by_handler(self.accesses[group[0]])",
         "return True",
@@ -48,20 +48,20 @@ PLANTS = {
         "loops", 9, "passes.checks", "ANY[0] <= bounds[0] and ", ""
     ),
     "a negative index below the length is taken as it is": Plant(
-        "loops", 0, "passes.checks", "ops.INDEX if a[0] >= 0 and ", "ops.INDEX if "
+        "traps", 10, "passes.checks", "ops.INDEX if a[0] >= 0 and ", "ops.INDEX if "
     ),
-    "a remainder is never negative": Plant(
-        "loops", 0, "passes.checks", "(0 if a[0] >= 0 else 1 - b[1])", "0"
+    "a remainder never has its largest value": Plant(
+        "traps", 0, "passes.checks", "1 - b[1]), b[1] - 1", "1 - b[1]), b[1] - 2"
     ),
     "the overflow of an arm that was not chosen counts": Plant(
-        "general", 0, "passes.selects", "ops.OR, BOOL, fits, is_skipped", "ops.OR, BOOL, fits, fits"
+        "traps", 55, "passes.selects", "ops.OR, BOOL, fits, is_skipped", "ops.OR, BOOL, fits, fits"
     ),
     "a guard lets an index equal the length": Plant(
         "loops", 47, "passes.guards", 'compare("lt", *unsigned)', 'compare("le", *unsigned)'
     ),
     "an item is read once although the loop writes its list": Plant(
-        "loops",
-        0,
+        "traps",
+        1,
         "passes.guards",
         "is_checked and place_of(instr) not in self.writes",
         "is_checked",

@@ -14,6 +14,7 @@ from fuzz import (
     launches,
     parallel,
     tables,
+    traps,
     vectors,
 )
 from fuzz.boundary import Crossing
@@ -26,6 +27,7 @@ KINDS = {
     "loops": (22, partial(generate, kernels)),
     "heap": (7, partial(generate, heap)),
     "tables": (4, partial(generate, tables)),
+    "traps": (8, partial(generate, traps)),
     "boundary": (10, partial(generate, grammar, writer=Crossing)),
     "arrays": (4, partial(generate, arrays)),
     "c": (7, partial(generate, cdata)),
