@@ -33,6 +33,8 @@ LIMITS = (
     "give that operand a name",
     "than the one compiled for it",
     "has a subclass of OSError",
+    "depend on its place in the array",
+    "only if they are one object",
 )
 _MOST_ROWS_AT_ONCE = 42
 _SECONDS_TO_COMPILE, _SECONDS_TO_CALL = 200, 20

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import dis
 import functools
 import gc
 import sys
 from collections.abc import Iterable, Iterator
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from unboxed import host
@@ -15,17 +16,31 @@ from unboxed.derivatives.buffers import is_array, overlaps_any
 from unboxed.host import HEAP_TYPE
 
 _ATOMS = (float, int, str, bytes, bool, complex, type(None))
+_KEEP_NOTHING = frozenset(("unboxed", "numpy", "scipy", *sys.stdlib_module_names))
 #: With these, code can ask for a name that it does not spell out.
 _ANY_GLOBAL = frozenset(("globals", "eval", "exec", "_getframe"))
 _ANY_ATTRIBUTE = frozenset(("getattr", "vars", "__dict__"))
 
 
-def can_reach(roots: list[Any], originals: list[Any], forms: list[bytes]) -> bool:
-    """Whether the roots lead to one of the objects, or to any bytes of the views."""
+def can_reach(roots: list[Any], originals: list[Any], forms: list[bytes]) -> bool | None:
+    """Whether the roots lead to one of the objects, or to any bytes of the views. None if they lead
+    only to C or to an installed package, which may keep anything."""
     reached = _Search(roots).reached
     if any(id(found) in reached for found in originals if not isinstance(found, tuple)):
         return True
-    return overlaps_any(reached.values(), forms)
+    if overlaps_any(reached.values(), forms):
+        return True
+    return None if any(map(_is_opaque, reached.values())) else False
+
+
+def _is_opaque(found: Any) -> bool:
+    if isinstance(found, ctypes.CDLL | ctypes._CFuncPtr):  # type: ignore[attr-defined]
+        return True
+    is_named = isinstance(found, type | FunctionType | BuiltinFunctionType)
+    module = (found if is_named else type(found)).__module__
+    module = vars(found).get("__name__") if isinstance(found, ModuleType) else module
+    package = str(module or "builtins").partition(".")[0]
+    return not (package in _KEEP_NOTHING or _is_users(module))
 
 
 class _Names(NamedTuple):

@@ -34,6 +34,7 @@ from unboxed.runtime.reflection import (
     unroll,
 )
 from unboxed.types import Instance
+from unboxed.types.classes import is_ndarray
 
 
 def _cursor_method(name: str) -> Any:
@@ -180,7 +181,7 @@ def same_or_equal(a: Any, b: Any) -> Any:
 
 @primitive
 def _is_same_object(t: Translator, a: Value, b: Value) -> Value:
-    if a.type.cls is b.type.cls and "_rank_static" in getattr(a.type, "names", ()):
+    if a.type.cls is b.type.cls and is_ndarray(a.type.cls):
         return t.special(a, "__is__", b) or boolean(False)  # an array does not equal itself
     comparable = isinstance(a.type, Instance) and isinstance(b.type, Instance)
     return t.compare("eq", a, b) if comparable and a.type.cls is b.type.cls else boolean(False)

@@ -19,6 +19,7 @@ from unboxed.derivatives.library.extents import (
     view_of_owner,
 )
 from unboxed.derivatives.library.floats import sort
+from unboxed.derivatives.library.keepers import digest_of
 from unboxed.derivatives.library.reaching import follow, items_of, pointer_slot, visit
 from unboxed.derivatives.library.tables import (
     TABLE,
@@ -30,7 +31,7 @@ from unboxed.derivatives.library.tables import (
     value_at,
 )
 from unboxed.derivatives.sight import can_reach
-from unboxed.frontend.registry import cold, outlined, outside, unchecked
+from unboxed.frontend.registry import cold, inlined, outlined, outside, unchecked
 from unboxed.layouts.heap import ALIAS_AT, FLAGS_AT, FOREIGN, MARKS, MEMORY
 from unboxed.layouts.shadows import ANY, HELD
 from unboxed.lib.boundary.core import checked, has_kind, new_reference, own
@@ -49,12 +50,14 @@ from unboxed.runtime.reflection import (
     unroll,
 )
 from unboxed.runtime.stacks import load_int
-from unboxed.types import BOOL, STR, Instance, Record, Type
+from unboxed.types import BOOL, INT, NONE, STR, Instance, Record, Type, join
 from unboxed.types.classes import is_ndarray
 from unboxed.types.machine import U8, U16, Address
 
-#: The numbers for the insides of a shared object, for shared memory, and for the first pair.
-_INSIDE, _BYTES, _FIRST_PAIR = 1, 2, 3
+#: The numbers for the insides of a shared object, for a copy whose original may have been kept
+#: out of sight, for shared memory, and for the first pair.
+_INSIDE, _KEPT, _BYTES, _FIRST_PAIR = 1, 2, 3, 4
+_MAYBE = join(BOOL, NONE)
 _PAIRS = 0xFFFF - _FIRST_PAIR
 _ADVICE = ", but a derivative runs it on a copy of that argument. Pass it once, or copy it first."
 _SHARED = "what a differentiated argument shares with another argument, a global or a closure"
@@ -64,6 +67,11 @@ _LENT = f"the function lets C, Python or a kernel change {_SHARED}{_ADVICE}"
 _SEEN = (
     "the function calls Python code that shares a differentiated argument through a global, a "
     f"closure or an attribute{_ADVICE}"
+)
+_MAY_BE_KEPT = (
+    "a differentiated argument changes, or is hashed by identity, in a function that calls C or an "
+    "installed package. A derivative runs it on a copy of that argument, and they may have kept "
+    "the original. Have the function work on a copy of its own."
 )
 _PUNNED = (
     "two arrays that the function uses are the same bytes as different types, and a float that is "
@@ -75,19 +83,46 @@ class Watch:
     """For one run: the `globals` that it reads, and a table of the objects that are `marked`.
 
     It also notes whether the user's Python `is_called`, and whether that `is_given` any object.
+    If the primals `may_be_kept` out of sight, it lists those `originals`, and has their `digest`.
     """
 
 
-WATCH = Instance(Watch).seal({"globals": ANY, "marked": ANY, "is_called": BOOL, "is_given": BOOL})
+WATCH = Instance(Watch).seal(
+    {"globals": ANY, "marked": ANY, "originals": ANY, "digest": INT}
+    | dict.fromkeys(("is_called", "is_given", "may_be_kept"), BOOL)
+)
 
 
 def new_watch() -> Any:
-    return allocate(WATCH, globals=None, marked=None, is_called=False, is_given=False)
+    return allocate(
+        WATCH,
+        globals=None,
+        marked=None,
+        originals=None,
+        digest=0,
+        is_called=False,
+        is_given=False,
+        may_be_kept=False,
+    )
+
+
+@inlined
+def _calls_out() -> Any:
+    return len(gathered("callouts")) + len(gathered("libraries of C")) > 0
 
 
 def end_watch(watch: Any) -> None:
     if watch.marked is not None:
         _unmark(watch.marked)
+    if _calls_out() and watch.originals is not None:
+        _check_originals(watch)
+
+
+@outside("inert")
+@cold
+def _check_originals(watch: Any) -> None:
+    if digest_of(bitcast(watch.originals, TABLE)) != watch.digest:
+        fatal(ValueError, _MAY_BE_KEPT)
 
 
 @outside("inert")
@@ -106,6 +141,8 @@ def _number_of(pointer: Any) -> Any:
 @outside("identity")
 @outlined
 def check_unshared(pointer: Any) -> None:
+    if _calls_out() and _number_of(pointer) == _KEPT:
+        fatal(ValueError, _MAY_BE_KEPT)
     if _number_of(pointer):
         fatal(ValueError, _CHANGED)
 
@@ -113,7 +150,7 @@ def check_unshared(pointer: Any) -> None:
 @outside("identity")
 @outlined
 def check_unrelated(a: Any, b: Any) -> None:
-    if a is not b and _number_of(a) == _number_of(b) and _number_of(a) > _INSIDE:
+    if a is not b and _number_of(a) == _number_of(b) and _number_of(a) > _KEPT:
         if not has_kind(bitcast(a, Address), STR):
             fatal(ValueError, _COMPARED)
 
@@ -132,6 +169,7 @@ def note_callee(watch: Any, function: Address, is_given_objects: bool) -> None:
         note_global(watch, bitcast(own(new_reference(function)), ANY))
     watch.is_called |= function != NULL or len(gathered("c_callbacks")) > 0
     watch.is_given |= is_given_objects
+    watch.may_be_kept |= function == NULL and len(gathered("libraries of C")) > 0
 
 
 @outside("inert")
@@ -155,6 +193,29 @@ def mark_shared(
     _mark_shared(watch, pairs, views)
     if is_blind and watch.marked is not None and bitcast(watch.marked, TABLE).count:
         fatal(ValueError, _LENT)
+    if _calls_out() and watch.may_be_kept:
+        _guard_kept(watch, pairs)
+
+
+@cold
+@unchecked
+def _guard_kept(watch: Any, pairs: Any) -> None:
+    originals, twins, watched, nothing = new_table(), new_table(), new_table(), new_table()
+    for at in range(pairs.count):
+        if not _add_view(watched, subject_at(pairs, at)):
+            visit(originals, subject_at(pairs, at), nothing)
+        visit(twins, value_at(pairs, at), nothing)
+    follow(originals, None, nothing)
+    follow(twins, None, nothing)
+    for at in range(originals.count):
+        if not _is_owner(subject_at(originals, at)):
+            visit(watched, subject_at(originals, at), twins)  # unless it was never copied
+    watch.originals, watch.digest = bitcast(watched, ANY), digest_of(watched)
+    if watch.marked is None:
+        watch.marked = bitcast(new_table(), ANY)
+    for at in range(twins.count):
+        if not _has(originals, subject_at(twins, at)):
+            _mark(watch, subject_at(twins, at), _KEPT)
 
 
 def _pair_views(primal: Any, copy: Any, pairs: Any) -> None:
@@ -264,7 +325,8 @@ def _has(table: Any, pointer: Any) -> Any:
 def _mark(watch: Any, pointer: Any, number: int) -> None:
     start = bitcast(pointer, Address)
     if not _number_of(pointer) and load_int(start + FLAGS_AT, U8) != MARKS:
-        store(start + ALIAS_AT, cast(_BYTES if _is_owner(pointer) else number, U16))
+        number = _BYTES if _is_owner(pointer) and number != _KEPT else number
+        store(start + ALIAS_AT, cast(number, U16))
         enter(bitcast(watch.marked, TABLE), bitcast(pointer, int), pointer, pointer)
 
 
@@ -277,9 +339,10 @@ def _check_out_of_sight(watch: Any, others: Any, originals: Any, views: Any) -> 
         if _is_owner(view_at(views, at).owner):
             _append_partner(wanted, view_at(views, at).owner)
     forms = forms_of(views)
-    is_seen = call_python(can_reach, bool, roots, wanted, forms)
+    is_seen = call_python(can_reach, _MAYBE, roots, wanted, forms)
     for made in unroll((roots, wanted, forms)):
         c.Py_DecRef(made)
+    watch.may_be_kept |= is_seen is None
     if is_seen:
         fatal(ValueError, _SEEN)
 

@@ -16,13 +16,15 @@ from typing import Any
 import numpy as np
 
 from unboxed.derivatives.library import marks, traced
+from unboxed.derivatives.library.arrays import row_of, rows_of
 from unboxed.derivatives.library.formulas import FORMULAS
+from unboxed.derivatives.library.lending import or_lent
 from unboxed.derivatives.library.traced import holds_floats, is_floats, values_from_numpy
 from unboxed.derivatives.traces.calls import arguments_returned, can_trace
 from unboxed.errors import CompileError
 from unboxed.frontend.registry import Known, intrinsic, outlined, outside
 from unboxed.frontend.statements import Translator
-from unboxed.ir.nodes import Const, Value, static
+from unboxed.ir.nodes import Const, Value, boolean, static
 from unboxed.layouts.shadows import is_float
 from unboxed.lib.modules.numpy import delegation
 from unboxed.lib.modules.numpy.dtypes import dtype_in, rank_in
@@ -69,30 +71,43 @@ def _formula_for(function: Any, names: list[str], args: list[Value]) -> Any:
 
 
 def emit_call(t: Translator, routine: Any, kind: Type, names: str, args: list[Value]) -> Value:
-    """A result has memory of its own, unless it is an argument that NumPy hands back."""
-    result = _emit_copying(t, routine, kind, names, args)
-    if kind is NEVER or kind.cls not in (np.ndarray, tuple):
+    """A result has memory of its own, unless NumPy hands back an argument or a view of one."""
+    plain: list[Value] = []
+
+    def value_for(given: list[Value], call: Any = values_from_numpy) -> Value:
+        found = t.call(static(call), [static(routine), static(kind), t.constant(names), *given])
+        plain.extend([found] if given is args else [])
+        return found
+
+    result = _emit_copying(t, routine, kind, names, args, value_for)
+    if kind is NEVER or not issubclass(kind.cls, np.ndarray | tuple):
         return result
-    same = arguments_returned(routine, names, delegation.samples(t, args))
-    if not same or kind.cls is np.ndarray:
-        return args[same[0]] if same else result
+    same, may_lend = arguments_returned(routine, names, delegation.samples(t, args))
+    if same and kind.cls is np.ndarray:
+        return args[same[0]]
+    result = t.call(static(or_lent), [result, plain[0], pack.expand(t, *args), boolean(may_lend)])
+    if not same:
+        return result
     parts = (args[same[n]] if n in same else part for n, part in enumerate(t.parts(result)))
     return pack.expand(t, *parts)  # type: ignore[no-any-return]
 
 
-def _emit_copying(t: Translator, routine: Any, kind: Type, names: str, args: list[Value]) -> Value:
-    def value_for(given: list[Value]) -> Value:
-        known = static(routine), static(kind), t.constant(names)
-        return t.call(static(values_from_numpy), [*known, *given])
-
+def _emit_copying(
+    t: Translator,
+    routine: Any,
+    kind: Type,
+    names: str,
+    args: list[Value],
+    value_for: Callable[..., Value],
+) -> Value:
     keywords, target = names.split(), _target_of(routine, names, args)
     if kind is NEVER or not any(holds_floats(arg.type) for arg in args):
-        return delegation.emit_call(t, routine, kind, names, args)
+        return value_for(args, delegation.call_numpy)
     if target >= 0:
         return _in_place(t, routine, names, target, args, lambda: value_for(args))
     if not holds_floats(kind):
         is_whole = kind.cls is not np.ndarray or dtype_in(kind).kind in "biu"
-        return value_for(args) if is_whole else delegation.emit_call(t, routine, kind, names, args)
+        return value_for(args) if is_whole else value_for(args, delegation.call_numpy)
     if is_floats(kind):
         if routine in _MOVING and is_floats(args[0].type) and all(map(_is_moved, args)):
             numbered, floats = t.parts(t.call(static(_numbered), [pack.expand(t, *args)]))
@@ -191,7 +206,10 @@ def _picked(result: Any, array: Any) -> Any:
 def _joined(result: Any, formula: Any) -> Any:
     if not isinstance(result, np.ndarray):
         return type(result)(marks.smooth(float(result), float(np.ravel(formula)[0])))
-    values, slopes = result.flatten(), np.ravel(formula)
-    for at in range(len(values)):
-        values[at] = marks.smooth(float(values[at]), float(slopes[at]))
-    return values.reshape(result.shape)
+    values, slopes = delegation.in_place_of(result, result._standing), np.ravel(formula)
+    count, rows = rows_of(values)
+    for row in range(rows):
+        items = row_of(values, row)
+        for at in range(count):
+            items[at] = marks.smooth(float(items[at]), float(slopes[row * count + at]))
+    return values

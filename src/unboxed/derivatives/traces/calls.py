@@ -54,18 +54,21 @@ def can_trace(routine: Any, names: str, target: int, args: Sequence[Any], at: in
     return False
 
 
-def arguments_returned(routine: Any, names: str, samples: Iterable[Any]) -> dict[int, int]:
-    """The items of the result that are the very array which was passed, each with its position."""
-    found = []
+def arguments_returned(
+    routine: Any, names: str, samples: Iterable[Any]
+) -> tuple[dict[int, int], bool]:
+    """The items of the result that are always the very array which was passed, each with its
+    position. And whether any item ever lies in an argument's memory."""
+    found, may_lend = [], False
     for args in samples:
         with _quietly(), contextlib.suppress(Exception):
             result = _Call(routine, names.split(), -1, args).run(routine, args)
-            items = enumerate(result if isinstance(result, tuple) else [result])
+            items = dict(enumerate(result if isinstance(result, tuple) else [result]))
             arrays = {id(arg): at for at, arg in enumerate(args) if isinstance(arg, np.ndarray)}
-            found.append({n: arrays[id(item)] for n, item in items if id(item) in arrays})
-            if not found[-1] or found[-1] != found[0]:
-                return {}
-    return found[0] if found else {}
+            found.append({n: arrays[id(item)] for n, item in items.items() if id(item) in arrays})
+            pairs = itertools.product(_leaves(result), _leaves(args))
+            may_lend |= any(np.may_share_memory(*pair) for pair in pairs)
+    return found[0] if found and all(one == found[0] for one in found) else {}, may_lend
 
 
 @contextlib.contextmanager

@@ -25,7 +25,7 @@ _is_named_tuple = comptime(classes.is_named_tuple)
 _is_dataclass = comptime(dataclasses.is_dataclass)
 
 
-_is_array = comptime(lambda cls: cls.__name__ == "ndarray" and cls.__module__ == "numpy")
+_is_array = comptime(classes.is_ndarray)
 _has_nan = comptime(lambda cls: issubclass(cls, float | complex) or cls.__name__ == "float32")
 
 

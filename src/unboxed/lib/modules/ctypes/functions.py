@@ -224,6 +224,8 @@ def _call(function: Any, signature: Any, room: int, words: Any) -> Any:
     address = address_in(function)
     if address == NULL:
         raise ValueError("NULL function pointer")
+    if not _is_standard(signature, "libm"):
+        gather("libraries of C", type_of(None))
     if not len(gathered("c_callbacks")):
         if _is_standard(signature, "libm") or (is_isolated() and not may_go_stale()):
             if not _is_standard(signature, "libm"):

@@ -19,6 +19,7 @@ from unboxed.lib.modules.numpy.tuples import product, replaced
 from unboxed.lib.modules.numpy.views import (
     cell,
     check_writeable,
+    derived,
     is_contiguous,
     is_dense,
     make_array,
@@ -98,7 +99,9 @@ class ArrayMethods:
             shape = replaced(shape, len(shape) - 1, shape[-1] * old // new)
             strides = replaced(strides, len(shape) - 1, new)
         packed, data = self._packed_static, self._data if dtype is MISSING else retyped(self._data)
-        return make_array(self._owner, data, kind, shape, strides, packed, self._writeable, True)
+        return make_array(
+            self._owner, data, kind, shape, strides, packed, self._writeable, derived(self)
+        )
 
     def fill(self: Any, value: Any) -> None:
         check_writeable(self)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import platform
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,22 @@ from unboxed.frontend.registry import inlined
 from unboxed.lib.modules.numpy.dtypes import bits_of, kind_of, limits_of
 from unboxed.lib.modules.numpy.settings import require_quiet_state
 from unboxed.runtime.machine import cast, compare, llvm, select
-from unboxed.runtime.reflection import comptime, for_each_member, gather, has_special, unsupported
+from unboxed.runtime.reflection import (
+    comptime,
+    fatal,
+    for_each_member,
+    gather,
+    has_special,
+    unsupported,
+)
 
 NAN = float("nan")
 _INT_LIMIT = 2.0**63
+_IS_X86 = platform.machine() == "x86_64"
 
 #: The signed class through which the processor converts a float to this integer class.
 _converts_through = comptime(lambda cls: np.int32 if np.can_cast(cls, np.int32) else np.int64)
+_beyond = comptime(lambda cls: float(np.iinfo(cls).max + 1))
 
 
 def is_number(value: Any) -> bool:
@@ -31,11 +41,31 @@ def like(model: Any, value: Any) -> Any:
 
 @inlined
 def cast_to(value: Any, cls: Any) -> Any:
-    """As `astype` converts. Integers wrap, and a float that is out of range gives what x86 does."""
+    """As `astype` converts an item of an array. NumPy's vector code may have its own answer."""
+    if isinstance(value, (float, np.floating)) and cls is np.uint32:
+        _require_between(cast(value, float), -(2.0**31), 2.0**32)
+    return cast_scalar(value, cls)
+
+
+@inlined
+def cast_scalar(value: Any, cls: Any) -> Any:
+    """Integers wrap, and a float that is out of range gives what NumPy's code for x86 does."""
     gather("conditions", require_quiet_state)  # all arithmetic converts its operands here
     if isinstance(value, (float, np.floating)) and issubclass(cls, np.integer):
+        if not _IS_X86:
+            _require_between(cast(value, float), float(limits_of(cls)[0]), _beyond(cls))
         return _truncated(cast(value, float), cls)
     return cast(value, cls)
+
+
+@inlined
+def _require_between(value: float, least: float, beyond: float) -> None:
+    if not (least <= llvm("trunc", value)) & (value < beyond):
+        fatal(
+            OverflowError,
+            "a float does not fit the integer dtype that it is cast to, and NumPy's result would "
+            "depend on its place in the array: clip it first",
+        )
 
 
 @inlined
@@ -76,7 +106,7 @@ def _stored(value: Any, cls: Any) -> Any:
     if not issubclass(cls, np.integer):
         return weakened(value, cls)
     if isinstance(value, np.generic) and kind_of(cls) == "u":
-        return cast_to(value, cls)
+        return cast_scalar(value, cls)
     if isinstance(value, (float, np.floating)):
         return _stored_float(cast(value, float), cls)
     if isinstance(value, np.unsignedinteger) and cast(value, int) < 0:

@@ -15,6 +15,7 @@ from unboxed.lib.modules.numpy.tuples import are_equal, product
 from unboxed.lib.modules.numpy.views import (
     cell_at,
     dense_strides,
+    derived,
     is_contiguous,
     make_array,
     may_overlap,
@@ -52,7 +53,9 @@ def field_view(array: Any, key: Known) -> Any:
     data = retyped(data) if _has_overlaps(array._dtype_static) else data
     strides = (*array.strides, *dense_strides(extents, item_size(dtype)))
     packed = len(extents) > 0
-    return make_array(array._owner, data, dtype, shape, strides, packed, array._writeable, True)
+    return make_array(
+        array._owner, data, dtype, shape, strides, packed, array._writeable, derived(array)
+    )
 
 
 @inlined

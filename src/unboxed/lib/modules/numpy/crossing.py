@@ -15,7 +15,7 @@ from numpy._core import multiarray
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
 from unboxed.frontend.registry import inlined, model, observer_for, outlined, replaceable, unchecked
-from unboxed.layouts.heap import DATA_AT, FOREIGN, KIND_AT, MEMORY, Foreign, Memory
+from unboxed.layouts.heap import DATA_AT, FOREIGN, KIND_AT, MEMORY, Foreign, Memory, machine_type
 from unboxed.lib.boundary.allocators import new_array_handler
 from unboxed.lib.boundary.core import (
     ValueConverter,
@@ -31,8 +31,9 @@ from unboxed.lib.modules.numpy.copying import is_same_place
 from unboxed.lib.modules.numpy.dtypes import CLASSES, item_class, static_field, supported
 from unboxed.lib.modules.numpy.forms import STRUCTURE, form_of
 from unboxed.lib.modules.numpy.tuples import are_equal, mapped
-from unboxed.lib.modules.numpy.views import make_array
+from unboxed.lib.modules.numpy.views import VIEW, WINDOW, is_view, make_array
 from unboxed.runtime import c
+from unboxed.runtime.asking import as_window
 from unboxed.runtime.c import call_address, extern, python_object
 from unboxed.runtime.collector import give_away
 from unboxed.runtime.crossing import pair, partner
@@ -48,10 +49,10 @@ from unboxed.runtime.memory import (
     scratch,
     store,
 )
-from unboxed.runtime.reflection import comptime, fatal, is_fixed, pack, type_of, unroll
+from unboxed.runtime.reflection import comptime, fatal, gathered, is_fixed, pack, type_of, unroll
 from unboxed.runtime.stacks import load_int
 from unboxed.types import BOOL, INT, POINTER, Record, Static, Type, tuple_of
-from unboxed.types.machine import I32, U16, Address
+from unboxed.types.machine import I32, U8, U16, Address
 
 # Where NumPy keeps the fields of an array, the value of a scalar, and the size of a dtype.
 _DATA_AT, _RANK_AT, _SHAPE_AT, _STRIDES_AT, _DTYPE_AT, _FLAGS_AT = 16, 24, 32, 40, 56, 64
@@ -76,7 +77,7 @@ def array_type(dtype: Any, rank: int, packed: bool) -> Record:
         "shape": extents,
         "strides": extents,
         "_writeable": BOOL,
-        "_is_view": BOOL,
+        "_standing": machine_type(U8),
     }
     return Record(np.ndarray, tuple(fields), tuple(fields.values()))
 
@@ -107,7 +108,7 @@ def _extents(python: Address, at: int, kind: Any) -> Any:
 
 
 @unchecked
-def array_over(kind: Any, python: Address, owner: Any, is_view: bool = False) -> Any:
+def array_over(kind: Any, python: Address, owner: Any, standing: int = 0) -> Any:
     """A view of the items of a Python array, which `ArrayConverter` has accepted."""
     return make_array(
         owner,
@@ -117,7 +118,7 @@ def array_over(kind: Any, python: Address, owner: Any, is_view: bool = False) ->
         _extents(python, _STRIDES_AT, kind),
         _static(kind, "_packed_static"),
         load_int(python + _FLAGS_AT, I32) & _WRITEABLE != 0,
-        is_view,
+        standing,
     )
 
 
@@ -144,7 +145,7 @@ class ArrayConverter(ValueConverter):
 
     def is_same(array: Any, python: Address) -> Any:
         owner = array._owner
-        return _is_foreign(owner) and not array._is_view and _python_array(owner) == python
+        return _is_foreign(owner) and not is_view(array) and _python_array(owner) == python
 
     def export(array: Any) -> Any:
         owner, data = array._owner, array._data
@@ -154,9 +155,15 @@ class ArrayConverter(ValueConverter):
             dtype = array._dtype_static
             base = _twin(owner, python_object(dtype) if item_class(dtype) is np.void else NULL)
             data = load(base + _DATA_AT, Address) + (data - offset(owner, DATA_AT))
-        if not array._is_view:
+        if not is_view(array):
             return new_reference(base)
-        return _based_on(new_reference(base), _like(array, data))
+        python, standing = _based_on(new_reference(base), _like(array, data)), array._standing
+        if not (len(gathered("windows")) and cast(standing, int) & WINDOW):
+            return python
+        try:
+            return call_python(as_window, Address, python, not cast(standing, int) & VIEW)
+        finally:
+            c.Py_DecRef(python)
 
 
 @unchecked
@@ -185,10 +192,10 @@ class ArrayIdentity:
     @unchecked
     @replaceable("array is")
     def __is__(self: Any, other: Any) -> Any:
-        if self._is_view != other._is_view or not is_same_place(self, other):
+        if is_view(self) != is_view(other) or not is_same_place(self, other):
             return False
         mine, theirs = self._owner, other._owner
-        if not self._is_view and _is_foreign(mine) == _is_foreign(theirs):
+        if not is_view(self) and _is_foreign(mine) == _is_foreign(theirs):
             if _is_foreign(mine):
                 return _python_array(mine) == _python_array(theirs)
             return mine is theirs
@@ -286,6 +293,11 @@ def lent(value: Any) -> Any:
 
 
 @unchecked
+def has_base(python: Address) -> Any:
+    return load(python + _BASE_AT, Address) != NULL
+
+
+@unchecked
 def loan_behind(python: Address) -> Any:
     """The loan that a Python array is, or is a view of. Null if its memory has an owner."""
     while (base := load(python + _BASE_AT, Address)) != NULL:
@@ -304,7 +316,7 @@ def is_lent_as(array: Any, python: Address) -> Any:
 class LoanConverter(ValueConverter):
     def export(loan: Any) -> Any:
         array = loan._array
-        if _is_foreign(array._owner) and not array._is_view:
+        if _is_foreign(array._owner) and not is_view(array):
             return new_reference(_python_array(array._owner))
         return _like(array, array._data)
 

@@ -35,6 +35,7 @@ from unboxed.lib.modules.numpy.crossing import (
     ArrayConverter,
     array_over,
     array_type,
+    has_base,
     is_lent_as,
     lent,
     loan_behind,
@@ -42,9 +43,11 @@ from unboxed.lib.modules.numpy.crossing import (
 )
 from unboxed.lib.modules.numpy.dtypes import dtype_in, rank_in, static_field
 from unboxed.lib.modules.numpy.nesting import asarray
+from unboxed.lib.modules.numpy.views import make_array
 from unboxed.lib.numbers.shared import charge
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
+from unboxed.runtime.machine import cast
 from unboxed.runtime.memory import NULL, context, field, load, scratch, store
 from unboxed.runtime.reflection import build, comptime, fatal, is_fixed, raise_pending, unroll
 from unboxed.runtime.signals import expect_python
@@ -146,24 +149,28 @@ def _taken(kind: Any, python: Address, args: Any) -> Any:
     if (loan := loan_behind(python)) != NULL:
         lender = _lender(loan, args)
         if lender is not None:
-            return _result(array_over(kind, python, lender[0], lender[1] or loan != python))
+            return array_over(kind, python, lender[0], lender[1] | int(loan != python))
         if size_of_items(python):
             _unexpected()
     charge(size_of_items(python))
-    return _result(ArrayConverter.load(kind, python))
+    array = ArrayConverter.load(kind, python)
+    # A derivative is attached to a result afterwards, so that must have memory of its own.
+    return in_place_of(array, int(has_base(python))) if _takes_derivatives() else array
 
 
 @inlined
-def _result(array: Any) -> Any:
-    """A derivative is attached to a result afterwards, so that must have memory of its own."""
-    return copied_alike(array, array._dtype_static) if _takes_derivatives() else array
+def in_place_of(array: Any, standing: Any) -> Any:
+    """A copy that lies in memory as the array does, and has a base if its standing says so."""
+    new = copied_alike(array, array._dtype_static)
+    parts = new._dtype_static, new.shape, new.strides, new._packed_static
+    return make_array(new._owner, new._data, *parts, True, cast(standing, int))
 
 
 @cold
 def _lender(loan: Address, given: Any) -> Any:
-    """Some routines return an argument, or a view of one. Gives its owner, and if it is a view."""
+    """Some routines return an argument, or a view of one. Gives its owner and its standing."""
     if isinstance(given, np.ndarray):
-        found = field(given, "_owner"), field(given, "_is_view")
+        found = field(given, "_owner"), cast(field(given, "_standing"), int)
         return found if is_lent_as(given, loan) else None
     for part in unroll(given if is_fixed(given) and type(given) is tuple else ()):
         if (lender := _lender(loan, part)) is not None:

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from unboxed.frontend.isolation import is_isolated
-from unboxed.frontend.registry import Known, cold, inlined, model, outlined, unchecked
+from unboxed.frontend.registry import Known, cold, inlined, model, outlined, outside, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to, stored
 from unboxed.lib.modules.numpy.copying import copy_into, fill_new, flattened
 from unboxed.lib.modules.numpy.creation import as_extents
@@ -51,6 +50,7 @@ from unboxed.lib.modules.numpy.views import (
     write_at,
 )
 from unboxed.lib.modules.numpy.walking import new_like, plan, row_distance, steps_of, walk
+from unboxed.lib.modules.numpy.zeros import give_signs, signed, signs_of_ties
 from unboxed.runtime.machine import cast, select
 from unboxed.runtime.polling import in_blocks
 from unboxed.runtime.reflection import MISSING, comptime, is_fixed, is_known, unroll, unsupported
@@ -123,7 +123,7 @@ def _start(ufunc: Any, cls: Any, initial: Any, count: int) -> Any:
 @inlined
 def _has_two_zeros(ufunc: Any, cls: Any) -> Any:
     """Whether 0.0 or -0.0 wins depends on NumPy's code for this processor, so it is asked."""
-    return _is_idempotent(ufunc) and issubclass(cls, np.floating) and not is_isolated()
+    return _is_idempotent(ufunc) and issubclass(cls, np.floating)
 
 
 @inlined
@@ -133,6 +133,19 @@ def _may_be_other_zero(ufunc: Any, total: Any) -> Any:
         return False
     is_ordered = ufunc is np.maximum or ufunc is np.minimum
     return total == 0 and not (is_ordered and np.signbit(total) == (ufunc is np.maximum))
+
+
+@inlined
+def _settled(ufunc: Any, zero: Any, array: Any, start: Any) -> Any:
+    signs = _signs_of_total(ufunc, array, start)
+    return zero if signs is None else signed(zero, signs.__item__(0))
+
+
+@cold
+@outside("inert")
+def _signs_of_total(ufunc: Any, array: Any, start: Any) -> Any:
+    items = flat_copy(array) if is_deferred(array) else array
+    return signs_of_ties(ufunc, "reduce", (0, None, None, False, start), start, items)
 
 
 @unchecked
@@ -157,20 +170,14 @@ def reduce(
     start = _start(ufunc, item_class(kind), initial, reduced_count(array, axes))
     if is_deferred(array) and axis is None:
         total = streamed(ufunc, start, array, item_class(kind))
-        return (
-            delegate("reduce", ufunc, flat_copy(array))
-            if _may_be_other_zero(ufunc, total)
-            else total
-        )
+        return _settled(ufunc, total, array, start) if _may_be_other_zero(ufunc, total) else total
     if array._rank_static == 1 and not keepdims and not isinstance(axis, tuple):
         is_extreme = initial is MISSING and _is_idempotent(ufunc)
         if is_extreme and is_worth_a_call(array.size, _VECTORISED_FROM):
             return delegate("reduce", ufunc, array)
         first = cast_to(read(array), item_class(kind)) if start is None else start
         total = reduce_run(ufunc, first, array)
-        if _may_be_other_zero(ufunc, total):
-            return delegate("reduce", ufunc, array, initial=start)
-        return total
+        return _settled(ufunc, total, array, start) if _may_be_other_zero(ufunc, total) else total
     shape = _kept_shape(array, axes)
     totals = new_like(shape, kind, (array,))
     if start is None:
@@ -182,7 +189,8 @@ def reduce(
     else:
         _reduce_into(ufunc, totals, array)
     if _has_two_zeros(ufunc, item_class(kind)) and _holds_zero(totals):
-        run("reduce", ufunc, array, axis, None, totals, True, start)
+        options = axis, None, None, False, start
+        give_signs(totals, signs_of_ties(ufunc, "reduce", options, start, array))
     return unwrapped(totals) if keepdims else without_axes(totals, axis, axes)
 
 

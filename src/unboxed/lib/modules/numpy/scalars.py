@@ -8,7 +8,7 @@ import numpy as np
 
 from unboxed.frontend.registry import Known, implements, inlined, model
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.modules.numpy.casts import cast_to, stored
+from unboxed.lib.modules.numpy.casts import cast_scalar, stored
 from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype, dtype_of, item_class, item_size
 from unboxed.lib.modules.numpy.nesting import asarray
 from unboxed.lib.modules.numpy.tuples import split
@@ -47,7 +47,7 @@ class ScalarMethods:
     conjugate = __copy__ = copy
 
     def astype(self: Any, dtype: Known, *, copy: Any = True) -> Any:
-        return cast_to(self, item_class(as_dtype(dtype)))
+        return cast_scalar(self, item_class(as_dtype(dtype)))
 
     def view(self: Any, dtype: Known) -> Any:
         return asarray(self).view(dtype)[()]
@@ -98,7 +98,7 @@ class FloatMethods:
 @inlined
 def _construct(cls: Any, value: Any) -> Any:
     if isinstance(value, np.generic):
-        return cast_to(value, cls)
+        return cast_scalar(value, cls)
     if isinstance(value, (np.ndarray, list, tuple, range)):
         return unwrapped(asarray(value, cls))
     return stored(value, cls)

@@ -26,9 +26,11 @@ from unboxed.lib.modules.numpy.tuples import (
     replaced,
 )
 from unboxed.lib.modules.numpy.views import (
+    WINDOW,
     as_axis,
     check_writeable,
     dense_strides,
+    derived,
     is_contiguous,
     make_array,
     new_array,
@@ -39,13 +41,13 @@ from unboxed.lib.modules.numpy.views import (
 from unboxed.lib.modules.numpy.walking import check_stretches, steps_of
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import overflows
-from unboxed.runtime.reflection import is_known, unroll, unsupported
+from unboxed.runtime.reflection import gather, is_known, type_of, unroll, unsupported
 
 
 @inlined
-def _read_only(array: Any, shape: Any, strides: Any) -> Any:
-    dtype = array._dtype_static
-    return make_array(array._owner, array._data, dtype, shape, strides, False, False, True)
+def _read_only(array: Any, shape: Any, strides: Any, is_window: Known = False) -> Any:
+    dtype, standing = array._dtype_static, WINDOW if is_window else derived(array)
+    return make_array(array._owner, array._data, dtype, shape, strides, False, False, standing)
 
 
 @inlined
@@ -102,7 +104,8 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
             raise ValueError("a window cannot be larger than the array")
         shape = replaced(shape, along, picked(shape, along) - windows[at] + 1)
         strides = (*strides, picked(x.strides, along))
-    return _read_only(x, (*shape, *windows), strides)
+    gather("windows", type_of(None))
+    return _read_only(x, (*shape, *windows), strides, True)
 
 
 @array_function(np.moveaxis)

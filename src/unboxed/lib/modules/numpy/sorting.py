@@ -27,6 +27,7 @@ from unboxed.lib.modules.numpy.views import (
     write_at,
 )
 from unboxed.lib.modules.numpy.walking import walk
+from unboxed.lib.modules.numpy.zeros import give_signs, signs_of_ties
 from unboxed.runtime.machine import cast, compare
 from unboxed.runtime.memory import allocate_items, get_item, initialise_item
 from unboxed.runtime.reflection import is_known
@@ -81,14 +82,13 @@ def _is_short(array: Any, axis: int, kind: Any) -> Any:
 
 
 @inlined
-def _holds_negative_zero(array: Any) -> Any:
-    """NumPy's sort is not stable, which shows only in where it leaves 0.0 and -0.0."""
-    if not issubclass(item_class(array._dtype_static), np.floating) or is_isolated():
-        return False
-    for item in array if array._rank_static == 1 else array.flat:
-        if item == 0 and np.signbit(item):
-            return True
-    return False
+def _sort_here(sort_lane: Any, array: Any, axis: int, kind: Known) -> None:
+    """NumPy's own sort is not stable, which shows only in where it leaves 0.0 and -0.0."""
+    signs = None
+    if kind is None and issubclass(item_class(array._dtype_static), np.floating):
+        signs = signs_of_ties(np.sort, "__call__", (axis,), None, array)
+    along(sort_lane, axis, (array,))
+    give_signs(array, signs)
 
 
 @model(np.ndarray)
@@ -96,10 +96,10 @@ class ArraySorting:
     def sort(self: Any, axis: Any = -1, kind: Known = None, order: Known = None) -> None:
         at = as_axis(axis, self._rank_static)
         check_writeable(self)
-        if order is None and _is_short(self, at, kind) and not _holds_negative_zero(self):
-            along(_insertion_sort, at, (self,))
+        if order is None and _is_short(self, at, kind):
+            _sort_here(_insertion_sort, self, at, kind)
         elif order is None and _must_be_native(self) and (kind is None or kind == "stable"):
-            along(_merge_sort, at, (self,))
+            _sort_here(_merge_sort, self, at, kind)
         else:
             run("sort", self, at, kind, order)
 

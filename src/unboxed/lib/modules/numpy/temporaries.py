@@ -20,6 +20,7 @@ from unboxed.ir.nodes import NOTHING, Value, boolean, static
 from unboxed.lib.modules.numpy.dtypes import dtype_in, rank_in, static_field
 from unboxed.lib.modules.numpy.formulas import with_strides
 from unboxed.lib.modules.numpy.tuples import are_equal, product
+from unboxed.lib.modules.numpy.views import is_view
 from unboxed.lib.modules.numpy.walking import steps_of
 from unboxed.runtime.memory import field
 from unboxed.runtime.reflection import fatal
@@ -115,7 +116,7 @@ def reusing(operate: Form) -> Form:
 
 @inlined
 def _in_order_of(result: Any, operand: Any, other: Any, source: Any, is_owner: Known) -> Any:
-    is_reused = are_equal(operand.shape, other.shape) & (is_owner or not operand._is_view)
+    is_reused = are_equal(operand.shape, other.shape) & (is_owner or not is_view(operand))
     is_reused &= product(operand.shape) * operand.itemsize >= _SMALLEST_REUSED
     if isinstance(source, np.ndarray):
         is_reused &= field(source, "_owner") is not operand._owner

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from unboxed.errors import CompileError
+from unboxed.frontend.isolation import is_isolated
 from unboxed.frontend.registry import Known, implements, inlined, outlined
 from unboxed.lib.modules.numpy.casts import cast_to
 from unboxed.lib.modules.numpy.declaring import converting
@@ -30,7 +31,7 @@ from unboxed.lib.modules.numpy.evaluation import (
     store_item,
     update_item,
 )
-from unboxed.lib.modules.numpy.formulas import deferred, is_deferred, prepared
+from unboxed.lib.modules.numpy.formulas import deferred, prepared
 from unboxed.lib.modules.numpy.nesting import as_operand
 from unboxed.lib.modules.numpy.tuples import mapped, paired, product
 from unboxed.lib.modules.numpy.views import check_writeable, read, write
@@ -38,6 +39,7 @@ from unboxed.lib.modules.numpy.walking import (
     check_stretches,
     highest_rank,
 )
+from unboxed.lib.modules.numpy.zeros import evaluated, give_signs, signs_of_ties
 from unboxed.runtime.machine import cast
 from unboxed.runtime.reflection import comptime, unsupported
 from unboxed.types import Static, Type
@@ -151,7 +153,16 @@ def _apply_to_arrays(ufunc: Any, loop: Any, operands: Any) -> Any:
         result = room_for(array)
         run(ufunc, *operands, result)
         return result
-    return materialised(array)
+    result = materialised(array)
+    if _may_tie(ufunc, loop):
+        give_signs(result, signs_of_ties(ufunc, "__call__", (), None, *operands))
+    return result
+
+
+@inlined
+def _may_tie(ufunc: Any, loop: Any) -> Any:
+    is_extreme = ufunc is np.fmax or ufunc is np.fmin
+    return is_extreme and issubclass(loop[-1], np.floating) and is_isolated()
 
 
 @inlined
@@ -159,16 +170,13 @@ def postponed(ufunc: Any, *operands: Any) -> Any:
     """As `apply` to arrays, except that the operands and the result may be deferred."""
     loop = loop_of(ufunc, *operands)
     if loop is None:
-        return rejected(ufunc, *mapped(_evaluated, operands))
+        return rejected(ufunc, *mapped(evaluated, operands))
+    if _may_tie(ufunc, loop):
+        return _apply_to_arrays(ufunc, loop, mapped(evaluated, operands))
     compute = _kernel_for(ufunc, *operands)
     if ufunc is np.power and not issubclass(loop[-1], np.floating):
         return materialised(deferred(compute, loop, operands))  # as it may raise
     return deferred(compute, loop, operands, None if _hands_over_from(ufunc) is None else ufunc)
-
-
-@inlined
-def _evaluated(operand: Any) -> Any:
-    return materialised(operand) if is_deferred(operand) else operand
 
 
 @inlined
@@ -180,7 +188,7 @@ def _checked_loop(ufunc: Any, out: Any, operands: Any) -> Any:
     check_writeable(out)
     loop = loop_of(ufunc, *operands)
     if loop is None or not _can_store(loop[-1], dtype_of(out)):
-        return rejected(ufunc, *mapped(_evaluated, operands), out)
+        return rejected(ufunc, *mapped(evaluated, operands), out)
     return loop
 
 

@@ -20,6 +20,21 @@ from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import bitcast, cast, exactly, llvm, overflows
 from unboxed.runtime.memory import NULL, allocate_items, load, offset, record, store
 from unboxed.runtime.reflection import unroll
+from unboxed.types.machine import U8
+
+#: The bits of an array's standing: it has a base, and a sliding window is it or its base.
+VIEW, WINDOW = 1, 2
+
+
+@inlined
+def is_view(array: Any) -> Any:
+    return cast(array._standing, int) != 0
+
+
+@inlined
+def derived(base: Any) -> Any:
+    """The standing of a view."""
+    return cast(base._standing, int) | VIEW
 
 
 @inlined
@@ -31,7 +46,7 @@ def make_array(
     strides: Any,
     packed: Known,
     writeable: bool,
-    is_view: bool,
+    standing: int,
 ) -> Any:
     """An array that is not a view stands for its owner, and keeps that identity in Python."""
     return record(
@@ -44,14 +59,15 @@ def make_array(
         shape=shape,
         strides=strides,
         _writeable=writeable,
-        _is_view=is_view,
+        _standing=cast(standing, U8),
     )
 
 
 @inlined
 def view(base: Any, data: Any, shape: Any, strides: Any, packed: Known = False) -> Any:
     dtype = base._dtype_static
-    return make_array(base._owner, data, dtype, shape, strides, packed, base._writeable, True)
+    writeable, standing = base._writeable, derived(base)
+    return make_array(base._owner, data, dtype, shape, strides, packed, writeable, standing)
 
 
 @inlined
