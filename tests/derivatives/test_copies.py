@@ -154,6 +154,18 @@ def scaled(weights, biases):
     return weights[0] * weights[1]
 
 
+def test_a_view_in_a_constant_container_stands_only_for_its_own_items():
+    @unboxed.jit
+    def slopes(given, start):
+        whole = given + 0.0
+        constants = {"biases": [whole[start:]]}
+        return grad(lambda a, held: scaled(a, held["biases"][0]))(whole[:2], constants).tolist()
+
+    assert slopes(np.arange(1.0, 5.0), 2) == [6.0, 3.0]
+    with pytest.raises(ValueError, match="shares"):
+        slopes(np.arange(1.0, 5.0), 1)
+
+
 def test_views_of_one_array_are_shared_only_where_they_overlap():
     @unboxed.jit
     def slopes(given, step, start):

@@ -19,6 +19,7 @@ from unboxed.derivatives.library.extents import (
     view_of_owner,
 )
 from unboxed.derivatives.library.floats import sort
+from unboxed.derivatives.library.holdings import described_owners, gather_views, may_hold_views
 from unboxed.derivatives.library.keepers import digest_of
 from unboxed.derivatives.library.reaching import follow, items_of, pointer_slot, visit
 from unboxed.derivatives.library.tables import (
@@ -189,8 +190,9 @@ def mark_shared(
     if may_pun:
         _check_puns(watch, bitcast(allocate(Box, function=function), ANY))
     note_global(watch, bitcast(allocate(Box, copies=copies), ANY))
-    _note_parts(function, watch, views)
-    _mark_shared(watch, pairs, views)
+    held = new_table() if may_hold_views(function) else None
+    _note_parts(function, watch, views, held, None if held is None else new_table())
+    _mark_shared(watch, pairs, views, held)
     if is_blind and watch.marked is not None and bitcast(watch.marked, TABLE).count:
         fatal(ValueError, _LENT)
     if _calls_out() and watch.may_be_kept:
@@ -238,37 +240,45 @@ _has_array = comptime(_leads_to_array)
 _is_array = comptime(lambda kind: is_ndarray(kind.cls) and "_rank_static" in kind.names)
 
 
-def _note_parts(value: Any, watch: Any, views: Any) -> None:
-    """An array that lies in no object is known item by item, and any other only by its owner."""
+def _note_parts(value: Any, watch: Any, views: Any, held: Any, seen: Any) -> None:
+    """An array that lies in no object goes in `views`, and any other that is found in `held`."""
     if not _has_array(type_of(value)):
         note_global(watch, bitcast(allocate(Box, value=value), ANY))
+        if held is not None:
+            gather_views(value, held, seen, 0)
     elif _is_array(type_of(value)):
         visit(views, view_of_array(value), views)
     else:
         for name in unroll(field_names(type_of(value))):
-            for_each_member(_note_parts, field(value, name), watch, views)
+            for_each_member(_note_parts, field(value, name), watch, views, held, seen)
 
 
 @cold
 @unchecked
-def _mark_shared(watch: Any, pairs: Any, other_views: Any) -> None:
+def _mark_shared(watch: Any, pairs: Any, other_views: Any, held: Any) -> None:
     others, originals, shared = new_table(), new_table(), new_table()
     follow(others, watch.globals, shared)
-    views, own_memory = new_table(), new_table()
+    views, accounted_for = new_table(), new_table()
     for at in range(pairs.count):
         original = subject_at(pairs, at)
         if _has(others, original) or _has(originals, original):
             visit(shared, original, shared)
         visit(originals, original, originals)
         if _add_view(views, original):
-            visit(own_memory, value_at(pairs, at), own_memory)
+            visit(accounted_for, value_at(pairs, at), accounted_for)
     count = views.count
     if len(gathered("callouts")) and watch.is_called:
         _check_out_of_sight(watch, others, originals, views)
     for at in range(other_views.count if count else 0):
         _add_view(views, subject_at(other_views, at))
+    if held is not None and count and held.count:
+        described = described_owners(others, held)
+        for at in range(held.count):
+            if _has(described, view_at(held, at).owner):
+                visit(accounted_for, view_at(held, at).owner, accounted_for)
+                _add_view(views, subject_at(held, at))
     for at in range(others.count if count else 0):
-        if not _has(own_memory, subject_at(others, at)):
+        if not _has(accounted_for, subject_at(others, at)):
             _add_view(views, subject_at(others, at))
     if may_overlap(views, count):
         found = overlapping(views, count)
