@@ -5,6 +5,7 @@ import sys
 import typing
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, field, replace
 from typing import Generic, NamedTuple, TypeVar
 
 import pytest
@@ -339,11 +340,25 @@ class Private:
                 return __rest
 
 
+@dataclass
+class Counter:
+    step: int
+    count: int = field(default=3, init=False)
+
+
+class Defaulted(NamedTuple):
+    a: int
+    b: int = 5
+
+
 @pytest.mark.thorough
 def test_what_is_read_off_the_source_of_a_class():
     def use(items):
-        made = Private()
-        return isinstance(made.lost, Discards), made.rest(items)
+        made, counter = Private(), Counter(1)
+        print(list(vars(counter)), counter)
+        counter.count += counter.step
+        print(list(vars(counter)), counter, replace(counter, step=2), astuple(counter))
+        return isinstance(made.lost, Discards), made.rest(items), Defaulted._make(items)
 
     agree(use, ([1, 2],), ([1],))
 
