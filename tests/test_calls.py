@@ -12,7 +12,7 @@ import weakref
 import pytest
 
 import unboxed
-from unboxed.bridge import compiler
+from unboxed.bridge import compiler, shared
 
 THIS = sys.modules[__name__]
 
@@ -21,7 +21,7 @@ THIS = sys.modules[__name__]
 def compilations(monkeypatch):
     """The calls that have been compiled. The cache is off."""
     calls, build = [], compiler.Compilation.object_code
-    unboxed.jit(add)(0, 0)
+    shared.runtime("likeness")  # so that neither it nor the core is counted
     monkeypatch.setenv("UNBOXED_CACHE_DIR", "")
     monkeypatch.setattr(
         compiler.Compilation, "object_code", lambda self: calls.append(None) or build(self)

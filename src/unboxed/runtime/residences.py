@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed import host
-from unboxed.frontend.registry import cold, inlined, outlined, unchecked
+from unboxed.frontend.registry import cold, inlined, inlined_late, outlined, unchecked
 from unboxed.layouts.heap import Context, Home, Stack
 from unboxed.runtime import c
 from unboxed.runtime.c import python_global
@@ -47,7 +47,7 @@ def _entry_at(table: Stack, at: int) -> Any:
     return bitcast(table.items + at * size_of(Entry), Entry)
 
 
-@inlined
+@inlined_late
 @unchecked
 def _search(table: Stack, key: Address) -> Any:
     """The place of a key, or else the empty one where it belongs."""
@@ -57,6 +57,7 @@ def _search(table: Stack, key: Address) -> Any:
     return at
 
 
+@inlined_late
 @unchecked
 def entry_for(key: Address) -> Any:
     """None unless this is an instance that is away. An entry moves when the table changes."""
