@@ -61,6 +61,13 @@ def test_an_item_of_a_new_type_starts_the_call_again():
     assert [*history(unboxed.jit(sell))] == [*history(sell)]
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("search", [lambda t: "a" in t, lambda t: "a" in t.keys()])
+def test_a_key_of_a_new_type_is_found(search):
+    compiled = unboxed.jit(search)
+    assert [compiled(table) for table in ({1: 2}, {"a": 2}, {})] == [False, True, False]
+
+
 def counts(items, array):
     array[0] += 1
     return items[0]

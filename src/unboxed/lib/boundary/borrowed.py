@@ -39,6 +39,10 @@ def _index_nothing(native: Any) -> None:
     pass
 
 
+def _never_changes(kind: Any) -> bool:
+    return False
+
+
 @outlined
 @unchecked
 def _bring_in(kind: Any, python: Address) -> Any:
@@ -99,5 +103,6 @@ STEPS: dict[Any, Any] = {
     **dict.fromkeys((ListConverter.create, DictConverter.create), _create),
     **dict.fromkeys((ListConverter.fill, DictConverter.fill), _copy_nothing),
     **dict.fromkeys((ListConverter.update, DictConverter.update), _copy_nothing),
+    **dict.fromkeys((ListConverter.may_change, DictConverter.may_change), _never_changes),
     DictConverter.finish: _index_nothing,
 }

@@ -26,7 +26,20 @@ from unboxed.lib.boundary.objects import (
     TupleConverter,
 )
 from unboxed.syntax.source import source_of
-from unboxed.types import BOOL, FLOAT, INT, ITEMS, NONE, STR, Instance, Record, Scalar, Static, Type
+from unboxed.types import (
+    BOOL,
+    FLOAT,
+    INT,
+    ITEMS,
+    NONE,
+    STR,
+    Instance,
+    Record,
+    Scalar,
+    Static,
+    Type,
+    Variable,
+)
 
 _PLAIN_CONVERTERS = (InstanceConverter, ListConverter, DictConverter, TupleConverter)
 # These write only to the call's own heap, if at all.
@@ -54,10 +67,14 @@ def borrow(program: Program, roots: list[Specialisation], entry: FunctionType) -
         raise Restart
 
 
+def _contents(kind: Instance) -> Variable:
+    return kind.field("_items" if kind.cls is list else "_entries")
+
+
 def _is_candidate(kind: Any) -> bool:
     if kind.cls not in (list, dict) or any(field.written for field in kind.fields.values()):
         return False
-    buffer = kind.field("_items" if kind.cls is list else "_entries").type
+    buffer = _contents(kind).type
     if not isinstance(buffer, Instance):
         return False
     items = buffer.field(ITEMS)
@@ -109,7 +126,10 @@ def borrowable(
     source, kinds = source_of(entry), set(filter(_is_candidate, loaded))
     starts = [found for found in program.solve(roots) if found.source is source] if kinds else []
     while kinds and starts and not source.is_library and _is_short(_reached(starts, kinds)):
-        opened = {_opened(step) for found in _reached(roots, kinds) for step in _steps(found)}
+        reached = _reached(roots, kinds)
+        opened = {_opened(step) for found in reached for step in _steps(found)}
+        # The types of the items are not checked on entry, so nothing else may rely on them.
+        opened |= {kind for kind in kinds if not _contents(kind).readers.isdisjoint(reached)}
         if not opened & kinds:
             return kinds
         kinds = kinds - opened
