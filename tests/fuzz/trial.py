@@ -33,6 +33,8 @@ _SPARE_BYTES = 1 << 29
 _COMPILER = re.compile(r"/unboxed/(syntax|frontend|passes|backend|bridge/compiler)")
 #: How the messages start of the clear errors whose class CPython uses too.
 _LIMITS = ("a name that is compiled in was rebound", "keys were removed and added during iteration")
+#: Before 3.11.4, CPython assigns the targets of `a, a = x, y` in the wrong order.
+_REPEATED_TARGET = re.compile(r"^ *(\w+, )*(\w+), (\w+, )*\2\b[\w, ]* = ", re.MULTILINE)
 _numbers = itertools.count()
 
 
@@ -81,6 +83,8 @@ class _Program:
 
 
 def judge(source, options, folder, before_compiling):
+    if sys.version_info < (3, 11, 4) and _REPEATED_TARGET.search(source):
+        return Verdict("unusable")
     program = _Program(source, folder)
     signal.setitimer(signal.ITIMER_PROF, _CPU_SECONDS_IN_CPYTHON)
     try:
