@@ -47,6 +47,32 @@ def test_an_attribute_that_is_made_for_the_asking_outlives_its_conversion():
     assert unboxed.jit(lambda span: span.ends)(span) == span.ends
 
 
+class Hidden:
+    def __init__(self):
+        self.__bytes__ = self.__reversed__ = self.__float__ = self.__floor__ = lambda: None
+
+    def __bytes__(self):
+        return b"a"
+
+    def __reversed__(self):
+        return iter([1])
+
+    def __float__(self):
+        return 2.5
+
+    def __floor__(self):
+        return 3
+
+
+@pytest.mark.thorough
+def test_an_attribute_does_not_hide_a_special_method():
+    def asked():
+        it = Hidden()
+        return bytes(it), [*reversed(it)], float(it), math.floor(it), math.floor(2.5), pow(2, 3, 5)
+
+    agree(asked)
+
+
 class Access(enum.Flag):
     READ = 1
     WRITE = 2

@@ -17,6 +17,7 @@ from unboxed.runtime.machine import cast, fastmath
 from unboxed.runtime.reflection import (
     MISSING,
     comptime,
+    from_class,
     has_special,
     is_builtin_value,
     is_fixed,
@@ -81,7 +82,7 @@ def pow_(t: Translator, /, base: Value, exp: Value, mod: Value = NOTHING) -> Val
 
 def _pow(base: Any, exponent: Any, modulus: Any) -> Any:
     if not is_builtin_value(base) and not is_real(base) and has_special(base, "__pow__"):
-        result = base.__pow__(exponent, modulus)
+        result = from_class(base, "__pow__", exponent, modulus)
         if result is not NotImplemented:
             return result
     if isinstance(base, int) and isinstance(exponent, int) and isinstance(modulus, int):

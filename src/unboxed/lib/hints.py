@@ -12,7 +12,7 @@ from unboxed.frontend.registry import helper, inlined, intrinsic, replacement_fo
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.lib.iteration import remaining
-from unboxed.runtime.reflection import has_special, type_error
+from unboxed.runtime.reflection import from_class, has_special, type_error
 from unboxed.types import Type
 
 _TUPLES_ASK = sys.version_info < (3, 14)
@@ -45,8 +45,10 @@ def length_or_none(value: Any) -> Any:
 def length_hint(value: Any, default: Any) -> Any:
     if (size := length_or_none(value)) is not None:
         return size
+    if not has_special(value, "__length_hint__"):
+        return default
     try:
-        hint = value.__length_hint__() if has_special(value, "__length_hint__") else NotImplemented
+        hint = from_class(value, "__length_hint__")
     except TypeError:
         return default
     if hint is NotImplemented:

@@ -14,7 +14,7 @@ from unboxed.lib.boundary.core import DictSubclass, ListSubclass, converter, con
 from unboxed.lib.boundary.objects import InstanceConverter
 from unboxed.lib.boundary.values import blank_object
 from unboxed.runtime.memory import field, initialise
-from unboxed.runtime.reflection import MISSING, field_type, type_of
+from unboxed.runtime.reflection import MISSING, field_type, from_class, type_of
 from unboxed.types.machine import Address
 
 
@@ -83,7 +83,7 @@ class DictSubclassConverter(ListSubclassConverter):
 @helper
 def item_or_missing(table: Any, key: Any) -> Any:
     found = table.get(key, MISSING)
-    return table.__missing__(key) if found is MISSING else found
+    return from_class(table, "__missing__", key) if found is MISSING else found
 
 
 @model(list)

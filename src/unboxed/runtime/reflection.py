@@ -126,6 +126,12 @@ def special(t: Translator, value: Value, name: Value, problem: Value, *args: Val
 
 
 @intrinsic
+def from_class(t: Translator, value: Value, name: Value, *args: Value) -> Value:
+    """Call a special method that the class has. An attribute of the instance does not hide it."""
+    return t.require_special(value, t.known(name), "'{}' object lacks a special method", *args)
+
+
+@intrinsic
 def is_walkable(t: Translator, value: Value) -> Value:
     """Whether a loop can walk the value with a cursor."""
     return t.holds(value, filter(has_cursor, value.type.members))

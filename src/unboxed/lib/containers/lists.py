@@ -31,6 +31,7 @@ from unboxed.runtime.polling import copy_in_blocks
 from unboxed.runtime.reflection import (
     MISSING,
     comptime,
+    from_class,
     has_special,
     is_builtin_value,
     is_walkable,
@@ -292,7 +293,7 @@ class ListMethods(Searchable):
 
     def __iadd__(self: Any, other: Any) -> Any:
         if _adds_from_right(type(other)):
-            answer = other.__radd__(self)
+            answer = from_class(other, "__radd__", self)
             if answer is not NotImplemented:
                 return answer
         self.extend(other)

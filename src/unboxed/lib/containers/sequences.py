@@ -15,6 +15,7 @@ from unboxed.runtime.reflection import (
     comptime,
     disowns,
     for_each_member,
+    from_class,
     has_special,
     is_fixed,
     type_error,
@@ -74,7 +75,7 @@ def _reversed(sequence: Any) -> Any:
     if _walks_backward(type(sequence)):
         return sequence.__backward__()
     if has_special(sequence, "__reversed__"):
-        return sequence.__reversed__()
+        return from_class(sequence, "__reversed__")
     is_indexed = has_special(sequence, "__len__") and has_special(sequence, "__getitem__")
     if is_indexed and not disowns(sequence, "__reversed__"):
         return _by_falling_index(sequence, len(sequence))

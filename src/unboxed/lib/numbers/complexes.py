@@ -28,7 +28,14 @@ from unboxed.lib.numbers.operators import define_operators
 from unboxed.runtime import c, machine
 from unboxed.runtime.machine import bitcast, cast, libm, llvm
 from unboxed.runtime.memory import load, record, scratch
-from unboxed.runtime.reflection import MISSING, has_special, is_known, type_error, unsupported
+from unboxed.runtime.reflection import (
+    MISSING,
+    from_class,
+    has_special,
+    is_known,
+    type_error,
+    unsupported,
+)
 from unboxed.types import FLOAT, Record
 from unboxed.types.machine import Address
 
@@ -77,7 +84,7 @@ def as_complex(value: Any) -> Any:
         return pair(float(value.real), float(value.imag))
     if not has_special(value, "__complex__"):
         return pair(as_float(value), 0.0)
-    result = value.__complex__()
+    result = from_class(value, "__complex__")
     if not isinstance(result, complex):
         type_error("__complex__ returned non-complex (type {})", result)
     return result

@@ -24,7 +24,14 @@ from unboxed.lib.numbers.precise import two_product
 from unboxed.lib.text.parsing import parse_float
 from unboxed.runtime import machine
 from unboxed.runtime.machine import bitcast, cast, compare, libm, llvm
-from unboxed.runtime.reflection import comptime, has_special, is_known, overflow, type_error
+from unboxed.runtime.reflection import (
+    comptime,
+    from_class,
+    has_special,
+    is_known,
+    overflow,
+    type_error,
+)
 from unboxed.types import STR
 
 INFINITY = float("inf")
@@ -48,7 +55,7 @@ def as_float(value: Any) -> Any:
     if isinstance(value, float):
         return cast(value, float)
     if has_special(value, "__float__"):
-        result = value.__float__()
+        result = from_class(value, "__float__")
         if not isinstance(result, float):
             type_error("__float__ returned non-float (type {})", result)
         return cast(result, float)

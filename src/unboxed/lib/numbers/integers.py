@@ -11,7 +11,15 @@ from unboxed.lib.numbers.operators import comparisons, define_operators
 from unboxed.lib.text.parsing import parse_decimal, parse_int
 from unboxed.runtime import machine
 from unboxed.runtime.machine import cast, checked, compare, llvm
-from unboxed.runtime.reflection import MISSING, has_special, is_known, overflow, special, type_error
+from unboxed.runtime.reflection import (
+    MISSING,
+    from_class,
+    has_special,
+    is_known,
+    overflow,
+    special,
+    type_error,
+)
 from unboxed.types.machine import I128, U64
 
 # Every int of this size or less is a float too.
@@ -264,9 +272,9 @@ def int_(value: Any = 0, /, base: Known = MISSING) -> Any:
     if base is not MISSING:
         raise TypeError("int() can't convert non-string with explicit base")
     if has_special(value, "__int__"):
-        return _returned_int(value.__int__())
+        return _returned_int(from_class(value, "__int__"))
     if has_special(value, "__index__"):
         return as_index(value)
     if has_special(value, "__trunc__") and _INT_FALLS_BACK_ON_TRUNC:
-        return as_index(value.__trunc__())
+        return as_index(from_class(value, "__trunc__"))
     return type_error("int() argument must be a string or a real number, not '{}'", value)

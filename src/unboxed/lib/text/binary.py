@@ -44,6 +44,7 @@ from unboxed.runtime.reflection import (
     MISSING,
     comptime,
     for_each_member,
+    from_class,
     has_special,
     is_known,
     overflow,
@@ -114,7 +115,7 @@ def _initial_text(cls: Any, source: Any, encoding: Known, errors: Any) -> Any:
 @implements(bytes)
 def bytes_(source: Any = b"", encoding: Known = MISSING, errors: Any = MISSING) -> Any:
     if encoding is MISSING and errors is MISSING and has_special(source, "__bytes__"):
-        result = source.__bytes__()
+        result = from_class(source, "__bytes__")
         if not isinstance(result, bytes):
             raise TypeError("__bytes__ returned non-bytes")
         return result

@@ -16,7 +16,7 @@ from unboxed.lib.numbers.powers import raise_to
 from unboxed.runtime import c, machine
 from unboxed.runtime.machine import bitcast, cast, libm, llvm
 from unboxed.runtime.memory import load, scratch
-from unboxed.runtime.reflection import MISSING, has_special, special
+from unboxed.runtime.reflection import MISSING, from_class, has_special, special
 from unboxed.types import FLOAT, INT
 from unboxed.types.machine import I32
 
@@ -42,12 +42,12 @@ def sqrt(x: Any, /) -> Any:
 
 @implements(math.floor)
 def floor(x: Any, /) -> Any:
-    return x.__floor__() if has_special(x, "__floor__") else as_float(x).__floor__()
+    return from_class(x, "__floor__") if has_special(x, "__floor__") else as_float(x).__floor__()
 
 
 @implements(math.ceil)
 def ceil(x: Any, /) -> Any:
-    return x.__ceil__() if has_special(x, "__ceil__") else as_float(x).__ceil__()
+    return from_class(x, "__ceil__") if has_special(x, "__ceil__") else as_float(x).__ceil__()
 
 
 @implements(math.trunc)
