@@ -34,7 +34,7 @@ from unboxed.lib.modules.numpy.tuples import are_equal, mapped
 from unboxed.lib.modules.numpy.views import VIEW, WINDOW, is_view, make_array
 from unboxed.runtime import c
 from unboxed.runtime.asking import as_window
-from unboxed.runtime.c import call_address, extern, python_object
+from unboxed.runtime.c import call_address, python_object
 from unboxed.runtime.collector import give_away
 from unboxed.runtime.crossing import pair, partner
 from unboxed.runtime.machine import bitcast, cast
@@ -62,7 +62,6 @@ _VALUE_AT, _ITEM_SIZE_AT = 16, 40
 # Places in the table of NumPy's C API.
 _DESCR_FROM_TYPE, _NEW_FROM_DESCR, _SET_BASE_OBJECT = 45, 94, 282
 
-_capsule_pointer = extern("PyCapsule_GetPointer", Address)
 _static = comptime(static_field)
 
 
@@ -205,7 +204,7 @@ class ArrayIdentity:
 @unchecked
 def _api(place: int) -> Any:
     capsule = checked(c.PyObject_GetAttr(multiarray, python_object("_ARRAY_API")))
-    table = _capsule_pointer(capsule, NULL)
+    table = c.PyCapsule_GetPointer(capsule, NULL)
     c.Py_DecRef(capsule)
     return load(table + 8 * place, Address)
 
@@ -360,7 +359,7 @@ class ScalarConverter(ValueConverter):
     def is_same(value: Any, python: Address) -> Any:
         bits = scratch(8)
         store(bits, value)
-        return cast(c.memcmp(bits, python + _VALUE_AT, _size_of(type(value))), int) == 0
+        return cast(c.memcmp(bits, python + _VALUE_AT, value.itemsize), int) == 0
 
     def export(value: Any) -> Any:
         if isinstance(value, np.bool_):
@@ -368,6 +367,3 @@ class ScalarConverter(ValueConverter):
         python = checked(c.PyType_GenericAlloc(type(value), 0))
         store(python + _VALUE_AT, value)
         return python
-
-
-_size_of = comptime(lambda cls: np.dtype(cls).itemsize)

@@ -20,9 +20,7 @@ from unboxed.ir.nodes import Value, static
 from unboxed.lib.modules.numpy.casts import cast_to, weakened
 from unboxed.lib.modules.numpy.dtypes import as_dtype, by_type, item_size, rank_of, static_field
 from unboxed.lib.modules.numpy.tuples import paired
-from unboxed.lib.modules.numpy.views import (
-    check_size,
-)
+from unboxed.lib.modules.numpy.views import check_size
 from unboxed.lib.modules.numpy.walking import (
     are_rows_packed,
     common_shape,
@@ -127,13 +125,8 @@ def with_strides(array: Any, strides: Any) -> Any:
 
 
 @inlined
-def _converted(item: Any, cls: Any) -> Any:
-    return cast_to(item, cls)
-
-
-@inlined
 def computed(kernel: Any, loop: Any, items: Any) -> Any:
-    return cast(kernel(*paired(_converted, items, loop[:-1])), loop[-1])
+    return cast(kernel(*paired(cast_to, items, loop[:-1])), loop[-1])
 
 
 @intrinsic

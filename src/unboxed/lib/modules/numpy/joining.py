@@ -17,11 +17,12 @@ from unboxed.lib.modules.numpy.creation import as_extents
 from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate
 from unboxed.lib.modules.numpy.dtypes import item_class, promoted, static_field
-from unboxed.lib.modules.numpy.nesting import as_array_argument, at_least
+from unboxed.lib.modules.numpy.nesting import as_array_argument, asarray, at_least
 from unboxed.lib.modules.numpy.orders import NO_VOTES, is_settled, new_elected, room_for_copy, voted
-from unboxed.lib.modules.numpy.shapes import expand_dims
+from unboxed.lib.modules.numpy.shapes import atleast_1d, atleast_2d, expand_dims
 from unboxed.lib.modules.numpy.tuples import (
     are_equal,
+    each_of,
     inserted,
     mapped,
     paired,
@@ -59,15 +60,6 @@ def _prepared(item: Any, function: Any, *shared: Any) -> Any:
     return split(function, split(as_array_argument, item), *shared)
 
 
-@inlined
-def _items(arrays: Any) -> Any:
-    return unroll(arrays) if is_fixed(arrays) else arrays
-
-
-def _itself(array: Any) -> Any:
-    return array
-
-
 def _join(arrays: Any, axis: Any) -> Any:
     if len(arrays) == 0:
         raise ValueError("need at least one array to concatenate")
@@ -79,7 +71,7 @@ def _join_like(first: Any, arrays: Any, axis: Any) -> Any:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     at, total = as_axis(axis, first._rank_static), 0
     witness: Any = np.empty(0, first._dtype_static)
-    for array in _items(arrays):
+    for array in each_of(arrays):
         total += split(_extent_beside, array, first, at)
         witness = split(_promoting, witness, array)
     shape = replaced(first.shape, at, total)
@@ -100,7 +92,7 @@ def _extent_beside(array: Any, first: Any, axis: int) -> Any:
 
 def _copy_all(witness: Any, shape: Any, axis: int, arrays: Any) -> Any:
     result, start = _room_for(shape, witness._dtype_static, arrays), 0
-    for array in _items(arrays):
+    for array in each_of(arrays):
         start += split(_copy_one, result, axis, start, array)
     return result
 
@@ -108,7 +100,7 @@ def _copy_all(witness: Any, shape: Any, axis: int, arrays: Any) -> Any:
 def _room_for(shape: Any, dtype: Any, arrays: Any) -> Any:
     packed, ballot = _are_packed(arrays if is_fixed(arrays) else (arrays[0],)), NO_VOTES
     if not is_settled(len(shape), packed):
-        for array in _items(arrays):
+        for array in each_of(arrays):
             ballot = voted(ballot, array.shape, array.strides)
     return new_elected(shape, dtype, ballot, packed)
 
@@ -130,7 +122,7 @@ def _copy_one(result: Any, axis: int, start: int, array: Any) -> Any:
 def concatenate(arrays: Any, /, axis: Any = 0) -> Any:
     if axis is None:
         return _join(_each(flattened, arrays), 0)
-    return _join(_each(_itself, arrays), axis)
+    return _join(_each(asarray, arrays), axis)
 
 
 @array_function(np.stack, arrays=0)
@@ -138,26 +130,18 @@ def stack(arrays: Any, axis: Any = 0) -> Any:
     return _join(_each(expand_dims, arrays, axis), axis)
 
 
-def _as_rows(array: Any) -> Any:
-    return at_least(array, 2)
-
-
-def _as_vector(array: Any) -> Any:
-    return at_least(array, 1)
-
-
 def _as_columns(array: Any) -> Any:
-    return array if array._rank_static >= 2 else _as_vector(array)[:, None]
+    return array if array._rank_static >= 2 else atleast_1d(array)[:, None]
 
 
 @array_function(np.vstack, arrays=0)
 def vstack(tup: Any) -> Any:
-    return _join(_each(_as_rows, tup), 0)
+    return _join(_each(atleast_2d, tup), 0)
 
 
 @array_function(np.hstack, arrays=0)
 def hstack(tup: Any) -> Any:
-    arrays = _each(_as_vector, tup)
+    arrays = _each(atleast_1d, tup)
     return _join(arrays, 1 if len(arrays) and arrays[0].ndim > 1 else 0)
 
 

@@ -28,9 +28,9 @@ from unboxed.lib.modules.numpy.dtypes import (
     rank_in,
     supported,
 )
-from unboxed.lib.modules.numpy.tuples import are_equal, repeated, split
+from unboxed.lib.modules.numpy.tuples import are_equal, each_of, repeated, split
 from unboxed.lib.modules.numpy.views import distance, new_array, view
-from unboxed.runtime.reflection import comptime, fatal, is_fixed, is_known, unroll, unsupported
+from unboxed.runtime.reflection import comptime, fatal, is_known, unroll, unsupported
 from unboxed.types import ITEMS, Instance, Record, Type
 
 _SEQUENCES = (list, tuple, range)
@@ -105,18 +105,13 @@ def _outcomes(dtypes: tuple[Any, ...]) -> tuple[tuple[Any, int], ...]:
 _bit_for = comptime(lambda dtype, dtypes: 1 << dtypes.index(dtype))
 
 
-@inlined
-def _items(sequence: Any) -> Any:
-    return unroll(sequence) if is_fixed(sequence) else sequence
-
-
 def _mix(value: Any, dtypes: Any) -> Any:
     if value is None:  # which the types often allow and the program never does, so not a refusal
         fatal(TypeError, "an array of None is not supported")
     if not isinstance(value, _SEQUENCES):
         return _bit_for(dtype_of(value), dtypes)
     mix = 0
-    for item in _items(value):
+    for item in each_of(value):
         mix |= split(_mix, item, dtypes)
     return mix
 
@@ -166,7 +161,7 @@ def _fill_rows(target: Any, rows: Any) -> None:
     if not isinstance(rows, _SEQUENCES) or len(rows) != target.shape[0]:
         _ragged()
     data = target._data
-    for row in _items(rows):
+    for row in each_of(rows):
         split(_fill, view(target, data, target.shape[1:], target.strides[1:], True), row)
         data += distance(target, 0, 1)
 

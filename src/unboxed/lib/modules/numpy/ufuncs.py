@@ -35,10 +35,7 @@ from unboxed.lib.modules.numpy.formulas import deferred, prepared
 from unboxed.lib.modules.numpy.nesting import as_operand
 from unboxed.lib.modules.numpy.tuples import mapped, paired, product
 from unboxed.lib.modules.numpy.views import check_writeable, read, write
-from unboxed.lib.modules.numpy.walking import (
-    check_stretches,
-    highest_rank,
-)
+from unboxed.lib.modules.numpy.walking import check_stretches, highest_rank
 from unboxed.lib.modules.numpy.zeros import evaluated, give_signs, signs_of_ties
 from unboxed.runtime.machine import cast
 from unboxed.runtime.reflection import comptime, unsupported
