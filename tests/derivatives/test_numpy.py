@@ -39,6 +39,9 @@ CASES = [
     lambda v, w, m: (np.unique(v), v[np.argsort(w)], v[np.digitize(w[0], np.sort(v)) - 1]),
     lambda v, w, m: (np.linalg.solve(m, v), np.linalg.inv(m), np.linalg.det(m)),
     lambda v, w, m: (np.linalg.cholesky(m + 4 * np.eye(4)), m[np.argmax(w)]),
+    # These are traced.
+    lambda v, w, m: (np.quantile(m.T, v, 1), np.histogram(v, 3, weights=w)[0], np.gradient(m)[1],
+                     np.pad(m.T, 1, "mean"), np.select([v > w], [v], w[0]), np.frexp(v)[0]),
 ]  # fmt: skip
 
 
@@ -76,6 +79,17 @@ def test_traced_routines():
         value, gradient = unboxed.value_and_grad(function)(m)
         assert value == function(m.copy())
         close(gradient, differences(function, m))
+
+
+@pytest.mark.thorough
+def test_ties_singular_matrices_and_floats_that_are_counts():
+    def f(m):
+        return np.linalg.det(m) + np.partition(m[:, 0], 1).sum() + np.roll(m[0], 1.0)[0]
+
+    gradient = unboxed.grad(f)
+    for rows in ([[0, 1], [0, 2]], [[1, 2, 3], [2, 4, 5], [3, 6, 1]], np.zeros((9, 9))):
+        m = np.array(rows, float)
+        close(gradient(m), differences(f, m))
 
 
 @pytest.mark.thorough

@@ -1,6 +1,7 @@
 """The arithmetic that is traced in a call of NumPy is the same function, near that point."""
 
 import operator
+import warnings
 
 import numpy as np
 import pytest
@@ -15,11 +16,12 @@ from unboxed.derivatives.traces.calls import (
     can_trace,
     trace_call,
 )
+from unboxed.lib.modules.numpy import routines
 
 _rng = np.random.default_rng(2)
 v, w, m, tall, cube = (_rng.uniform(0.1, 0.9, s) for s in (5, 5, (3, 3), (5, 3), (2, 3, 3)))
 spd, mask, holed = cube + 3 * np.eye(3), np.array([1, 0, 1], bool), np.where(m > 0.6, np.nan, m)
-real = m * 0.1 + np.diag([1.0, 2.0, 3.0])
+real, at = m * 0.1 + np.diag([1.0, 2.0, 3.0]), np.array([0, 2, 1])
 rng, legacy = np.random.default_rng(3), np.random.RandomState(3)
 
 
@@ -103,7 +105,28 @@ CALLS = [
     call("multivariate_normal", rng, v[:3], spd[0], 2, check_valid="ignore", method="cholesky"),
     call("multivariate_normal", rng, v[:3], spd[0], check_valid="ignore"),
     call("multivariate_normal", legacy, v[:3], spd[0], 2, "ignore"),
+    call(np.delete, m, 1, 0), call(np.resize, m, (2, 7)), call(np.take_along_axis, v, at, 0),
+    call(np.tril, m), call(np.triu, cube, 1), call(np.fft.ifftshift, m), call(np.sinc, v),
+    call(np.intersect1d, v, v), call(np.nanquantile, holed, v[:2], 1), call(np.repeat, v[:3], at),
+    call(np.diff, m, 2, 0, append=m), call(np.polyint, v, 2, w[:2]), call(np.ediff1d, v, 0.5, w),
+    call(np.cov, m, m, ddof=0, fweights=at + 1), call(np.corrcoef, m, v[:3]),
+    call(np.gradient, m, 0.5, np.sort(v[:3])), call(np.average, cube, (2, 0), m[:, :2]),
+    call(np.var, m, 0, mean=v[None, :3]), call(np.cross, m, m.T, axis=0),
+    call(linalg.norm, cube, None, (1, 2), True), call(linalg.cond, tall, -2),
+    call(linalg.matrix_power, cube, 0), call(linalg.pinv, spd, hermitian=True),
+    call(np.histogram, m, 4, (0.2, 0.8), True, m), call(np.histogram2d, v, w, (2, 3), density=True),
+    call(np.pad, m, 2, "linear_ramp", end_values=(0.3, 0.7)),
+    call(np.pad, m, 2, "mean", stat_length=2), call("reduceat", np.maximum, v, at),
+    *(call(np.quantile, v, w, method=how) for how in ("weibull", "median_unbiased", "nearest")),
+    *(call(draw, v) for draw in (legacy.lognormal, legacy.rayleigh, legacy.weibull)),
+    call("multivariate_normal", rng, v[:3], -spd[0], check_valid="ignore", method="eigh"),
 ]  # fmt: skip
+#: These give floats only from ints, or none at all.
+WITHOUT_DERIVATIVES = """
+    argpartition array_equiv bartlett blackman diag_indices diag_indices_from digitize hamming
+    hanning indices isin isneginf isposinf lexsort linalg.matrix_rank nanargmax nanargmin packbits
+    ravel_multi_index tri tril_indices tril_indices_from triu_indices triu_indices_from unpackbits
+"""
 
 STEPS = {
     numbers.CONSTANT: lambda a, b, c: c,
@@ -114,6 +137,13 @@ STEPS = {
 UFUNCS = dict(
     enumerate("add subtract multiply divide arctan2 exp log sin cos".split(), numbers.ADD)
 )
+
+
+def nudged(args, by):
+    def moved(x):
+        return x + by * np.cos(np.nan_to_num(x, posinf=0, neginf=0) * 99) if _is_floats(x) else x
+
+    return _mapped(moved, args)
 
 
 def repeated(trace, inputs):
@@ -131,19 +161,41 @@ def repeated(trace, inputs):
 @pytest.mark.parametrize(("routine", "names", "target", "args"), CALLS)
 def test_a_trace_holds_nearby(routine, names, target, args):
     """With two corrections, it is right to the second order, so its error is of the third."""
-
-    def nudged(value):
-        return (
-            value + 1e-5 * np.cos(np.nan_to_num(value, posinf=0) * 99)
-            if _is_floats(value)
-            else value
-        )
-
-    trace, near = trace_call(routine, names, target, [2] * len(args), *args), _mapped(nudged, args)
+    trace, near = trace_call(routine, names, target, [2] * len(args), *args), nudged(args, 1e-5)
     with np.errstate(all="ignore"):
         expected = _floats_in(_Call(routine, names.split(), target, near).expected())
         found = repeated(trace, _floats_in(near))
     np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-11)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("routine", "names", "target", "args"), CALLS)
+def test_a_trace_has_the_slopes_of_finite_differences(routine, names, target, args):
+    """This has one correction. Most routines also take negative floats."""
+
+    def in_numpy(point):
+        return _floats_in(_Call(routine, names.split(), target, point).expected())
+
+    negated = _mapped(lambda x: -x if _is_floats(x) else x, args)
+    is_restricted = routine is np.interp  # whose knots must rise
+    for point in [args] if is_restricted else [args, negated]:
+        ends = nudged(point, 1e-6), nudged(point, -1e-6)
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            try:
+                expected = np.subtract(*map(in_numpy, ends))
+            except (ValueError, np.linalg.LinAlgError):
+                assert point is negated
+                continue
+            trace = trace_call(routine, names, target, [1] * len(point), *point)
+            found = np.subtract(*(repeated(trace, _floats_in(end)) for end in ends))
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-12)
+
+
+def test_every_routine_that_numpy_runs_has_a_call():
+    called = [case.values[0] for case in CALLS]
+    names = (routines._NAMES + routines._WITH_SEQUENCES).split()
+    missing = [name for name in names if operator.attrgetter(name)(np) not in called]
+    assert sorted(missing) == WITHOUT_DERIVATIVES.split()
 
 
 @pytest.mark.thorough

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from unboxed.derivatives.library import marks
 from unboxed.frontend.registry import Known
 from unboxed.runtime.reflection import comptime, unroll
 
@@ -23,8 +24,11 @@ def _for(routine: Any, pattern: str) -> Callable[[Any], Any]:
     return declare
 
 
-def _eliminate(matrix: Any, columns: Any) -> Any:
-    """The solution and the determinant, by Gauss and Jordan's method."""
+def _eliminate(matrix: Any, columns: Any, order: int = 0) -> Any:
+    """The solution and the determinant, by Gauss and Jordan's method.
+
+    The determinant of a singular matrix has the right derivatives up to that `order`.
+    """
     size, determinant = len(matrix), 1.0
     rows = np.empty((size, size + columns.shape[1]))
     rows[:, :size], rows[:, size:] = matrix, columns
@@ -33,6 +37,8 @@ def _eliminate(matrix: Any, columns: Any) -> Any:
         for row in range(at + 1, size):
             best = row if abs(rows[row, at]) > abs(rows[best, at]) else best
         pivot = rows[best, at]
+        if pivot == 0 and columns.shape[1] == 0:
+            return rows[:, size:], determinant * _by_minors(rows[at:, at:], order)
         determinant *= float(pivot if best == at else -pivot)
         for column in range(at, rows.shape[1]):
             rows[best, column], rows[at, column] = rows[at, column], rows[best, column] / pivot
@@ -41,6 +47,17 @@ def _eliminate(matrix: Any, columns: Any) -> Any:
             for column in range(at + 1, rows.shape[1] if row != at else 0):
                 rows[row, column] -= factor * rows[at, column]
     return rows[:, size:], determinant
+
+
+def _by_minors(matrix: Any, order: int) -> float:
+    """The first column is zero, so each of its items uses up one order."""
+    total, size = 0.0, len(matrix)
+    for row in range(size if order else 0):
+        minor = np.empty((size - 1, size - 1))
+        minor[:row], minor[row:] = matrix[:row, 1:], matrix[row + 1 :, 1:]
+        rest = _eliminate(minor, np.empty((size - 1, 0)), order - 1)[1]
+        total += float(matrix[row, 0]) * (-rest if row % 2 else rest)
+    return total
 
 
 @_for(np.linalg.solve, "2[12]")
@@ -55,7 +72,7 @@ def _inverse(a: Any) -> Any:
 
 @_for(np.linalg.det, "2")
 def _determinant(a: Any) -> Any:
-    return _eliminate(a, np.empty((len(a), 0)))[1]
+    return _eliminate(a, np.empty((len(a), 0)), marks.order(0, float(a.sum())))[1]
 
 
 @_for(np.linalg.cholesky, "2")

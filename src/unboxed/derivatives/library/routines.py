@@ -33,7 +33,9 @@ from unboxed.types import INT, NEVER, STR, Type
 
 #: These move floats about without regard to their values.
 _MOVING: tuple[Any, ...] = (np.delete, np.insert, np.pad, np.resize, np.take, np.take_along_axis)
-_MOVING += (np.roll, np.repeat, np.tril, np.triu, np.diag, np.rot90, operator.getitem)
+_MOVING += (np.roll, np.repeat, np.tril, np.triu)
+#: Only these take floats to put among them. To the others, a second float is a count or a place.
+_FILLING = (np.insert, np.pad)
 _COPYING_MODES = ("constant", "edge", "reflect", "symmetric", "wrap", "clip", "raise")
 #: These pick floats from their one array by value.
 _PICKING = (np.unique, np.partition)
@@ -44,11 +46,13 @@ _TARGETS |= {"partition": 0, "sort": 0, "at": 1, "shuffle": 1, np.random.shuffle
 _has_floats = comptime(is_floats)
 
 
-def _is_moved(arg: Value) -> bool:
-    """Whether the argument leaves a routine that moves floats doing only that."""
-    if arg.type is STR:
-        return isinstance(arg, Const) and arg.value in _COPYING_MODES
-    return arg.type.cls is not tuple or not holds_floats(arg.type)
+def _only_moves(routine: Any, args: list[Value]) -> bool:
+    def is_plain(arg: Value) -> bool:
+        if arg.type is STR:
+            return isinstance(arg, Const) and arg.value in _COPYING_MODES
+        return not holds_floats(arg.type) or (routine in _FILLING and is_floats(arg.type))
+
+    return routine in _MOVING and is_floats(args[0].type) and all(map(is_plain, args[1:]))
 
 
 def _letter(value: Value) -> str:
@@ -109,7 +113,7 @@ def _emit_copying(
         is_whole = kind.cls is not np.ndarray or dtype_in(kind).kind in "biu"
         return value_for(args) if is_whole else value_for(args, delegation.call_numpy)
     if is_floats(kind):
-        if routine in _MOVING and is_floats(args[0].type) and all(map(_is_moved, args)):
+        if _only_moves(routine, args):
             numbered, floats = t.parts(t.call(static(_numbered), [pack.expand(t, *args)]))
             return t.call(static(_moved), [value_for(args), value_for(t.parts(numbered)), floats])
         if routine in _PICKING and _letter(args[0]) == "1":
@@ -200,7 +204,10 @@ def _moved(result: Any, numbers: Any, floats: Any) -> Any:
 
 def _picked(result: Any, array: Any) -> Any:
     ordered = np.sort(array)
-    return _joined(result, ordered[np.searchsorted(ordered, result)])
+    places = np.searchsorted(ordered, result)
+    if len(result) == len(array):  # so items that tie are each picked once
+        places[np.argsort(result, kind="stable")] = np.arange(len(array))
+    return _joined(result, ordered[places])
 
 
 def _joined(result: Any, formula: Any) -> Any:

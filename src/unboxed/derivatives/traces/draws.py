@@ -112,7 +112,7 @@ def _multivariate_normal(
     else:
         left, values, right = matrices.svd(cov)
         vectors = left if isinstance(draw.__self__, np.random.Generator) else right.T
-    return mean + noise @ (vectors * values**0.5).T
+    return mean + noise @ (vectors * abs(values) ** 0.5).T
 
 
 _DRAWS: dict[str, Any] = {

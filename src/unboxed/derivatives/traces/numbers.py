@@ -188,7 +188,7 @@ _UFUNCS: dict[Any, Any] = {
     np.reciprocal: lambda x: 1 / x,
     np.square: lambda x: x * x,
     np.sqrt: lambda x: x**0.5,
-    np.cbrt: lambda x: abs(x) ** (1 / 3) * np.sign(x.value),
+    np.cbrt: lambda x: -((-x) ** (1 / 3)) if x < 0 else x ** (1 / 3),
     np.hypot: lambda a, b: (a * a + b * b) ** 0.5,
     np.exp: exp,
     np.exp2: lambda x: exp(x * _LOG_2),
