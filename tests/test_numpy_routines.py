@@ -24,6 +24,14 @@ def test_a_keyword_that_native_code_lacks_goes_to_numpy():
 
 
 @pytest.mark.thorough
+def test_the_library_takes_a_union_of_layouts():
+    def either_way(m, v, n):
+        return np.linalg.norm(m), np.diff(v, n), np.tile(v, (n, 1)), np.fmax(v[0], -v[0])
+
+    same(either_way, lambda: (np.ones((2, 3)), np.arange(6, dtype="f4")[::2], 1))
+
+
+@pytest.mark.thorough
 def test_results_from_numpy_keep_their_order_in_memory():
     def routines(a):
         return np.pad(a, 1), np.frexp(a), np.r_[a[0], 0.0], np.select([a > 1, a > 0], [a, -a])

@@ -210,7 +210,7 @@ _VIEWS = either(
 
 def _arrays(code, items, wide, tier):
     pools = _pools(items, convert=f"array.array({code!r}, {{}})") | {"wide": wide}
-    return Table(f"array-{code}", _LIST + ARRAY, pools, tier=tier)
+    return Table(f"array-{code}", _LIST + ARRAY, pools, tier=tier, must_succeed=wide is INTS)
 
 
 TABLES = [

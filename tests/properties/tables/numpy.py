@@ -175,7 +175,7 @@ ELEMENTWISE = """
     a.astype(np.`int32 uint8`)
     np.`isclose allclose array_equal`(a, b)
     x in a
-    np.vectorize(lambda item: item > n)(a)
+    np.vectorize(lambda item: item > n)(a)  # overflows
 """
 REAL_ELEMENTWISE = """
     np.exp(a)  # close
@@ -229,6 +229,27 @@ OPTIONS = """
     np.roll(a, (m, n), (0, 1)), np.repeat(v, counts)
     np.meshgrid(v, at, w, indexing="ij")
     np.`fmax fmin`(v, w)
+"""
+# Arguments of a rarer class, on a narrow dtype, where a scalar need not fit.
+ARGUMENTS = """
+    np.`split array_split`(a, n / 2)
+    np.rot90(a, n / 2), np.flip(a, (0, -1))
+    np.stack(deque([v, w])), np.max(deque([m, n]))
+    np.concatenate((v, `f whole`), axis=None)
+    np.moveaxis(a[None], [axis, other], [m, 0]).shape
+    np.expand_dims(a, (axis, n)), np.size(a, other)
+    np.squeeze(a[:1, None], (axis, other))
+    np.prod(v, initial=None), np.add.accumulate(v, None)
+    np.clip(v, `f np.int64(n) None`, whole)
+    np.clip(flags, p, None, out=flags)
+    np.clip(v, n)  # raises
+    np.fill_diagonal(a, `np.int64(whole) v`)
+    a.flat[i] = whole
+    a[`mask at`] = np.int64(whole)
+    a[a > n] = np.float64(f)
+    a[i, flags] = v[None, :1]
+    a[`p i,np.bool_(p)`]
+    z[z > 0] = x
 """
 # These have small whole numbers, so that the order of the sums cannot show.
 PRODUCTS = """
@@ -356,6 +377,7 @@ TABLES = [
     *_on_arrays("reductions", REDUCTIONS, "f8-2d-strided"),
     *_on_arrays("joining", JOINING, "f8-2d-strided", ["f8", "i1"]),
     *_on_arrays("options", OPTIONS, "f8-2d-strided", ["f8"], [2], longest=70),
+    *_on_arrays("arguments", ARGUMENTS, "i1-2d-strided", ["i1", "f4"], [2], longest=9),
     *_on_arrays("products", PRODUCTS, "f8-2d-strided", contents=["whole"], longest=70),
     *_on_arrays("routines", IN_NUMPY, "f8-2d-strided", ["f8", "i8"], [2], 40, longest=17),
     *_on_arrays(

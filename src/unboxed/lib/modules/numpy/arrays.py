@@ -208,8 +208,13 @@ class _Flat:
         return read(_checked_flat_cell(self._array, index))
 
     def __setitem__(self, index: Any, value: Any) -> None:
+        check_writeable(self._array)
         self._next = 0
-        _checked_flat_cell(self._array, index)[()] = value
+        place = _checked_flat_cell(self._array, index)
+        try:
+            place[()] = value
+        except (OverflowError, TypeError):
+            raise ValueError("Error setting single item of array.") from None
 
     def __eq__(self, other: Any) -> Any:
         return unsupported("comparing `flat`")

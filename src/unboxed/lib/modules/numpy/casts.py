@@ -91,6 +91,22 @@ def weakened(value: Any, cls: Any) -> Any:
     return cast_to(value, cls)
 
 
+@comptime
+def _checks_ints(routine: Any) -> bool:
+    narrow = np.zeros(1, np.uint8)
+    try:
+        routine(True, narrow, 256) if routine is np.where else routine((narrow, 256), None)
+    except OverflowError:
+        return True
+    return False
+
+
+@inlined
+def maybe_wrapped(value: Any, cls: Any, routine: Any) -> Any:
+    """In `where` and `concatenate`, older versions of NumPy let a Python int wrap."""
+    return cast_to(value, cls) if type(value) is int and not _checks_ints(routine) else value
+
+
 @inlined
 def stored(value: Any, cls: Any) -> Any:
     """As `array[at] = value` converts."""

@@ -43,13 +43,18 @@ from unboxed.runtime.reflection import DONE, is_fixed, is_known, unsupported
 
 
 @inlined
-def as_extents(given: Any) -> Any:
+def as_fixed(given: Any) -> Any:
     """A shape, or a list of axes. Its length is the rank, and so must be part of its type."""
     if isinstance(given, (tuple, list, range)) and not is_fixed(given):
         unsupported("a shape or a list of axes that is not a tuple of fixed length")
     if isinstance(given, np.ndarray) and given.ndim:
         unsupported("a shape or a list of axes that is an array")
-    return mapped(_as_extent, given if isinstance(given, tuple) else (given,))
+    return given if isinstance(given, tuple) else (given,)
+
+
+@inlined
+def as_extents(given: Any) -> Any:
+    return mapped(_as_extent, as_fixed(given))
 
 
 @inlined

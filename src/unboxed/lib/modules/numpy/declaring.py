@@ -29,7 +29,7 @@ from unboxed.lib.modules.numpy.views import unwrapped
 from unboxed.types import Record, Type
 
 # The parameters for which the length of a list is a rank.
-_EXTENTS = ("shape", "axes", "reps")
+_EXTENTS = ("shape", "axes", "reps", "source", "destination")
 _HIGHEST_OPEN_RANK = 3
 # These call a scalar's own method, which gives a scalar in place of an array with no axes.
 _KEEPING_SCALARS = (np.reshape, np.squeeze, np.transpose)

@@ -16,7 +16,6 @@ from unboxed.ir.nodes import NOTHING, Const, Value, boolean, static
 from unboxed.lib.modules.numpy import selection as choosing
 from unboxed.lib.modules.numpy import statistics  # noqa: F401  (declares the reductions)
 from unboxed.lib.modules.numpy.arrays import ArrayMethods
-from unboxed.lib.modules.numpy.casts import stored
 from unboxed.lib.modules.numpy.copying import is_same_place
 from unboxed.lib.modules.numpy.declaring import ArrayFunctions
 from unboxed.lib.modules.numpy.dtypes import CLASSES, as_dtype, dtype_in, item_class, rank_in
@@ -31,7 +30,7 @@ from unboxed.lib.modules.numpy.formulas import (
     leaves_of,
     with_strides,
 )
-from unboxed.lib.modules.numpy.gathering import check_mask
+from unboxed.lib.modules.numpy.gathering import as_scattered, check_mask
 from unboxed.lib.modules.numpy.indexing import ArrayIndexing
 from unboxed.lib.modules.numpy.operators import ARITHMETIC, UNARY, InPlaceOperators, Operators
 from unboxed.lib.modules.numpy.orders import strides_of_copy
@@ -194,8 +193,8 @@ _is_tested_itself = comptime(
 @inlined
 def _assign_where(array: Any, mask: Any, value: Any) -> None:
     check_writeable(array)
-    item = stored(value, item_class(array._dtype_static))
     check_mask(mask, array.shape)
+    item = as_scattered(value, array._dtype_static)
     if not are_equal(array.shape, mask.shape):
         return
     leaves, formula = leaves_of(mask), formula_of(mask)

@@ -13,8 +13,8 @@ import numpy as np
 from unboxed.frontend.registry import Known, inlined, outlined, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to, is_number
 from unboxed.lib.modules.numpy.copying import apart_from, fitted, flattened, put
-from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, kind_of
-from unboxed.lib.modules.numpy.nesting import asarray, holds_only_ints
+from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, item_class, kind_of
+from unboxed.lib.modules.numpy.nesting import as_items, asarray, holds_only_ints
 from unboxed.lib.modules.numpy.orders import strides_of_copy
 from unboxed.lib.modules.numpy.streams import flat_copy, selection
 from unboxed.lib.modules.numpy.tuples import mapped, product, repeated
@@ -200,6 +200,14 @@ def gather(rest: Any, parts: Any, place: Known) -> Any:
 
 
 @inlined
+def as_scattered(value: Any, dtype: Any) -> Any:
+    """Through an index array, NumPy's scalars are cast as arrays are, and so need not fit."""
+    if isinstance(value, (np.number, np.bool_)) and item_class(dtype) is not np.void:
+        return cast_to(value, item_class(dtype))
+    return as_items(value, dtype)
+
+
+@inlined
 def _set_where(cells: Any, value: Any) -> None:
     if read(cells[1]):
         write(cells[0], value)
@@ -207,13 +215,10 @@ def _set_where(cells: Any, value: Any) -> None:
 
 @outlined
 def scatter(rest: Any, parts: Any, place: Known, items: Any) -> None:
-    if _is_one_mask(rest, parts):
+    if _is_one_mask(rest, parts) and is_number(items):
         mask, target = parts[0][0], _masked(rest, parts[0])
-        if is_number(items):
-            walk(_set_where, mask.shape, (target, apart_from(mask, target)), items)
-            return
-        if items._rank_static > 1:
-            raise TypeError("boolean array indexing assignment requires a 0 or 1-dimensional input")
+        walk(_set_where, mask.shape, (target, apart_from(mask, target)), items)
+        return
     indexes = mapped(_positions, parts)
     shape = (*common_shape(indexes, IndexError), *rest.shape)
     rank = len(shape) - rest._rank_static

@@ -19,9 +19,16 @@ from unboxed.ir.nodes import Value, integer, static
 from unboxed.lib.containers.ranges import Sequence, slice_bounds
 from unboxed.lib.modules.numpy.casts import cast_to, is_number
 from unboxed.lib.modules.numpy.copying import assign, copy_into, field_count, field_view, put
-from unboxed.lib.modules.numpy.dtypes import by_type, dtype_in, item_class, rank_in
-from unboxed.lib.modules.numpy.gathering import OUT_OF_BOUNDS, as_index_array, gather, scatter
-from unboxed.lib.modules.numpy.nesting import as_items
+from unboxed.lib.modules.numpy.dtypes import by_type, dtype_in, item_class, rank_in, rank_of
+from unboxed.lib.modules.numpy.gathering import (
+    OUT_OF_BOUNDS,
+    as_index_array,
+    as_scattered,
+    check_mask,
+    gather,
+    scatter,
+)
+from unboxed.lib.modules.numpy.nesting import as_items, at_least
 from unboxed.lib.modules.numpy.tuples import leading, product, split
 from unboxed.lib.modules.numpy.views import (
     cell,
@@ -65,7 +72,7 @@ def _dispatch(t: Translator, function: Any, array: Value, index: Value, *rest: V
             return with_parts([*done, part], others)
         if len(part.type.members) > 1:
             return t.split(part, lambda member: with_parts(done, [member, *others]))
-        if issubclass(part.type.cls, list | tuple | range):
+        if issubclass(part.type.cls, list | tuple | range | bool | np.bool_):
             return with_parts(done, [t.call(static(as_index_array), [part]), *others])
         return with_parts([*done, part], others)
 
@@ -97,8 +104,7 @@ def _kind(array: Type, parts: Record) -> str:
     for part in parts.items:
         if part.cls is np.ndarray and dtype_in(part).kind not in "iub":
             return "invalid"
-        is_flag = part.cls in (bool, np.bool_) or (part.cls is np.ndarray and not _axes_taken(part))
-        if is_flag or (part.cls is not np.ndarray and part.cls in classes and _is_index(part.cls)):
+        if part.cls is not np.ndarray and part.cls in classes and _is_index(part.cls):
             raise CompileError(
                 f"indexing an array with {part} is not supported", "convert it with `int`."
             )
@@ -117,6 +123,12 @@ def _is_index(cls: type) -> bool:
 
 _axes_left = by_type(lambda array, parts: rank_in(array) - sum(map(_axes_taken, parts.items)))
 _axes_for = by_type(_axes_taken)
+
+
+@by_type
+def _is_lone_mask(array: Type, parts: Record) -> bool:
+    masks = [p for p in parts.items if p.cls is np.ndarray and dtype_in(p).kind == "b"]
+    return len(masks) == len(parts.items) == 1 and rank_in(masks[0]) == rank_in(array)
 
 
 @by_type
@@ -163,6 +175,8 @@ def _select(array: Any, parts: Any) -> Any:
             strides = (*strides, machine.mul(stride(array, axis), step if count > 1 else 1))
             axis += 1
             packed = array._packed_static and axis == array._rank_static and part.step is None
+        elif isinstance(part, np.ndarray) and _axes_for(part) == 0:  # a flag masks a new axis
+            arrays = (*arrays, (at_least(part, 1), (1,), (0,)))
         elif isinstance(part, np.ndarray):
             end = axis + _axes_for(part)
             arrays = (*arrays, (part, array.shape[axis:end], array.strides[axis:end]))
@@ -198,11 +212,15 @@ def _set(array: Any, parts: Any, value: Any) -> None:
         return
     _check_valid(array, parts)
     selected, arrays = _select(array, parts)
-    items = split(as_items, value, array._dtype_static)
-    if len(arrays):
-        split(scatter, selected, arrays, _place(array, parts), items)
-    else:
-        split(_set_view, selected, items)
+    if len(arrays) == 0:
+        split(_set_view, selected, split(as_items, value, array._dtype_static))
+        return
+    if _is_lone_mask(array, parts):
+        check_mask(arrays[0][0], arrays[0][1])
+    items = split(as_scattered, value, array._dtype_static)
+    if _is_lone_mask(array, parts) and rank_of(items) > 1:
+        raise TypeError("boolean array indexing assignment requires a 0 or 1-dimensional input")
+    split(scatter, selected, arrays, _place(array, parts), items)
 
 
 @inlined

@@ -12,12 +12,13 @@ from unboxed.frontend.registry import Known, inlined, intrinsic
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean
 from unboxed.lib.containers.ranges import slice_bounds
+from unboxed.lib.modules.numpy.casts import is_number, maybe_wrapped
 from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, flattened
-from unboxed.lib.modules.numpy.creation import as_extents
+from unboxed.lib.modules.numpy.creation import as_fixed
 from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate
 from unboxed.lib.modules.numpy.dtypes import item_class, promoted, static_field
-from unboxed.lib.modules.numpy.nesting import as_array_argument, asarray, at_least
+from unboxed.lib.modules.numpy.nesting import as_array_argument, as_operand, asarray, at_least
 from unboxed.lib.modules.numpy.orders import NO_VOTES, is_settled, new_elected, room_for_copy, voted
 from unboxed.lib.modules.numpy.shapes import atleast_1d, atleast_2d, expand_dims
 from unboxed.lib.modules.numpy.tuples import (
@@ -42,17 +43,32 @@ from unboxed.lib.modules.numpy.views import (
     view,
 )
 from unboxed.lib.numbers.integers import as_index
-from unboxed.runtime.reflection import comptime, is_fixed, is_known, unroll, unsupported
+from unboxed.runtime.reflection import (
+    comptime,
+    has_special,
+    is_fixed,
+    is_known,
+    unroll,
+    unsupported,
+)
+
+
+@inlined
+def _map(function: Any, sequence: Any, *shared: Any) -> Any:
+    """`function(item, *shared)` for each item, in a fixed tuple or else a list."""
+    if is_fixed(sequence):
+        return mapped(function, sequence, *shared)
+    if not has_special(sequence, "__getitem__"):
+        raise TypeError("arrays to join must be passed as a sequence")
+    if isinstance(sequence, dict):
+        unsupported("joining the keys of {}", sequence)
+    return [function(item, *shared) for item in sequence]
 
 
 @inlined
 def _each(function: Any, sequence: Any, *shared: Any) -> Any:
-    """`function(array, *shared)` for each item as an array, in a fixed tuple or else a list."""
-    if is_fixed(sequence):
-        return mapped(_prepared, sequence, function, *shared)
-    if not isinstance(sequence, (list, tuple, np.ndarray)):
-        raise TypeError("arrays to join must be passed as a sequence")
-    return [_prepared(item, function, *shared) for item in sequence]
+    """As `_map`, with each item made an array."""
+    return _map(_prepared, sequence, function, *shared)
 
 
 @inlined
@@ -120,14 +136,31 @@ def _copy_one(result: Any, axis: int, start: int, array: Any) -> Any:
 
 @array_function(np.concatenate, arrays=0)
 def concatenate(arrays: Any, /, axis: Any = 0) -> Any:
-    if axis is None:
-        return _join(_each(flattened, arrays), 0)
-    return _join(_each(asarray, arrays), axis)
+    if axis is not None:
+        return _join(_each(asarray, arrays), axis)
+    items, witness = _map(as_operand, arrays), np.empty(0, bool)
+    for item in each_of(items):
+        if type(item) is not int and type(item) is not float:
+            witness = split(_promoting, witness, asarray(item))
+    return _join(_map(_flat_beside, items, witness), 0)
+
+
+@inlined
+def _flat_beside(item: Any, witness: Any) -> Any:
+    return split(_flat_operand, item, witness)
+
+
+def _flat_operand(item: Any, witness: Any) -> Any:
+    """Only when arrays are joined without an axis are Python's numbers weak."""
+    if type(item) is not int and type(item) is not float:
+        return flattened(asarray(item))
+    dtype = promoted(witness, item)
+    return flattened(asarray(maybe_wrapped(item, item_class(dtype), np.concatenate), dtype))
 
 
 @array_function(np.stack, arrays=0)
 def stack(arrays: Any, axis: Any = 0) -> Any:
-    return _join(_each(expand_dims, arrays, axis), axis)
+    return _join(_each(expand_dims, arrays, as_index(axis)), axis)
 
 
 def _as_columns(array: Any) -> Any:
@@ -206,7 +239,15 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 
 @array_function(np.tile, arrays=0)
 def tile(A: Any, reps: Any) -> Any:
-    return split(_tiled, as_array_argument(A), as_extents(reps), isinstance(A, np.ndarray))
+    counts = mapped(_as_count, as_fixed(reps))
+    return split(_tiled, as_array_argument(A), counts, isinstance(A, np.ndarray))
+
+
+@inlined
+def _as_count(count: Any) -> Any:
+    if isinstance(count, (float, np.floating)):  # NumPy takes 1.0, and no other
+        unsupported("a float for a number of tiles")
+    return as_index(count)
 
 
 def _tiled(A: Any, counts: Any, is_given: bool) -> Any:
@@ -271,12 +312,17 @@ def _checks_its_axis() -> bool:
     return False
 
 
+@inlined
+def _is_count(given: Any) -> Any:
+    return is_number(given) or (isinstance(given, np.ndarray) and given.ndim == 0)
+
+
 @array_function(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
     count = ary.shape[as_axis(axis, ary._rank_static) if _checks_its_axis() else axis]
     at = as_axis(axis, ary._rank_static)
-    if isinstance(indices_or_sections, (int, np.integer)):
-        parts = as_index(indices_or_sections)
+    if _is_count(indices_or_sections):
+        parts = int(indices_or_sections)
         if parts <= 0:
             raise ValueError("number sections must be larger than 0.")
         cuts = [n * (count // parts) + min(n, count % parts) for n in range(parts + 1)]
@@ -288,9 +334,8 @@ def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
 
 @array_function(np.split)
 def split_(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
-    if isinstance(indices_or_sections, (int, np.integer)):
-        if ary.shape[axis] % as_index(indices_or_sections):
-            raise ValueError("array split does not result in an equal division")
+    if _is_count(indices_or_sections) and ary.shape[axis] % indices_or_sections:
+        raise ValueError("array split does not result in an equal division")
     return array_split(ary, indices_or_sections, axis)
 
 

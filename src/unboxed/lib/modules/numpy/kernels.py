@@ -19,7 +19,7 @@ _VECTORISED_FROM = 192
 # NumPy divides by one integer with multiplications, which repays a call from this size.
 _DIVIDED_FROM = 2048
 # Which of two zeros `fmax` gives differs between NumPy's vector code and the rest of its loop.
-_TIED_FROM = 2
+_TIED_FROM = 1
 
 
 @inlined
@@ -119,6 +119,17 @@ def _greater_number(x: Any, y: Any) -> Any:
 @kernel(np.fmin, hands_over_from=_TIED_FROM)
 def _lesser_number(x: Any, y: Any) -> Any:
     return select(compare("le", x, y) | is_nan(y), x, y)
+
+
+def _follow_ties_of_scalars(ufunc: Any, compute: Any) -> None:
+    """Beside one number NumPy may use its vector code, whose ties go to the second operand."""
+    swapped = tuple(c for c in (np.float32, np.float64) if np.signbit(ufunc(c(0.0), c(-0.0))))
+    WITH_A_NUMBER[ufunc] = lambda x, y: compute(y, x) if isinstance(x, swapped) else compute(x, y)
+    SLOW_KERNELS.add(WITH_A_NUMBER[ufunc])
+
+
+_follow_ties_of_scalars(np.fmax, _greater_number)
+_follow_ties_of_scalars(np.fmin, _lesser_number)
 
 
 @kernel(np.heaviside)

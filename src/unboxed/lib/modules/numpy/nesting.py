@@ -7,6 +7,7 @@ The rank and the dtype come from the type of the sequence. Where that allows sev
 from __future__ import annotations
 
 import itertools
+from collections import deque
 from collections.abc import Iterator
 from types import NoneType
 from typing import Any
@@ -176,6 +177,8 @@ def _build(value: Any, shape: Any, dtype: Any) -> Any:
 
 
 def _from_nested(value: Any, dtype: Any) -> Any:
+    if isinstance(value, deque):
+        return _from_nested(list(value), dtype)
     rank, dtypes, may_hold_none = _survey(value, dtype)
     mix = _mix(value, dtypes) if may_hold_none else 0
     shape = _shape(value, rank)

@@ -9,7 +9,7 @@ import numpy as np
 from unboxed.frontend.registry import Known, cold, inlined, model, outlined, outside, unchecked
 from unboxed.lib.modules.numpy.casts import cast_to, stored
 from unboxed.lib.modules.numpy.copying import copy_into, fill_new, flattened
-from unboxed.lib.modules.numpy.creation import as_extents
+from unboxed.lib.modules.numpy.creation import as_fixed
 from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate, is_worth_a_call, run
 from unboxed.lib.modules.numpy.dtypes import as_dtype, asks_numpy, item_class
@@ -17,7 +17,7 @@ from unboxed.lib.modules.numpy.formulas import is_deferred
 from unboxed.lib.modules.numpy.gathering import as_index_array
 from unboxed.lib.modules.numpy.nesting import as_operand, asarray
 from unboxed.lib.modules.numpy.settings import BUFFER_SIZE
-from unboxed.lib.modules.numpy.shapes import as_axes
+from unboxed.lib.modules.numpy.shapes import axis_set, reduced_count
 from unboxed.lib.modules.numpy.streams import flat_copy, stream_into, streamed
 from unboxed.lib.modules.numpy.summation import (
     is_pairwise,
@@ -26,13 +26,14 @@ from unboxed.lib.modules.numpy.summation import (
     reduce_run,
 )
 from unboxed.lib.modules.numpy.tuples import (
+    counting,
     mapped,
     picked,
     product,
-    removed,
     repeated,
     replaced,
     split,
+    without,
 )
 from unboxed.lib.modules.numpy.ufuncs import apply, combine_into, combined, has_kernel
 from unboxed.lib.modules.numpy.views import (
@@ -66,16 +67,6 @@ _is_idempotent = comptime(lambda ufunc: ufunc in (np.maximum, np.minimum, np.fma
 
 
 @inlined
-def axis_set(array: Any, axis: Any) -> Any:
-    """The axes that are to be reduced, in bits."""
-    if axis is None:
-        return -1
-    if isinstance(axis, list):
-        raise TypeError("'list' object cannot be interpreted as an integer")
-    return as_axes(axis, array._rank_static or 1)[1]
-
-
-@inlined
 def _kept_shape(array: Any, axes: int) -> Any:
     shape: Any = ()
     for axis in unroll(array._rank_static):
@@ -84,25 +75,12 @@ def _kept_shape(array: Any, axes: int) -> Any:
 
 
 @inlined
-def reduced_count(array: Any, axes: int) -> Any:
-    count = 1
-    for axis in unroll(array._rank_static):
-        count *= select(axes >> axis & 1 != 0, array.shape[axis], 1)
-    return count
-
-
-@inlined
-def without_axes(totals: Any, axis: Any, axes: int) -> Any:
+def _without_axes(totals: Any, axis: Any, axes: int) -> Any:
     """Totals that have kept the reduced axes, with those taken out."""
     if axis is None or totals._rank_static == 0:
         return read(totals)
-    shape, strides = totals.shape, totals.strides
-    for _ in unroll(len(as_extents(axis))):
-        if len(shape) == 0:
-            raise ValueError("duplicate value in 'axis'")
-        highest = axes.bit_length() - 1
-        shape, strides = removed(shape, highest), removed(strides, highest)
-        axes ^= 1 << highest
+    count = len(as_fixed(axis))
+    shape, strides = without(totals.shape, axes, count), without(totals.strides, axes, count)
     return unwrapped(reshaped_new(totals, shape, strides, len(shape) == 1))
 
 
@@ -166,6 +144,8 @@ def reduce(
 ) -> Any:
     if not is_known(keepdims):
         unsupported("`keepdims` that is not a constant")
+    if initial is None and not _is_idempotent(ufunc):  # the first item, in place of the identity
+        return delegate("reduce", ufunc, array, axis, dtype, None, keepdims, None)
     kind, axes = as_dtype(total_dtype(ufunc, array._dtype_static, dtype)), axis_set(array, axis)
     start = _start(ufunc, item_class(kind), initial, reduced_count(array, axes))
     if is_deferred(array) and axis is None:
@@ -191,7 +171,7 @@ def reduce(
     if _has_two_zeros(ufunc, item_class(kind)) and _holds_zero(totals):
         options = axis, None, None, False, start
         give_signs(totals, signs_of_ties(ufunc, "reduce", options, start, array))
-    return unwrapped(totals) if keepdims else without_axes(totals, axis, axes)
+    return unwrapped(totals) if keepdims else _without_axes(totals, axis, axes)
 
 
 @outlined
@@ -357,10 +337,13 @@ class UfuncMethods:
             return delegate("reduce", self, asarray(array), axis, dtype, None, keepdims)
         return split(reduce, self, asarray(array), axis, dtype, keepdims)
 
-    def accumulate(self: Any, array: Any, axis: int = 0) -> Any:
+    def accumulate(self: Any, array: Any, axis: Any = 0) -> Any:
         if np.ndim(array) == 0:
             raise TypeError("cannot accumulate on a scalar")
-        return split(accumulate, self, asarray(array), as_extents(axis)[0])
+        axes = counting(np.ndim(array)) if axis is None else as_fixed(axis)
+        if len(axes) != 1:
+            raise ValueError("accumulate does not allow multiple axes")
+        return split(accumulate, self, asarray(array), axes[0])
 
     def at(self: Any, a: Any, indices: Any, b: Any, /) -> None:
         if not isinstance(indices, (int, list, np.integer, np.ndarray)) and not is_fixed(indices):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ import numpy as np
 from unboxed.frontend.registry import inlined, outlined, unchecked
 from unboxed.lib.containers.options import as_c_int
 from unboxed.lib.modules.numpy.arrays import unravelled
-from unboxed.lib.modules.numpy.casts import cast_to
+from unboxed.lib.modules.numpy.casts import maybe_wrapped, weakened
 from unboxed.lib.modules.numpy.copying import flattened
 from unboxed.lib.modules.numpy.creation import as_extents
-from unboxed.lib.modules.numpy.declaring import array_function
+from unboxed.lib.modules.numpy.declaring import ArrayFunctions, array_function, converting
 from unboxed.lib.modules.numpy.delegation import delegate, is_worth_a_call
 from unboxed.lib.modules.numpy.dtypes import (
     as_dtype,
@@ -46,7 +47,7 @@ from unboxed.lib.modules.numpy.views import (
 from unboxed.lib.modules.numpy.walking import walk
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import cast, compare, select
-from unboxed.runtime.reflection import MISSING, fatal, unroll, unsupported
+from unboxed.runtime.reflection import MISSING, comptime, fatal, unroll, unsupported
 
 # From this many items, NumPy's vectorised search repays the cost of calling it.
 _VECTORISED_FROM = 1024
@@ -54,16 +55,11 @@ _VECTORISED_FROM = 1024
 _COUNT = type(np.count_nonzero([1]))
 
 
-def _where_checks_ints() -> bool:
-    """Older versions of NumPy let a Python int wrap here."""
-    try:
-        np.where(True, np.uint8(0), 256)
-    except OverflowError:
-        return True
-    return False
-
-
-_WHERE_CHECKS_INTS = _where_checks_ints()
+@comptime
+def _greatest(dtype: Any) -> Any:
+    """That of `uint64` is no `int`, and is given as the one that wraps to it."""
+    kind = np.dtype(dtype)
+    return math.inf if kind.kind == "f" else -1 if kind.kind == "u" else np.iinfo(kind).max
 
 
 @inlined
@@ -72,14 +68,9 @@ def _either(condition: Any, x: Any, y: Any) -> Any:
 
 
 @inlined
-def _choice(given: Any, cls: Any) -> Any:
-    return cast_to(given, cls) if type(given) is int and not _WHERE_CHECKS_INTS else given
-
-
-@inlined
 def chosen(condition: Any, x: Any, y: Any) -> Any:
     cls = item_class(promoted(x, y))
-    operands = condition, _choice(x, cls), _choice(y, cls)
+    operands = condition, maybe_wrapped(x, cls, np.where), maybe_wrapped(y, cls, np.where)
     return deferred(_either, (np.bool_, cls, cls, cls), operands)
 
 
@@ -101,23 +92,40 @@ def _bounded(item: Any, low: Any, high: Any) -> Any:
 @inlined
 def clipped(a: Any, low: Any, high: Any) -> Any:
     cls = item_class(promoted(a, low, high))
-    return deferred(_bounded, (cls, cls, cls, cls), (a, _lower(low, a), _upper(high, a)))
+    return deferred(_bounded, (cls, cls, cls, cls), (a, _lower(low, a), _upper(high, a, cls)))
 
 
-@array_function(np.clip, method="clip", operands=1)
+@array_function(np.clip, operands=1)
 def clip(
     a: Any,
-    a_min: Any = None,
-    a_max: Any = None,
+    a_min: Any = MISSING,
+    a_max: Any = MISSING,
     *,
     min: Any = None,
     max: Any = None,
     out: Any = None,
 ) -> Any:
+    if a_min is MISSING and a_max is MISSING:
+        return _clip(a, min, max, out=out)
+    if a_min is MISSING or a_max is MISSING:
+        raise TypeError("clip() needs both or neither of `a_min` and `a_max`")
+    if min is not None or max is not None:
+        raise ValueError("clip() takes `min` and `max`, or `a_min` and `a_max`, but not both")
+    return _clip(a, a_min, a_max, out=out)
+
+
+def _clip(a: Any, min: Any = None, max: Any = None, *, out: Any = None) -> Any:
     array = a if isinstance(a, np.ndarray) else item_class(dtype_of(a))(a)
-    low, high = a_min if min is None else min, a_max if max is None else max
-    result = split(_clipped, array, _lower(low, array), _upper(high, array))
-    return result if out is None else np.positive(result, out)
+    result = split(_clipped, array, _bound(min), _bound(max))
+    return result if out is None else np.maximum(result, result, out)  # a ufunc's checks and casts
+
+
+ArrayFunctions.clip = converting(_clip, 1, as_operand, np.clip)  # type: ignore[attr-defined]
+
+
+@inlined
+def _bound(given: Any) -> Any:
+    return None if given is None else as_operand(given)
 
 
 @inlined
@@ -129,21 +137,24 @@ def _lower(given: Any, a: Any) -> Any:
     """A Python int beyond the range of an integer array's dtype does not bound it."""
     if _is_weak_for(given, a):
         return max(given, limits_of(item_class(dtype_of(a)))[0])
-    return None if given is None else as_operand(given)
+    return given
 
 
-def _upper(given: Any, a: Any) -> Any:
-    if _is_weak_for(given, a):
-        return min(given, limits_of(item_class(dtype_of(a)))[1])
-    return None if given is None else as_operand(given)
+def _upper(given: Any, a: Any, cls: Any) -> Any:
+    """Nor does it bound the lower bound, whose class may be wider."""
+    if not _is_weak_for(given, a):
+        return given
+    if np.int64(given) >= cast(_greatest(dtype_of(a)), item_class(dtype_of(a))):
+        return cast(_greatest(cls), cls)
+    return weakened(given, cls)
 
 
 @inlined
 def _clipped(a: Any, low: Any, high: Any) -> Any:
     if low is None:
-        return np.positive(a) if high is None else np.minimum(a, high)
+        return np.positive(a) if high is None else np.minimum(a, _upper(high, a, a.dtype.type))
     if high is None:
-        return np.maximum(a, low)
+        return np.maximum(a, _lower(low, a))
     return unwrapped(materialised(clipped(a, low, high)))
 
 
@@ -211,7 +222,9 @@ def argwhere(a: Any) -> Any:
 def count_nonzero(a: Any, axis: Any = None) -> Any:
     if is_deferred(a):
         return _COUNT(count_chosen(a))
-    return _COUNT(count_true(flattened(a))) if axis is None else (a != 0).sum(axis)
+    if axis is None:
+        return _COUNT(count_true(flattened(a)))
+    return a.sum(axis) if kind_of(a._dtype_static) == "b" else a.astype(np.bool_).sum(axis)
 
 
 @array_function(np.take, method="take")

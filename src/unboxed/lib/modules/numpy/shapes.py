@@ -9,21 +9,22 @@ import numpy as np
 from unboxed.frontend.registry import Known, implements, inlined, model, unchecked
 from unboxed.lib.containers.options import as_c_int
 from unboxed.lib.modules.numpy.copying import copied, copy_into, flattened
-from unboxed.lib.modules.numpy.creation import as_extents, diagonal_of, zeros
+from unboxed.lib.modules.numpy.creation import as_extents, as_fixed, diagonal_of, zeros
 from unboxed.lib.modules.numpy.declaring import array_function, converting
+from unboxed.lib.modules.numpy.delegation import delegate
 from unboxed.lib.modules.numpy.dtypes import item_size
 from unboxed.lib.modules.numpy.gathering import as_index_array
-from unboxed.lib.modules.numpy.nesting import at_least
+from unboxed.lib.modules.numpy.nesting import asarray, at_least
 from unboxed.lib.modules.numpy.tuples import (
     counting,
-    inserted,
     mapped,
     permuted,
     picked,
     product,
-    removed,
     repeated,
     replaced,
+    spread,
+    without,
 )
 from unboxed.lib.modules.numpy.views import (
     WINDOW,
@@ -40,7 +41,7 @@ from unboxed.lib.modules.numpy.views import (
 )
 from unboxed.lib.modules.numpy.walking import check_stretches, steps_of
 from unboxed.lib.numbers.integers import as_index
-from unboxed.runtime.machine import overflows
+from unboxed.runtime.machine import overflows, select
 from unboxed.runtime.reflection import gather, is_known, type_of, unroll, unsupported
 
 
@@ -53,12 +54,30 @@ def _read_only(array: Any, shape: Any, strides: Any, is_window: Known = False) -
 @inlined
 def as_axes(given: Any, rank: Known) -> Any:
     """Checked axes, and a set of them in bits."""
-    axes, seen = mapped(as_axis, as_extents(given), rank), 0
+    axes, seen = mapped(as_axis, as_fixed(given), rank), 0
     for axis in unroll(axes):
         if seen >> axis & 1:
             raise ValueError("repeated axis")
         seen |= 1 << axis
     return axes, seen
+
+
+@inlined
+def axis_set(array: Any, axis: Any) -> Any:
+    """The axes that are to be taken out, in bits. A lone number may name the axis of a scalar."""
+    if axis is None:
+        return -1
+    if isinstance(axis, list):
+        raise TypeError("'list' object cannot be interpreted as an integer")
+    return as_axes(axis, array._rank_static or (0 if isinstance(axis, tuple) else 1))[1]
+
+
+@inlined
+def reduced_count(array: Any, axes: int) -> Any:
+    count = 1
+    for axis in unroll(array._rank_static):
+        count *= select(axes >> axis & 1 != 0, array.shape[axis], 1)
+    return count
 
 
 @inlined
@@ -93,7 +112,7 @@ def matrix_transpose(x: Any, /) -> Any:
 @array_function(np.lib.stride_tricks.sliding_window_view)
 def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
     windows, shape, strides = as_extents(window_shape), x.shape, x.strides
-    axes = counting(x._rank_static) if axis is None else as_extents(axis)
+    axes = counting(x._rank_static) if axis is None else as_fixed(axis)
     if min((0, *windows)) < 0:
         raise ValueError("a window cannot be negative")
     if len(axes) != len(windows):
@@ -110,10 +129,14 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
 
 @array_function(np.moveaxis)
 def moveaxis(a: Any, source: Any, destination: Any) -> Any:
-    if isinstance(source, (tuple, list)):
-        unsupported("`np.moveaxis` of several axes")
-    old, new = as_axis(source, a._rank_static), as_axis(destination, a._rank_static)
-    return _reordered(a, inserted(removed(counting(a._rank_static), old), new, old))
+    rank = a._rank_static
+    (olds, taken), (news, placed) = as_axes(source, rank), as_axes(destination, rank)
+    if len(olds) != len(news) or len(olds) > rank:
+        raise ValueError("`source` and `destination` must have the same number of axes")
+    order = spread(without(counting(rank), taken, len(olds)), placed, len(news), 0)
+    for at in unroll(len(olds)):
+        order = replaced(order, news[at], olds[at])
+    return _reordered(a, order)
 
 
 def _resolved(shape: Any, size: int) -> Any:
@@ -214,10 +237,10 @@ class ArrayShapes:
 
 @array_function(np.expand_dims)
 def expand_dims(a: Any, axis: Any) -> Any:
-    if isinstance(axis, (tuple, list)):
-        unsupported("`np.expand_dims` with several axes")
-    at = as_axis(axis, a._rank_static + 1)
-    return view(a, a._data, inserted(a.shape, at, 1), inserted(a.strides, at, 0), a._packed_static)
+    count = len(as_fixed(axis))
+    places = as_axes(axis, a._rank_static + count)[1]
+    shape, strides = spread(a.shape, places, count, 1), spread(a.strides, places, count, 0)
+    return view(a, a._data, shape, strides, a._packed_static)
 
 
 def _squeezed(array: Any) -> Any:
@@ -230,16 +253,14 @@ def _squeezed(array: Any) -> Any:
 
 @array_function(np.squeeze, method="squeeze")
 def squeeze(a: Any, axis: Any = None) -> Any:
-    if isinstance(axis, tuple):
-        unsupported("`squeeze` with several axes")
     if axis is None:
         return _squeezed(a)
-    at = as_axis(axis, a._rank_static or 1)
-    if a._rank_static == 0:
-        return a
-    if picked(a.shape, at) != 1:
+    axes, count = axis_set(a, axis), len(as_fixed(axis))
+    if reduced_count(a, axes) != 1:
         raise ValueError("cannot select an axis to squeeze out which has size not equal to one")
-    return view(a, a._data, removed(a.shape, at), removed(a.strides, at))
+    if a._rank_static == 0 or count == 0:
+        return a
+    return view(a, a._data, without(a.shape, axes, count), without(a.strides, axes, count))
 
 
 @array_function(np.atleast_1d)
@@ -292,7 +313,7 @@ def fliplr(m: Any) -> Any:
 def rot90(m: Any, k: Any = 1) -> Any:
     if m._rank_static < 2:
         raise ValueError("Axes=(0, 1) out of range for the array.")
-    turns = as_index(k) % 4
+    turns = k % 4
     if turns == 0:
         return view(m, m._data, m.shape, m.strides)
     if turns == 2:
@@ -336,9 +357,9 @@ def diag(v: Any, k: Any = 0) -> Any:
 def fill_diagonal(a: Any, val: Any) -> None:
     _check_matrix(a)
     check_writeable(a)
-    if np.ndim(val) != 0:
-        unsupported("`np.fill_diagonal` with several values")
-    diagonal_of(a, 0)[...] = val
+    places, items = diagonal_of(a, 0), asarray(val, a.dtype).flat
+    for at in range(len(places) if len(items) else 0):
+        places[at] = items[at % len(items)]
 
 
 @array_function(np.shape)
@@ -353,6 +374,8 @@ def ndim(a: Any) -> Any:
 
 @array_function(np.size)
 def size(a: Any, axis: Any = None) -> Any:
+    if isinstance(axis, (tuple, list)):  # which only newer versions of NumPy take
+        return delegate(np.size, a, axis)
     return product(a.shape) if axis is None else a.shape[as_axis(axis, a._rank_static)]
 
 

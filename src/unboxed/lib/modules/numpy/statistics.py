@@ -14,8 +14,8 @@ from unboxed.lib.modules.numpy.declaring import array_function
 from unboxed.lib.modules.numpy.delegation import delegate
 from unboxed.lib.modules.numpy.dtypes import as_dtype, dtype_of, item_class, kind_of, promoted
 from unboxed.lib.modules.numpy.nesting import asarray
-from unboxed.lib.modules.numpy.reductions import axis_set, reduce, reduced_count
-from unboxed.lib.modules.numpy.shapes import as_axes
+from unboxed.lib.modules.numpy.reductions import reduce
+from unboxed.lib.modules.numpy.shapes import as_axes, atleast_1d, axis_set, reduced_count
 from unboxed.lib.modules.numpy.tuples import split
 from unboxed.lib.modules.numpy.ufuncs import postponed
 from unboxed.runtime.reflection import is_known
@@ -70,7 +70,8 @@ def average(a: Any, axis: Any = None, weights: Any = None) -> Any:
 def _weighted(a: Any, axis: Any, weights: Any) -> Any:
     if a._rank_static != weights._rank_static or isinstance(axis, tuple):
         return delegate(np.average, a, axis, weights)
-    axis_set(a, axis)
+    if axis is not None:
+        as_axes(axis, a._rank_static)
     if a.shape != weights.shape:
         raise (TypeError if axis is None else ValueError)("the shapes of a and weights differ")
     dtype = promoted(a, weights, 1.0 if kind_of(a._dtype_static) == "f" else np.float64(1))
@@ -93,7 +94,8 @@ def norm(x: Any, ord: Known = None, axis: Any = None, keepdims: Known = False) -
         return np.sqrt(items.dot(items))
     is_vector = isinstance(axis, (int, np.integer)) or (axis is None and x._rank_static == 1)
     if is_vector and isinstance(ord, (int, float, NoneType)):
-        return _vector_norm(x, ord, axis, keepdims)
+        as_axes(0 if axis is None else axis, x._rank_static)
+        return _vector_norm(atleast_1d(x), ord, axis, keepdims)
     if axis is None and not keepdims and x._rank_static == 2 and isinstance(ord, (int, float)):
         if ord == 1 or ord == math.inf:
             return reduce(np.maximum, abs(x).sum(0 if ord == 1 else 1), None, None, False, 0)

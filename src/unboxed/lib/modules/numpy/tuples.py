@@ -103,6 +103,24 @@ def inserted(items: Any, at: int, item: int) -> Any:
 
 
 @inlined
+def without(items: Any, places: int, count: Known) -> Any:
+    """The items less `count` of them, whose places are a set of bits."""
+    for _ in unroll(count):
+        highest = places.bit_length() - 1
+        items, places = removed(items, highest), places ^ 1 << highest
+    return items
+
+
+@inlined
+def spread(items: Any, places: int, count: Known, filler: int) -> Any:
+    """The reverse of `without`, with `filler` in each of those places."""
+    for _ in unroll(count):
+        lowest = places & -places
+        items, places = inserted(items, lowest.bit_length() - 1, filler), places ^ lowest
+    return items
+
+
+@inlined
 def counting(count: Known) -> Any:
     """`tuple(range(count))`, with a length that is known when compiling."""
     result: Any = ()

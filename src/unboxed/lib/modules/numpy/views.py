@@ -19,7 +19,7 @@ from unboxed.lib.modules.numpy.tuples import picked, product, replaced
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime.machine import bitcast, cast, exactly, llvm, overflows
 from unboxed.runtime.memory import NULL, allocate_items, load, offset, record, store
-from unboxed.runtime.reflection import unroll
+from unboxed.runtime.reflection import is_known, unroll, unsupported
 from unboxed.types.machine import U8
 
 #: The bits of an array's standing: it has a base, and a sliding window is it or its base.
@@ -48,12 +48,15 @@ def make_array(
     writeable: bool,
     standing: int,
 ) -> Any:
-    """An array that is not a view stands for its owner, and keeps that identity in Python."""
+    """An array that is not a view stands for its owner, and keeps that identity in Python.
+
+    `packed` is no constant if it comes from a union of arrays, and then promises nothing.
+    """
     return record(
         np.ndarray,
         _dtype_static=dtype,
         _rank_static=len(shape),
-        _packed_static=packed and len(shape) > 0,
+        _packed_static=is_known(packed) and packed and len(shape) > 0,
         _owner=owner,
         _data=data,
         shape=shape,
@@ -153,6 +156,8 @@ def check_writeable(array: Any) -> None:
 
 @inlined
 def as_axis(axis: Any, rank: Known) -> Any:
+    if isinstance(axis, bool):  # which some of NumPy's functions take, and others reject
+        unsupported("a bool for an axis")
     number = as_index(axis)
     if not -rank <= number < rank:
         fail(np.exceptions.AxisError, "axis is out of bounds for the array's dimension")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from unboxed.frontend.isolation import is_isolated
-from unboxed.frontend.registry import cold, inlined, intrinsic, outlined, unchecked
+from unboxed.frontend.registry import cold, inlined, outlined, primitive, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Const, Value
@@ -282,7 +282,7 @@ def _moved(operand: Any, strides: Any, axis: int, count: int) -> Any:
     return _with_data(operand, cell(operand, picked(strides, axis) * count)._data)
 
 
-@intrinsic
+@primitive
 def _with_data(t: Translator, array: Value, data: Value) -> Value:
     """The array keeps its very type, so that its halves need no code of their own."""
     assert isinstance(array.type, Record)
