@@ -225,7 +225,8 @@ def _listed(iterable: Any, before: Known) -> Any:
     """CPython takes the first few items one by one, and makes a list of the iterator."""
     if is_builtin_value(iterable):
         return list(iterable)
-    iterator, items = iter(iterable), []
+    iterator = iter(iterable)
+    items: list[Any] = []
     for _ in range(before):
         if (item := step(iterator)) is DONE:
             return items

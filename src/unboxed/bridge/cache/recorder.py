@@ -101,7 +101,8 @@ class _Recorder:
             return None
         if isinstance(value, types.UnionType):
             return "union", tuple(map(self._route_to, parts))
-        if not hasattr(origin, "__class_getitem__") or origin[parts] != value:
+        subscript = getattr(origin, "__class_getitem__", None)
+        if subscript is None or subscript(parts) != value:
             return None
         return "alias", self._route_to(origin), tuple(map(self._route_to, parts))
 

@@ -41,11 +41,12 @@ def _view_of(given: Any, plain: Any, may_lend: Known) -> Any:
             if (lent := _view_of(part, plain, may_lend)) is not None:
                 return lent
     elif isinstance(given, np.ndarray):
-        is_lent, distance = _place_in(given._owner, given._data, plain._owner, plain._data)
+        owner, data = field(given, "_owner"), field(given, "_data")
+        is_lent, distance = _place_in(owner, data, plain._owner, plain._data)
         if is_lent and may_lend and given.dtype.type is plain.dtype.type:
             parts = plain._dtype_static, plain.shape, plain.strides, plain._packed_static
             state = plain._writeable, cast(plain._standing, int)
-            return make_array(given._owner, given._data + distance, *parts, *state)
+            return make_array(owner, data + distance, *parts, *state)
         if is_lent:
             fatal(
                 NotImplementedError,

@@ -28,6 +28,7 @@ from unboxed.ir.nodes import Const, Value, boolean, static
 from unboxed.layouts.shadows import is_float
 from unboxed.lib.modules.numpy import delegation
 from unboxed.lib.modules.numpy.dtypes import dtype_in, rank_in
+from unboxed.runtime.memory import field
 from unboxed.runtime.reflection import comptime, fatal, pack, type_of, unroll
 from unboxed.types import INT, NEVER, STR, Type
 
@@ -213,7 +214,7 @@ def _picked(result: Any, array: Any) -> Any:
 def _joined(result: Any, formula: Any) -> Any:
     if not isinstance(result, np.ndarray):
         return type(result)(marks.smooth(float(result), float(np.ravel(formula)[0])))
-    values, slopes = delegation.in_place_of(result, result._standing), np.ravel(formula)
+    values, slopes = delegation.in_place_of(result, field(result, "_standing")), np.ravel(formula)
     count, rows = rows_of(values)
     for row in range(rows):
         items = row_of(values, row)

@@ -140,7 +140,7 @@ def joined(value: Any, slopes: Any, loss: float) -> Any:
     if isinstance(value, tuple):
         return build(type_of(value), _joined_part, value, slopes, loss)
     if isinstance(value, np.ndarray):
-        copy = delegation.in_place_of(value, value._standing)
+        copy = delegation.in_place_of(value, field(value, "_standing"))
         join_in_place(copy, slopes, loss)
         return copy
     slope = slopes.pop() if slopes else 0.0

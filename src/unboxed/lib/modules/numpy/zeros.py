@@ -21,7 +21,7 @@ from unboxed.lib.modules.numpy.walking import row_distance
 from unboxed.runtime import machine
 from unboxed.runtime.asking import signs_after
 from unboxed.runtime.machine import bitcast, cast
-from unboxed.runtime.memory import keep
+from unboxed.runtime.memory import field, keep
 from unboxed.runtime.reflection import unroll
 
 _POSITIVE, _NEGATIVE = 1, 2
@@ -40,7 +40,7 @@ def _zeros_in(value: Any) -> int:
     if not isinstance(value, np.ndarray):
         number = cast(value, float)
         return 0 if number != 0.0 else _NEGATIVE if bitcast(number, int) else _POSITIVE
-    if value._rank_static == 0:
+    if field(value, "_rank_static") == 0:
         return _zeros_in(read(value))
     found, count = 0, value.shape[-1]
     for row in range(value.size // count if count else 0):
@@ -59,7 +59,8 @@ def evaluated(operand: Any) -> Any:
 def _described(operand: Any) -> Any:
     if not isinstance(operand, np.ndarray):
         return operand
-    return bitcast(operand._data, int), operand._dtype_static, operand.shape, operand.strides
+    data, dtype = field(operand, "_data"), field(operand, "_dtype_static")
+    return bitcast(data, int), dtype, operand.shape, operand.strides
 
 
 @cold
@@ -76,7 +77,7 @@ def signs_of_ties(function: Any, method: Known, options: Any, first: Any, *opera
     signs = call_python(signs_after, bytes, function, method, options, *mapped(_described, arrays))
     for operand in unroll(arrays):
         if isinstance(operand, np.ndarray):
-            keep(operand._owner)
+            keep(field(operand, "_owner"))
     return signs
 
 
