@@ -157,7 +157,7 @@ def test_many_callbacks_receive_what_clang_sends(triple, tmp_path):
             f" *(float *)&words[{len(taken) + 2}]); __builtin_memcpy(*words, &r, sizeof r); }}\n"
         )
         calls += f"give{number}((Back{number})back{number}); if (wrong) return {number + 1};\n"
-    (tmp_path / "ours.o").write_bytes(layouts.target.machine(0).emit_object(module))
+    (tmp_path / "ours.o").write_bytes(layouts.target.machine().emit_object(module))
     text += f"int main(void) {{ fill(); {calls} }}"
     assert status_of(text, triple, tmp_path, "ours.o") == 0
 

@@ -98,6 +98,7 @@ def _entry(number, program, verdict, refusals):
         "summary": verdict.summary,
         "refusals": refusals,
         "calls": verdict.calls,
+        "seconds": round(verdict.seconds, 2),
         "lines": sum(found[0].count("\n") for found in _OWN_DEFINITION.finditer(code)),
         "digest": hashlib.blake2b(code.encode(), digest_size=8).hexdigest(),
         "settings": [name for name, is_set in settings.items() if is_set],

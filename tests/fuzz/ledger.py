@@ -49,12 +49,14 @@ class Ledger:
         refusals = Counter(
             re.sub(r"\d+", "N", reason) for entry in self.entries for reason in entry["refusals"]
         )
+        slowest = max(self.entries, key=lambda entry: entry["seconds"])
         return "\n".join(
             [
                 *(f"| {' | '.join(map(str, row))} |" for row in rows),
                 *(f"{count:6} agreed with {name}" for name, count in settings.most_common()),
                 *(f"{count:6} refusals: {why[:150]}" for why, count in refusals.most_common(8)),
                 *(f"{e['name']}: {e['summary']}" for e in self.entries if e["verdict"] == "failed"),
+                f"The slowest: {slowest['name']}, which took {slowest['seconds']} s.",
                 f"The longest run that agreed: {self.longest_run} programs.",
             ]
         )

@@ -63,6 +63,8 @@ class Verdict:
     line: int = 0
     #: How many calls were compared.
     calls: int = field(default=0, compare=False)
+    #: The CPU time of the trial, which is nearly all the compiler's.
+    seconds: float = field(default=0.0, compare=False)
 
 
 class _Program:

@@ -13,8 +13,10 @@ import resource
 import shutil
 import signal
 import tempfile
+import time
 import traceback
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import unboxed
@@ -116,7 +118,8 @@ class Worker:
         while True:
             gc.freeze()  # what earlier programs left is never looked at again
             source, options = pipe.recv()
+            start = time.process_time()
             verdict = judge(source, options, self._folder, lambda: pipe.send(None))
             if options.verify:  # this unloads the code, but takes a sixth of a trial's time
                 gc.collect()
-            pipe.send(verdict)
+            pipe.send(replace(verdict, seconds=time.process_time() - start))
