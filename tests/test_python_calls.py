@@ -302,3 +302,50 @@ def test_an_error_keeps_nothing_alive_once_it_is_handled():
         except Problem as error:
             watcher = weakref.ref(error)
         assert watcher() is None
+
+
+def running_total():
+    total = 0
+    try:
+        while True:
+            total += (yield total) or 1
+    except Problem:
+        yield -1
+
+
+def handed_over(how):
+    """A generator that compiled code has stepped, and another that goes on stepping it."""
+    totals = running_total()
+    if how:
+        next(totals)
+    if how == 2:
+        totals.close()
+    return totals, totals, (2 * total for total in totals)
+
+
+@pytest.mark.thorough
+def test_a_returned_generator_is_the_one_that_compiled_code_has():
+    def history(function):
+        actions = [next, lambda g: g.send(5), lambda g: g.throw(Problem), lambda g: g.close(), type]
+        for how, steps, action in itertools.product(range(3), range(2), actions):
+            totals, again, doubled = function(how)
+            yield totals is again, [outcome(next, doubled) for _ in range(steps)]
+            yield inspect.getgeneratorstate(totals), action is type or outcome(action, totals)
+            yield outcome(next, doubled), inspect.getgeneratorstate(totals)
+            del totals, again
+            yield outcome(next, doubled)
+
+    assert [*history(unboxed.jit(handed_over))] == [*history(handed_over)]
+
+
+@pytest.mark.thorough
+def test_each_of_many_returned_generators_is_closed_when_it_is_dropped():
+    def make(count):
+        return [echo(n + 2) for n in range(count)]
+
+    def history(function):
+        events.clear()
+        generators = function(9)
+        return [(next(generators.pop(at)), [*events]) for at in (0, 4, -1, 2, 2, 0, 1, 1, 0)]
+
+    assert history(unboxed.jit(make)) == history(make)

@@ -35,12 +35,12 @@ WORD_GUARD, CLASS_GUARD, DICT_GUARD, PLAIN_DICT_GUARD = range(4)
 
 
 class Handle:
-    """The base of returned generators. The first of their native fields is one of the states."""
+    """The base of returned generators. Their native fields follow what a plain object has."""
 
     __slots__ = ("__weakref__",)
 
 
-HANDLE_STATE_AT, HANDLE_SIZE = Handle.__basicsize__, Handle.__basicsize__ + 24
+HANDLE_FIELDS_AT, HANDLE_SIZE = Handle.__basicsize__, Handle.__basicsize__ + 40
 FINISHED, UNSTARTED, SUSPENDED, RUNNING = range(4)
 
 #: What `bridge.returned` has made for the closures that were returned most lately.

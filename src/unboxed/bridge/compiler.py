@@ -31,7 +31,7 @@ from unboxed.layouts.target import Target, target_for
 from unboxed.lib.boundary.borrowing import borrow
 from unboxed.lib.boundary.entry import enter, resume
 from unboxed.lib.boundary.functions import CallLessons, stand_ins_are_faithful
-from unboxed.lib.boundary.generators import check_generators, returns_generators
+from unboxed.lib.boundary.generators import check_generators, note_holders, returns_generators
 from unboxed.lib.boundary.nogil import ask_for_nogil
 from unboxed.passes.pipeline import run_passes
 from unboxed.syntax.source import source_of
@@ -145,7 +145,7 @@ def entry_points(call: Call) -> Any:
                     "return a list, or leave `nogil` out.",
                 )
             roots.append(root(program, resume))
-            program.solve(roots)
+            note_holders(program, roots)
             check_generators(program, roots[0].arguments[3].value)  # type: ignore[attr-defined]
         elif not call.options.nogil:
             borrow(program, roots, call.definition)

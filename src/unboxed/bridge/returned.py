@@ -22,7 +22,8 @@ from unboxed.bridge.variants import variants_of_code
 
 _MOST_MODELS = 512
 _ITERATE_SLOT, _NEXT_SLOT, _METHODS_SLOT, _FINALISE_SLOT = 62, 63, 64, 80
-_TAKES_ONE_ARGUMENT = 8
+_TAKES_NOTHING, _TAKES_ONE_ARGUMENT = 4, 8
+_METHODS = {b"send": _TAKES_ONE_ARGUMENT, b"_throw": _TAKES_ONE_ARGUMENT, b"_state": _TAKES_NOTHING}
 
 
 def closure_model(outer: FunctionType, number: int, key: int) -> tuple[Any, ...]:
@@ -46,6 +47,7 @@ class _Generator(host.Handle):
 
     __slots__ = ()
     _throw: Callable[[BaseException], Any]
+    _state: Callable[[], int]
     gi_yieldfrom = None
 
     @property  # type: ignore[misc]
@@ -55,7 +57,7 @@ class _Generator(host.Handle):
     def throw(self, /, *args: Any) -> Any:
         try:
             args = (_as_exception(*args),)
-            if self._state != host.UNSTARTED:
+            if self._state() != host.UNSTARTED:
                 return self._throw(*args)
             self.close()
             return _catch().throw(*args)  # what comes of StopIteration depends on the version
@@ -72,21 +74,17 @@ class _Generator(host.Handle):
         raise RuntimeError("generator ignored GeneratorExit")
 
     @property
-    def _state(self) -> int:
-        return ctypes.c_ssize_t.from_address(id(self) + host.HANDLE_STATE_AT).value
-
-    @property
     def gi_running(self) -> bool:
-        return self._state == host.RUNNING
+        return self._state() == host.RUNNING
 
     @property
     def gi_suspended(self) -> bool:
-        return self._state == host.SUSPENDED
+        return self._state() == host.SUSPENDED
 
     @property
     def gi_frame(self) -> FrameType | None:
         """A stand-in, by which `inspect` tells that the generator has not finished."""
-        return None if self._state == host.FINISHED else _catch().gi_frame  # type: ignore[attr-defined]
+        return None if self._state() == host.FINISHED else _catch().gi_frame  # type: ignore[attr-defined]
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("cannot pickle 'generator' object")
@@ -112,9 +110,9 @@ def _as_exception(*args: Any) -> Any:
 
 @functools.cache
 def generator_type() -> Any:
-    ours, rows = runtime("generators"), (_Method * 3)()
-    for row, name in zip(rows, (b"send", b"_throw"), strict=False):
-        row.name, row.flags = name, _TAKES_ONE_ARGUMENT
+    ours, rows = runtime("generators"), (_Method * (len(_METHODS) + 1))()
+    for row, (name, flags) in zip(rows, _METHODS.items(), strict=False):
+        row.name, row.flags = name, flags
         row.function = ours[f"unboxed_generator_{name.decode().lstrip('_')}"]
     slots = {
         _ITERATE_SLOT: ctypes.cast(ctypes.pythonapi.PyObject_SelfIter, ctypes.c_void_p).value or 0,

@@ -169,8 +169,10 @@ class Context(Struct):
     stand_ins: Stack
     # A Python dict of objects that must outlive the call's last use of them, or null.
     held: Address
-    # For a context that outlives its call: the objects that Python holds, and what owns the code.
+    # For a context that outlives its call: the objects that Python holds, the handle of each if
+    # they are generators, and what owns the code.
     pinned: Stack
+    handles: Stack
     table: Address
     running: int
     # The collector's own state.

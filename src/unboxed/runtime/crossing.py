@@ -73,12 +73,27 @@ def find_in_index(context: Context, address: Address) -> Address:
 def find_partner(context: Context, native: Address) -> Address:
     if not _can_be_numbered(native):
         return find_in_index(context, native)  # type: ignore[no-any-return]
-    at = 2 * (load_int(native + HASH_AT, U32) & _NUMBERS - 1)
-    while at < context.crossed.size:
-        if peek(context.crossed, at) == native:
-            return peek(context.crossed, at + 1)  # type: ignore[no-any-return]
-        at += 2 * _NUMBERS
-    return NULL  # type: ignore[no-any-return]
+    at = place_by_number(context.crossed, native, 2)
+    return NULL if at < 0 else peek(context.crossed, at + 1)  # type: ignore[no-any-return]
+
+
+@inlined
+@unchecked
+def place_by_number(stack: Stack, native: Address, stride: int) -> Any:
+    """Where a stack has an object, going by the number in its header. Or -1."""
+    at = stride * (load_int(native + HASH_AT, U32) & _NUMBERS - 1)
+    while at < stack.size:
+        if peek(stack, at) == native:
+            return at
+        at += stride * _NUMBERS
+    return -1
+
+
+@inlined
+@unchecked
+def give_number(native: Address, number: int) -> None:
+    others = load_int(native + HASH_AT, U32) & -_NUMBERS
+    store(native + HASH_AT, cast(others | number & _NUMBERS - 1, U32))
 
 
 @unchecked
@@ -92,8 +107,7 @@ def _place_pair(crossed: Stack, at: int, native: Address, python: Address) -> No
     put(crossed, at, native)
     put(crossed, at + 1, python)
     if _can_be_numbered(native):
-        others = load_int(native + HASH_AT, U32) & -_NUMBERS
-        store(native + HASH_AT, cast(others | at >> 1 & _NUMBERS - 1, U32))
+        give_number(native, at >> 1)
 
 
 @shared

@@ -12,7 +12,8 @@ from unboxed import host
 from unboxed.frontend.registry import cold, outlined, unchecked
 from unboxed.layouts.heap import Context, Process, Variant
 from unboxed.runtime import c
-from unboxed.runtime.c import extern, python_object, shared
+from unboxed.runtime.c import call_address, extern, python_object, shared
+from unboxed.runtime.crossing import give_number, place_by_number
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, load, scratch, store
 from unboxed.runtime.running import release_if_unused, run_entry
@@ -24,20 +25,34 @@ _call_method = extern("PyObject_VectorcallMethod", Address)
 
 
 class Handle(Struct):
-    """The native fields, from `host.HANDLE_STATE_AT` on."""
+    """The native fields, from `host.HANDLE_FIELDS_AT` on."""
 
     state: int
     context: Context
     native: Address
+    #: The program's function that gives a native generator's state.
+    read_state: Address
+    #: Whether another generator may hold this one, and step it.
+    is_held: int
 
 
 @unchecked
 def _fields(python: Address) -> Any:
-    return bitcast(python + host.HANDLE_STATE_AT, Handle)
+    """With the state up to date, since compiled code may have stepped the generator too."""
+    handle = bitcast(python + host.HANDLE_FIELDS_AT, Handle)
+    if handle.state == host.UNSTARTED or handle.state == host.SUSPENDED:
+        handle.state = call_address(handle.read_state, int, handle.context, handle.native)
+        if handle.state == host.FINISHED:
+            _finish(handle)
+    return handle
 
 
 @shared
-def new_generator(context: Context, native: Address) -> Address:
+def handle_for(context: Context, native: Address, read_state: Address, is_held: int) -> Address:
+    """A new reference. A generator has one handle, however often it goes to Python."""
+    if (at := place_by_number(context.pinned, native, 1)) >= 0:
+        c.Py_IncRef(peek(context.handles, at))
+        return peek(context.handles, at)  # type: ignore[no-any-return]
     process = bitcast(context.process, Process)
     if process.generator_type == NULL:
         name = scratch(WORD)
@@ -45,19 +60,28 @@ def new_generator(context: Context, native: Address) -> Address:
         process.generator_type = c.PyObject_Vectorcall(host.ask_bridge, name, 1, NULL)
         if process.generator_type == NULL:
             return NULL  # type: ignore[no-any-return]
-    if not has_room(context.pinned, 1):
+    if not (has_room(context.pinned, 1) and has_room(context.handles, 1)):
         return c.PyErr_NoMemory()  # type: ignore[no-any-return]
     python: Address = c.PyType_GenericAlloc(process.generator_type, 0)
     if python != NULL:
-        handle = _fields(python)
+        handle = bitcast(python + host.HANDLE_FIELDS_AT, Handle)
         handle.state, handle.context, handle.native = host.UNSTARTED, context, native
+        handle.read_state, handle.is_held = read_state, is_held
+        give_number(native, context.pinned.size)
         push_in_room(context.pinned, native)
+        push_in_room(context.handles, python)
     return python
 
 
 @shared
+@cold
+def generator_state(python: Address, _: Address) -> Address:
+    return c.PyLong_FromLongLong(_fields(python).state)  # type: ignore[no-any-return]
+
+
+@shared
 def generator_next(python: Address) -> Address:
-    return _step(_fields(python), NULL)  # type: ignore[no-any-return]
+    return _step(bitcast(python + host.HANDLE_FIELDS_AT, Handle), NULL)  # type: ignore[no-any-return]
 
 
 @shared
@@ -83,7 +107,7 @@ def generator_send(python: Address, value: Address) -> Address:
 @cold
 def generator_throw(python: Address, error: Address) -> Address:
     handle = _fields(python)
-    if handle.state == host.UNSTARTED:
+    if handle.state == host.UNSTARTED and not handle.is_held:
         _finish(handle)
     if handle.state == host.FINISHED:
         return _refuse(load(error + c.TYPE_AT, Address), error)  # type: ignore[no-any-return]
@@ -94,7 +118,8 @@ def generator_throw(python: Address, error: Address) -> Address:
 def generator_dies(python: Address) -> None:
     handle = _fields(python)
     if handle.state == host.SUSPENDED and c.Py_IsInitialized() != 0:
-        _close(python)
+        if not handle.is_held or handle.context.pinned.size == 1:
+            _close(python)
     if handle.state == host.SUSPENDED or handle.state == host.UNSTARTED:
         _finish(handle)
 
@@ -143,9 +168,9 @@ def _refuse(cls: Address, value: Address) -> Any:
 @outlined
 @unchecked
 def _finish(handle: Handle) -> None:
-    context, at = handle.context, handle.context.pinned.size - 1
-    while peek(context.pinned, at) != handle.native:
-        at -= 1
+    context, at = handle.context, place_by_number(handle.context.pinned, handle.native, 1)
     put(context.pinned, at, pop(context.pinned))
+    put(context.handles, at, pop(context.handles))
+    give_number(peek(context.pinned, at), at)
     handle.state = host.FINISHED
     release_if_unused(context)

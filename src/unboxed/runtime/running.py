@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from unboxed import host
 from unboxed.frontend.registry import cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import Context, Home, Process, Variant
 from unboxed.runtime import c
@@ -50,7 +51,7 @@ def _report_unfinished(context: Context, result: Address) -> Any:
     if context.table != NULL and context.pinned.size > int(result == NULL):
         return result
     context.unfinished = 0
-    if result == NULL and not _has_ended_quietly():
+    if bitcast(result, int) == host.MISMATCH or (result == NULL and not _has_ended_quietly()):
         return result
     c.Py_DecRef(result)
     c.PyErr_SetString(

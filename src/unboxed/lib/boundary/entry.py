@@ -13,7 +13,7 @@ from unboxed.lib.boundary.core import from_python, to_python
 from unboxed.lib.boundary.generators import step_generator
 from unboxed.lib.boundary.nogil import without_gil
 from unboxed.lib.boundary.pairs import finish_loads
-from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish, take_lead
+from unboxed.lib.boundary.turns import catch_up, prune, prune_if_due, publish, take_lead
 from unboxed.lib.boundary.variables import load_variables
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
@@ -100,6 +100,8 @@ def is_mismatch(error: Any) -> Any:
 def hand_over(python: Address) -> Any:
     try:
         publish()
+        if len(gathered("generators in copies")):
+            prune()  # or a list of them would keep its own heap alive, and could not be read back
     except BaseException:
         c.Py_DecRef(python)
         raise

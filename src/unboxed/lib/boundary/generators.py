@@ -8,11 +8,13 @@ from collections.abc import Iterable
 from types import GeneratorType
 from typing import Any
 
+from unboxed import host
 from unboxed.errors import CompileError
-from unboxed.frontend.program import Program, instances_in
+from unboxed.frontend.program import Program, Specialisation, instances_in
 from unboxed.frontend.registry import intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, static
+from unboxed.layouts.heap import Context
 from unboxed.lib.boundary.core import (
     ValueConverter,
     class_at,
@@ -26,13 +28,15 @@ from unboxed.lib.boundary.core import (
 from unboxed.lib.boundary.declared import type_declared_by
 from unboxed.lib.boundary.turns import catch_up
 from unboxed.lib.chaining import foreign_failure
+from unboxed.passes.generators import FINISHED
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
-from unboxed.runtime.generators import new_generator
+from unboxed.runtime.generators import handle_for
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, context, load
 from unboxed.runtime.reflection import (
     DONE,
+    address_of,
     comptime,
     gather,
     gathered,
@@ -50,6 +54,24 @@ def returns_generators(program: Program) -> bool:
 
 def _generators(program: Program) -> list[Type]:
     return program.gathered.get("generators", ([],))[0]
+
+
+def note_holders(program: Program, roots: list[Specialisation]) -> None:
+    """What else may hold a generator that Python receives: another one, or a copied object."""
+    bodies = [found.function for found in program.solve(roots) if found.function.resumes]
+    owners, held = list(_generators(program)), []
+    for owner in owners:
+        own = (body for body in bodies if body.params[0].type == owner)
+        values = [step.type for body in own for block in body.blocks for step in block.instrs]
+        held += (inside := reachable(values))
+        owners += [kind for kind in inside if kind.cls is GeneratorType and kind not in owners]
+    found, watched = program.gathering("held generators")
+    if new := [kind for kind in _generators(program) if kind in held]:
+        found += new
+        watched.notify()
+    copies = (kind for name in ("loaded", "exported") for kind in program.gathering(name)[0])
+    if any(kind in _generators(program) for kind in reachable(copies)):
+        program.note("generators in copies")
 
 
 def check_generators(program: Program, arguments: Type) -> None:
@@ -80,7 +102,19 @@ class GeneratorConverter(ValueConverter):
 
     def export(generator: Any) -> Any:
         gather("generators", type_of(generator))
-        return new_generator(context(), generator)
+        is_held = _is_among(type_of(generator), gathered("held generators"))
+        return handle_for(context(), generator, address_of(_state_of_generator), int(is_held))
+
+
+_is_among = comptime(lambda kind, kinds: kind in kinds)
+
+
+@unchecked
+def _state_of_generator(state: Context, native: Address) -> Any:
+    for kind in unroll(gathered("generators")):
+        if has_kind(native, kind) and (place := bitcast(native, kind)._state):
+            return host.FINISHED if place == FINISHED else host.SUSPENDED
+    return host.UNSTARTED
 
 
 @intrinsic
@@ -124,8 +158,6 @@ def step_generator(native: Address, given: Address) -> Any:
     for kind in unroll(gathered("generators")):
         if has_kind(native, kind):
             generator = bitcast(native, kind)
-            if _type_of_sent(kind) is not None:
-                generator._sent = None
             if given == NULL or given == python_object(None):
                 pass
             elif class_at(given) == python_object(tuple):
@@ -135,7 +167,10 @@ def step_generator(native: Address, given: Address) -> Any:
                     generator._sent = catch_up(_type_of_sent(kind), sent, True)
             else:
                 generator._thrown = foreign_failure(own(new_reference(given)))
-            if (item := generator.__step__()) is not DONE:
+            item = generator.__step__()
+            if _type_of_sent(kind) is not None:
+                generator._sent = None
+            if item is not DONE:
                 return to_python(item)
             if (returned := generator._returned) is None and given == NULL:
                 return NULL
