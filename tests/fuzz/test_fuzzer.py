@@ -44,6 +44,7 @@ def worker():
 @pytest.mark.parametrize(
     "path", sorted(Path(__file__).parent.glob("regressions/*.py")), ids=lambda path: path.stem
 )
+@pytest.mark.thorough
 def test_regression(path, worker):
     assert worker.trial(path.read_text(), Options(stress=True)) == Verdict("agreed")
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from types import FunctionType
 
+from unboxed.frontend.program import Globals
 from unboxed.ir import graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Block, Const, Function, Instr, Value, boolean
@@ -106,14 +107,8 @@ class _Guards:
 
     def _note_globals(self, builder: Builder, watch: Value) -> None:
         """Only those that the body reads. Its caller may well have the primals in others."""
-        tables = {
-            self.regions(instr)
-            for routine in self.activity.routines
-            for instr in routine.instrs()
-            if instr.op is READ and instr.attr == _GLOBALS
-        }
         reads = (i for i in self.later if i.op is READ and is_collected(i.type))
-        found = {i.attr: i for i in reads if self.regions(i.args[0]) in tables}
+        found = {i.attr: i for i in reads if i.args[0].type.cls is Globals}
         for access, read in found.items():
             table = builder.emit(READ, POINTER, builder.emit(ops.CONTEXT, CONTEXT), attr=_GLOBALS)
             owner = forms.recast(builder, table, read.args[0].type)

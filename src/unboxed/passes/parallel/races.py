@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from unboxed.errors import CompileError, Span
 from unboxed.frontend.lookup import is_builtin, is_stand_in
+from unboxed.frontend.program import Globals
 from unboxed.ir import ops
 from unboxed.ir.nodes import Instr, Site
 from unboxed.layouts.engine import Layouts
@@ -227,7 +228,7 @@ def _is_container(instr: Instr) -> bool:
 
 
 def _is_librarys(cls: type) -> bool:
-    holds_variables = cls is types.CellType or cls.__name__ == "Globals"
+    holds_variables = cls in (types.CellType, Globals)
     return (is_builtin(cls) or is_stand_in(cls)) and not holds_variables
 
 

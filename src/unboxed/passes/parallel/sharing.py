@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from unboxed.frontend.lookup import is_builtin, is_stand_in
+from unboxed.frontend.program import Globals
 from unboxed.ir import graph, ops
 from unboxed.ir.nodes import Block, Const, Function, Instr, Site, Value
 from unboxed.layouts.conventions import CPrototype
@@ -253,7 +254,7 @@ class _Analysis:
             case ops.BITCAST if isinstance(instr.type, Instance) and instr.type.collected:
                 if isinstance(instr.args[0].type, Instance):
                     return args[0]
-                is_global = instr.type.cls.__name__ == "Globals"
+                is_global = instr.type.cls is Globals
                 return Fact(Turn.FIXED, True, GLOBALS) if is_global else UNKNOWN
             case ops.RAISE:
                 self._hold(ops.RAISE, args[0])
