@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import enum
 import functools
+import heapq
 import itertools
 import operator
 import queue
@@ -119,6 +120,50 @@ def test_yield_from_speaks_to_an_iterator_of_any_class():
 
     ways = ("send", "throw", "close", "next")
     agree(drive, *((cls(), how) for cls in (Countdown, Coroutine) for how in ways))
+
+
+def echo():
+    yield (yield (yield 1))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("make", [lambda: iter([1, 2, 3]), lambda: heapq.merge([1, 3], [2]), echo])
+def test_yield_from_leaves_its_iterator_as_cpython_does(make):
+    def relay(source):
+        yield from source
+
+    def drive(how):
+        source = make()
+        outer = relay(source)
+        next(outer)
+        try:
+            got = outer.send(4) if how == 0 else outer.close() if how else outer.throw(KeyError())
+        except (AttributeError, KeyError):
+            got = "raised"
+        return got, list(source)
+
+    agree(drive, (0,), (1,), (None,))
+
+
+@pytest.mark.thorough
+def test_what_a_running_generator_refuses_is_not_kept():
+    def selfish(box):
+        with contextlib.suppress(ValueError):
+            box[0].throw(KeyError())
+        with contextlib.suppress(ValueError):
+            box[0].send(4)
+        yield (yield 1)
+
+    def drive():
+        box = []
+        box.append(selfish(box))
+        return list(box[0])
+
+    agree(drive)
+
+
+def test_only_a_generator_can_be_closed():
+    assert "not a generator" in str(refusal(lambda: iter([1]).close()))
 
 
 @contextlib.contextmanager

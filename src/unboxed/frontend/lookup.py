@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import types
 from typing import Any, NamedTuple
 
@@ -38,9 +39,11 @@ def is_stand_in(cls: type) -> bool:
 
 
 def is_library_generator(held: Type) -> bool:
-    """Whether it stands for one of CPython's iterators, as what `iter` gives of a list does."""
-    made_by = getattr(held, "variant", None)
-    return held.cls is types.GeneratorType and getattr(made_by, "is_library", False)
+    """Whether it stands for an iterator that is no generator in CPython, such as a list's."""
+    made_by: Any = getattr(held, "variant", None)
+    if held.cls is not types.GeneratorType or not getattr(made_by, "is_library", False):
+        return False
+    return not any(map(inspect.isgeneratorfunction, registry.replaced_by(made_by.function)))
 
 
 def wraps_container(cls: type) -> bool:

@@ -308,13 +308,19 @@ class Loops(Expressions):
 
     def raise_thrown(self) -> None:
         """Raise what `throw` has left in this generator, in a program that ever does that."""
-        generator = self.function.params[0]
-        assert isinstance(generator.type, Instance)
-        if self.read(generator.type.field("_thrown")) != NONE:
-            self.helper("raise_thrown", generator)
+        if self._is_ever_given("_thrown"):
+            self.helper("raise_thrown", self.function.params[0])
+
+    def _is_ever_given(self, name: str) -> bool:
+        generator = self.function.params[0].type
+        assert isinstance(generator, Instance)
+        return self.read(generator.field(name)) != NONE
 
     def suspend(self, value: Value) -> None:
         widen(self.owner.result, value.type)
+        for name in ("_sent", "_thrown"):  # each is for one resumption, which may have been refused
+            if self._is_ever_given(name):
+                self.set_field(self.function.params[0], name, NOTHING)
         resumed = self.new_block()
         resumed.handler = None  # resuming does not pass through the `try` that was open
         self.end(ops.YIELD, value, edges=(Edge(resumed),))

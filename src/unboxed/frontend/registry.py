@@ -52,6 +52,10 @@ def replacement_for(value: object) -> Any:
     return _REPLACEMENTS.get(_key(value), (None, None))[1]
 
 
+def replaced_by(declared: object) -> list[Any]:
+    return [original for original, found in _REPLACEMENTS.values() if found is declared]
+
+
 def _key(value: object) -> object:
     """A bound method is made anew on each read. Any other value's `__hash__` must not run."""
     return value if isinstance(value, MethodType | BuiltinFunctionType) else id(value)

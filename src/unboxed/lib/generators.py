@@ -6,7 +6,8 @@ import sys
 import types
 from typing import Any
 
-from unboxed.frontend.registry import helper, inlined, model
+from unboxed.frontend.lookup import is_library_generator
+from unboxed.frontend.registry import Known, helper, inlined, model
 from unboxed.layouts.heap import Failure
 from unboxed.lib.iteration import iterable_now
 from unboxed.passes.generators import FINISHED
@@ -21,11 +22,23 @@ from unboxed.runtime.reflection import (
     raise_again,
     resume,
     type_of,
+    unsupported,
 )
+from unboxed.types import Type
 
 _CLOSE_RETURNS = sys.version_info >= (3, 13)
 
-_is_library = comptime(lambda generator: generator.variant.is_library)
+
+@comptime
+def _can_be_sent_to(kind: Type) -> bool:
+    """Most of the library's generators stand for iterators that have only `__next__`."""
+    return kind.cls in (types.GeneratorType, _Delegate) and not is_library_generator(kind)
+
+
+@inlined
+def _require_protocol(generator: Any, name: Known) -> None:
+    if not _can_be_sent_to(type_of(generator)):
+        unsupported("`{}` on an iterator that is not a generator", name)
 
 
 @model(types.GeneratorType)
@@ -40,7 +53,7 @@ class GeneratorMethods:
         try:
             return resume(self)
         except StopIteration as stop:
-            if _is_library(type_of(self)):  # it stands for an iterator such as `map`
+            if not _can_be_sent_to(type_of(self)):  # it stands for an iterator such as `map`
                 return DONE
             raise RuntimeError("generator raised StopIteration") from stop
 
@@ -52,14 +65,14 @@ class GeneratorMethods:
         return item
 
     def send(self: Any, value: Any) -> Any:
+        _require_protocol(self, "send")
         if value is not None and self._state == 0:
             raise TypeError("can't send non-None value to a just-started generator")
         self._sent = value
-        item = self.__next__()
-        self._sent = None
-        return item
+        return self.__next__()
 
     def throw(self: Any, error: Any, /) -> Any:
+        _require_protocol(self, "throw")
         error = error() if isinstance(error, type) else error
         if self._state == FINISHED or not isinstance(error, BaseException):
             raise error
@@ -67,6 +80,7 @@ class GeneratorMethods:
         return self.__next__()
 
     def close(self: Any) -> Any:
+        _require_protocol(self, "close")
         if self._state == FINISHED:
             return None
         self._thrown = GeneratorExit()
@@ -93,16 +107,16 @@ def forward_sent(outer: Any, inner: Any) -> None:
     """Pass on to the generator of a `yield from` what was sent to the one that delegates."""
     error = outer._thrown
     if error is not None:
-        if not isinstance(inner, types.GeneratorType | _Delegate):
+        if not _can_be_sent_to(type_of(inner)):
             raise_thrown(outer)
         elif isinstance(error, GeneratorExit):
             outer._thrown = None
-            inner.close()  # type: ignore[union-attr]
+            inner.close()
             raise_again(error)
         else:
             initialise(inner, "_thrown", error)
             outer._thrown = None
-    if isinstance(inner, types.GeneratorType | _Delegate):
+    if _can_be_sent_to(type_of(inner)):
         initialise(inner, "_sent", outer._sent)
     elif outer._sent is not None:
         raise AttributeError("this iterator has no attribute 'send'")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import types
 
+from unboxed.frontend.lookup import is_library_generator
 from unboxed.ir import edit, graph, ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Block, Edge, Fault, Function, Value, integer, static
@@ -66,7 +67,7 @@ def make_state_machine(function: Function, unit: Unit) -> None:
     builder.block = pad  # an exception ends the generator
     error = builder.emit(ops.CAUGHT, FAILURE)
     # One of CPython's own iterators would carry on, which a generator in its place cannot.
-    stands_in = generator.type.variant.is_library
+    stands_in = is_library_generator(generator.type)
     if not stands_in:
         set_state(FINISHED)
     builder.end(ops.RAISE, error, attr=False)
