@@ -115,3 +115,19 @@ def test_keys_are_found_as_cpython_finds_them_and_nothing_leaks():
     before = sys.getrefcount(table), sys.getrefcount(value)
     assert all(compiled(table, 1.0) == value for _ in range(9))
     assert (sys.getrefcount(table), sys.getrefcount(value)) == before
+
+
+calls = 0
+
+
+@pytest.mark.thorough
+def test_the_dict_of_a_global_that_the_call_assigns_is_not_read_in_place():
+    @unboxed.jit
+    def count(table):
+        global calls
+        calls += 1
+        return table["calls"]
+
+    assert count({"calls": 5}) == 5
+    with pytest.raises(unboxed.CompileError):
+        count(globals())

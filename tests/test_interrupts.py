@@ -6,6 +6,8 @@ import re
 import signal
 import threading
 from collections import deque
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -214,3 +216,48 @@ def test_an_array_that_is_walked_in_blocks_gives_numpys_result():
     draw = np.random.default_rng(0).random
     shapes = (3, 70_001), (70_001, 3), (1, 140_000)
     agree(mixed, *((draw(shape[::-1]).T, draw(shape[1])) for shape in shapes))
+
+
+@pytest.mark.thorough
+def test_it_is_not_lost_behind_an_exception():
+    @unboxed.jit
+    def fail(number):
+        press(number)
+        raise ValueError
+
+    def while_handling():
+        try:
+            raise KeyError
+        except KeyError:
+            fail(CTRL_C)
+
+    for action in (lambda: fail(CTRL_C), while_handling):
+        with pytest.raises(KeyboardInterrupt) as caught:
+            action()
+        assert type(caught.value.__context__) is ValueError
+
+
+class Pair(NamedTuple):
+    low: int
+    high: int
+
+
+@dataclass(frozen=True)
+class Key:
+    number: int
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("gives", [None, Pair(1, 2)])
+def test_it_does_not_stop_the_changes_from_going_back(gives):
+    def change(pairs, table, number, gives):
+        pairs.reverse()
+        table[Key(1)] = [Key(2), {Key(3): 4}]
+        press(number)
+        return gives
+
+    (pairs, table), expected = (([Pair(n, n) for n in range(9)], {}) for _ in range(2))
+    change(*expected, 0, gives)
+    with pytest.raises(KeyboardInterrupt):
+        unboxed.jit(change)(pairs, table, CTRL_C, gives)
+    assert (pairs, table) == expected

@@ -12,13 +12,14 @@ from unboxed.frontend.registry import Known, cold, inlined, outlined, unchecked
 from unboxed.layouts.heap import Context, Home
 from unboxed.runtime import c
 from unboxed.runtime.c import call_address, extern, python_object, shared
+from unboxed.runtime.descriptors import is_overridden
 from unboxed.runtime.machine import bitcast, cast
 from unboxed.runtime.memory import NULL, load, scratch, store, symbol
 from unboxed.runtime.reflection import UNSET, unroll
 from unboxed.runtime.residences import Entry, enter, entry_for, leave
 from unboxed.runtime.running import free_home
 from unboxed.runtime.stacks import WORD, load_int, peek
-from unboxed.runtime.unwinding import take_error
+from unboxed.runtime.unwinding import insist, take_error
 from unboxed.types.machine import I32, U8, Address
 
 # Where a class keeps its functions for attributes and its finaliser, its bases, and the offset of
@@ -29,7 +30,6 @@ _STATE_AT, _INTERNED, _GC_FLAGS_AT, _FINALISED = 32, 3, -8, 1
 
 _generic_attribute = extern("PyObject_GenericGetAttr", Address)
 _update_dict = extern("PyDict_Update", I32)
-_call_method = extern("PyObject_VectorcallMethod", Address)
 
 
 @inlined
@@ -45,16 +45,22 @@ def _reach(entry: Entry, name: Address, given: Address) -> Any:
 @outlined
 @unchecked
 def _access(home: Home, instance: Address, name: Address, given: Address) -> Address:
-    """What the port of a handle's home gives. If null, Python finds out what else to do."""
+    """What the port of a handle's home gives. If null with no error, Python must look further."""
     if home.running or not load_int(name + _STATE_AT, U8) & _INTERNED:
         return NULL  # type: ignore[no-any-return]
     result: Address = c.PyObject_Vectorcall(home.access, _vector(instance, name, given), 3, NULL)
     if result == NULL:
-        c.PyErr_Clear()
+        if _is_error_of(host.Mismatch) or _is_error_of(OverflowError):
+            c.PyErr_Clear()
     elif result == python_object(UNSET):
         c.Py_DecRef(result)
         return NULL  # type: ignore[no-any-return]
     return result
+
+
+@unchecked
+def _is_error_of(cls: Any) -> Any:
+    return cast(c.PyErr_ExceptionMatches(cls), int) != 0
 
 
 @inlined
@@ -74,13 +80,13 @@ def resident_assign(hook: Address, arguments: Address, flags: int, keywords: Add
         instance, name = load(arguments, Address), load(arguments + WORD, Address)
         value = load(arguments + 2 * WORD, Address)
         if _is_routine(hook, instance, name, value):
-            if (entry := entry_for(instance)) is None:
+            if (entry := _entry_for_field(instance, name)) is None:
                 failed = cast(c.PyObject_GenericSetAttr(instance, name, value), int)
                 return NULL if failed else _none()  # type: ignore[no-any-return]
             done: Address = _reach(entry, name, value)
             if bitcast(done, int) == host.NOT_A_NUMBER:
                 done = _access(entry.home, instance, name, value)
-            if done != NULL and bitcast(done, int) != host.NOT_A_FIELD:
+            if _is_answer(done) and bitcast(done, int) != host.NOT_A_FIELD:
                 return done
     method = c.PyObject_GetAttr(hook, python_object("assign"))
     result: Address = NULL
@@ -88,6 +94,19 @@ def resident_assign(hook: Address, arguments: Address, flags: int, keywords: Add
         result = c.PyObject_Vectorcall(method, arguments, count, keywords)
     c.Py_DecRef(method)
     return result
+
+
+@inlined
+@unchecked
+def _entry_for_field(instance: Address, name: Address) -> Any:
+    entry = entry_for(instance)
+    return None if entry is None or is_overridden(instance, name) else entry
+
+
+@inlined
+@unchecked
+def _is_answer(result: Address) -> Any:
+    return result != NULL or c.PyErr_Occurred() != NULL
 
 
 @unchecked
@@ -118,10 +137,10 @@ def _none() -> Any:
 @shared
 def resident_attribute(instance: Address, name: Address) -> Address:
     is_ordinary, error = True, NULL
-    if (entry := entry_for(instance)) is not None:
+    if (entry := _entry_for_field(instance, name)) is not None:
         value: Address = _reach(entry, name, NULL)
         if bitcast(value, int) == host.NOT_A_NUMBER:
-            if (value := _access(entry.home, instance, name, python_object(UNSET))) != NULL:
+            if _is_answer(value := _access(entry.home, instance, name, python_object(UNSET))):
                 return value
             is_ordinary = False
         elif bitcast(value, int) != host.NOT_A_FIELD:
@@ -140,23 +159,33 @@ def resident_attribute(instance: Address, name: Address) -> Address:
 
 
 @shared
-def send_away(home: Home, instance: Address, native: Address) -> Address:
-    """Make a handle of an instance that equals its twin. Gives None, or null with an error set."""
+def send_away(home: Home, instance: Address, native: Address) -> int:
+    """Make a handle of an instance that equals its twin, or give zero. An error may be set too."""
     if not enter(home, instance, native):
-        return c.PyErr_NoMemory()  # type: ignore[no-any-return]
+        c.PyErr_NoMemory()
+        return 0
     home.thread = c.pthread_self()
+    if _vacate_bare(home, instance) or _ask(home, "vacate", instance):
+        return 1
+    leave(native)
+    return 0
+
+
+@unchecked
+def _vacate_bare(home: Home, instance: Address) -> bool:
+    """False if that takes Python."""
     cls = load(instance + c.TYPE_AT, Address)
     blank = c.PyDict_GetItem(home.blanks, cls)
     has_slots = load(cls + _GET_AT, Address) == symbol("unboxed_resident_attribute")
     has_slots = has_slots and load(cls + _FINALISE_AT, Address) == symbol("unboxed_resident_dies")
     if blank == NULL or not has_slots or (table := _dict_of(instance)) == NULL:
-        return _ask(home, "vacate", instance)  # type: ignore[no-any-return]
+        return False
     if c.PyDict_Size(table) or load_int(instance + _GC_FLAGS_AT, U8) & _FINALISED:
-        return _ask(home, "vacate", instance)  # type: ignore[no-any-return]
-    if cast(c.PyDict_SetItem(table, python_object(None), python_object(None)), int):
-        return NULL  # type: ignore[no-any-return]
-    c.PyDict_Clear(table)  # so that, as in `Vacancy`, it no longer shares its class's keys
-    return NULL if cast(_update_dict(table, blank), int) else _none()  # type: ignore[no-any-return]
+        return False
+    if not cast(c.PyDict_SetItem(table, python_object(None), python_object(None)), int):
+        c.PyDict_Clear(table)  # so that, as in `Vacancy`, it no longer shares its class's keys
+        _update_dict(table, blank)
+    return True
 
 
 @unchecked
@@ -172,7 +201,12 @@ def _dict_of(instance: Address) -> Any:
 @cold
 @unchecked
 def _ask(home: Home, method: Known, instance: Address) -> Any:
-    return _call_method(python_object(method), _vector(home.owner, instance), 2, NULL)
+    """Whether it was done. An error may be set either way."""
+    bound = c.PyObject_GetAttr(home.owner, python_object(method))
+    result = NULL if bound == NULL else insist(bound, _vector(instance), 1)
+    c.Py_DecRef(bound)
+    c.Py_DecRef(result)
+    return result != NULL
 
 
 @shared
@@ -212,10 +246,11 @@ def _is_bare(home: Home, instance: Address) -> bool:
 def _release_in_python(home: Home, instance: Address) -> None:
     saved = scratch(3 * WORD)
     c.PyErr_Fetch(saved, saved + WORD, saved + 2 * WORD)
-    result = _ask(home, "release", instance)
-    if result == NULL:
+    if not _ask(home, "release", instance):
+        c.PyErr_Clear()  # as at the limit of recursion. It lives on until the next recall.
+        c.PyList_Append(home.kept, instance)
+    if c.PyErr_Occurred() != NULL:
         c.PyErr_WriteUnraisable(NULL)
-    c.Py_DecRef(result)
     c.PyErr_Restore(
         load(saved, Address), load(saved + WORD, Address), load(saved + 2 * WORD, Address)
     )

@@ -28,7 +28,7 @@ from unboxed.runtime.memory import NULL, load, scratch, store, symbol
 from unboxed.runtime.reflection import unroll
 from unboxed.runtime.snapshots import CHANGED, Snapshot
 from unboxed.runtime.stacks import WORD, load_int, peek, size_of
-from unboxed.runtime.unwinding import POLL_PERIOD
+from unboxed.runtime.unwinding import POLL_PERIOD, insist, put_error, take_error
 from unboxed.types.machine import I32, U8, Address, Struct
 
 #: In the header of an object whose twin a handler has changed, in place of PAIRED.
@@ -297,9 +297,11 @@ def chain_to_handled() -> None:
     """The error that is set was raised while Python handles another, if it does."""
     handled = handled_in_python()
     if handled != NULL and handled != python_object(None):
-        parts = scratch(24)
-        c.PyErr_Fetch(parts, parts + 8, parts + 16)
-        c.PyErr_NormalizeException(parts, parts + 8, parts + 16)
-        c.Py_DecRef(_call(host.chain, _another(load(parts + 8, Address)), _another(handled)))
-        c.PyErr_Restore(load(parts, Address), load(parts + 8, Address), load(parts + 16, Address))
+        vector, error = scratch(2 * WORD), take_error()
+        store(vector, error)
+        store(vector + WORD, handled)
+        if (result := insist(python_object(host.chain), vector, 2)) == NULL:
+            c.PyErr_Clear()
+        c.Py_DecRef(result)
+        put_error(error)
     c.Py_DecRef(handled)

@@ -128,6 +128,35 @@ def take_error() -> Address:
 
 @shared
 @cold
+def put_error(error: Address) -> None:
+    """Take over the reference. An error that is already set came later, so it follows this one."""
+    if c.PyErr_Occurred() != NULL:
+        earlier, error = error, take_error()
+        if earlier != error:
+            c.PyException_SetContext(error, earlier)
+    cls = load(error + c.TYPE_AT, Address)
+    c.Py_IncRef(cls)
+    c.PyErr_Restore(cls, error, c.PyException_GetTraceback(error))
+
+
+@shared
+@cold
+def insist(function: Address, vector: Address, count: int) -> Address:
+    """Call Python for a step that can be repeated, and must not be left out.
+
+    A signal's handler may raise in any Python code. If a second try succeeds, that is what
+    happened, and the result comes with the handler's exception set.
+    """
+    result: Address = c.PyObject_Vectorcall(function, vector, count, NULL)
+    if result == NULL:
+        first = take_error()
+        result = c.PyObject_Vectorcall(function, vector, count, NULL)
+        put_error(first)
+    return result
+
+
+@shared
+@cold
 def python_exception(failure: Failure) -> Address:
     """A new reference to the exception that a failure stands for. It is never null."""
     error: Any = NULL
@@ -151,16 +180,18 @@ def python_exception(failure: Failure) -> Address:
 def raise_in_python(context: Context, error: Address, traced: int) -> None:
     """Set CPython's error, taking over the reference, with the frames that the error has passed."""
     process = bitcast(context.process, Process)
+    c.PyErr_Clear()
     for at in range(context.trace.size if traced else 0):
         entries = _entries_for(process, peek(context.trace, at))
         for number in range(0 if entries == NULL else load(entries + c.SIZE_AT, int)):
             _extend_traceback(error, load(entries + (c.TUPLE_ITEMS_AT + WORD * number), Address))
         c.Py_DecRef(entries)
-        c.PyErr_Clear()
+        if entries == NULL:
+            c.PyErr_Clear()
+        elif c.PyErr_Occurred() != NULL:
+            break
     context.traced = NULL  # the trace points into code that may be unloaded
-    cls = load(error + c.TYPE_AT, Address)
-    c.Py_IncRef(cls)
-    c.PyErr_Restore(cls, error, c.PyException_GetTraceback(error))
+    put_error(error)
 
 
 @unchecked
@@ -171,14 +202,13 @@ def _entries_for(process: Process, frames: Address) -> Any:
         if (text := c.PyBytes_FromString(frames)) == NULL:
             return NULL
         store(argument, text)
-        entries = c.PyObject_Vectorcall(python_global(host, "stand_in_frames"), argument, 1, NULL)
-        if entries != NULL:
-            text, process.last_frames = process.last_frames, text
-            entries, process.last_entries = process.last_entries, entries
-            c.Py_DecRef(entries)
-        c.Py_DecRef(text)
-        if c.PyErr_Occurred() != NULL:
+        if (entries := insist(python_global(host, "stand_in_frames"), argument, 1)) == NULL:
+            c.Py_DecRef(text)
             return NULL
+        text, process.last_frames = process.last_frames, text
+        entries, process.last_entries = process.last_entries, entries
+        c.Py_DecRef(entries)
+        c.Py_DecRef(text)
     c.Py_IncRef(process.last_entries)
     return process.last_entries
 

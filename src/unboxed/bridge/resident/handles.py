@@ -7,14 +7,18 @@ the keys of its dict. So a handle's keys bring the instance back when they are a
 from __future__ import annotations
 
 import contextlib
+import ctypes
 from collections.abc import Callable
-from types import GetSetDescriptorType, MemberDescriptorType
+from types import MemberDescriptorType
 from typing import Any
 
 from unboxed import host
-from unboxed.bridge.resident.descriptors import plain_class, watch
+from unboxed.bridge.resident.descriptors import watch
 
 _UNSET = host.Marker.UNSET
+_dict_at = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_size_t, ctypes.c_size_t)(
+    ("PyObject_GenericGetDict", ctypes.pythonapi)
+)
 
 
 class Tripwire:
@@ -36,8 +40,17 @@ class Tripwire:
 
 
 def _dict_of(instance: object) -> dict[Any, Any] | None:
-    getter = host.read_binding(type(instance), "__dict__")
-    return None if getter is _UNSET else plain_class(getter).__get__(getter, instance)
+    """A handle is not recalled for it."""
+    return _dict_at(id(instance), 0) if type(instance).__dictoffset__ else None
+
+
+def _replace(table: dict[Any, Any], entries: dict[Any, Any]) -> None:
+    """All at once, even if a signal's handler raises."""
+    try:
+        table[None] = None  # so that it stops sharing its class's keys, which `clear` would keep
+        table.clear()
+    finally:
+        table.update(entries)
 
 
 class Vacancy:
@@ -51,8 +64,7 @@ class Vacancy:
         self._absent = {Tripwire(name, False, recall): _UNSET for name in in_dict}
         self._present = {name: {Tripwire(name, True, recall): _UNSET} for name in in_dict}
         for descriptor in (*self._slots, host.read_binding(cls, "__dict__")):
-            if isinstance(descriptor, MemberDescriptorType | GetSetDescriptorType):
-                watch(descriptor)
+            watch(descriptor)
         self._other_slots = [
             slot for name, slot in host.slots_of(*cls.__mro__) if name not in names
         ]
@@ -63,19 +75,20 @@ class Vacancy:
         return None if self._slots or self._other_slots else self._absent
 
     def vacate(self, instance: object) -> None:
+        """It may be repeated, if it was cut short."""
+        table = _dict_of(instance)
+        if table is not None and Tripwire not in map(type, table):
+            entries: dict[Any, Any] = {}
+            for name, value in table.items():
+                entries.update(self._present.get(name) or {name: value})
+            if not table.keys() >= self._present.keys():
+                entries.update(self._absent_from(table) if table else self._absent)
+            _replace(table, entries)
         for slot in self._slots:
-            with contextlib.suppress(AttributeError):
+            try:  # not `suppress`, which may run out of stack half way
                 MemberDescriptorType.__delete__(slot, instance)
-        if (table := _dict_of(instance)) is None:
-            return
-        held, absent = table.copy(), self._absent
-        table[None] = None  # so that it stops sharing its class's keys, which `clear` would keep
-        table.clear()
-        if held:
-            for name, value in held.items():
-                table.update(self._present.get(name) or {name: value})
-            absent = {} if held.keys() >= self._present.keys() else self._absent_from(held)
-        table.update(absent)
+            except AttributeError:
+                pass
 
     def _absent_from(self, held: dict[Any, Any]) -> dict[Tripwire, Any]:
         return {wire: _UNSET for wire in self._absent if wire.name not in held}
@@ -84,13 +97,13 @@ class Vacancy:
 def make_room(handle: object) -> None:
     """Each field that the dict had is given its old place, with the marker UNSET."""
     if (table := _dict_of(handle)) is not None:
-        entries = [*table.items()]
-        table.clear()
-        for key, value in entries:
+        entries = {}
+        for key, value in table.items():
             if not isinstance(key, Tripwire):
-                table[key] = value
+                entries[key] = value
             elif key.was_there:
-                table[key.name] = _UNSET
+                entries[key.name] = _UNSET
+        _replace(table, entries)
 
 
 def attributes_of(value: object) -> dict[str, Any]:

@@ -146,7 +146,11 @@ class Home:
         self.record.access, self.record.reach = id(self._ports["access"]), library[reach]
 
     def has_field(self, handle: Any, name: str) -> bool:
-        return name in self._fields[type(handle)]
+        """Not if the class has since been given something like a property in its place."""
+        if name not in self._fields[type(handle)]:
+            return False
+        found = host.read_binding(type(handle), name)
+        return isinstance(found, MemberDescriptorType) or not hasattr(type(found), "__set__")
 
     def get(self, handle: Any, name: str) -> Any:
         try:
@@ -199,21 +203,39 @@ class Home:
             raise RuntimeError("a compiled call is using the instances of this `jit` class")
         if not self.record.context:
             return
+        # No finaliser, handler or thread may see an instance that is only part way back.
         found: list[Any] = []
-        _native("list_residents", None, 2)(self.place, id(found))
-        instances = found[::2]
-        for instance in instances:
-            _native("forget_handle")(id(instance))
+        self.record.running, was_collecting = 1, False
+        try:
+            was_collecting = gc.isenabled()
+            gc.disable()
+            _native("list_residents", None, 2)(self.place, id(found))
+            try:
+                self._refill(found)
+            except BaseException:  # a signal's handler may have raised it
+                self._refill(found)
+                raise
+        finally:
+            self.record.running = 0
+            if was_collecting:
+                gc.enable()
+            if not self.record.count:
+                self._free_heap()
+
+    def _refill(self, found: list[Any]) -> None:
+        """`found` has each handle and then its address. This may be repeated, if cut short."""
+        instances, addresses = found[::2], found[1::2]
         for instance in instances:
             make_room(instance)
         try:
-            self._ports["recall"](instances, found[1::2])
+            self.record.running = 0
+            self._ports["recall"](instances, addresses)
         finally:
-            for instance in instances:
+            self.record.running = 1
+            for instance in () if self.record.count else instances:
                 for name, value in attributes_of(instance).items():
                     if value is _UNSET:
                         object.__delattr__(instance, name)
-            self._free_heap()
 
     def _free_heap(self) -> None:
         _native("empty_home")(self.place)

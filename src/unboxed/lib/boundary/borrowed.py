@@ -9,9 +9,10 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.registry import outlined, unchecked
-from unboxed.lib.boundary.core import from_python, to_python
+from unboxed.lib.boundary.core import from_python, mismatch, to_python
 from unboxed.lib.boundary.objects import DictConverter, ListConverter, list_item
 from unboxed.lib.boundary.pairs import fill_loads, finish_loads, pairs
+from unboxed.lib.boundary.variables import holds_written_variable
 from unboxed.lib.containers.dicts import DictMethods
 from unboxed.lib.containers.lists import ListMethods
 from unboxed.lib.containers.tables import missing_key
@@ -28,6 +29,8 @@ from unboxed.types.machine import Address
 def _create(kind: Any, python: Address) -> Any:
     """A list and a dict keep their sizes in the same place. The pair keeps it alive."""
     gather("borrowed", kind)
+    if holds_written_variable(python):  # as `globals()` does, whose items would be out of date
+        mismatch()
     return allocate(kind, _size=load(python + c.SIZE_AT, int), _python=python)
 
 

@@ -12,7 +12,8 @@ from unboxed.layouts.heap import KINDS_SYMBOL, Context, Failure
 from unboxed.lib.boundary.core import from_python, to_python
 from unboxed.lib.boundary.generators import step_generator
 from unboxed.lib.boundary.nogil import without_gil
-from unboxed.lib.boundary.pairs import finish_loads
+from unboxed.lib.boundary.pairs import finish_loads, pairs
+from unboxed.lib.boundary.rivals import writes_back
 from unboxed.lib.boundary.turns import catch_up, prune, prune_if_due, publish, take_lead
 from unboxed.lib.boundary.variables import load_variables
 from unboxed.runtime import c
@@ -60,7 +61,7 @@ def enter(state: Context, arguments: Address, callee: Any, kinds: Any, keywords:
     try:
         return hand_over(to_python(result))
     except BaseException as error:
-        return abandon(error)
+        return salvage(error)
 
 
 @unchecked
@@ -75,7 +76,7 @@ def resume(state: Context, generator: Address) -> Any:
     try:
         return hand_over(item)
     except BaseException as error:
-        return abandon(error)
+        return salvage(error)
 
 
 @inlined
@@ -118,8 +119,24 @@ def raise_error(error: Any) -> Any:
         if not context().python_leads:
             hand_over(python)
     except BaseException as second:
-        return abandon(second)
+        return salvage(second)
     raise_in_python(context(), python, int(traced))
+    return NULL
+
+
+@unchecked
+def salvage(error: Any) -> Any:
+    """Handing over has failed, perhaps as a signal's handler raised in a key's `__hash__`."""
+    state = context()
+    if not (writes_back() and isinstance(error, Failure)) or state.python_leads:
+        return abandon(error)
+    python = python_exception(error)
+    try:
+        publish()
+        state.settled = pairs()
+    except BaseException:
+        pass  # the first error is the one to report
+    raise_in_python(state, python, 0)
     return NULL
 
 

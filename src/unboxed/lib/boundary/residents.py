@@ -35,10 +35,12 @@ from unboxed.lib.boundary.entry import (
     is_mismatch,
     load_argument,
     raise_error,
+    salvage,
 )
 from unboxed.lib.boundary.objects import InstanceConverter
 from unboxed.lib.boundary.pairs import fill_loads, finish_exports, finish_loads, pairs
 from unboxed.lib.boundary.turns import is_time_to_prune, prune, read_back, take_lead
+from unboxed.lib.boundary.values import dict_of, has_dict
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.collector import use_separate_memory
@@ -53,11 +55,12 @@ from unboxed.runtime.reflection import (
     field_type,
     gather,
     gathered,
+    raise_pending,
     type_of,
     unroll,
 )
 from unboxed.runtime.residences import entry_for
-from unboxed.runtime.residents import send_away
+from unboxed.runtime.residents import forget_handle, send_away
 from unboxed.runtime.stacks import load_int, peek, put
 from unboxed.types import BOOL, FLOAT, INT, Static
 from unboxed.types.machine import U8, Address
@@ -117,6 +120,12 @@ class ResidentConverter(InstanceConverter):
 
 
 @unchecked
+def _shares_dict(kind: Any, python: Address) -> Any:
+    """Whoever holds what `vars` gave must go on seeing the fields, so the instance stays a copy."""
+    return has_dict(kind) and load(dict_of(kind, python), int) > 1
+
+
+@unchecked
 def _send_away(start: int) -> None:
     """Both sides of every pair must be equal."""
     state = context()
@@ -124,10 +133,12 @@ def _send_away(start: int) -> None:
         for at in range(start // 2, pairs() // 2):
             native, python = peek(state.crossed, 2 * at), peek(state.crossed, 2 * at + 1)
             for kind in unroll(gathered("residents")):
-                if has_kind(native, kind):
-                    c.Py_DecRef(checked(send_away(_home(), python, native)))
-                    put(state.crossed, 2 * at, NULL)
-                    c.Py_DecRef(python)
+                if has_kind(native, kind) and not _shares_dict(kind, python):
+                    if send_away(_home(), python, native):
+                        put(state.crossed, 2 * at, NULL)
+                        c.Py_DecRef(python)
+                    if c.PyErr_Occurred() != NULL:
+                        raise_pending()
     finally:
         state.measured = 0  # any digest was of pairs that are gone
         if start < pairs():
@@ -237,8 +248,9 @@ def visit(state: Context, arguments: Address, callee: Any, kinds: Any, keywords:
     try:
         return _leave(to_python(result))
     except BaseException as error:
+        salvage(error)
         _forget_incomplete_pairs()
-        return abandon(error)
+        return NULL
 
 
 @unchecked
@@ -318,14 +330,16 @@ def recall(state: Context, arguments: Address) -> Any:
     """Takes lists of instances and of their addresses, and fills those as if they were new."""
     instances, addresses = load(arguments, Address), load(arguments + 8, Address)
     try:
-        start = state.filled = pairs()
+        start = state.settled = state.filled = pairs()
         for kind in unroll(gathered("residents")):
             gather("exported", kind)
         for at in range(load(instances + c.SIZE_AT, int)):
             python = load(load(instances + c.LIST_ITEMS_AT, Address) + 8 * at, Address)
             number = load(load(addresses + c.LIST_ITEMS_AT, Address) + 8 * at, Address)
+            forget_handle(python)
             pair_objects(c.PyLong_AsVoidPtr(number), new_reference(python))
         finish_exports(start)
         return to_python(None)
     except BaseException as error:
+        _forget_incomplete_pairs()  # so that it can be tried again
         return abandon(error)

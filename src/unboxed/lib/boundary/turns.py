@@ -67,6 +67,9 @@ def publish() -> None:
         try:
             write_back(0 if len(gathered("nogil")) else state.settled)
             finish_exports(state.settled)
+        except BaseException:
+            state.filled, state.has_reported = state.settled, 1  # as it may be tried again
+            raise
         finally:
             if was_collecting:
                 c.PyGC_Enable()

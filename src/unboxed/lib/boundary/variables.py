@@ -162,6 +162,14 @@ def load_variables(start: int) -> None:
 
 
 @unchecked
+def holds_written_variable(python: Address) -> bool:
+    for name in unroll(written_variables()):
+        if _holder_class(name) is dict and _holder(name) == python:
+            return True
+    return False
+
+
+@unchecked
 def store_variables() -> None:
     kind = _globals_type()
     for name in unroll(written_variables()):
