@@ -199,6 +199,7 @@ def _cut(linear: Linearisation, routine: Routine, loop: Loop) -> Segment:
     onward = Edge(loop.exit, results[len(state) :]), Edge(driver, results[: len(state)])
     builder.end(ops.BRANCH, finished, edges=onward)
     graph.sort_blocks(routine)
+    edit.substitute(routine.blocks, loop.passed)  # in the dead ends that were shared with the loop
     simplify(part)
     assert isinstance(call, Instr)
     return Segment(job, call, tape, checkpoint)

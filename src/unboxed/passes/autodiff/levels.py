@@ -48,6 +48,8 @@ class Loop(Level):
     turns: Value
     #: What each turn adds to a parameter of the header, if that is a constant.
     steps: dict[Value, int]
+    #: The parameter of the exit that stands for each of the loop's values after it.
+    passed: dict[Value, Value]
 
     @property
     def is_counted(self) -> bool:

@@ -152,8 +152,17 @@ class _LoopShaper:
         first, last, exit_, turns = self._counted(turn) if self._is_counted() else self._other(turn)
         passed = {value: exit_.add_param(value.type) for value in self.used}
         _use_after(self.routine, exit_, passed, self.homes)
-        blocks = {"preheader": self.preheader, "header": self.header, "exit": exit_}
-        return Loop(first, last, **blocks, turn=turn, turns=turns, steps=self.steps)  # type: ignore[arg-type]
+        return Loop(
+            first,
+            last,
+            preheader=self.preheader,
+            header=self.header,
+            exit=exit_,
+            turn=turn,
+            turns=turns,
+            steps=self.steps,
+            passed=passed,
+        )
 
     def _hoist(self, is_unchanged: Callable[[Instr], bool]) -> None:
         """Move out what the header computes first, and the same each time: mostly, the bound."""
