@@ -15,6 +15,7 @@ from unboxed.frontend.flow import Join
 from unboxed.frontend.patterns import Patterns
 from unboxed.ir.nodes import Value
 from unboxed.syntax.source import Source, walk_scope
+from unboxed.syntax.trees import tested_in
 from unboxed.types import STR, Type
 
 
@@ -91,13 +92,10 @@ class Appending(Patterns):
     def _peeks(self) -> set[ast.AST]:
         """The expressions whose value is only indexed, measured or tested."""
         source, found = self.source, set[ast.AST]()
-        scopes = source.locals, source.cells, source.captures, source.parameters
-        outer = source.function.__code__.co_freevars, source.function.__globals__
-        is_builtin_len = not any("len" in names for names in (*scopes, *outer))
+        is_builtin_len = not source.is_shadowed("len")
         for node in _own_nodes(source):
+            found.update(tested_in(node))
             match node:
-                case ast.If() | ast.While() | ast.IfExp():
-                    found.update(_tested(node.test))
                 case ast.Subscript(ctx=ast.Load()):
                     found.add(node.value)
                 case ast.Call(func=ast.Name(id="len"), args=[sized]) if is_builtin_len:
@@ -143,13 +141,3 @@ def _statements_of_one_turn(nodes: list[Any]) -> Iterator[ast.AST]:
 def _on_every_turn(loop: ast.For | ast.While) -> Iterator[ast.AST]:
     for node in [loop.test, *loop.body] if isinstance(loop, ast.While) else loop.body:
         yield from ast.walk(node.test if isinstance(node, ast.If) else node)
-
-
-def _tested(test: ast.expr) -> Iterator[ast.expr]:
-    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-        yield from _tested(test.operand)
-    elif isinstance(test, ast.BoolOp):
-        for operand in test.values:
-            yield from _tested(operand)
-    else:
-        yield test

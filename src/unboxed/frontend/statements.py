@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import importlib.util
+from functools import cached_property
 
 from unboxed.errors import CompileError
 from unboxed.frontend import registry
@@ -16,6 +17,7 @@ from unboxed.frontend.operators import BINARY
 from unboxed.frontend.program import Program, Specialisation, instances_in
 from unboxed.ir import graph, ops
 from unboxed.ir.nodes import NOTHING, Block, Const, Value, integer, static
+from unboxed.syntax.queues import queues_made_in
 from unboxed.syntax.source import names_bound_by
 from unboxed.types import DONE, NEVER, NONE, STR, Marker, Record, widen
 
@@ -52,17 +54,26 @@ class Translator(Closing):
             self.expression(node.value)
 
     def _Assign(self, node: ast.Assign) -> None:
-        value = self.expression(node.value)
+        value = self._assigned(node.value)
         for target in node.targets:
             self.assign(target, value)
 
     def _AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value:
-            self.assign(node.target, self.expression(node.value))
+            self.assign(node.target, self._assigned(node.value))
         elif not isinstance(node.target, ast.Name):
             self.expression(node.target.value)
             if isinstance(node.target, ast.Subscript):
                 self.expression(node.target.slice)
+
+    def _assigned(self, node: ast.expr) -> Value:
+        value = self.expression(node)
+        is_queue = value.type.cls is list and not self.source.is_library and node in self._queues
+        return self.helper("as_queue", value) if is_queue else value
+
+    @cached_property
+    def _queues(self) -> set[ast.AST]:
+        return queues_made_in(self.source)
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
         def updated(old: Value) -> Value:

@@ -174,17 +174,17 @@ class Source:
             return [name for name in self.parameters if name in (*self._attribute_names, *hooked)]
         return [a.arg for a in self.arguments if getattr(a.annotation, "id", "") == "Known"]
 
-    def _is_shadowed(self, builtin: str) -> bool:
+    def is_shadowed(self, builtin: str) -> bool:
         if builtin in self.locals:
             return True
         if self.parent:
-            return self.parent._is_shadowed(builtin)
+            return self.parent.is_shadowed(builtin)
         return builtin in self.function.__globals__ or builtin in self.function.__code__.co_freevars
 
     def _kept_by_closures(self, node: ast.AST) -> set[str]:
         """The variables that a nested function may still read after its statement has ended."""
         child = self.children[node]
-        if node not in self._consumed or self._is_shadowed(self._consumed[node]):
+        if node not in self._consumed or self.is_shadowed(self._consumed[node]):
             return set(child.captures)
         return set().union(*map(child._kept_by_closures, child.children)) & set(child.captures)
 

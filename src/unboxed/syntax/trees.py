@@ -37,3 +37,16 @@ def copied(node: Any) -> Any:
     twin = type(node).__new__(type(node))
     vars(twin).update({name: copied(part) for name, part in vars(node).items()})
     return twin
+
+
+def tested_in(node: ast.AST) -> list[ast.expr]:
+    """The expressions of which an `if` or a `while` wants only the truth."""
+    return _leaves(node.test) if isinstance(node, ast.If | ast.While | ast.IfExp) else []
+
+
+def _leaves(test: ast.expr) -> list[ast.expr]:
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return _leaves(test.operand)
+    if isinstance(test, ast.BoolOp):
+        return [leaf for operand in test.values for leaf in _leaves(operand)]
+    return [test]
