@@ -56,6 +56,8 @@ class Displays(Arithmetic):
 
     def _Dict(self, node: ast.Dict) -> Value:
         result = self.call(static(dict), [])
+        if node.keys and all(node.keys):
+            self.helper("start_with_room", result, integer(len(node.keys)))
         waiting: list[tuple[Value, Value]] = []
 
         def put_waiting() -> None:

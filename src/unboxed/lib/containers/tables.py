@@ -16,7 +16,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from unboxed.frontend.registry import brief, cold, inlined, inlined_late, outlined, unchecked
+from unboxed.frontend.registry import (
+    brief,
+    cold,
+    helper,
+    inlined,
+    inlined_late,
+    outlined,
+    unchecked,
+)
 from unboxed.layouts.heap import Memory
 from unboxed.lib.iteration import same_or_equal
 from unboxed.runtime import c
@@ -208,6 +216,15 @@ def put(table: Any, key: Any, found: Any, value: Any) -> None:
         insert(table, key, code, value, number)
     else:
         replace_value(table, number, value)
+
+
+@helper
+@outlined
+@unchecked
+def start_with_room(table: Any, count: int) -> None:
+    """A dict display is mostly a record, which gains no keys, so it has no room to spare."""
+    entries, slots = allocate_items(table._entries, count), _slots_for(count, False)
+    table._entries, table._slots, table._room = entries, slots, count
 
 
 @inlined
