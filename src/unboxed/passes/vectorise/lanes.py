@@ -6,6 +6,8 @@ out by bounding the operands, which is cheap, and errs only towards the scalar l
 
 from __future__ import annotations
 
+import math
+
 from unboxed.ir import ops
 from unboxed.ir.builder import Builder
 from unboxed.ir.nodes import Block, Const, Edge, Instr, Value
@@ -25,6 +27,12 @@ ADDEND_BITS, _FACTOR_BITS, _DIVISION_BITS = 62, 30, 51
 _SMALL_FACTOR_BITS = 4
 _DEEPEST = 6
 BYTE, _HALF = Scalar.by_class[U8], Scalar.by_class[I32]
+
+
+def _inverse_rounded_up(divisor: int) -> float:
+    """A product with it is never short of the quotient, nor within `_DIVISION_BITS` one over."""
+    numerator, denominator = (inverse := 1 / divisor).as_integer_ratio()
+    return inverse if numerator * divisor >= denominator else math.nextafter(inverse, math.inf)
 
 
 def _biased(builder: Builder, value: Value, bits: int) -> Value:
@@ -228,13 +236,19 @@ class Lanes:
         """No CPU divides vectors of ints, so this divides floats."""
         if held.bits > 64:
             raise Obstacle("it divides ints of more than 64 bits")
+        constant = b.value if isinstance(b, Const) else None
         a, b = self.cast(a, INT), self.cast(b, INT)
         for operand in (a, b) if held.bits == 64 else ():
             self.bound(operand, _DIVISION_BITS)
             if held.kind == "uint":
                 self.require(self.compare("ge", operand, Const(a.type, 0)))
         self.has_checks = True
-        result = self.cast(self.apply(ops.DIV, self.cast(a, FLOAT), self.cast(b, FLOAT)), INT)
+        if isinstance(constant, int) and constant > 0:
+            inverse = Const(self.wide(FLOAT), _inverse_rounded_up(constant))
+            quotient = self.apply(ops.MUL, self.cast(a, FLOAT), inverse)
+        else:
+            quotient = self.apply(ops.DIV, self.cast(a, FLOAT), self.cast(b, FLOAT))
+        result = self.cast(quotient, INT)
         if op is ops.REM:
             result = self.apply(ops.SUB, a, self.apply(ops.MUL, result, b))
         return self.cast(result, held)
