@@ -132,7 +132,7 @@ def test_a_shared_library_from_c(capsys):
     notes = capsys.readouterr().err
     assert "`show` is not exported: `draw` must take and give only numbers" in notes
     assert "`untyped` is not exported: `x` has no annotation" in notes
-    assert '`int("12" if n else "twelve")` fails on values that need CPython' in notes
+    assert '`int("12" if n else "1_2")` fails on values that need CPython' in notes
     output_of("cc", *STRICT, "-I.", HERE / "sample.c", "-L.", "-lsample", "-pthread")
     check_sample("./a.out", LD_LIBRARY_PATH=".")
     check_sample("./a.out", LD_LIBRARY_PATH=".", UNBOXED_GC_STRESS="1")

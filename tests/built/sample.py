@@ -103,7 +103,7 @@ def trouble(kind: int, n: int) -> int:
     if kind == 4:
         return TABLES[str(n)][0]
     if kind == 5:
-        return int("12" if n else "twelve")
+        return int("12" if n else "1_2")
     if kind == 6:
         return None
     try:

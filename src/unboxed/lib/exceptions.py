@@ -15,6 +15,7 @@ from unboxed.layouts.heap import Failure
 from unboxed.lib.boundary.core import ValueConverter, converter, new_reference, own
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.chaining import export_failure, foreign_failure
+from unboxed.lib.numbers.shared import charge
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import bitcast, cast
@@ -107,6 +108,7 @@ def accept_failure(failure: Any) -> Any:
     if failure._class != NULL:
         return failure
     caught = foreign_failure(own(take_error()))
+    charge(0)
     if context().traced == bitcast(failure, Address):
         context().traced = bitcast(caught, Address)
     return caught

@@ -20,6 +20,7 @@ _OVERLAP = "assigning to an array from one that may overlap it needs the heap"
 #: For a function of the library, what its rare case is, and the caller that it must have, if any.
 _CASES = {
     "call_python": ("for these numbers the operation needs Python", ""),
+    "_reject_if_plain": ("this text needs Python", ""),
     "_unusual_norm": ("this length needs Python", ""),
     "_wide_character": ("a character past U+00FF needs the heap", ""),
     "copied": (_OVERLAP, "apart_from"),

@@ -1,4 +1,4 @@
-"""Numbers from text. Plain ASCII forms are read here, and CPython reads or rejects the rest."""
+"""Numbers from text. Plain ASCII forms are read or rejected here, and CPython takes the rest."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from unboxed.runtime.memory import NULL, keep, length, load, offset, scratch
 PyOS_string_to_double = extern("PyOS_string_to_double", float)
 
 _PLUS, _MINUS, _POINT, _ZERO, _SPACE, _E = b"+-.0 e"
-_LOWER_CASE = 0x20
+_I, _N, _TILDE, _UNDERSCORE, _QUOTE, _BACKSLASH = b"in~_'\\"
+_LOWER_CASE, _LONGEST_QUOTED = 0x20, 100
 # An int below the first and a power of ten up to the second are both exact as floats.
 _EXACT_INT, _EXACT_POWER = 1 << 53, 22
 _POWERS = struct.pack("23d", *(10**n for n in range(_EXACT_POWER + 1))).decode("latin-1")
@@ -71,6 +72,8 @@ def parse_int(source: Any, base: Known = 10) -> Any:
     # CPython limits the number of digits, even if they are leading zeros.
     if start < at == stop <= 640:
         return 0 - value if negative else value
+    if isinstance(source, str) and base == 10 and not 0 <= byte_at(text, at) - _ZERO <= 9:
+        _reject_if_plain("invalid literal for int() with base 10: '", text)
     return call_python(int, int, _as_given(source, text), base)
 
 
@@ -93,6 +96,8 @@ def parse_float(source: Any) -> Any:
         exponent += 0 - power if sign == _MINUS else power
         is_valid = is_valid and at > first
     if not is_valid or at != stop or stop > 1000:
+        if isinstance(source, str) and not _may_name_a_float(text, start, stop):
+            _reject_if_plain("could not convert string to float: '", text)
         return call_python(float, float, _as_given(source, text))
     if digits < _EXACT_INT and 0 - _EXACT_POWER <= exponent <= _EXACT_POWER:
         scale = power_of_ten(abs(exponent))
@@ -100,6 +105,25 @@ def parse_float(source: Any) -> Any:
     else:
         value = _read_rounded(text, start)
     return -value if negative else value
+
+
+@unchecked
+def _may_name_a_float(text: str, start: int, stop: int) -> Any:
+    first = byte_at(text, start) | _LOWER_CASE
+    return (first == _I or first == _N) and (stop - start == 3 or stop - start == 8)
+
+
+@outlined
+@unchecked
+def _reject_if_plain(problem: str, text: str) -> None:
+    """Programs often try a word as a number. This spares them CPython, if it needs no escapes."""
+    if width_of(text) or length(text) > _LONGEST_QUOTED:
+        return
+    for at in range(length(text)):
+        code = byte_at(text, at)
+        if not _SPACE <= code <= _TILDE or code in (_UNDERSCORE, _QUOTE, _BACKSLASH):
+            return
+    raise ValueError(f"{problem}{text}'")
 
 
 def _as_given(source: Any, text: str) -> Any:
