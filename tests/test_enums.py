@@ -1,6 +1,7 @@
 import enum
 from enum import Enum, Flag, IntEnum, IntFlag, StrEnum, auto
 
+import pytest
 from oracle import agree, refusal
 
 
@@ -134,3 +135,43 @@ def test_an_empty_format_spec_uses_the_enums_own_text():
         return f"{level} {level:3} {label} {label:5} {label:{spec}}", format(level, spec)
 
     agree(shown, (Depth.LOW, Label.BIG, ""), (Depth.LOW, Label.BIG, ">4"))
+
+
+class Template(StrEnum):
+    EMPTY = ""
+    PLAIN = "plain"
+    FIELDS = "{}%s"
+
+
+@pytest.mark.thorough
+def test_a_member_comes_back_from_the_methods_that_give_back_their_string():
+    def parts(member, sep):
+        found = member.partition(sep), member.rpartition(sep), "a plain b".partition(member or "a")
+        return found, member.split(sep), member.rsplit(sep, 1), member.split()
+
+    def texts(member):
+        alone = f"{member:1}", f"{member:9}", f"{member:5.2}", format(member, "s"), f"{member:1}!"
+        filled = "{:1}".format(member), "{}{:1}".format("", member), "{:1}{}".format(member, "")  # noqa: UP032
+        return alone, filled, member.format(1), member % (("a",) if "%" in member else ())
+
+    agree(parts, *((member, sep) for member in Template for sep in ("a", "z", "very long", "数")))
+    agree(texts, *((member,) for member in Template))
+    agree(lambda: (Template.FIELDS.format([1]), Template.PLAIN.format_map({}), Level.HIGH % 3))
+
+
+class Tagged:
+    def __init__(self, tag):
+        self.tag = tag
+
+    def __repr__(self):
+        return self.tag
+
+
+@pytest.mark.thorough
+def test_a_member_may_be_the_text_of_an_object():
+    def shown(it):
+        print(it, [it])
+        inside = str({it.tag: it}), repr((it,)), repr(ValueError(it)), f"{it} {it!r:9}"
+        return str(it), repr(it), ascii(it), f"{it}", str(ValueError(it)), inside
+
+    agree(shown, (Tagged(Template.PLAIN),))

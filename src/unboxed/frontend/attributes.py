@@ -43,8 +43,8 @@ from unboxed.types import (
 from unboxed.types.enums import Enumerated
 from unboxed.types.model import name_of
 
-# These methods of `str` show their arguments, which must therefore keep their own classes.
-_FORMATTING = ("__mod__", "__rmod__", "format")
+# These methods of `str` show or give back their arguments, which must so keep their own classes.
+_KEEP_CLASSES = ("__mod__", "__rmod__", "format", "partition", "rpartition")
 _TUPLE_OPERATORS = [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge", "add")]
 _IN_PLACE = ("__iadd__", "__imul__", "__ior__")
 _ACCESSORS = {"fget": "fget", "fset": "fset", "fdel": "fdel", "__set__": "fset"}
@@ -100,7 +100,7 @@ class Attributes(Calls):
         if isinstance(method.type, Record) and method.type.cls is types.MethodType:
             receiver = method.type.items[1].cls
             compares_tuples = name in _TUPLE_OPERATORS and issubclass(receiver, tuple)
-            if (receiver is str and name not in _FORMATTING) or (
+            if (receiver is str and name not in _KEEP_CLASSES) or (
                 compares_tuples and self._is_model(receiver, name)
             ):
                 args = [self.as_plain(argument) for argument in args]
@@ -346,8 +346,8 @@ class Attributes(Calls):
         if found.unsupported:
             refuse_attribute(owner.type.cls, name)
         if isinstance(owner.type, Enumerated) and found.owner in (int, str):
-            if name == "__format__":
-                return self._method(static(registry.HELPERS["format_mixed_in"]), owner)
+            if own := vars(registry.HELPERS["MixedIn"]).get(name):
+                return self._method(static(own), owner)
             owner = self.get_attribute(owner, "_value_")
         elif found.owner is tuple:
             owner = self.as_plain(owner)

@@ -16,6 +16,8 @@ from unboxed.ir.nodes import Const, Value
 from unboxed.lib.boundary.core import ValueConverter, converter, from_python, new_reference
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.values import borrowed_attribute
+from unboxed.lib.text.storage import width_of
+from unboxed.lib.text.views import as_str
 from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import cast
 from unboxed.runtime.reflection import comptime, type_error, type_of, unroll
@@ -181,9 +183,54 @@ def _format(self: Any, spec: Known) -> Any:
 
 
 @helper
-def format_mixed_in(member: Any, spec: Known) -> Any:
-    """With no spec, `int` and `str` leave the text to the subclass."""
-    return format(member._value_, spec) if spec else str(member)
+class MixedIn:
+    """The methods of `int` and `str` that may give back the member itself, and not its value."""
+
+    def __format__(self: Known, spec: Known) -> Any:
+        if not spec:
+            return str(self)
+        text = format(self._value_, spec)
+        return _itself_if(self, text == self._value_, text) if isinstance(self, str) else text
+
+    def partition(self: Any, sep: Any, /) -> Any:
+        before, found, after = self._value_.partition(sep)
+        return before if len(found) else self, found, after
+
+    def rpartition(self: Any, sep: Any, /) -> Any:
+        before, found, after = self._value_.rpartition(sep)
+        return before, found, after if len(found) else self
+
+    def split(self: Any, sep: Any = None, maxsplit: Any = -1) -> Any:
+        return _parts_or_itself(self, sep, self._value_.split(sep, maxsplit))
+
+    def rsplit(self: Any, sep: Any = None, maxsplit: Any = -1) -> Any:
+        return _parts_or_itself(self, sep, self._value_.rsplit(sep, maxsplit))
+
+    def format(self: Known, /, *args: Any, **keywords: Any) -> Any:
+        return _itself_if(self, _has_no_fields(self), self._value_.format(*args, **keywords))
+
+    def format_map(self: Known, mapping: Any, /) -> Any:
+        return _itself_if(self, _has_no_fields(self), self._value_.format_map(mapping))
+
+    def __mod__(self: Known, values: Any) -> Any:
+        result = self._value_.__mod__(values)
+        return _itself_if(self, "%" not in self, result) if isinstance(self, str) else result
+
+
+def _itself_if(member: Any, is_whole: bool, text: str) -> Any:
+    return member if is_whole and text else text
+
+
+def _has_no_fields(member: Any) -> Any:
+    return "{" not in member._value_ and "}" not in member._value_
+
+
+def _parts_or_itself(member: Any, sep: Any, parts: Any) -> Any:
+    """CPython does not search for a separator that is longer, or has wider characters."""
+    if sep is not None:
+        if len(sep) > len(member) or width_of(as_str(sep)) > width_of(member._value_):
+            parts[0] = member
+    return parts
 
 
 @inlined

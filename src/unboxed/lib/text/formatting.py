@@ -18,8 +18,8 @@ from unboxed.lib.text.digits import (
 from unboxed.lib.text.editing import padded
 from unboxed.lib.text.letters import python_method
 from unboxed.lib.text.specs import parse_spec
-from unboxed.lib.text.storage import byte_at, is_ascii, new_text, put_byte
-from unboxed.lib.text.views import as_str, is_binary
+from unboxed.lib.text.storage import byte_at, new_text, put_byte
+from unboxed.lib.text.views import as_str, as_str_or_member, is_binary
 from unboxed.runtime.reflection import MISSING, special, type_error
 
 
@@ -28,7 +28,7 @@ def str_(object: Any = MISSING, encoding: Known = MISSING, errors: Any = MISSING
     if object is MISSING:
         return ""
     if encoding is MISSING and errors is MISSING:
-        return as_str(special(object, "__str__", "{}"))
+        return as_str_or_member(special(object, "__str__", "{}"))
     if not is_binary(object):
         type_error("decoding to str: need a bytes-like object, {} found", object)
     return object.decode(
@@ -38,18 +38,19 @@ def str_(object: Any = MISSING, encoding: Known = MISSING, errors: Any = MISSING
 
 @implements(repr)
 def repr_(value: Any, /) -> Any:
-    return as_str(special(value, "__repr__", "{}"))
+    return as_str_or_member(special(value, "__repr__", "{}"))
 
 
 @implements(ascii)
 def ascii_(value: Any, /) -> Any:
     text = repr(value)
-    return text if is_ascii(text) else text.encode("ascii", "backslashreplace").decode()
+    return text if text.isascii() else text.encode("ascii", "backslashreplace").decode()
 
 
 @implements(format)
 def format_(value: Any, spec: Known = "", /) -> Any:
-    return as_str(special(value, "__format__", "{}", spec if type(spec) is str else as_str(spec)))
+    text = special(value, "__format__", "{}", spec if type(spec) is str else as_str(spec))
+    return as_str_or_member(text)
 
 
 def _prefixed(name: str, base: int, prefix: str) -> Any:

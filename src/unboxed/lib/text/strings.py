@@ -5,7 +5,18 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from unboxed.frontend.registry import Known, helper, implements, inlined, model, outlined, unchecked
+from unboxed.frontend.registry import (
+    Known,
+    helper,
+    implements,
+    inlined,
+    intrinsic,
+    model,
+    outlined,
+    unchecked,
+)
+from unboxed.frontend.statements import Translator
+from unboxed.ir.nodes import Value, static
 from unboxed.layouts.hashing import mix
 from unboxed.layouts.heap import FLAGS_AT, HASH_AT, MARKS
 from unboxed.lib.containers.ranges import Sequence, slice_bounds
@@ -32,6 +43,7 @@ from unboxed.runtime import c
 from unboxed.runtime.machine import cast, compare, llvm, overflows, position
 from unboxed.runtime.memory import copy_items, length, load, offset, store
 from unboxed.runtime.reflection import has_special, type_error, unroll
+from unboxed.types import STR
 from unboxed.types.machine import U8, U32, U64
 
 _mix = unchecked(mix)
@@ -152,10 +164,17 @@ define_operators(StrMethods, lambda other: isinstance(other, str), comparisons(c
 
 
 @helper
+@intrinsic
+def concatenate(t: Translator, pieces: Value) -> Value:
+    """Join a fixed tuple of strings, some of which may be members of an enum."""
+    if any(held is not STR for held in pieces.type.items):  # type: ignore[attr-defined]
+        pieces = t.make_tuple([t.as_plain(piece) for piece in t.parts(pieces)])
+    return t.call(static(_concatenate), [pieces])
+
+
 @outlined
 @unchecked
-def concatenate(pieces: Any) -> Any:
-    """Join a fixed tuple of strings."""
+def _concatenate(pieces: Any) -> Any:
     count = width = 0
     for text in unroll(pieces):
         count, width = count + length_of(text), llvm("smax", width, width_of(text))

@@ -30,7 +30,7 @@ from unboxed.runtime.reflection import (
     type_of,
     unsupported,
 )
-from unboxed.types import Record, Scalar, Type
+from unboxed.types import STR, Record, Scalar, Type
 
 _CONVERSIONS: dict[str, Callable[[object], str]] = {"s": str, "r": repr, "a": ascii}
 _PERCENT = re.compile(
@@ -41,10 +41,17 @@ _COPIED = (int, float, bool, complex, str, bytes, type(None))
 
 
 def _joined(t: Translator, pieces: list[Value]) -> Value:
-    pieces = [p for p in pieces if not (isinstance(p, Const) and p.value == "")]
+    if pieces and any(held is not STR for held in pieces[-1].type.members):
+        return t.call(static(_ending_in), [_joined(t, [*map(t.as_plain, pieces[:-1])]), pieces[-1]])
+    pieces = [t.as_plain(p) for p in pieces if not (isinstance(p, Const) and p.value == "")]
     if all(isinstance(piece, Const) for piece in pieces):
         return t.constant("".join(map(t.known, pieces)))
     return pieces[0] if len(pieces) == 1 else t.helper("concatenate", t.make_tuple(pieces))
+
+
+def _ending_in(start: str, last: Any) -> Any:
+    """CPython gives the last piece itself if there is no other, even if it is an enum's member."""
+    return start + last if start or not len(last) else last
 
 
 class _Fields:

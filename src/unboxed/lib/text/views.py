@@ -34,6 +34,10 @@ def as_str(value: Any) -> Any:
     return _plain(value) if isinstance(value, str) else type_error("expected str, not {}", value)
 
 
+def as_str_or_member(value: Any) -> Any:
+    return value if isinstance(value, str) else as_str(value)
+
+
 def as_bytes(text: str) -> Any:
     return record(bytes, _text=text)
 
