@@ -1,7 +1,9 @@
 """Where the library or a pass takes a short way for usual values, the edges of that way agree."""
 
+import itertools
 import math
 import random
+import re
 from collections import defaultdict
 
 import pytest
@@ -91,3 +93,61 @@ def test_a_search_is_not_reused_once_an_alias_a_factory_or_the_key_has_changed_i
         return counts, dict(grown), seen
 
     agree(tally, ([n * n % 37 for n in range(200)],))
+
+
+@pytest.mark.thorough
+def test_words_that_are_not_numbers():
+    def attempt(convert, text):
+        try:
+            return repr(convert(text))
+        except ValueError as error:
+            return error.args
+
+    def parse(texts):
+        return [(attempt(int, text), attempt(float, text)) for text in texts]
+
+    pieces = ["", *"07+-.e_ '\"\\\n\x1c\x7f\0x٣", "inf", "NaN", "Infinity", "nano"]
+    texts = ["".join(parts) for parts in itertools.product(pieces, repeat=3)]
+    agree(parse, (texts + ["x" * n for n in (100, 101, 300)] + ["9" * 30 + "x", "0" * 700],))
+
+
+@pytest.mark.thorough
+def test_vectors_divided_by_a_constant():
+    def divide(values, out):
+        for at in range(len(values)):
+            out[at] = values[at] // 3 + values[at] % 49 + values[at] // 1_000_003
+
+    rng = random.Random(1)
+    starts = [0, 2**51 - 200, 2**52, *(rng.randrange(2**31) * 1_000_003 for _ in range(40))]
+    values = [sign * (start + n) for start in starts for sign in (1, -1) for n in range(-64, 200)]
+    agree(divide, (values, [0] * len(values)))
+
+
+@pytest.mark.thorough
+def test_dict_displays_that_gain_and_lose_keys():
+    def change(n):
+        tables = [{0: 1}, {0: 1, 1: "a"}, {0: 1, 0.0: 2, n: 3}, {0: 1, 1: 2, 2: 3, 3: 4, 4: None}]
+        for table in tables[:]:
+            for key in range(n):
+                tables.append(table.copy())
+                del table[next(iter(table))]
+                table[key + 9] = key
+                tables[-1][-1] = key in table
+            tables.append({**table})
+            table.clear()
+            table.update(dict.fromkeys(range(n)))
+        return tables
+
+    agree(change, (0,), (1,), (2,), (12,))
+
+
+@pytest.mark.thorough
+def test_the_groups_of_a_match():
+    def describe(text, number):
+        found = re.compile(r"(?P<word>[a-zé😀]+)?(?=(\d*))(\d)?").finditer(text, 1)
+        return [
+            (m.group(), m.groups(0), m.lastindex, m.string, m["word"], m[number], m.span(number))
+            for m in found
+        ]
+
+    agree(describe, *[(text, n) for text in ("", "-ab12 é 😀z7") for n in range(-1, 5)])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from unboxed.frontend.isolation import is_isolated
-from unboxed.frontend.registry import outlined, outside, unchecked
+from unboxed.frontend.registry import Known, outlined, outside, unchecked
 from unboxed.layouts.heap import Foreign, machine_type
 from unboxed.lib.boundary.core import checked, from_python, new_reference, to_python
 from unboxed.runtime import c
@@ -23,11 +23,12 @@ _as_type = comptime(lambda named: named if isinstance(named, Type) else machine_
 @outlined
 @unchecked
 @outside("python")
-def call_python(function: Any, result: Any, *args: Any) -> Any:
+def call_python(function: Known, result: Any, *args: Any) -> Any:
     """`function(*args)`, which must give a value of the class or type `result`.
 
-    The arguments and the result must be values with no identity, such as numbers and strings.
-    An `Address` is a borrowed object as an argument, and a new reference as the result.
+    A string names a method of the first argument. The arguments and the result must be values
+    with no identity, such as numbers and strings. An `Address` is a borrowed object as an argument,
+    and a new reference as the result.
     """
     vector = scratch(8 * len(args) + 8)
     for at in unroll(len(args)):
@@ -45,7 +46,12 @@ def call_python(function: Any, result: Any, *args: Any) -> Any:
 
 
 @unchecked
-def _call(function: Any, vector: Address, count: int) -> Any:
+def _call(function: Known, vector: Address, count: int) -> Any:
+    if isinstance(function, str):
+        method = c.PyObject_GetAttr(load(vector, Address), python_object(function))
+        returned = NULL if method == NULL else _call(method, vector + 8, count - 1)
+        c.Py_DecRef(method)
+        return returned
     if is_isolated():
         return c.PyObject_Vectorcall(function, vector, count, NULL)
     callee = function if isinstance(function, Address) else python_object(function)

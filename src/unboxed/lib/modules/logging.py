@@ -7,7 +7,6 @@ from typing import Any
 
 from unboxed.frontend.registry import Known, implements, intrinsic, model, observer_for, unchecked
 from unboxed.frontend.statements import Translator
-from unboxed.host import call_method
 from unboxed.ir.nodes import NOTHING, Value, static
 from unboxed.lib.boundary.core import converter
 from unboxed.lib.boundary.cpython import call_python
@@ -66,7 +65,7 @@ class LoggerMethods(Shared):
         return call_python(getattr, str if name == "name" else int, self, name)
 
     def isEnabledFor(self: Any, level: Any) -> Any:
-        return call_python(call_method, bool, self, "isEnabledFor", as_index(level))
+        return call_python("isEnabledFor", bool, self, as_index(level))
 
 
 def _declare(name: str) -> None:

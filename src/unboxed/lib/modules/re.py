@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
 import re
+import struct
 import sys
 from typing import Any
 
 from unboxed.errors import CompileError
 from unboxed.frontend.observer import Observer, Place
 from unboxed.frontend.registry import Known, implements, model, observer_for, unchecked
-from unboxed.host import call_method
 from unboxed.lib.boundary.core import (
     class_at,
     converter,
@@ -25,13 +26,24 @@ from unboxed.lib.numbers.shared import Shared, SharedConverter, adopted, held, s
 from unboxed.lib.text.views import as_str
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
+from unboxed.runtime.memory import keep, load, record
 from unboxed.runtime.reflection import comptime, is_known, pack, unroll, unsupported
 from unboxed.types import INT, NONE, STR, Static, Type, join, tuple_of
 from unboxed.types.machine import Address
 
 _GROUP, _SPAN = join(STR, NONE), tuple_of([INT, INT])
-_LAST_INDEX, _REPLACED = join(INT, NONE), tuple_of([STR, INT])
-_END = sys.maxsize
+_REPLACED = tuple_of([STR, INT])
+_END, _PRINTS = sys.maxsize, re.DEBUG.value
+
+
+def _find_bounds() -> int:
+    """Where a match has the bounds of its groups, after its `lastindex` and their number."""
+    sample = re.search("(a)(b)?(c)", "-" * 11 + "ac")
+    words = ctypes.string_at(id(sample), sample.__sizeof__())
+    return words.index(struct.pack("4q", 3, 4, 11, 13)) + 16
+
+
+_BOUNDS_AT, _GROUP_COUNT, _LAST_INDEX = _find_bounds(), -1, -2
 
 
 def _count_groups(pattern: Any) -> int | None:
@@ -87,10 +99,18 @@ def compile_(pattern: Known, flags: Any = 0) -> Any:
         if flags:
             raise ValueError("cannot process flags argument with a compiled pattern")
         return pattern
-    python = call_python(re.compile, Address, _text(pattern), as_index(flags))
+    python = _compiled(pattern, as_index(flags))
     if is_known(pattern) and not _may_be_verbose(pattern):
         return adopted(re.Pattern, python, 0, _groups_in(pattern))
     return adopted(re.Pattern, python, 0)
+
+
+def _compiled(pattern: Known, flags: int) -> Any:
+    if flags & _PRINTS:
+        return call_python(re.compile, Address, _text(pattern), flags)
+    is_literal = is_known(pattern) and type(pattern) is str
+    text = python_object(pattern) if is_literal else _text(pattern)
+    return call_python(re.compile, Address, text, flags)
 
 
 # With `re.VERBOSE`, which is known only when running, a comment may hold brackets.
@@ -98,19 +118,32 @@ _may_be_verbose = comptime(lambda pattern: "#" in str(pattern))
 
 
 @unchecked
-def _match_or_none(python: Address) -> Any:
+def _match_or_none(python: Address, text: str) -> Any:
     if python == python_object(None):
         c.Py_DecRef(python)
         return None
-    return adopted(re.Match, python, 0)
+    owner = adopted(re.Match, python, 0)._owner
+    return record(re.Match, _python=python, _owner=owner, _text=text)
 
 
+@unchecked
+def _word(match: Any, at: int) -> Any:
+    """The words of CPython's match, counted from the bounds of its first group."""
+    word = load(match._python + (_BOUNDS_AT + 8 * at), int)
+    keep(match._owner)
+    return word
+
+
+@unchecked
 def _ask(pattern: Any, name: Known, string: Any, pos: Any, endpos: Any) -> Any:
     bounds = as_index(pos), as_index(endpos)
     if bounds[0] == 0:
-        return call_python(call_method, Address, pattern, name, _text(string), *bounds)
-    kept = own(to_python(_text(string)))  # a scanner comes back, and Python's copy is remembered
-    return call_python(call_method, Address, pattern, name, kept, *bounds)
+        return call_python(name, Address, pattern, _text(string), *bounds)
+    kept = to_python(_text(string))  # a scanner comes back, and Python's copy is remembered
+    try:
+        return call_python(name, Address, pattern, kept, *bounds)
+    finally:
+        c.Py_DecRef(kept)
 
 
 @unchecked
@@ -120,8 +153,8 @@ def _text_or_texts(kind: Any, python: Address) -> Any:
     return tuple(list_from(python, STR))
 
 
-def _matches(scanner: Any) -> Any:
-    while (found := _match_or_none(call_python(next, Address, scanner, None))) is not None:
+def _matches(scanner: Any, text: str) -> Any:
+    while (found := _match_or_none(call_python(next, Address, scanner, None), text)) is not None:
         yield found
 
 
@@ -137,22 +170,22 @@ class PatternMethods(Shared):
     def __eq__(self: Any, other: Any) -> Any:
         if not isinstance(other, re.Pattern):
             return NotImplemented
-        return call_python(call_method, bool, self, "__eq__", other)
+        return call_python("__eq__", bool, self, other)
 
     def __repr__(self: Any) -> Any:
         return call_python(repr, str, self)
 
     def search(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _match_or_none(_ask(self, "search", string, pos, endpos))
+        return _match_or_none(_ask(self, "search", string, pos, endpos), _text(string))
 
     def match(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _match_or_none(_ask(self, "match", string, pos, endpos))
+        return _match_or_none(_ask(self, "match", string, pos, endpos), _text(string))
 
     def fullmatch(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _match_or_none(_ask(self, "fullmatch", string, pos, endpos))
+        return _match_or_none(_ask(self, "fullmatch", string, pos, endpos), _text(string))
 
     def finditer(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _matches(own(_ask(self, "finditer", string, pos, endpos)))
+        return _matches(own(_ask(self, "finditer", string, pos, endpos)), _text(string))
 
     def findall(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
         found = _ask(self, "findall", string, pos, endpos)
@@ -161,7 +194,7 @@ class PatternMethods(Shared):
         return take_list(found, _texts(self._variant_static))
 
     def split(self: Any, string: Any, maxsplit: Any = 0) -> Any:
-        parts = call_python(call_method, Address, self, "split", _text(string), as_index(maxsplit))
+        parts = call_python("split", Address, self, _text(string), as_index(maxsplit))
         return take_list(parts, STR if self._variant_static == 0 else _GROUP)
 
     def sub(self: Any, repl: Any, string: Any, count: Any = 0) -> Any:
@@ -170,7 +203,7 @@ class PatternMethods(Shared):
     def subn(self: Any, repl: Any, string: Any, count: Any = 0) -> Any:
         text, most = _text(string), as_index(count)
         if not callable(repl):
-            return call_python(call_method, _REPLACED, self, "subn", _text(repl), text, most)
+            return call_python("subn", _REPLACED, self, _text(repl), text, most)
         pieces, done, total = [], 0, 0
         for found in self.finditer(text):
             if most and total >= most:
@@ -182,40 +215,41 @@ class PatternMethods(Shared):
         return "".join(pieces) + text[done:], total
 
 
-def _group_name(group: Any) -> Any:
-    return as_str(group) if isinstance(group, str) else as_index(group)
-
-
 @model(re.Match)
 class MatchMethods(Shared):
-    string = property(lambda self: call_python(getattr, str, self, "string"))
+    string = property(lambda self: self._text)
     lastgroup = property(lambda self: call_python(getattr, _GROUP, self, "lastgroup"))
-    lastindex = property(lambda self: call_python(getattr, _LAST_INDEX, self, "lastindex"))
+    lastindex = property(lambda self: last if (last := _word(self, _LAST_INDEX)) >= 0 else None)
 
     def __repr__(self: Any) -> Any:
         return call_python(repr, str, self)
 
     def __getitem__(self: Any, group: Any) -> Any:
-        return call_python(call_method, _GROUP, self, "group", _group_name(group))
+        start, stop = self.span(group)
+        return None if start < 0 else self._text[start:stop]
 
     def group(self: Any, *groups: Any) -> Any:
         if len(groups) == 0:
-            return call_python(call_method, str, self, "group")
+            return self._text[self.start() : self.end()]
         found: Any = ()
         for group in unroll(groups):
             found = pack(*found, self[group])
         return found[0] if len(groups) == 1 else found
 
     def groups(self: Any, default: Any = None) -> Any:
-        found = take_list(call_python(call_method, Address, self, "groups"), _GROUP)
-        return tuple([default if text is None else text for text in found])
+        numbers = range(1, _word(self, _GROUP_COUNT))
+        return tuple([default if (text := self[n]) is None else text for n in numbers])
 
     def groupdict(self: Any, default: Any = None) -> Any:
-        names = take_list(call_python(call_method, Address, self, "groupdict"), STR)
+        names = take_list(call_python("groupdict", Address, self), STR)
         return {name: default if (text := self[name]) is None else text for name in names}
 
     def span(self: Any, group: Any = 0, /) -> Any:
-        return call_python(call_method, _SPAN, self, "span", _group_name(group))
+        if isinstance(group, str):
+            return call_python("span", _SPAN, self, as_str(group))
+        if not 0 <= (number := as_index(group)) < _word(self, _GROUP_COUNT):
+            raise IndexError("no such group")
+        return _word(self, 2 * number), _word(self, 2 * number + 1)
 
     def start(self: Any, group: Any = 0, /) -> Any:
         return self.span(group)[0]
@@ -224,7 +258,7 @@ class MatchMethods(Shared):
         return self.span(group)[1]
 
     def expand(self: Any, template: Any) -> Any:
-        return call_python(call_method, str, self, "expand", _text(template))
+        return call_python("expand", str, self, _text(template))
 
 
 def _searching(name: str) -> Any:

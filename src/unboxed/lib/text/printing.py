@@ -23,7 +23,6 @@ from unboxed.layouts.heap import FOREIGN
 from unboxed.lib.boundary.callouts import call_through_python
 from unboxed.lib.boundary.core import (
     ValueConverter,
-    checked,
     class_of,
     converter,
     new_reference,
@@ -35,7 +34,7 @@ from unboxed.lib.text.strings import concatenate
 from unboxed.lib.text.views import as_str
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
-from unboxed.runtime.memory import NULL, keep, record
+from unboxed.runtime.memory import NULL, record
 from unboxed.runtime.reflection import (
     comptime,
     gather,
@@ -126,11 +125,7 @@ class _StandardOutputMethods:
         elif stream == NULL:
             raise RuntimeError("lost sys.stdout")
         elif stream != python_object(None):
-            write = checked(c.PyObject_GetAttr(stream, python_object("write")))
-            try:
-                c.Py_DecRef(call_python(write, Address, text))
-            finally:
-                c.Py_DecRef(write)
+            c.Py_DecRef(call_python("write", Address, stream, text))
 
     def flush(self: Any) -> None:
         call_python(_flush_standard_output, None)
@@ -162,13 +157,8 @@ def _input(prompt: str, /) -> str:
 _read_line = call_through_python(_input, {"return": str})
 
 
-@outlined
-@unchecked
 def _call(stream: Any, name: Known, result: Any, *args: Any) -> Any:
-    method = own(checked(c.PyObject_GetAttr(stream._stream._object, python_object(name))))
-    returned = call_python(method._object, result, *args)
-    keep(method)
-    return returned
+    return call_python(name, result, stream._stream, *args)
 
 
 def _write(stream: Any, text: str) -> Any:
