@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+import typing
 from collections.abc import Sequence
 
 import pytest
@@ -188,3 +189,51 @@ def test_a_keyword_that_is_added_to_a_partial_is_seen():
     assert compiled() == 1
     rounded.keywords["ndigits"] = 1
     assert compiled() == 1.3
+
+
+@pytest.mark.thorough
+def test_a_registration_is_seen_however_far_away_it_is():
+    class Base(abc.ABC): ...  # noqa: B024
+
+    class Other(abc.ABC): ...  # noqa: B024
+
+    @typing.runtime_checkable
+    class Named(typing.Protocol):
+        name: str
+
+    class Plain: ...
+
+    def classify(value):
+        return isinstance(value, Base), isinstance(1, Base), isinstance(value, Named)
+
+    def steps(value):
+        while True:
+            yield isinstance(value, Base)
+
+    compiled, waiting = unboxed.jit(classify), unboxed.jit(steps)(1.5)
+    assert compiled(Plain()) == classify(Plain())
+    Late = type("Late", (Base,), {})
+    for base, cls in (Late, Plain), (Base, Other), (Other, int), (Named, Plain):
+        base.register(cls)
+        assert compiled(Plain()) == classify(Plain()) and next(waiting) is False
+    assert compiled(Plain()) == (True, True, True)
+    Late.register(float)
+    with pytest.raises(RuntimeError):
+        next(waiting)
+
+
+REGISTERS = """
+import abc, sys, unboxed
+class Base(abc.ABC): pass
+if sys.argv[1:]:
+    Base.register(int)
+print(unboxed.jit(lambda text: isinstance(len(text), Base))(""), "unboxed.frontend" in sys.modules)
+"""
+
+
+@pytest.mark.thorough
+def test_the_cache_knows_what_was_registered(tmp_path):
+    (script := tmp_path / "registers.py").write_text(REGISTERS)
+    printed = [python(script, *arguments).split() for arguments in (["yes"], [], ["yes"])]
+    assert [answer for answer, _ in printed] == ["True", "False", "True"]
+    assert printed[-1][1] == "False"

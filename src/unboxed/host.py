@@ -5,6 +5,7 @@ Cached code needs this module and little else, so it imports none of the compile
 
 from __future__ import annotations
 
+import abc
 import ctypes
 import enum
 import functools
@@ -210,6 +211,24 @@ def read_binding(holder: Any, name: str) -> Any:
         return getattr(holder, name)
     except ValueError:  # an empty cell
         return Marker.UNSET
+
+
+def is_virtual_subclass(cls: type, base: abc.ABCMeta) -> bool:
+    """`issubclass`, except that of a protocol it asks only what has been registered."""
+    if not getattr(base, "_is_protocol", False):
+        return abc.ABCMeta.__subclasscheck__(base, cls)
+    registered = (reference() for reference in vars(abc)["_get_dump"](base)[0])
+    return any(other and issubclass(cls, other) for other in registered)
+
+
+#: The loaded programs that rely on what has been registered with abstract classes.
+WATCHING_REGISTRIES: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def forgive_registrations() -> bool:
+    """Any `register` stops those programs. Let the unaffected go on, and say if there were any."""
+    variants = (reference() for reference in WATCHING_REGISTRIES.valuerefs())
+    return any([variant.renew() for variant in variants if variant])
 
 
 @functools.lru_cache(1024)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import ctypes
 import functools
 import os
@@ -15,11 +16,13 @@ from unboxed import host, threads
 from unboxed.bridge.leaving import immortal, modules_of
 from unboxed.bridge.program import Built, Call
 from unboxed.bridge.shared import runtime, runtime_for
-from unboxed.bridge.watches import watches_for
+from unboxed.bridge.watches import Registrations, watch_on_registering, watches_for
 
 _HAVE_VECTORCALL, _METHOD_DESCRIPTOR = 1 << 11, 1 << 17
 GET_SLOT, SET_SLOT, _MEMBERS_SLOT = 54, 55, 72
 _SSIZE_MEMBER, _READ_ONLY = 19, 1
+# A guard's stamp is the second of its six words.
+_LAST_STAMP = -5
 
 
 class _Member(ctypes.Structure):
@@ -138,7 +141,10 @@ class Variant:
             _guard(holder, name, value)
             for (holder, _, value), name in zip(program.guards, self._names, strict=True)
         ]
-        guards += [(w.address, w.stamp, host.WORD_GUARD, 0, 0, 0) for w in self._watches]
+        watches, self._registrations = [*self._watches], Registrations(program)
+        if self._registrations.classes:
+            watches.append(watch_on_registering())
+        guards += [(w.address, w.stamp, host.WORD_GUARD, 0, 0, 0) for w in watches]
         self._guards = _words(word for guard in guards for word in guard)
         start = ctypes.addressof(self._guards)
         self.record = (
@@ -150,10 +156,20 @@ class Variant:
             library.get("unboxed_resume", 0),
             home,
         )
+        if self._registrations.classes:
+            host.WATCHING_REGISTRIES[id(self)] = self
+
+    def renew(self) -> bool:
+        """Whether the last guard, which counts registrations, has failed for no good reason."""
+        count = abc.get_cache_token()
+        if count == self._guards[_LAST_STAMP] or not self._registrations.holds():
+            return False
+        self._guards[_LAST_STAMP] = count
+        return True
 
     def holds(self) -> bool:
         read = host.read_binding
-        if not all(watch.holds() for watch in self._watches):
+        if not all(watch.holds() for watch in [*self._watches, self._registrations]):
             return False
         return all(read(holder, name) is value for holder, name, value in self.program.guards)
 

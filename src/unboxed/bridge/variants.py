@@ -38,6 +38,8 @@ class Variants:
 
     def attempts(self, call: Call) -> Iterator[None]:
         """Add variants that may take the call, pausing after each for the caller to try it."""
+        if host.forgive_registrations():
+            yield
         if host.RESIDENT_CLASSES:
             yield from self._attempts_at_home(call)
         yield from self._attempts_from_cache(call)

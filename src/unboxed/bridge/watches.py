@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import ctypes
 import functools
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,8 +13,6 @@ from unboxed import host
 from unboxed.bridge.cache.survey import is_fixed
 from unboxed.bridge.program import Built
 
-# An abstract class's `_abc_impl` points to a set of those registered, once there are any.
-_REGISTRY_AT, _SET_FILL_AT = 16, 16
 _DICT_LENGTH_AT = 16
 
 
@@ -51,19 +50,31 @@ def watches_for(program: Built) -> Iterator[Watch]:
     for value in values:
         if isinstance(value, functools.partial):  # each keyword that it had is guarded
             yield _watch(id(value.keywords) + _DICT_LENGTH_AT, value.keywords)
-    for holder, name, _ in program.guards:
-        if name == "_abc_impl":
-            yield from _registries(holder)
 
 
-def _registries(cls: type) -> Iterator[Watch]:
-    """Whatever is registered with a subclass is an instance of this class too."""
-    if isinstance(cls, abc.ABCMeta) and (state := vars(cls).get("_abc_impl")):
-        registry = _word(id(state) + _REGISTRY_AT)
-        yield _watch(registry + _SET_FILL_AT if registry else id(state) + _REGISTRY_AT, state)
-        subclasses: list[type] = cls.__subclasses__()
-        for subclass in subclasses:
-            yield from _registries(subclass)
+class Registrations:
+    """Which of the classes that a program tests belong to which of its abstract ones.
+
+    Only a `register` can change that, though it may be on any class. So CPython counts them all.
+    """
+
+    def __init__(self, program: Built) -> None:
+        self.classes = [holder for holder, name, _ in program.guards if name == "_abc_impl"]
+        self._answers = self._ask()
+
+    def _ask(self) -> list[bool]:
+        bases = [cls for cls in self.classes if isinstance(cls, abc.ABCMeta)]
+        return [host.is_virtual_subclass(cls, base) for base in bases for cls in self.classes]
+
+    def holds(self) -> bool:
+        return self._ask() == self._answers
+
+
+def watch_on_registering() -> Watch:
+    """The count follows one pointer in the state of the module `_abc`."""
+    state_of = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object)
+    state = state_of(("PyModule_GetState", ctypes.pythonapi))(module := sys.modules["_abc"])
+    return _watch(state + 8, module)
 
 
 def _watch(address: int, kept_alive: object) -> Watch:

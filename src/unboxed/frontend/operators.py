@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sized
 from typing import Any
 
+from unboxed import host
 from unboxed.errors import CompileError
 from unboxed.frontend.assigning import Assigning
 from unboxed.frontend.bindings import Binding
@@ -249,19 +250,19 @@ class Operators(Assigning):
                     f"this `isinstance` is not supported: {error}",
                     "test for the classes that implement it.",
                 ) from None
-            if True in answers:
-                return True
             self.guard_unregistered(held.cls, wanted)
-            return None if None in answers else False
+            return True if True in answers else None if None in answers else False
 
         return test
 
     def guard_unregistered(self, cls: type, bases: Iterable[type]) -> None:
-        """`cls` is not a subclass of these, but `register` could make it one of an abstract one."""
+        """Whether `cls` is a subclass of an abstract class may depend on what is registered."""
         for base in bases:
             is_settled = base.__module__ in _STANDARD_BASES and is_builtin(cls)
-            if isinstance(base, abc.ABCMeta) and not is_settled:
-                self.guard(Binding(base, "_abc_impl"))  # which `bridge.watches` looks into
+            if isinstance(base, abc.ABCMeta) and not is_settled and base not in cls.__mro__:
+                self.program.note("abstract classes")
+                for holder in (base, cls):
+                    self.guard(Binding(holder, "_abc_impl"))  # which `bridge.watches` looks for
 
     def _is_subclass(self, held: Type, cls: type) -> bool | None:
         if isinstance(held, Static):
@@ -270,6 +271,9 @@ class Operators(Assigning):
             raise TypeError(f"it cannot tell whether this value is a {cls.__name__}")
         if cls in held.cls.__mro__:
             return True
+        if isinstance(cls, abc.ABCMeta) and getattr(cls, "_is_runtime_protocol", False):
+            if host.is_virtual_subclass(held.cls, cls):
+                return True
         if getattr(cls, "_is_runtime_protocol", False) and not is_builtin(held.cls):
             return (
                 None

@@ -82,10 +82,8 @@ class Patterns(Handlers):
 
     def _require_flag(self, base: Any, value: Value, miss: Miss) -> Value:
         def verdict(held: Any) -> bool:
-            if held.cls.__flags__ & _FLAGS[base]:
-                return True
             self.guard_unregistered(held.cls, [base])
-            return False
+            return bool(held.cls.__flags__ & _FLAGS[base])
 
         answer = self.holds(value, filter(verdict, value.type.members))
         return self._require(answer, value, miss, verdict)

@@ -18,6 +18,7 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
+from unboxed import host
 from unboxed.bridge.cache import store
 
 ATOMS = (type(None), bool, int, float, complex, str, bytes, type(...))
@@ -110,9 +111,9 @@ class Survey:
     def digest(self) -> bytes:
         classes = [value for value in self.objects if isinstance(value, type)]
         virtual = [
-            [abc.ABCMeta.__subclasscheck__(base, cls) for cls in classes]
+            [host.is_virtual_subclass(cls, base) for cls in classes]
             for base in classes
-            if isinstance(base, abc.ABCMeta) and not getattr(base, "_is_protocol", False)
+            if isinstance(base, abc.ABCMeta)
         ]
         return store.digest(ascii((self._facts, virtual)).encode())
 

@@ -118,7 +118,9 @@ def _report_to_handler(state: Context, step: Address) -> Any:
 @unchecked
 def catch_up(kind: Any, python: Address, with_variables: Known) -> Any:
     """`read_back`, for a call that has been waiting since its guards were checked."""
-    if not still_holds(bitcast(context().variant, Variant)):
+    while not still_holds(bitcast(context().variant, Variant)):
+        if len(gathered("abstract classes")) and call_python(host.forgive_registrations, bool):
+            continue
         fatal(
             RuntimeError,
             "a name that is compiled in was rebound while the compiled call was waiting. "
