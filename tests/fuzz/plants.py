@@ -113,8 +113,8 @@ PLANTS = {
         "_set_flags(target, heap.mark | WATCHED)\n        work",
         "_set_flags(target, heap.mark)\n        work",
     ),
-    "the collector leaves a long object's second line unmarked": Plant(
-        "heap", 16, "runtime.collector", "range(first + 1, last)", "range(first + 2, last)"
+    "the collector leaves an object's last word unmarked": Plant(
+        "heap", 16, "runtime.blocks", "~(-2 << (last & 63))", "~(-1 << (last & 63))"
     ),
     "the collector misses the roots of callers": Plant(
         "heap", 3, "runtime.collector", "frames, count = frame.parent,", "frames, count = NULL,"

@@ -190,8 +190,10 @@ class Context(Struct):
     budget: int
     old_size: int
     old_budget: int
+    # Where the search for a hole has got to, and how many blocks have marks that are valid.
     block: int
-    line: int
+    word: int
+    used_blocks: int
     old_large: int
     chunks: Stack
     large: Stack
@@ -204,7 +206,7 @@ class Context(Struct):
     # For a member of a team: its record, and why it has to stop, if it does.
     member: Address
     stopped: int
-    # The heap that it borrows from, the lock on that, and both ends of each run of lines it has.
+    # The heap that it borrows from, the lock on that, and both ends of each hole that it has.
     lender: Address
     lender_lock: Address
     loans: Stack

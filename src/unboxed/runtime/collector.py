@@ -1,6 +1,6 @@
 """The collector: precise, generational and non-moving.
 
-Small objects are bump-allocated into the free lines of blocks, and large ones have memory of their
+Small objects are bump-allocated into the holes of blocks, and large ones have memory of their
 own. Marks are sticky: a minor collection traces only from the roots and the remembered objects, and
 stops at whatever is marked. A major one swaps the meaning of the mark bits, which unmarks
 everything at once.
@@ -36,13 +36,11 @@ from unboxed.layouts.heap import (
 )
 from unboxed.runtime import c
 from unboxed.runtime.blocks import (
-    BLOCK,
     BLOCKS_IN_A_CHUNK,
-    FIRST_LINE,
-    LINE,
-    LINE_BITS,
-    clear_lines,
+    FIRST_WORD,
     clear_loans,
+    clear_marks,
+    mark_taken,
     next_borrowed_hole,
     next_hole,
 )
@@ -73,6 +71,8 @@ from unboxed.runtime.stacks import (
 from unboxed.types.machine import U8, U16, Address
 
 _ENDLESS = 1 << 62
+# A cache line, which is the least that visiting an object costs.
+_LINE = 64
 # How many objects are being fetched at once, and the tag of a grey one that may yet prove marked.
 _QUEUED, _UNSEEN = 16, 1
 POISON = 0xE0  # has no mark bit
@@ -117,7 +117,6 @@ def note(heap: Context, table: Stack, target: Address) -> None:
 @unchecked
 def _stop_collecting(heap: Context) -> None:
     heap.grey.size = heap.remembered.size = heap.pruning = 0
-    heap.old_size += LINE  # so that emptying it clears the lines
     restart(heap, 0)
     heap.block = heap.chunks.size * BLOCKS_IN_A_CHUNK + heap.loans.size // 2
     heap.budget = _ENDLESS
@@ -175,7 +174,7 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
         swapped = MARKS if heap.lender == NULL else MEMBER_MARKS
         heap.mark, heap.reached = heap.mark ^ swapped, heap.reached ^ swapped
         heap.old_size = heap.old_large = heap.remembered.size = heap.old_stores = 0
-        clear_lines(heap, 0)
+        clear_marks(heap)
         clear_loans(heap)
     work = _visit_roots(heap, frames) + _visit_stores(heap)
     while heap.remembered.size:
@@ -200,7 +199,7 @@ def _collect(heap: Context, frames: Address, major: bool) -> None:
         c.Py_DecRef(pop(heap.grey))
     restart(heap, work if major else work + reprieve(traced))
     if heap.stress:
-        heap.old_budget = heap.old_size + (heap.old_size >> 2) if major else heap.old_budget - LINE
+        heap.old_budget = heap.old_size + (heap.old_size >> 2) if major else heap.old_budget - _LINE
 
 
 @outlined
@@ -226,8 +225,10 @@ def _trace(heap: Context) -> int:
             _set_flags(target, heap.mark | WATCHED)
         kind = _kind(heap, target)
         size = _scan(heap, target) if kind.stride else _note_fields(heap, kind, target)
-        _mark_lines(heap, target, size)
-        effort += size if size <= LARGE or kind.pointers else LINE
+        if size <= heap.large_size:
+            mark_taken(target + -HEADER, size)
+        heap.old_size += size
+        effort += size if size <= LARGE or kind.pointers else _LINE
     return effort
 
 
@@ -256,7 +257,7 @@ def _drop_dead_pairs(heap: Context) -> None:
 @unchecked
 def restart(heap: Context, rescanned: int) -> None:
     heap.cursor = heap.limit = NULL
-    heap.block, heap.line = 0, FIRST_LINE
+    heap.block, heap.word = 0, FIRST_WORD
     heap.allocated, heap.budget = 0, 0 if heap.stress else young_budget(heap, rescanned)
 
 
@@ -366,29 +367,6 @@ def _size(kind: Kind, count: int) -> int:
     return (kind.size + count * kind.stride + WORD - 1) & -WORD
 
 
-@inlined
-@unchecked
-def _mark_lines(heap: Context, target: Address, size: int) -> None:
-    if size > heap.large_size:
-        heap.old_size += size
-        return
-    start = bitcast(target, int) - HEADER
-    marks, within = bitcast(start & -BLOCK, Address), start & (BLOCK - 1)
-    first, last = within >> LINE_BITS, within + size - 1 >> LINE_BITS
-    fresh = _mark_line(marks + first) + _mark_line(marks + last)
-    for line in range(first + 1, last):
-        fresh += _mark_line(marks + line)
-    heap.old_size += fresh * LINE
-
-
-@inlined
-@unchecked
-def _mark_line(mark: Address) -> Any:
-    was_free = load_int(mark, U8) ^ 1
-    store(mark, cast(1, U8))
-    return was_free
-
-
 @unchecked
 def _keep_marked(heap: Context, objects: Stack, kept: int, release: Any) -> None:
     for at in range(kept, objects.size):
@@ -417,7 +395,7 @@ def _release_foreign(heap: Context, target: Address) -> None:
 
 @unchecked
 def release_foreigns(heap: Context) -> None:
-    """All that ending a call takes, if it has allocated nothing beyond the first run of lines."""
+    """All that ending a call takes, if it has allocated nothing beyond the first hole."""
     while heap.foreign.size:
         _release_foreign(heap, pop(heap.foreign))
 
@@ -466,8 +444,7 @@ def empty_heap(heap: Context) -> None:
     empty_quarantine(heap)
     while heap.chunks.size > heap.kept_chunks:
         c.free(pop(heap.chunks))
-    if heap.old_size:
-        clear_lines(heap, 0)
+    heap.used_blocks = 0
     heap.mark, heap.reached, heap.old_size, heap.remembered.size = 1, 1, 0, 0
     heap.old_budget = 0 if heap.stress else SMALLEST_OLD_BUDGET
     heap.large_size = 0 if heap.stress or heap.sparse else LARGE
