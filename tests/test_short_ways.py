@@ -126,7 +126,12 @@ def test_vectors_divided_by_a_constant():
 @pytest.mark.thorough
 def test_dict_displays_that_gain_and_lose_keys():
     def change(n):
-        tables = [{0: 1}, {0: 1, 1: "a"}, {0: 1, 0.0: 2, n: 3}, {0: 1, 1: 2, 2: 3, 3: 4, 4: None}]
+        tables = [
+            {0: 1},
+            {0: 1, 1: "a"},
+            {0: 1, 0.0 * n: 2, n: 3},
+            {0: 1, 1: 2, 2: 3, 3: 4, 4: None},
+        ]
         for table in tables[:]:
             for key in range(n):
                 tables.append(table.copy())

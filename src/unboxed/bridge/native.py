@@ -169,7 +169,7 @@ class Variant:
 
     def holds(self) -> bool:
         read = host.read_binding
-        if not all(watch.holds() for watch in [*self._watches, self._registrations]):
+        if not (all(watch.holds() for watch in self._watches) and self._registrations.holds()):
             return False
         return all(read(holder, name) is value for holder, name, value in self.program.guards)
 

@@ -1,4 +1,4 @@
-"""Finds room for small objects in 32 KB blocks, which start with a mark bit for each of their words.
+"""Finds room for small objects in 32 KB blocks, which start with a mark bit for each word.
 
 A call's heap owns chunks of blocks. That of a team's member has only loans: holes that it has taken
 from the call's heap, whose marks are its own until the loop ends.

@@ -190,7 +190,8 @@ class MixedIn:
         if not spec:
             return str(self)
         text = format(self._value_, spec)
-        return _itself_if(self, text == self._value_, text) if isinstance(self, str) else text
+        is_whole = text == self._value_
+        return _itself_if(self, is_whole, text) if isinstance(self, str) else text
 
     def partition(self: Any, sep: Any, /) -> Any:
         before, found, after = self._value_.partition(sep)
