@@ -194,10 +194,6 @@ def resident_attribute(instance: object, name: str, error: BaseException | None)
     return fallback(instance, name)
 
 
-def call_method(owner: object, name: str, *args: Any) -> Any:
-    return getattr(owner, name)(*args)
-
-
 def read_binding(holder: Any, name: str) -> Any:
     """What a dict, a class, a cell or a function holds under a name, or UNSET."""
     if isinstance(holder, dict):

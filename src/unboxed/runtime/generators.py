@@ -12,16 +12,13 @@ from unboxed import host
 from unboxed.frontend.registry import cold, outlined, unchecked
 from unboxed.layouts.heap import Context, Process, Variant
 from unboxed.runtime import c
-from unboxed.runtime.c import call_address, extern, python_object, shared
+from unboxed.runtime.c import call_address, python_object, shared
 from unboxed.runtime.crossing import give_number, place_by_number
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, load, scratch, store
 from unboxed.runtime.running import release_if_unused, run_entry
 from unboxed.runtime.stacks import WORD, has_room, peek, pop, push_in_room, put
 from unboxed.types.machine import Address, Struct
-
-_set_error = extern("PyErr_SetObject")
-_call_method = extern("PyObject_VectorcallMethod", Address)
 
 
 class Handle(Struct):
@@ -130,7 +127,7 @@ def _close(python: Address) -> None:
     saved = scratch(4 * WORD)
     c.PyErr_Fetch(saved, saved + WORD, saved + 2 * WORD)
     store(saved + 3 * WORD, python)
-    result = _call_method(python_object("close"), saved + 3 * WORD, 1, NULL)
+    result = c.PyObject_VectorcallMethod(python_object("close"), saved + 3 * WORD, 1, NULL)
     if result == NULL:
         c.PyErr_WriteUnraisable(python)
     c.Py_DecRef(result)
@@ -161,7 +158,7 @@ def _step(handle: Handle, given: Address) -> Any:
 
 @unchecked
 def _refuse(cls: Address, value: Address) -> Any:
-    _set_error(cls, value)
+    c.PyErr_SetObject(cls, value)
     return NULL
 
 

@@ -33,8 +33,6 @@ from unboxed.types.machine import I32, Address
 # A check for signals may have to wait some milliseconds for the GIL, so there are few.
 _BETWEEN_CHECKS = SECOND // 25
 
-_save_thread = extern("PyEval_SaveThread", Address)
-_restore_thread = extern("PyEval_RestoreThread")
 _ensure, _release = extern("PyGILState_Ensure", I32), extern("PyGILState_Release")
 
 
@@ -68,12 +66,12 @@ def spare_gil(context: Context) -> None:
 @shared
 def retake_gil(context: Context) -> None:
     context.take_gil = NULL
-    _restore_thread(context.thread_state)
+    c.PyEval_RestoreThread(context.thread_state)
 
 
 @unchecked
 def _let_go(context: Context) -> None:
-    context.thread_state, context.take_gil = _save_thread(), symbol("unboxed_retake_gil")
+    context.thread_state, context.take_gil = c.PyEval_SaveThread(), symbol("unboxed_retake_gil")
 
 
 @shared

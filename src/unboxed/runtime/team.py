@@ -41,7 +41,7 @@ BEGINS, PAUSES, FAILS, ENDED = range(4)
 _ROOM_FOR_A_C_STRUCT, _SET_MASK = 128, 2
 
 _nap = extern("usleep")
-_getenv, _getpid = extern("getenv", Address), extern("getpid", I32)
+_getpid = extern("getpid", I32)
 _get_affinity = extern("sched_getaffinity", I32)
 _attr_init, _set_stack_size = extern("pthread_attr_init"), extern("pthread_attr_setstacksize")
 _create, _join = extern("pthread_create", I32), extern("pthread_join")
@@ -177,7 +177,7 @@ def _new_team(process: Process, pid: int) -> None:
 @unchecked
 def _default_size() -> Any:
     """As in `threads.get_num_threads`, which a built library does not have."""
-    text, count = _getenv("UNBOXED_NUM_THREADS"), 0
+    text, count = c.getenv("UNBOXED_NUM_THREADS"), 0
     while text != NULL and ord("0") <= load_int(text, U8) <= ord("9"):
         count, text = min(10 * count + load_int(text, U8) - ord("0"), MOST_THREADS), text + 1
     if count and load_int(text, U8) == 0:

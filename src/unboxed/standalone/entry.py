@@ -15,7 +15,6 @@ from unboxed.ir.nodes import Value
 from unboxed.layouts.heap import KINDS_SYMBOL, Context
 from unboxed.lib.boundary.entry import call_with
 from unboxed.lib.boundary.variables import has_variables
-from unboxed.lib.text.digits import strlen
 from unboxed.runtime import c
 from unboxed.runtime.c import extern
 from unboxed.runtime.machine import bitcast, cast
@@ -145,7 +144,7 @@ def _read_argument(kind: Any, name: Known, at: Known, export: Any, arguments: An
         if fact(shape, "form") == "optional" or fact(shape, "cls") is NoneType:
             return None
         raise ValueError(_is_null(export, at))
-    return text_at(given, strlen(given)) if fact(shape, "cls") is str else read(shape, given)
+    return text_at(given, c.strlen(given)) if fact(shape, "cls") is str else read(shape, given)
 
 
 @inlined

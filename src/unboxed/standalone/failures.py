@@ -14,7 +14,6 @@ from unboxed.frontend.registry import cold, model, outlined, unchecked
 from unboxed.layouts.heap import Failure
 from unboxed.lib import exceptions
 from unboxed.lib.text import digits, printing
-from unboxed.lib.text.digits import strlen
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
 from unboxed.runtime.machine import cast
@@ -114,7 +113,7 @@ def _show_failure(failure: Any, function: Any) -> Any:
         return repr(failure._message)
     name = load(failure._class, Address)
     bare = failure._class == python_object(MemoryError) and not failure._message
-    return f"{text_at(name, strlen(name))}({'' if bare else repr(failure._message)})"
+    return f"{text_at(name, c.strlen(name))}({'' if bare else repr(failure._message)})"
 
 
 class _StandardOutput:

@@ -10,7 +10,7 @@ from unboxed.frontend.registry import cold, intrinsic, unchecked
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import Value
-from unboxed.lib.text.digits import ADD_DOT_0, ALTERNATE, strlen
+from unboxed.lib.text.digits import ADD_DOT_0, ALTERNATE
 from unboxed.lib.text.storage import new_text
 from unboxed.runtime import c
 from unboxed.runtime.c import extern
@@ -49,7 +49,7 @@ def _printed(template: str, places: int, value: float) -> Any:
     freelocale(plain)
     if cast(size, int) < 0:
         raise MemoryError
-    return text[: strlen(start)]
+    return text[: c.strlen(start)]
 
 
 @cold

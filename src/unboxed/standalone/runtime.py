@@ -37,7 +37,6 @@ OWN = ("open_context", "close_context", "forget_objects")
 _KEPT_CHUNKS = 32
 
 fputs = extern("fputs", I32)
-getenv = extern("getenv", Address)
 pthread_getcpuclockid = extern("pthread_getcpuclockid", I32)
 
 
@@ -48,7 +47,7 @@ def open_context() -> Any:
     if memory == NULL:
         return memory
     process, state = bitcast(memory, Process), bitcast(memory + size_of(Process), State)
-    stress = getenv("UNBOXED_GC_STRESS")
+    stress = c.getenv("UNBOXED_GC_STRESS")
     process.stress = int(stress != NULL and load_int(stress, U8) == ord("1"))
     stacks = bitcast(state, Address) + size_of(State)
     state.results, state.handles = bitcast(stacks, Stack), bitcast(stacks + size_of(Stack), Stack)

@@ -47,7 +47,7 @@ from unboxed.types.machine import Address
 BUDGET = 48 << 20
 # The Mersenne Twister, which compiled code runs in place.
 _STATE_AT, _STATE_SIZE = object.__basicsize__, _random.Random.__basicsize__ - object.__basicsize__
-_getenv, _atoll = extern("getenv", Address), extern("atoll", int)
+_atoll = extern("atoll", int)
 
 
 class Pace:
@@ -71,7 +71,7 @@ CHECKPOINT = Instance(Checkpoint).seal(
 def start_loop(tape: Any) -> Any:
     if tape.shadows is None:  # a save must have the table, to forget what is entered later
         tape.shadows = bitcast(new_table(), ANY)
-    setting = _getenv("UNBOXED_TAPE_BUDGET")
+    setting = c.getenv("UNBOXED_TAPE_BUDGET")
     budget = BUDGET if setting == NULL else _atoll(setting)
     return allocate(PACE, turns=1, budget=budget, saves=0, saved=None)
 

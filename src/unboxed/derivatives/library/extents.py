@@ -33,7 +33,6 @@ from unboxed.types.machine import I32, Address
 _MOST_PAIRS = 1 << 16
 
 _has_buffer = extern("PyObject_CheckBuffer", I32)
-_get_buffer, _release_buffer = extern("PyObject_GetBuffer", I32), extern("PyBuffer_Release")
 _WITH_STRIDES, _BUFFER_SIZE = 0x18, 80
 _LENGTH_AT, _ITEM_SIZE_AT, _RANK_AT, _SHAPE_AT, _STRIDES_AT = 16, 24, 36, 48, 56
 
@@ -73,14 +72,14 @@ def view_of_buffer(owner: Any, python: Address) -> Any:
     buffer = scratch(_BUFFER_SIZE)
     if not cast(_has_buffer(python), int):
         return _view(owner, _new_form(NULL, 0, 0))
-    checked(_get_buffer(python, buffer, _WITH_STRIDES))
+    checked(c.PyObject_GetBuffer(python, buffer, _WITH_STRIDES))
     shape, strides = load(buffer + _SHAPE_AT, Address), load(buffer + _STRIDES_AT, Address)
     rank = 0 if strides == NULL else load_int(buffer + _RANK_AT, I32)
     size = load(buffer + (_ITEM_SIZE_AT if rank else _LENGTH_AT), int)
     form = _new_form(load(buffer, Address), size, rank)
     for axis in range(rank):
         _set_axis(form, axis, load(shape + 8 * axis, int), load(strides + 8 * axis, int))
-    _release_buffer(buffer)
+    c.PyBuffer_Release(buffer)
     return _view(owner, form)
 
 

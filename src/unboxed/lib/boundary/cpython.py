@@ -46,6 +46,18 @@ def call_python(function: Known, result: Any, *args: Any) -> Any:
 
 
 @unchecked
+def call_method(name: Known, *python: Address) -> Any:
+    """Call a method of the first object. All are borrowed, and the result is a new reference.
+
+    Unlike `call_python`, this converts nothing and does not listen for signal handlers.
+    """
+    vector = scratch(8 * len(python))
+    for at in unroll(len(python)):
+        store(vector + 8 * at, python[at])
+    return checked(c.PyObject_VectorcallMethod(python_object(name), vector, len(python), NULL))
+
+
+@unchecked
 def _call(function: Known, vector: Address, count: int) -> Any:
     if isinstance(function, str):
         method = c.PyObject_GetAttr(load(vector, Address), python_object(function))

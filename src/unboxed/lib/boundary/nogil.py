@@ -12,14 +12,12 @@ from unboxed.lib.boundary.core import checked, class_at
 from unboxed.lib.parallel import mark
 from unboxed.passes.parallel.marks import NO_GIL
 from unboxed.runtime import c
-from unboxed.runtime.c import extern, python_object
+from unboxed.runtime.c import python_object
 from unboxed.runtime.gil import leave_python, rejoin_python
 from unboxed.runtime.memory import NULL, context, load
 from unboxed.runtime.stacks import peek
 from unboxed.types import NEVER, NONE, Variable
 from unboxed.types.machine import Address
-
-_view_of = extern("PyMemoryView_FromObject", Address)
 
 
 def ask_for_nogil(program: Program) -> None:
@@ -55,7 +53,7 @@ def _pin_arrays() -> Any:
     for at in range(owners.size):
         python = load(peek(owners, at), Address)
         if python != NULL and class_at(python) == python_object(array.array):
-            view = checked(_view_of(python))
+            view = checked(c.PyMemoryView_FromObject(python))
             c.PyList_Append(views, view)
             c.Py_DecRef(view)
     return views

@@ -153,7 +153,7 @@ def _drop_unshared() -> None:
     for at in range(pairs() // 2):
         c.PyList_SetItem(twins, at, new_reference(peek(state.crossed, 2 * at + 1)))
     try:
-        answers = call_python(host.call_method, Address, _home().owner, "find_unshared", twins)
+        answers = call_python("find_unshared", Address, _home().owner, twins)
         for at in range(pairs() // 2):
             if load_int(answers + (c.BYTES_AT + at), U8):
                 put(state.crossed, 2 * at, NULL)

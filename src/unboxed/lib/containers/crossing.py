@@ -17,7 +17,7 @@ from unboxed.lib.boundary.core import (
     is_unchanged,
     to_python,
 )
-from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.cpython import call_method, call_python
 from unboxed.lib.boundary.objects import TableConverter, load_entry, observe_table
 from unboxed.lib.boundary.pairs import complete_keys
 from unboxed.lib.boundary.values import RecordConverter, borrowed_attribute
@@ -25,13 +25,12 @@ from unboxed.lib.containers import tables
 from unboxed.lib.containers.dicts import ITEMS, KEYS, VALUES
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
-from unboxed.runtime.memory import NULL, get_item, initialise, load, record, scratch, store
+from unboxed.runtime.memory import NULL, get_item, initialise, load, record
 from unboxed.runtime.reflection import comptime, field_type, unroll
 from unboxed.types import INT, Record, Static, Type, widen
 from unboxed.types.machine import I32, Address
 
 PyFrozenSet_New = extern("PyFrozenSet_New", Address)
-PyObject_VectorcallMethod = extern("PyObject_VectorcallMethod", Address)
 PySequence_List = extern("PySequence_List", Address)
 PySet_Add = extern("PySet_Add", I32)
 PySet_Discard = extern("PySet_Discard", I32)
@@ -54,15 +53,6 @@ def listed_count(items: Address) -> Any:
 @unchecked
 def listed_item(items: Address, at: int) -> Any:
     return load(load(items + c.LIST_ITEMS_AT, Address) + 8 * at, Address)
-
-
-@unchecked
-def call_method(name: Known, *python: Address) -> Any:
-    """Call a method of the first object. All are borrowed, and the result is a new reference."""
-    vector = scratch(8 * len(python))
-    for at in unroll(len(python)):
-        store(vector + 8 * at, python[at])
-    return checked(PyObject_VectorcallMethod(python_object(name), vector, len(python), NULL))
 
 
 @observer_for(set, frozenset)

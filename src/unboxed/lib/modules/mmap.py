@@ -8,11 +8,9 @@ from typing import Any
 from unboxed.frontend.registry import model, observer_for
 from unboxed.lib.boundary.core import converter
 from unboxed.lib.numbers.shared import Shared, SharedConverter, shared_type
-from unboxed.runtime.c import extern
+from unboxed.runtime import c
 from unboxed.runtime.memory import keep
 from unboxed.runtime.reflection import raise_pending
-
-_size = extern("PyObject_Size", int)
 
 observer_for(mmap.mmap)(lambda observer, mapped, place: shared_type(mmap.mmap))
 
@@ -24,6 +22,6 @@ class MapConverter(SharedConverter): ...
 @model(mmap.mmap)
 class MapMethods(Shared):
     def __len__(self: Any) -> Any:
-        size = _size(self._python)
+        size = c.PyObject_Size(self._python)
         keep(self)
         return raise_pending() if size < 0 else size

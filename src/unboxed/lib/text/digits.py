@@ -16,7 +16,6 @@ from unboxed.types.machine import I32, I128, U64, Address
 
 PyMem_Free = extern("PyMem_Free")
 PyOS_double_to_string = extern("PyOS_double_to_string", Address)
-strlen = extern("strlen", int)
 #: Flags of `float_text`: never look like an int, and always have a point.
 ADD_DOT_0, ALTERNATE = 2, 4
 
@@ -90,7 +89,7 @@ def _with_point(scaled: int, places: int, negative: bool) -> Any:
 def float_text(value: float, style: int, precision: int, flags: int) -> Any:
     """CPython's own conversion. `style` is the code of one of the letters in "eEfFgGr"."""
     start = checked(PyOS_double_to_string(value, cast(style, I32), precision, flags, NULL))
-    text = new_text(strlen(start), 0)
+    text = new_text(c.strlen(start), 0)
     c.memcpy(offset(text, c.TEXT_AT), start, len(text))
     PyMem_Free(start)
     return text

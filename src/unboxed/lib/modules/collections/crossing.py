@@ -16,10 +16,10 @@ from unboxed.lib.boundary.core import (
     replace_contents,
     to_python,
 )
-from unboxed.lib.boundary.cpython import call_python
+from unboxed.lib.boundary.cpython import call_method, call_python
 from unboxed.lib.boundary.objects import DictConverter, observe_table
 from unboxed.lib.boundary.values import borrowed_attribute, put_attribute
-from unboxed.lib.containers.crossing import call_method, listed, listed_count, listed_item
+from unboxed.lib.containers.crossing import listed, listed_count, listed_item
 from unboxed.lib.modules.collections.deques import COUNTERS, item_at, new_deque
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_object
@@ -29,7 +29,6 @@ from unboxed.types import INT, ITEMS, Type, widen
 from unboxed.types.machine import Address, Buffer
 
 PyLong_AsLongLong = extern("PyLong_AsLongLong", int)
-PyObject_Size = extern("PyObject_Size", int)
 
 
 @observer_for(Counter, OrderedDict, defaultdict)
@@ -130,7 +129,7 @@ def _holds_the_same(native: Any, python: Address) -> Any:
 @converter(deque)
 class DequeConverter(ObjectConverter):
     def create(kind: Any, python: Address) -> Any:
-        size = checked(PyObject_Size(python))
+        size = checked(c.PyObject_Size(python))
         limit = checked(c.PyObject_GetAttr(python, python_object("maxlen")))
         bound = -1 if limit == python_object(None) else PyLong_AsLongLong(limit)
         c.Py_DecRef(limit)

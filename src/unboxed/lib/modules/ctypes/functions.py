@@ -21,8 +21,6 @@ from unboxed.lib.modules.ctypes.lengths import size_in
 from unboxed.lib.modules.ctypes.links import hold_for_call, is_foreign, lasting_text, python_owner
 from unboxed.lib.modules.ctypes.listening import (
     WORK_IN_C,
-    PyEval_RestoreThread,
-    PyEval_SaveThread,
     call_among_python,
     may_go_stale,
 )
@@ -55,6 +53,7 @@ from unboxed.lib.modules.ctypes.views import (
 )
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.views import storage_of
+from unboxed.runtime import c
 from unboxed.runtime.c import TEXT_AT, python_object
 from unboxed.runtime.gil import spare_gil
 from unboxed.runtime.machine import bitcast
@@ -240,9 +239,9 @@ def _call(function: Any, signature: Any, room: int, words: Any) -> Any:
     gather("callouts", type_of(None))
     poll(POLL_PERIOD)
     publish()
-    thread = PyEval_SaveThread()
+    thread = c.PyEval_SaveThread()
     returned = _invoke(address, signature, room, words)
-    PyEval_RestoreThread(thread)
+    c.PyEval_RestoreThread(thread)
     catch_up(type_of(None), python_object(None), True)
     prune_if_due()
     return returned

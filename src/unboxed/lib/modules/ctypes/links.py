@@ -17,7 +17,7 @@ from unboxed.lib.modules.ctypes import classes
 from unboxed.lib.modules.ctypes.lengths import room_for
 from unboxed.lib.modules.ctypes.views import at_address, link, make_view
 from unboxed.runtime import c
-from unboxed.runtime.c import extern, python_object
+from unboxed.runtime.c import python_object
 from unboxed.runtime.machine import bitcast, mul, shl
 from unboxed.runtime.memory import NULL, context, keep, kind_number, load, offset, store
 from unboxed.runtime.reflection import comptime, fatal
@@ -29,7 +29,6 @@ _BASE_AT, _INDEX_AT, _OBJECTS_AT = 32, 56, 64
 _ADDRESS_BITS, _POINTER_SIZE = 48, ctypes.sizeof(ctypes.c_void_p)
 _HIGH_INDEX, _SCATTER = 1 << 30, 0x9E3779B1
 
-PyDict_SetDefault = extern("PyDict_SetDefault", Address)
 
 holds_pointers = comptime(classes.holds_pointers)
 
@@ -140,7 +139,7 @@ def _hold_for_call(python: Address) -> None:
 def lasting_text(text: bytes) -> Any:
     """A view of a Python copy that lasts for the call. Equal texts have the same copy."""
     copy = own(to_python(text))
-    python = checked(PyDict_SetDefault(_held(), copy._object, copy._object))
+    python = checked(c.PyDict_SetDefault(_held(), copy._object, copy._object))
     keep(copy)
     return make_view(ctypes.c_char, own(new_reference(python)), python + c.BYTES_AT, True)
 

@@ -15,7 +15,8 @@ from unboxed.lib.boundary.pairs import mutable_kinds, pairs
 from unboxed.lib.boundary.turns import catch_up, prune_if_due, publish
 from unboxed.lib.boundary.variables import variable_types
 from unboxed.lib.modules.ctypes.company import may_wait, must_let_go
-from unboxed.runtime.c import extern, python_object
+from unboxed.runtime import c
+from unboxed.runtime.c import python_object
 from unboxed.runtime.census import ALONE
 from unboxed.runtime.machine import bitcast
 from unboxed.runtime.memory import NULL, context, kind_number, scratch
@@ -25,9 +26,6 @@ from unboxed.runtime.signals import Listener, start_listening, stop_listening
 from unboxed.runtime.stacks import load_int, peek, size_of
 from unboxed.runtime.unwinding import POLL_PERIOD
 from unboxed.types.machine import U16, Address
-
-PyEval_SaveThread = extern("PyEval_SaveThread", Address)
-PyEval_RestoreThread = extern("PyEval_RestoreThread")
 
 # Nothing says how long a C function takes, so signals are checked after every few calls.
 WORK_IN_C, _WORK_IN_LIBC = POLL_PERIOD // 8, POLL_PERIOD // 128
@@ -55,7 +53,7 @@ def call_among_python(is_libc: Known, invoke: Any, function: Address, *args: Any
     if state.company != ALONE and must_let_go(function, is_libc, may_go_stale()):
         thread = _let_go()
         result = invoke(function, *args)
-        PyEval_RestoreThread(thread)
+        c.PyEval_RestoreThread(thread)
         _catch_up()
         return result
     if is_libc and not may_go_stale():  # it seldom keeps a callback, and there is nothing to show
@@ -76,7 +74,7 @@ def call_among_python(is_libc: Known, invoke: Any, function: Address, *args: Any
 @unchecked
 def _let_go() -> Any:
     publish()
-    return PyEval_SaveThread()
+    return c.PyEval_SaveThread()
 
 
 @cold

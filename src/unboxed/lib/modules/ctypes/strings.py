@@ -7,7 +7,6 @@ from typing import Any
 
 from unboxed.frontend.registry import implements, inlined, replaceable
 from unboxed.lib.modules.ctypes.functions import any_address
-from unboxed.lib.modules.ctypes.values import strlen
 from unboxed.lib.modules.ctypes.views import bytes_at, copy_bytes
 from unboxed.lib.numbers.integers import as_index
 from unboxed.runtime import c
@@ -61,4 +60,4 @@ def string_at(ptr: Any, size: Any = -1) -> Any:
     if count < -1:
         raise SystemError("Negative size passed to PyBytes_FromStringAndSize")
     start = _address(ptr, count)
-    return bytes_at(ptr, start, strlen(start) if count == -1 else count)
+    return bytes_at(ptr, start, c.strlen(start) if count == -1 else count)

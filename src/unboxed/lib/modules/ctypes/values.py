@@ -26,7 +26,7 @@ from unboxed.lib.numbers.floats import as_float
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.storage import narrow_character
 from unboxed.lib.text.views import as_bytes
-from unboxed.runtime.c import extern
+from unboxed.runtime import c
 from unboxed.runtime.machine import bitcast, cast, llvm, shl, shr
 from unboxed.runtime.memory import NULL, load, store
 from unboxed.runtime.reflection import (
@@ -55,7 +55,6 @@ _KINDS = {
     **{"g": "long double", "u": "wide char"},
 }
 
-strlen = extern("strlen", int)
 
 kind_of = comptime(lambda cls: _KINDS.get(cls._type_, ""))
 is_converted = comptime(classes.is_converted)
@@ -127,7 +126,7 @@ def from_bits(cls: Any, parent: Any, bits: int) -> Any:
         return None
     if kind == "address":
         return as_integer(cls, bits, 0, 64)
-    return bytes_at(parent, bitcast(bits, Address), strlen(bitcast(bits, Address)))
+    return bytes_at(parent, bitcast(bits, Address), c.strlen(bitcast(bits, Address)))
 
 
 @inlined

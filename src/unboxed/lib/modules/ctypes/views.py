@@ -61,10 +61,7 @@ _BYTES_AT, _NEW_SLOT = 16, 65
 # The size of a `Py_buffer`, two of its fields, and the flags that accept any.
 _BUFFER_SIZE, _LENGTH_AT, _READ_ONLY_AT, _ANY_BUFFER = 80, 16, 32, 0x11C
 
-PyObject_GetBuffer = extern("PyObject_GetBuffer", I32)
 PyBuffer_IsContiguous = extern("PyBuffer_IsContiguous", I32)
-PyBuffer_Release = extern("PyBuffer_Release")
-PyMemoryView_FromObject = extern("PyMemoryView_FromObject", Address)
 memmove = extern("memmove")
 PyType_GetSlot = extern("PyType_GetSlot", Address)
 
@@ -322,13 +319,13 @@ def _exported(source: Any, shares: Known) -> Any:
     owner = source._owner
     # Only an export keeps the bytes still, and only an array or Python itself could move them.
     if shares and (is_linked() or hasattr(source, "typecode")):
-        owner = own(checked(PyMemoryView_FromObject(source._python)))
+        owner = own(checked(c.PyMemoryView_FromObject(source._python)))
     buffer = scratch(_BUFFER_SIZE)
-    checked(PyObject_GetBuffer(source._python, buffer, _ANY_BUFFER if shares else 0))
+    checked(c.PyObject_GetBuffer(source._python, buffer, _ANY_BUFFER if shares else 0))
     data, size = load(buffer, Address), load(buffer + _LENGTH_AT, int)
     is_read_only = load_int(buffer + _READ_ONLY_AT, I32)
     is_in_order = cast(PyBuffer_IsContiguous(buffer, ord("C")), int)
-    PyBuffer_Release(buffer)
+    c.PyBuffer_Release(buffer)
     keep(source)
     if shares and (is_read_only or not is_in_order):
         raise TypeError("underlying buffer is not writable, or not C contiguous")

@@ -23,7 +23,7 @@ from unboxed.lib.boundary.core import (
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.containers.crossing import listed_count, listed_item
 from unboxed.runtime import c, lru
-from unboxed.runtime.c import extern, python_object
+from unboxed.runtime.c import python_object
 from unboxed.runtime.lru import (
     TABLE_AT,
 )
@@ -49,7 +49,6 @@ _UNEXPECTED = (
     "a cached function has a result from Python that is not of a type that it gives when compiled. "
     "Call its `cache_clear()` first."
 )
-PyDict_SetDefault = extern("PyDict_SetDefault", Address)
 
 
 @intrinsic
@@ -118,7 +117,7 @@ def fetch(wrapper: Any, key: Any) -> Any:
 def add_new_entries(wrapper: Any) -> None:
     for key, result in wrapper._table.items():
         python_key, python_result = to_python(key), to_python(result)
-        found = PyDict_SetDefault(python_table(wrapper), python_key, python_result)
+        found = c.PyDict_SetDefault(python_table(wrapper), python_key, python_result)
         c.Py_DecRef(python_key)
         c.Py_DecRef(python_result)
         checked(found)

@@ -57,9 +57,7 @@ from unboxed.types.machine import Address
 
 _LARGEST_SAMPLE = 1024
 
-_call_method = extern("PyObject_VectorcallMethod", Address)
-_set_context, _set_cause = extern("PyException_SetContext"), extern("PyException_SetCause")
-_set_error = extern("PyErr_SetObject")
+_set_cause = extern("PyException_SetCause")
 _item_count = comptime(lambda kind: len(kind.items))
 _takes_derivatives = intrinsic(lambda t: boolean(bool(t.program.lessons.substitutes)))
 _names_in = comptime(lambda names: tuple(names.split()))
@@ -75,7 +73,7 @@ def _call(function: Known, names: Known, args: Any) -> Any:
     keywords = python_object(_names_in(names)) if names else NULL
     expect_python(context())
     if isinstance(function, str):
-        result = _call_method(python_object(function), vector, count, keywords)
+        result = c.PyObject_VectorcallMethod(python_object(function), vector, count, keywords)
     else:
         result = c.PyObject_Vectorcall(function, vector, count, keywords)
     for at in unroll(len(args)):
@@ -89,10 +87,10 @@ def _call(function: Known, names: Known, args: Any) -> Any:
 def _raise_without_frames() -> None:
     """The frames of NumPy's Python code hold lent arrays, which must not outlive the call."""
     error = take_error()
-    _set_context(error, NULL)
+    c.PyException_SetContext(error, NULL)
     _set_cause(error, NULL)
     c.PyException_SetTraceback(error, None)
-    _set_error(class_at(error), error)
+    c.PyErr_SetObject(class_at(error), error)
     c.Py_DecRef(error)
     raise_pending()
 
