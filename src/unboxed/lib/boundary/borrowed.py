@@ -10,7 +10,8 @@ from typing import Any
 
 from unboxed.frontend.registry import outlined, unchecked
 from unboxed.lib.boundary.core import from_python, mismatch, to_python
-from unboxed.lib.boundary.objects import DictConverter, ListConverter, list_item
+from unboxed.lib.boundary.dicts import DictConverter
+from unboxed.lib.boundary.objects import ListConverter, list_item
 from unboxed.lib.boundary.pairs import fill_loads, finish_loads, pairs
 from unboxed.lib.boundary.variables import holds_written_variable
 from unboxed.lib.containers.dicts import DictMethods

@@ -18,13 +18,9 @@ from unboxed.ir.nodes import Instr
 from unboxed.layouts.heap import CONTEXT
 from unboxed.lib.boundary.borrowed import READERS, STEPS
 from unboxed.lib.boundary.core import converter_for
+from unboxed.lib.boundary.dicts import DictConverter
 from unboxed.lib.boundary.functions import CallLessons
-from unboxed.lib.boundary.objects import (
-    DictConverter,
-    InstanceConverter,
-    ListConverter,
-    TupleConverter,
-)
+from unboxed.lib.boundary.objects import InstanceConverter, ListConverter, TupleConverter
 from unboxed.syntax.source import source_of
 from unboxed.types import (
     BOOL,

@@ -24,7 +24,7 @@ from unboxed.lib.boundary.core import (
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_python
-from unboxed.lib.boundary.objects import put_item
+from unboxed.lib.boundary.dicts import put_item
 from unboxed.lib.boundary.values import borrowed_attribute, put_attribute, tuple_slot
 from unboxed.runtime import c
 from unboxed.runtime.c import extern, python_global, python_object

@@ -18,7 +18,7 @@ from unboxed.lib.boundary.core import (
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_method, call_python
-from unboxed.lib.boundary.objects import TableConverter, load_entry, observe_table
+from unboxed.lib.boundary.dicts import TableConverter, load_entry, observe_table
 from unboxed.lib.boundary.pairs import complete_keys
 from unboxed.lib.boundary.values import RecordConverter, borrowed_attribute
 from unboxed.lib.containers import tables

@@ -17,7 +17,7 @@ from unboxed.lib.boundary.core import (
     to_python,
 )
 from unboxed.lib.boundary.cpython import call_method, call_python
-from unboxed.lib.boundary.objects import DictConverter, observe_table
+from unboxed.lib.boundary.dicts import DictConverter, observe_table
 from unboxed.lib.boundary.values import borrowed_attribute, put_attribute
 from unboxed.lib.containers.crossing import listed, listed_count, listed_item
 from unboxed.lib.modules.collections.deques import COUNTERS, item_at, new_deque
