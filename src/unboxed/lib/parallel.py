@@ -245,12 +245,7 @@ def fold_part(how: Known, in_place: Known, total: Any, part: Any) -> Any:
         return total or part
     if isinstance(part, _Nothing) or (isinstance(part, bool) and (how == "add" or how == "mul")):
         return total  # no turn of this share has touched it
-    return _operate(how, in_place, total, part)
-
-
-@intrinsic
-def _operate(t: Translator, how: Value, in_place: Value, a: Value, b: Value) -> Value:
-    return t.binary(t.known(how), a, b, t.known(in_place))
+    return operate(how, total, part, in_place)
 
 
 @helper

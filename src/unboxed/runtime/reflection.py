@@ -14,7 +14,7 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
 from unboxed.ir.nodes import OVERFLOW, PENDING, Const, Fault, Value, boolean, integer, static
 from unboxed.layouts.heap import CONTEXT
-from unboxed.types import NEVER, POINTER, Instance, Marker, Record, Type, Variable, tuple_of
+from unboxed.types import NEVER, POINTER, Instance, Marker, Record, Type, Variable
 
 #: What `__step__` gives when its iterator is exhausted.
 DONE: Any = Marker.DONE
@@ -52,13 +52,13 @@ def unroll(t: Translator, items: Value) -> Value:
     """`for x in unroll(items)` is compiled once for each item of a fixed tuple, or for each number
     below a constant."""
     parts = [integer(n) for n in range(items.value)] if isinstance(items, Const) else t.parts(items)
-    return t.make_record(Unrolled, items=pack.expand(t, *parts))
+    return t.make_record(Unrolled, items=t.pack(parts))
 
 
 @intrinsic
 def pack(t: Translator, *items: Value) -> Value:
     """A fixed tuple, however deeply it nests."""
-    return t.emit(ops.MAKE, tuple_of(item.type for item in items), *items)
+    return t.pack(items)
 
 
 @intrinsic
@@ -101,9 +101,9 @@ def type_error(t: Translator, message: Value, *about: Value) -> None:
 
 
 @intrinsic
-def operate(t: Translator, name: Value, a: Value, b: Value) -> Value:
+def operate(t: Translator, name: Value, a: Value, b: Value, in_place: Value | None = None) -> Value:
     """A binary operator, chosen by the name of its method less the underscores."""
-    return t.binary(t.known(name), a, b)
+    return t.binary(t.known(name), a, b, in_place is not None and t.known(in_place))
 
 
 @intrinsic

@@ -59,9 +59,9 @@ def repeated_size(size: int, times: int) -> Any:
 
 
 @inlined
-def one_by_one(arguments: Any) -> Any:
-    """A loop over this keeps the type of each of `*arguments`, if their number is known."""
-    return unroll(arguments) if is_fixed(arguments) else arguments
+def one_by_one(items: Any) -> Any:
+    """For a loop over any sequence. That over a fixed tuple is compiled for each item."""
+    return unroll(items) if is_fixed(items) else items
 
 
 @comptime

@@ -23,18 +23,19 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Const, Value, static
 from unboxed.lib import hints
 from unboxed.lib.iteration import same_or_equal
-from unboxed.runtime.reflection import has_special, is_builtin_value, type_error, unsupported
+from unboxed.runtime.reflection import (
+    has_special,
+    is_builtin_value,
+    operate,
+    type_error,
+    unsupported,
+)
 from unboxed.types import INT, STR, Static
-
-
-@intrinsic
-def _operate(t: Translator, name: Value, a: Value, b: Value, in_place: Value) -> Value:
-    return t.binary(t.known(name), a, b, t.known(in_place))
 
 
 def _binary(name: str, in_place: bool) -> Any:
     def function(a: Any, b: Known, /) -> Any:
-        return _operate(name, a, b, in_place)
+        return operate(name, a, b, in_place)
 
     function.__qualname__ = name
     return inlined(function)
@@ -134,7 +135,7 @@ def concat(a: Any, b: Any, /) -> Any:
 
 @implements(operator.iconcat)
 def iconcat(a: Any, b: Any, /) -> Any:
-    return _operate("add", _sequence(a), b, True)
+    return operate("add", _sequence(a), b, True)
 
 
 @implements(operator.countOf)

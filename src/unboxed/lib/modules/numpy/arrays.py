@@ -17,7 +17,6 @@ from unboxed.lib.modules.numpy.dtypes import as_dtype, item_size, kind_of
 from unboxed.lib.modules.numpy.indexing import is_scalar_at_any_rank
 from unboxed.lib.modules.numpy.tuples import product, replaced
 from unboxed.lib.modules.numpy.views import (
-    cell,
     check_writeable,
     derived,
     is_contiguous,
@@ -26,7 +25,7 @@ from unboxed.lib.modules.numpy.views import (
     read,
     retyped,
 )
-from unboxed.lib.modules.numpy.walking import row_distance
+from unboxed.lib.modules.numpy.walking import flat_cell
 from unboxed.lib.numbers.integers import as_index
 from unboxed.lib.text.views import BYTES
 from unboxed.runtime.machine import position
@@ -44,15 +43,10 @@ def _only_number(array: Any) -> Any:
 
 
 @inlined
-def _flat_cell(array: Any, at: int) -> Any:
-    return cell(array, row_distance((*array.strides, 0), (*array.shape, 1), at))
-
-
-@inlined
 def _checked_flat_cell(array: Any, index: Any) -> Any:
     if not isinstance(index, (int, np.integer)) or isinstance(index, bool):
         unsupported("a flat index of type {}", index)
-    return _flat_cell(array, position(as_index(index), array.size, "index is out of bounds"))
+    return flat_cell(array, position(as_index(index), array.size, "index is out of bounds"))
 
 
 @model(np.ndarray)
@@ -201,7 +195,7 @@ class _Flat:
         if self._next == self._array.size:
             return DONE
         self._next += 1
-        return read(_flat_cell(self._array, self._next - 1))
+        return read(flat_cell(self._array, self._next - 1))
 
     def __getitem__(self, index: Any) -> Any:
         self._next = 0

@@ -12,6 +12,7 @@ from unboxed.frontend.registry import Known, inlined, intrinsic
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean
 from unboxed.lib.containers.ranges import slice_bounds
+from unboxed.lib.containers.sequences import one_by_one
 from unboxed.lib.modules.numpy.casts import is_number, maybe_wrapped
 from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, flattened
 from unboxed.lib.modules.numpy.creation import as_fixed
@@ -23,7 +24,6 @@ from unboxed.lib.modules.numpy.orders import NO_VOTES, is_settled, new_elected, 
 from unboxed.lib.modules.numpy.shapes import atleast_1d, atleast_2d, expand_dims
 from unboxed.lib.modules.numpy.tuples import (
     are_equal,
-    each_of,
     inserted,
     mapped,
     paired,
@@ -87,7 +87,7 @@ def _join_like(first: Any, arrays: Any, axis: Any) -> Any:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     at, total = as_axis(axis, first._rank_static), 0
     witness: Any = np.empty(0, first._dtype_static)
-    for array in each_of(arrays):
+    for array in one_by_one(arrays):
         total += split(_extent_beside, array, first, at)
         witness = split(_promoting, witness, array)
     shape = replaced(first.shape, at, total)
@@ -108,7 +108,7 @@ def _extent_beside(array: Any, first: Any, axis: int) -> Any:
 
 def _copy_all(witness: Any, shape: Any, axis: int, arrays: Any) -> Any:
     result, start = _room_for(shape, witness._dtype_static, arrays), 0
-    for array in each_of(arrays):
+    for array in one_by_one(arrays):
         start += split(_copy_one, result, axis, start, array)
     return result
 
@@ -116,7 +116,7 @@ def _copy_all(witness: Any, shape: Any, axis: int, arrays: Any) -> Any:
 def _room_for(shape: Any, dtype: Any, arrays: Any) -> Any:
     packed, ballot = _are_packed(arrays if is_fixed(arrays) else (arrays[0],)), NO_VOTES
     if not is_settled(len(shape), packed):
-        for array in each_of(arrays):
+        for array in one_by_one(arrays):
             ballot = voted(ballot, array.shape, array.strides)
     return new_elected(shape, dtype, ballot, packed)
 
@@ -139,7 +139,7 @@ def concatenate(arrays: Any, /, axis: Any = 0) -> Any:
     if axis is not None:
         return _join(_each(asarray, arrays), axis)
     items, witness = _map(as_operand, arrays), np.empty(0, bool)
-    for item in each_of(items):
+    for item in one_by_one(items):
         if type(item) is not int and type(item) is not float:
             witness = split(_promoting, witness, asarray(item))
     return _join(_map(_flat_beside, items, witness), 0)

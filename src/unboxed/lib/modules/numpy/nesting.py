@@ -18,6 +18,7 @@ from unboxed.errors import CompileError
 from unboxed.frontend.registry import Known, inlined, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
+from unboxed.lib.containers.sequences import one_by_one
 from unboxed.lib.modules.numpy.casts import cast_to, is_number, stored
 from unboxed.lib.modules.numpy.copying import copied_alike, copy_into, put
 from unboxed.lib.modules.numpy.dtypes import (
@@ -29,7 +30,7 @@ from unboxed.lib.modules.numpy.dtypes import (
     rank_in,
     supported,
 )
-from unboxed.lib.modules.numpy.tuples import are_equal, each_of, repeated, split
+from unboxed.lib.modules.numpy.tuples import are_equal, repeated, split
 from unboxed.lib.modules.numpy.views import distance, new_array, view
 from unboxed.runtime.reflection import comptime, fatal, is_known, unroll, unsupported
 from unboxed.types import ITEMS, Instance, Record, Type
@@ -112,7 +113,7 @@ def _mix(value: Any, dtypes: Any) -> Any:
     if not isinstance(value, _SEQUENCES):
         return _bit_for(dtype_of(value), dtypes)
     mix = 0
-    for item in each_of(value):
+    for item in one_by_one(value):
         mix |= split(_mix, item, dtypes)
     return mix
 
@@ -162,7 +163,7 @@ def _fill_rows(target: Any, rows: Any) -> None:
     if not isinstance(rows, _SEQUENCES) or len(rows) != target.shape[0]:
         _ragged()
     data = target._data
-    for row in each_of(rows):
+    for row in one_by_one(rows):
         split(_fill, view(target, data, target.shape[1:], target.strides[1:], True), row)
         data += distance(target, 0, 1)
 

@@ -9,7 +9,7 @@ from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value
 from unboxed.runtime import machine
 from unboxed.runtime.machine import select
-from unboxed.runtime.reflection import is_fixed, pack, unroll
+from unboxed.runtime.reflection import pack, unroll
 
 
 @intrinsic
@@ -34,12 +34,6 @@ def repeated(t: Translator, item: Value, count: Value) -> Any:
 def split(t: Translator, function: Value, *args: Value) -> Value:
     """`function(*args)`, specialised apart for each member of each union."""
     return t.split_all(list(args), lambda *members: t.call(function, list(members)))
-
-
-@inlined
-def each_of(sequence: Any) -> Any:
-    """For a loop over any sequence. That over a fixed tuple is compiled for each item."""
-    return unroll(sequence) if is_fixed(sequence) else sequence
 
 
 @inlined

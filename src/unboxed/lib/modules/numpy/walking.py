@@ -205,6 +205,12 @@ def row_distance(strides: Any, shape: Any, row: int) -> Any:
 
 
 @inlined
+def flat_cell(array: Any, at: int) -> Any:
+    """The cell at a position in C order."""
+    return cell(array, row_distance((*array.strides, 0), (*array.shape, 1), at))
+
+
+@inlined
 def _row_start(operand: Any, strides: Any, shape: Any, row: int) -> Any:
     if isinstance(operand, np.ndarray):
         return cell(operand, row_distance(strides, shape, row))

@@ -16,8 +16,8 @@ from unboxed.lib.modules.numpy.casts import like
 from unboxed.lib.modules.numpy.evaluation import materialised
 from unboxed.lib.modules.numpy.formulas import is_deferred
 from unboxed.lib.modules.numpy.tuples import mapped
-from unboxed.lib.modules.numpy.views import cell, lane, read, read_at, write
-from unboxed.lib.modules.numpy.walking import row_distance
+from unboxed.lib.modules.numpy.views import lane, read, read_at, write
+from unboxed.lib.modules.numpy.walking import flat_cell
 from unboxed.runtime import machine
 from unboxed.runtime.asking import signs_after
 from unboxed.runtime.machine import bitcast, cast
@@ -25,12 +25,6 @@ from unboxed.runtime.memory import field, keep
 from unboxed.runtime.reflection import unroll
 
 _POSITIVE, _NEGATIVE = 1, 2
-
-
-@inlined
-def _item(array: Any, at: int) -> Any:
-    """The cell at a position in C order."""
-    return cell(array, row_distance((*array.strides, 0), (*array.shape, 1), at))
 
 
 @unchecked
@@ -44,7 +38,7 @@ def _zeros_in(value: Any) -> int:
         return _zeros_in(read(value))
     found, count = 0, value.shape[-1]
     for row in range(value.size // count if count else 0):
-        items = lane(_item(value, row * count), count, value.strides[-1])
+        items = lane(flat_cell(value, row * count), count, value.strides[-1])
         for at in range(count):
             found |= _zeros_in(read_at(items, at))
     return found
@@ -98,4 +92,4 @@ def give_signs(array: Any, signs: Any) -> None:
 @unchecked
 def _give_signs(array: Any, signs: Any) -> None:
     for at in range(array.size):
-        write(_item(array, at), signed(read(_item(array, at)), signs.__item__(at)))
+        write(flat_cell(array, at), signed(read(flat_cell(array, at)), signs.__item__(at)))
