@@ -1,4 +1,5 @@
 import enum
+import re
 from enum import Enum, Flag, IntEnum, IntFlag, StrEnum, auto
 
 import pytest
@@ -157,6 +158,23 @@ def test_a_member_comes_back_from_the_methods_that_give_back_their_string():
     agree(parts, *((member, sep) for member in Template for sep in ("a", "z", "very long", "数")))
     agree(texts, *((member,) for member in Template))
     agree(lambda: (Template.FIELDS.format([1]), Template.PLAIN.format_map({}), Level.HIGH % 3))
+
+
+@pytest.mark.thorough
+def test_a_match_gives_back_the_member_that_was_searched():
+    def search(text):
+        found, later = re.match("(.?)l?", text), [*re.compile("a|$").finditer(text, 1)]
+        seen = re.sub("$", lambda match: repr(match.string), text)
+        return found.string, found.group(), found[1], [m.string for m in later], seen
+
+    agree(search, *((member,) for member in Template), ("plain",))
+
+
+def test_a_mixture_of_flags_in_its_class():
+    def belong(mode, bits):
+        return mode in Mode, mode | Mode.RUN in Mode, bits in Bits, mode in Bits
+
+    agree(belong, (Mode.READ, Bits.ONE), (Mode.BOTH, Bits(5)), (Mode(0), Bits(2)))
 
 
 class Tagged:

@@ -156,3 +156,17 @@ def test_the_groups_of_a_match():
         ]
 
     agree(describe, *[(text, n) for text in ("", "-ab12 é 😀z7") for n in range(-1, 5)])
+
+
+@pytest.mark.thorough
+def test_a_group_that_is_neither_a_number_nor_a_name():
+    def text_of(pattern, group):
+        return re.match(pattern, "a")[group]
+
+    def last(text):
+        found = re.match("(?P<word>a)|b", text)
+        return found.group(found.lastgroup), found.end(found.lastindex)
+
+    groups = None, 1.0, [1], True
+    agree(text_of, *itertools.product(["(a)", "(?P<word>a)"], groups))
+    agree(last, ("a",), ("b",))

@@ -131,7 +131,9 @@ def _iterate_backwards(cls: Any) -> Any:
 @implements(enum.EnumType.__contains__)
 def _has_member(cls: Any, value: Any) -> Any:
     if isinstance(value, cls):
-        return True
+        if _CONTAINS_VALUES or not issubclass(cls, enum.Flag):
+            return True
+        return value in _choices(cls)  # a mixture of flags that has no name is no member
     if not _CONTAINS_VALUES:
         return False if isinstance(value, enum.Enum) else type_error("{} is not an enum", value)
     if issubclass(cls, enum.Flag):

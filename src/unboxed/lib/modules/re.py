@@ -27,7 +27,7 @@ from unboxed.lib.text.views import as_str
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.memory import keep, load, record
-from unboxed.runtime.reflection import comptime, is_known, pack, unroll, unsupported
+from unboxed.runtime.reflection import comptime, has_special, is_known, pack, unroll, unsupported
 from unboxed.types import INT, NONE, STR, Static, Type, join, tuple_of
 from unboxed.types.machine import Address
 
@@ -93,6 +93,11 @@ def _text(value: Any) -> Any:
     return as_str(value)
 
 
+def _subject(value: Any) -> Any:
+    """A match gives back the string that was searched, which may be an enum's member."""
+    return value if isinstance(value, str) else _text(value)
+
+
 @implements(re.compile)
 def compile_(pattern: Known, flags: Any = 0) -> Any:
     if isinstance(pattern, re.Pattern):
@@ -138,8 +143,8 @@ def _word(match: Any, at: int) -> Any:
 def _ask(pattern: Any, name: Known, string: Any, pos: Any, endpos: Any) -> Any:
     bounds = as_index(pos), as_index(endpos)
     if bounds[0] == 0:
-        return call_python(name, Address, pattern, _text(string), *bounds)
-    kept = to_python(_text(string))  # a scanner comes back, and Python's copy is remembered
+        return call_python(name, Address, pattern, _subject(string), *bounds)
+    kept = to_python(_subject(string))  # a scanner comes back, and Python's copy is remembered
     try:
         return call_python(name, Address, pattern, kept, *bounds)
     finally:
@@ -176,16 +181,16 @@ class PatternMethods(Shared):
         return call_python(repr, str, self)
 
     def search(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _match_or_none(_ask(self, "search", string, pos, endpos), _text(string))
+        return _match_or_none(_ask(self, "search", string, pos, endpos), _subject(string))
 
     def match(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _match_or_none(_ask(self, "match", string, pos, endpos), _text(string))
+        return _match_or_none(_ask(self, "match", string, pos, endpos), _subject(string))
 
     def fullmatch(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _match_or_none(_ask(self, "fullmatch", string, pos, endpos), _text(string))
+        return _match_or_none(_ask(self, "fullmatch", string, pos, endpos), _subject(string))
 
     def finditer(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _matches(own(_ask(self, "finditer", string, pos, endpos)), _text(string))
+        return _matches(own(_ask(self, "finditer", string, pos, endpos)), _subject(string))
 
     def findall(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
         found = _ask(self, "findall", string, pos, endpos)
@@ -205,7 +210,7 @@ class PatternMethods(Shared):
         if not callable(repl):
             return call_python("subn", _REPLACED, self, _text(repl), text, most)
         pieces, done, total = [], 0, 0
-        for found in self.finditer(text):
+        for found in self.finditer(string):
             if most and total >= most:
                 break
             start, stop = found.span()
@@ -247,6 +252,10 @@ class MatchMethods(Shared):
     def span(self: Any, group: Any = 0, /) -> Any:
         if isinstance(group, str):
             return call_python("span", _SPAN, self, as_str(group))
+        if not has_special(group, "__index__"):
+            if group is not None and self.groupdict():
+                hash(group)  # it is looked up among the names
+            raise IndexError("no such group")
         if not 0 <= (number := as_index(group)) < _word(self, _GROUP_COUNT):
             raise IndexError("no such group")
         return _word(self, 2 * number), _word(self, 2 * number + 1)
