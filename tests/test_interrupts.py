@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import threading
+import time
 from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -119,6 +120,35 @@ def test_one_long_operation_does_not_finish(operation, make):
     with pytest.raises(KeyboardInterrupt):
         unboxed.jit(once)(operation, make(), finished)
     assert not finished[0]
+
+
+def spins(n):
+    while n:
+        n = n * 5 % 1_000_003
+
+
+def allocates(n):
+    kept = {}
+    while n:
+        kept[n % 50_000], n = [str(n)] * 3, n + 1
+
+
+def after_pressing(operation, n):
+    press(CTRL_C if n else 0)
+    operation(n)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("nogil", [False, True])
+@pytest.mark.parametrize("operation", [spins, allocates, fibonacci])
+def test_a_call_stops_within_a_tenth_of_a_second(operation, nogil):
+    """Of the thread's own time, which a busy machine does not stretch."""
+    compiled = unboxed.jit(after_pressing, nogil=nogil)
+    compiled(operation, 0)
+    start = time.thread_time()
+    with pytest.raises(KeyboardInterrupt):
+        compiled(operation, 80)
+    assert time.thread_time() - start < 0.1
 
 
 def put(table, at):
