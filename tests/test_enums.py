@@ -5,6 +5,8 @@ from enum import Enum, Flag, IntEnum, IntFlag, StrEnum, auto
 import pytest
 from oracle import agree, refusal
 
+import unboxed
+
 
 class Light(Enum):
     RED = 1
@@ -168,6 +170,15 @@ def test_a_match_gives_back_the_member_that_was_searched():
         return found.string, found.group(), found[1], [m.string for m in later], seen
 
     agree(search, *((member,) for member in Template), ("plain",))
+
+
+@pytest.mark.thorough
+def test_a_member_as_a_pattern():
+    agree(lambda member: (repr(re.compile(member)), re.findall(member, "plain")), (Template.PLAIN,))
+    source = unboxed.jit(lambda text: re.compile(text).pattern)
+    assert source("plain") == "plain"
+    with pytest.raises(NotImplementedError, match="`value`"):
+        source(Template.PLAIN)
 
 
 def test_a_mixture_of_flags_in_its_class():

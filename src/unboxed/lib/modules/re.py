@@ -27,7 +27,15 @@ from unboxed.lib.text.views import as_str
 from unboxed.runtime import c
 from unboxed.runtime.c import python_object
 from unboxed.runtime.memory import keep, load, record
-from unboxed.runtime.reflection import comptime, has_special, is_known, pack, unroll, unsupported
+from unboxed.runtime.reflection import (
+    comptime,
+    fatal,
+    has_special,
+    is_known,
+    pack,
+    unroll,
+    unsupported,
+)
 from unboxed.types import INT, NONE, STR, Static, Type, join, tuple_of
 from unboxed.types.machine import Address
 
@@ -69,6 +77,10 @@ def _has_groups(pattern: Any, count: int | None) -> bool:
     return isinstance(pattern.pattern, str) and count in (None, pattern.groups)
 
 
+def _is_of_plain_text(pattern: Any) -> bool:
+    return type(pattern.pattern) is str
+
+
 @converter(re.Pattern)
 class PatternConverter(SharedConverter):
     """A pattern's type has its number of groups, if that is known, for the sake of `findall`."""
@@ -93,8 +105,8 @@ def _text(value: Any) -> Any:
     return as_str(value)
 
 
-def _subject(value: Any) -> Any:
-    """A match gives back the string that was searched, which may be an enum's member."""
+def _given(value: Any) -> Any:
+    """A pattern and a match each keep their string, which may be an enum's member."""
     return value if isinstance(value, str) else _text(value)
 
 
@@ -112,9 +124,9 @@ def compile_(pattern: Known, flags: Any = 0) -> Any:
 
 def _compiled(pattern: Known, flags: int) -> Any:
     if flags & _PRINTS:
-        return call_python(re.compile, Address, _text(pattern), flags)
+        return call_python(re.compile, Address, _given(pattern), flags)
     is_literal = is_known(pattern) and type(pattern) is str
-    text = python_object(pattern) if is_literal else _text(pattern)
+    text = python_object(pattern) if is_literal else _given(pattern)
     return call_python(re.compile, Address, text, flags)
 
 
@@ -143,8 +155,8 @@ def _word(match: Any, at: int) -> Any:
 def _ask(pattern: Any, name: Known, string: Any, pos: Any, endpos: Any) -> Any:
     bounds = as_index(pos), as_index(endpos)
     if bounds[0] == 0:
-        return call_python(name, Address, pattern, _subject(string), *bounds)
-    kept = to_python(_subject(string))  # a scanner comes back, and Python's copy is remembered
+        return call_python(name, Address, pattern, _given(string), *bounds)
+    kept = to_python(_given(string))  # a scanner comes back, and Python's copy is remembered
     try:
         return call_python(name, Address, pattern, kept, *bounds)
     finally:
@@ -165,9 +177,18 @@ def _matches(scanner: Any, text: str) -> Any:
 
 @model(re.Pattern)
 class PatternMethods(Shared):
-    pattern = property(lambda self: call_python(getattr, str, self, "pattern"))
     flags = property(lambda self: call_python(getattr, int, self, "flags"))
     groups = property(lambda self: call_python(getattr, int, self, "groups"))
+
+    @property
+    def pattern(self: Any) -> Any:
+        if not call_python(_is_of_plain_text, bool, self):
+            fatal(
+                NotImplementedError,
+                "`pattern` is not supported where it is an enum's member or another subclass of "
+                "str: compile the plain string, such as the member's `value`",
+            )
+        return call_python(getattr, str, self, "pattern")
 
     def __hash__(self: Any) -> Any:
         return call_python(hash, int, self)
@@ -181,16 +202,16 @@ class PatternMethods(Shared):
         return call_python(repr, str, self)
 
     def search(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _match_or_none(_ask(self, "search", string, pos, endpos), _subject(string))
+        return _match_or_none(_ask(self, "search", string, pos, endpos), _given(string))
 
     def match(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _match_or_none(_ask(self, "match", string, pos, endpos), _subject(string))
+        return _match_or_none(_ask(self, "match", string, pos, endpos), _given(string))
 
     def fullmatch(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _match_or_none(_ask(self, "fullmatch", string, pos, endpos), _subject(string))
+        return _match_or_none(_ask(self, "fullmatch", string, pos, endpos), _given(string))
 
     def finditer(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
-        return _matches(own(_ask(self, "finditer", string, pos, endpos)), _subject(string))
+        return _matches(own(_ask(self, "finditer", string, pos, endpos)), _given(string))
 
     def findall(self: Any, string: Any, pos: Any = 0, endpos: Any = _END) -> Any:
         found = _ask(self, "findall", string, pos, endpos)
