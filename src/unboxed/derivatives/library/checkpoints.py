@@ -200,8 +200,11 @@ def _is_unchanged(pointer: Any, copy: Any) -> Any:
 @cold
 @unchecked
 def _restore(tape: Any, saved: Any) -> None:
-    """No barrier is needed, since all that the copies point to is listed with them."""
-    for at in range(saved.count):
+    """No barrier is needed, since all that the copies point to is listed with them.
+
+    Two arrays may share bytes, so the copy that was made first is put back last.
+    """
+    for at in range(saved.count - 1, -1, -1):
         subject, copy = subject_at(saved, at), value_at(saved, at)
         if not _is_unchanged(subject, copy):
             displaced = bitcast(tape.displaced, TABLE)
