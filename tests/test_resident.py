@@ -115,6 +115,33 @@ def test_one_stays_in_native_memory_and_dies_with_its_handle(monkeypatch):
     assert watcher() is None
 
 
+class Looped:
+    def __init__(self, size):
+        self.me = [self]
+        if size % 2:
+            self.size = size
+
+
+@unboxed.jit
+class Sack:
+    def __init__(self):
+        self.items = []
+
+    def add(self, item):
+        self.items.append(item)
+
+
+@pytest.mark.thorough
+def test_python_keeps_no_copy_of_an_object_with_attributes_that_may_be_unset():
+    sack = Sack()
+    for size in range(2000):
+        sack.add(Looped(size))
+    gc.collect()
+    assert sum(type(found) is Looped for found in gc.get_objects()) < 1000
+    for size, item in enumerate(sack.items):
+        assert vars(item) == {"me": [item]} | ({"size": size} if size % 2 else {})
+
+
 @unboxed.jit
 class Gauge:
     def __init__(self, level):
