@@ -18,7 +18,6 @@ class Point:
     y: float
 
 
-@pytest.mark.skipif(sys.version_info < (3, 13), reason="earlier ones compare tuples")
 def test_frozen_dataclasses_that_hold_a_nan_are_not_guessed_to_be_distinct():
     def equal(a, b):
         return a == b
@@ -27,6 +26,25 @@ def test_frozen_dataclasses_that_hold_a_nan_are_not_guessed_to_be_distinct():
     agree(equal, (odd, Point(math.nan, 2.0)), (odd, Point(1.0, 1.0)), (Point(1.0, 2.0),) * 2)
     with pytest.raises(NotImplementedError, match="one object"):
         unboxed.jit(equal)(odd, odd)
+
+
+@dataclass
+class Reading:
+    value: float
+
+
+@pytest.mark.thorough
+def test_other_dataclasses_that_hold_one_nan():
+    def equal(a, b):
+        return a == b
+
+    odd, other = Reading(math.nan), Reading(math.nan)
+    agree(equal, (odd, odd), (odd, Reading(1.0)))
+    if odd == other:  # before 3.13
+        with pytest.raises(NotImplementedError, match="one object"):
+            unboxed.jit(equal)(odd, other)
+    else:
+        agree(equal, (odd, other))
 
 
 @pytest.mark.thorough

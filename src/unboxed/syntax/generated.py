@@ -21,7 +21,7 @@ _FILE = os.path.join(os.path.dirname(__file__), "<generated>")
 _LEAVES = ("int", "float", "str", "bool")
 # cloudpickle erases the name of a function's file, but not that of the function around it.
 _GENERATORS = ("namedtuple.<locals>", "__create_fn__.<locals>")
-_COMPARES_FIELD_BY_FIELD = sys.version_info >= (3, 13)
+COMPARES_FIELD_BY_FIELD = sys.version_info >= (3, 13)
 _KEPT = Marker.MISSING
 _COMPARISONS = {"__eq__": "==", "__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
 
@@ -38,7 +38,7 @@ def is_generated(method: object) -> bool:
 
 
 def require_distinct(mine: tuple[Any, ...], theirs: tuple[Any, ...]) -> None:
-    """Stands for the test of identity in a frozen dataclass's `__eq__`. The library supplies it."""
+    """Stands for the test of identity in a dataclass's `__eq__`. The library supplies it."""
 
 
 def is_missing(value: object) -> bool:
@@ -106,9 +106,11 @@ def _dataclass_method(cls: Any, method: FunctionType) -> Source | None:
         test = f"if type(other) is type(self): return {mine} {_COMPARISONS[name]} {theirs}"
         lines = [test, "return NotImplemented"]
         is_frozen = cls.__dataclass_params__.frozen
-        if name == "__eq__" and _COMPARES_FIELD_BY_FIELD:
+        if name == "__eq__":
             each = [f"self.{f.name} == other.{f.name}" for f in fields if f.compare]
-            check = f"require_distinct({mine}, {theirs}); " if is_frozen else ""
+            each = each if COMPARES_FIELD_BY_FIELD else [f"{mine} == {theirs}"]
+            tests_identity = is_frozen or not COMPARES_FIELD_BY_FIELD
+            check = f"require_distinct({mine}, {theirs}); " if tests_identity else ""
             lines[0] = f"if type(other) is type(self): {check}return {' and '.join(each) or True}"
         if name == "__eq__" and not is_frozen:
             lines.insert(0, "if self is other: return True")

@@ -12,7 +12,7 @@ from unboxed.frontend.registry import implements, inlined, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir.nodes import Value, boolean, static
 from unboxed.runtime.reflection import comptime, fatal, is_fixed, pack, unroll
-from unboxed.syntax.generated import is_missing, require_distinct
+from unboxed.syntax.generated import COMPARES_FIELD_BY_FIELD, is_missing, require_distinct
 from unboxed.syntax.signatures import signature_of
 from unboxed.types import Static, classes
 
@@ -32,13 +32,13 @@ _has_nan = comptime(lambda cls: issubclass(cls, float | complex) or cls.__name__
 @implements(require_distinct)
 @inlined
 def _require_distinct(mine: Any, theirs: Any) -> None:
-    """An instance equals itself even if its fields do not, and only its identity could tell."""
+    """Only identity can make these equal: the instance's, or before 3.13 that of each field."""
     if not is_fixed(mine):
         return
     is_odd, is_alike = False, True
     for at in unroll(len(mine)):
         a, b = mine[at], theirs[at]
-        if _is_array(type(a)) and type(a) is type(b):
+        if COMPARES_FIELD_BY_FIELD and _is_array(type(a)) and type(a) is type(b):
             is_odd, is_alike = True, is_alike and a._data == b._data
         elif _has_nan(type(a)) and type(a) is type(b) and a != a and b != b:
             is_odd = True
@@ -47,8 +47,8 @@ def _require_distinct(mine: Any, theirs: Any) -> None:
     if is_odd and is_alike:
         fatal(
             NotImplementedError,
-            "two frozen dataclasses with a NaN or an array are equal only if they are one object, "
-            "which compiled code cannot tell: compare their fields",
+            "whether two dataclasses with a NaN or an array are equal depends on what is one "
+            "object, which compiled code cannot tell: compare their fields",
         )
 
 
