@@ -50,6 +50,18 @@ CASES = {
     "`unboxed.python` in a loop": Case("call_back(size)", True),
     "`grad` of a float, beside the function": Case("slope(2.0)", nearest="bowl(2.0)"),
     "`grad` of an array, beside the function": Case("forces(values)", True, "energy(values)"),
+    "`jvp`, beside the function": Case(
+        "unboxed.jvp(energy, (values,), (values,))", True, "energy(values)"
+    ),
+    "`vjp` and its pullback, beside the function": Case(
+        "unboxed.vjp(energy, values)[1](1.0)", True, "energy(values)"
+    ),
+    "`jacfwd`, beside the function": Case(
+        "jacobian(line, values)", True, "residuals(line, values)"
+    ),
+    "`hessian`, beside the function": Case("curvature(line, values)", True, "misfit(line, values)"),
+    "`nogil`": Case("energy_without_gil(values)", True),
+    "`simd`, beside a loop": Case("count_large(values)", True, "count_large_in_turn(values)"),
     "a launch on the CPU, beside a loop": Case(
         "unboxed.cuda.launch(halve, size, values, halves, device='cpu')",
         True,

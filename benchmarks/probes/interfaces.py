@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 import unboxed
-from unboxed import jit
+from unboxed import jit, simd
 
 TABLE: list[int] = []
 calls = 0
@@ -131,7 +131,34 @@ def energy(values):
     return result
 
 
+def residuals(line, values):
+    return np.array([line[0] * value + line[1] * line[1] for value in values])
+
+
+def misfit(line, values):
+    return energy(residuals(line, values))
+
+
 slope, forces = unboxed.grad(bowl), unboxed.grad(energy)
+jacobian, curvature = unboxed.jacfwd(residuals), unboxed.hessian(misfit)
+
+
+@jit(nogil=True)
+def energy_without_gil(values):
+    return energy(values)
+
+
+@jit
+def count_large(values):
+    count = 0
+    for at in range(0, len(values), 8):
+        lanes = simd.load(values, at, mask=simd.arange(8) + at < len(values))
+        count += (lanes > 9.0).sum()
+    return count
+
+
+def count_large_in_turn(values):
+    return sum(value > 9.0 for value in values)
 
 
 def halve(at, source, target):
@@ -153,5 +180,6 @@ def inputs(size):
         "stock": Stock(size),
         "add_one": adder(1),
         "values": np.arange(float(size)),
+        "line": np.array([0.5, 2.0]),
         "halves": np.zeros(size),
     }
