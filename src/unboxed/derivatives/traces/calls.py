@@ -66,7 +66,9 @@ def arguments_returned(
             items = dict(enumerate(result if isinstance(result, tuple) else [result]))
             arrays = {id(arg): at for at, arg in enumerate(args) if isinstance(arg, np.ndarray)}
             found.append({n: arrays[id(item)] for n, item in items.items() if id(item) in arrays})
-            pairs = itertools.product(_leaves(result), _leaves(args))
+            # NumPy would make an array of anything else, which for `np.r_` never ends.
+            lenders = [leaf for leaf in _leaves(args) if isinstance(leaf, np.ndarray)]
+            pairs = itertools.product(_leaves(result), lenders)
             may_lend |= any(np.may_share_memory(*pair) for pair in pairs)
     return found[0] if found and all(one == found[0] for one in found) else {}, may_lend
 
