@@ -132,7 +132,7 @@ PLANTS = {
         "boundary", 2, "lib.boundary.turns", "        reload_pairs(start)", "        pass"
     ),
     "a generator sees what was sent to it before": Plant(
-        "boundary", 6, "lib.boundary.generators", "generator._sent = None", "pass"
+        "boundary", 6, "frontend.loops", 'in ("_sent", "_thrown")', 'in ("_thrown",)'
     ),
     "a bit-field spills into its neighbour": Plant(
         "c", 12, "lib.modules.ctypes.records", "& ~mask | bits & mask", "& ~mask | bits"

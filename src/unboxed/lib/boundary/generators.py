@@ -168,8 +168,6 @@ def step_generator(native: Address, given: Address) -> Any:
             else:
                 generator._thrown = foreign_failure(own(new_reference(given)))
             item = generator.__step__()
-            if _type_of_sent(kind) is not None:
-                generator._sent = None
             if item is not DONE:
                 return to_python(item)
             if (returned := generator._returned) is None and given == NULL:
