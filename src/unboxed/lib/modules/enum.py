@@ -9,10 +9,10 @@ import enum
 import sys
 from typing import Any
 
-from unboxed.frontend.registry import Known, cold, helper, implements, inlined, primitive
+from unboxed.frontend.registry import Known, cold, helper, implements, inlined, intrinsic, primitive
 from unboxed.frontend.statements import Translator
 from unboxed.ir import ops
-from unboxed.ir.nodes import Const, Value
+from unboxed.ir.nodes import Const, Value, static
 from unboxed.lib.boundary.core import ValueConverter, converter, from_python, new_reference
 from unboxed.lib.boundary.cpython import call_python
 from unboxed.lib.boundary.values import borrowed_attribute
@@ -184,11 +184,24 @@ def _format(self: Any, spec: Known) -> Any:
     return format(str(self), spec)
 
 
+def _filling(name: str, marks: str) -> Any:
+    """An intrinsic, so that the value of a constant member is still a constant template."""
+
+    @intrinsic
+    def fill(t: Translator, member: Value, /, *args: Value, **keywords: Value) -> Value:
+        result = t.call_method(t.get_attribute(member, "_value_"), name, list(args), keywords)
+        if not issubclass(member.type.cls, str):
+            return result
+        return t.call(static(_unless_filled), [member, t.constant(marks), result])
+
+    return fill
+
+
 @helper
 class MixedIn:
     """The methods of `int` and `str` that may give back the member itself, and not its value."""
 
-    def __format__(self: Known, spec: Known) -> Any:
+    def __format__(self: Any, spec: Known) -> Any:
         if not spec:
             return str(self)
         text = format(self._value_, spec)
@@ -209,23 +222,16 @@ class MixedIn:
     def rsplit(self: Any, sep: Any = None, maxsplit: Any = -1) -> Any:
         return _parts_or_itself(self, sep, self._value_.rsplit(sep, maxsplit))
 
-    def format(self: Known, /, *args: Any, **keywords: Any) -> Any:
-        return _itself_if(self, _has_no_fields(self), self._value_.format(*args, **keywords))
-
-    def format_map(self: Known, mapping: Any, /) -> Any:
-        return _itself_if(self, _has_no_fields(self), self._value_.format_map(mapping))
-
-    def __mod__(self: Known, values: Any) -> Any:
-        result = self._value_.__mod__(values)
-        return _itself_if(self, "%" not in self, result) if isinstance(self, str) else result
+    format, format_map = _filling("format", "{}"), _filling("format_map", "{}")
+    __mod__ = _filling("__mod__", "%")
 
 
 def _itself_if(member: Any, is_whole: bool, text: str) -> Any:
     return member if is_whole and text else text
 
 
-def _has_no_fields(member: Any) -> Any:
-    return "{" not in member._value_ and "}" not in member._value_
+def _unless_filled(member: Any, marks: str, text: str) -> Any:
+    return _itself_if(member, not any(mark in member._value_ for mark in marks), text)
 
 
 def _parts_or_itself(member: Any, sep: Any, parts: Any) -> Any:
