@@ -87,6 +87,7 @@ def ptp(a: Any, axis: Any = None) -> Any:
 
 
 @array_function(np.linalg.norm)
+@inlined  # so that a constant `ord` rules out the call of NumPy
 def norm(x: Any, ord: Known = None, axis: Any = None, keepdims: Known = False) -> Any:
     x = x.astype(_float_dtype(x, None), copy=False)
     if axis is None and not keepdims and _is_euclidean(ord, x._rank_static):
