@@ -198,7 +198,6 @@ CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int)(lambda: heavy_masses())
 
 
 def beside_a_callback(x):
-    x[0] = 5.0
     return x[1] * CALLBACK()
 
 
