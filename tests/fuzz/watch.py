@@ -87,7 +87,11 @@ class _Instrument(ast.NodeTransformer):
             return [self.generic_visit(node), ast.parse("_watch.overflowed = True").body[0]]
         place = ast.parse(ast.unparse(node.target), mode="eval").body
         how = ast.Constant(type(node.op).__name__)
+        bound = {part.target.id for part in ast.walk(node.value) if isinstance(part, ast.NamedExpr)}
+        moves = any(isinstance(part, ast.Name) and part.id in bound for part in ast.walk(place))
         node.value = _call("operand", how, place, self.generic_visit(node).value)
+        if moves and not isinstance(place, ast.Name):  # it would be another place that was read
+            return node
         return [node, ast.Expr(_call("saw", ast.Constant(None), place))]
 
     def visit_FunctionDef(self, node):
