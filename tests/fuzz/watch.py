@@ -8,6 +8,7 @@ import ast
 import contextlib
 import functools
 import io
+import itertools
 import operator
 import sys
 import traceback
@@ -54,6 +55,9 @@ class _Watch:
     def abs(self, number):
         """As a sort key, it is called where no instrument sees it."""
         return self.saw(None, abs(number))
+
+    def accumulate(self, items):
+        return itertools.accumulate(items, lambda total, item: self.saw(None, total + item))
 
     def sum(self, items, total=0):
         """Each partial sum is an int too."""
@@ -118,6 +122,7 @@ def overflows(source):
     definitions, calls = parts_of(source)
     tree = ast.fix_missing_locations(_Instrument().visit(ast.parse(definitions)))
     exec(compile(tree, "<watched>", "exec"), vars(module))
+    module.itertools = types.SimpleNamespace(**vars(itertools) | {"accumulate": watch.accumulate})
     exec(calls, vars(module))
     found = []
     for args in module.calls():
