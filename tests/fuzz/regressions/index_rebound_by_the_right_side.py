@@ -20,4 +20,4 @@ def main(int2, int3, tallies4):
     tallies4[1] += int3
 
 def calls():
-    return [(1, -3, [Tally(0), Tally(-9223372036854775808), Tally(3)]), (1, 1, [1, 2])]
+    return [(1, 1, [Tally(0), Tally(1)]), (1, -3, [Tally(0), Tally(-9223372036854775808), Tally(3)])]
