@@ -103,15 +103,14 @@ def _dataclass_method(cls: Any, method: FunctionType) -> Source | None:
         return _define(cls, method, _signature(method), lines + _post_init(cls, me), scope)
     if name in _COMPARISONS:
         mine, theirs = (row(owner, lambda f: f.compare) for owner in ("self", "other"))
-        test = f"if type(other) is type(self): return {mine} {_COMPARISONS[name]} {theirs}"
-        lines = [test, "return NotImplemented"]
+        answer, check = f"{mine} {_COMPARISONS[name]} {theirs}", ""
         is_frozen = cls.__dataclass_params__.frozen
-        if name == "__eq__":
+        if name == "__eq__" and COMPARES_FIELD_BY_FIELD:
             each = [f"self.{f.name} == other.{f.name}" for f in fields if f.compare]
-            each = each if COMPARES_FIELD_BY_FIELD else [f"{mine} == {theirs}"]
-            tests_identity = is_frozen or not COMPARES_FIELD_BY_FIELD
-            check = f"require_distinct({mine}, {theirs}); " if tests_identity else ""
-            lines[0] = f"if type(other) is type(self): {check}return {' and '.join(each) or True}"
+            answer = " and ".join(each) or "True"
+        if name == "__eq__" and (is_frozen or not COMPARES_FIELD_BY_FIELD):
+            check = f"require_distinct({mine}, {theirs}); "
+        lines = [f"if type(other) is type(self): {check}return {answer}", "return NotImplemented"]
         if name == "__eq__" and not is_frozen:
             lines.insert(0, "if self is other: return True")
         return _define(cls, method, "self, other", lines, {"require_distinct": require_distinct})

@@ -16,7 +16,7 @@ from unboxed.layouts.heap import CONTEXT
 from unboxed.lib.boundary.functions import CallLessons
 from unboxed.lib.boundary.generators import reachable
 from unboxed.lib.boundary.residents import access, reach, recall, visit
-from unboxed.syntax.constructors import always_set, order_of_setting
+from unboxed.syntax.constructors import order_of_setting
 from unboxed.types import UNSET, Instance, Type
 
 
@@ -31,7 +31,7 @@ def build_home(calls: list[Call], rebound: list[tuple[object, str]]) -> Built:
         program.solve(chosen)
         # An object can stay in native memory alone only if all of its attributes are there.
         for instance in _objects(program):
-            for name in (*order_of_setting(instance.cls), *always_set(instance.cls)):
+            for name in order_of_setting(instance.cls):
                 instance.field(name)
         return list(dict.fromkeys(chosen))
 
